@@ -1,0 +1,31 @@
+"""Sequential decisions about dice: stop the moment the evidence is enough.
+
+>>> from deciban import Model, Tracker
+>>> Tracker(Model.load("tub")).throw("red", [6] * 14).verdict
+'loaded'
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from deciban.inference.errors import InputError
+    from deciban.inference.model import Model
+    from deciban.tracking.reports import Report
+    from deciban.tracking.tracker import Tracker
+
+__all__ = ["InputError", "Model", "Report", "Tracker"]
+
+# Imported on first use, so that `deciban --help` does not wait for numpy.
+_HOMES = {
+    "InputError": "inference.errors",
+    "Model": "inference.model",
+    "Report": "tracking.reports",
+    "Tracker": "tracking.tracker",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

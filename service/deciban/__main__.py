@@ -1,0 +1,3 @@
+from deciban.cli.main import main
+
+main()

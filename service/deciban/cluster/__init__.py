@@ -1,0 +1,1 @@
+"""The same tracker on NATS JetStream."""

@@ -1,0 +1,1 @@
+"""The web page, the terminal view and the plots."""

@@ -1,0 +1,1 @@
+"""The simulated tub of dice."""

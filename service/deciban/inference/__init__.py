@@ -1,0 +1,1 @@
+"""The mathematics: models, stopping rules, alerts, planning and search."""

@@ -1,0 +1,121 @@
+"""A model as its file writes it, before any arithmetic."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import Annotated, Any, Self
+
+import msgspec
+import numpy as np
+
+from deciban.inference.arrays import Floats
+from deciban.inference.errors import InputError, shown
+
+MAX_FACES = 1_000
+MAX_HYPOTHESES = 100
+
+Label = int | float | str
+Number = float | str  # A string holds a fraction: "1/6".
+
+
+class _Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    pass
+
+
+class Hypothesis(_Section, frozen=True):
+    pmf: list[Number] | str
+    prior: Number | None = None
+
+
+class Stop(_Section, frozen=True):
+    p1: float | None = None
+    p2: float | None = None
+    alpha: float | None = None
+    beta: float | None = None
+    tolerance: float | list[float] | None = None
+    min_throws: Annotated[int, msgspec.Meta(ge=0, le=10**7)] = 0
+    max_throws: Annotated[int, msgspec.Meta(ge=1, le=10**15)] | None = None
+    repeat: bool = False
+
+    def overridden(self, **changes: Any) -> Self:
+        """With some settings replaced. One pair of thresholds displaces the other."""
+        given = {key: value for key, value in changes.items() if value is not None}
+        displaced: dict[str, Any] = {}
+        if given.keys() & {"p1", "p2"}:
+            displaced |= {"alpha": None, "beta": None}
+        if given.keys() & {"alpha", "beta"}:
+            displaced |= {"p1": None, "p2": None}
+        return msgspec.structs.replace(self, **displaced | given)
+
+    def probability(self, name: str) -> float:
+        """A threshold that must be there, strictly between 0 and 1."""
+        value: float | None = getattr(self, name)
+        if value is None:
+            raise InputError(f"stop.{name} is missing. Give p1 and p2, or alpha and beta.")
+        if not 0 < value < 1:
+            raise InputError(f"stop.{name} is {value:g}; it must be above 0 and below 1.")
+        return value
+
+    def error_rates(self) -> tuple[float, float]:
+        alpha, beta = self.probability("alpha"), self.probability("beta")
+        if alpha + beta >= 1:
+            raise InputError(f"stop.alpha + stop.beta is {alpha + beta:g}; it must be below 1.")
+        return alpha, beta
+
+
+class Definition(_Section, frozen=True):
+    faces: list[Label]
+    hypotheses: dict[str, Hypothesis]
+    stop: Stop
+    aliases: dict[str, Label] = {}
+    evidence: dict[str, dict[str, Any]] = {}
+    actions: dict[str, dict[str, float]] = {}
+
+    @classmethod
+    def parse(cls, document: object) -> Self:
+        try:
+            return msgspec.convert(document, cls)
+        except msgspec.ValidationError as error:
+            raise InputError(str(error).replace("`$.", "`")) from None
+
+
+def number(setting: str, value: object) -> float:
+    """A probability, written as a number or as a fraction."""
+    try:
+        if isinstance(value, str) and "/" in value:
+            value = Fraction(value.replace(" ", ""))
+        result = float(value)  # type: ignore[arg-type]
+    except (TypeError, ValueError, ArithmeticError):
+        raise InputError(f"{setting}: {shown(value)} is not a number.") from None
+    if not 0 <= result <= 1.001 or 0 < result < 1e-300:
+        raise InputError(f"{setting}: {result:g} is not a probability, from 0 to 1.")
+    return result
+
+
+def distribution(setting: str, entries: object, size: int) -> Floats:
+    """`size` probabilities that sum to 1, from a list or the word "uniform"."""
+    if entries == "uniform":
+        return np.full(size, 1 / size)
+    if isinstance(entries, str) or not isinstance(entries, Sequence):
+        raise InputError(f'{setting} must be a list of probabilities, or "uniform".')
+    if len(entries) != size:
+        raise InputError(f"{setting} has {len(entries)} entries; it needs {size}.")
+    values: Floats = np.array([number(setting, entry) for entry in entries])
+    total = float(values.sum())
+    if abs(total - 1) > 0.001 + 1e-12:
+        raise InputError(f"{setting} sums to {total:g}; it must sum to 1.")
+    return values / total
+
+
+def priors(hypotheses: dict[str, Hypothesis]) -> Floats:
+    """The hypotheses' priors. Those that give none share evenly what the others leave."""
+    given = {
+        name: number(f"hypotheses.{name}.prior", hypothesis.prior)
+        for name, hypothesis in hypotheses.items()
+        if hypothesis.prior is not None
+    }
+    share = max(0.0, 1 - sum(given.values())) / max(1, len(hypotheses) - len(given))
+    values = [given.get(name, share) for name in hypotheses]
+    for name, value in zip(hypotheses, values, strict=True):
+        if value == 0:
+            raise InputError(f"hypotheses.{name}.prior is 0, so no throw could ever support it.")
+    return distribution("hypotheses.*.prior", values, len(values))

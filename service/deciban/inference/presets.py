@@ -1,0 +1,48 @@
+"""The models that need no file."""
+
+from collections.abc import Sequence
+
+from deciban.inference.definition import Definition, Hypothesis, Label, Number, Stop
+
+NAMES = "tub, coin, d2 to d100, d%, dF, 2d6"
+
+_FIVE_POINTS = {2: 0.1, 3: 0.15, 4: 0.2}
+"""With few faces, 25% of a face's probability is a gross bias: allow five percentage points."""
+
+
+def _die(
+    faces: Sequence[Label],
+    aliases: dict[str, Label] | None = None,
+    pmf: list[Number] | str = "uniform",
+) -> Definition:
+    return Definition(
+        faces=list(faces),
+        aliases=aliases or {},
+        hypotheses={"fair": Hypothesis(pmf)},
+        stop=Stop(tolerance=_FIVE_POINTS.get(len(faces), 0.25), alpha=0.001, beta=0.01),
+    )
+
+
+PRESETS: dict[str, Definition] = {
+    "tub": Definition(
+        faces=[1, 2, 3, 4, 5, 6],
+        hypotheses={
+            "fair": Hypothesis("uniform", prior=0.99),
+            "loaded": Hypothesis([0.05, 0.15, 0.15, 0.15, 0.15, 0.35], prior=0.01),
+        },
+        stop=Stop(p1=1e-4, p2=0.995),
+    ),
+    "coin": _die(["H", "T"], {"heads": "H", "tails": "T", "1": "H", "0": "T"}),
+    **{f"d{sides}": _die(range(1, sides + 1)) for sides in range(2, 101)},
+    "d10": _die(range(1, 11), {"0": 10}),
+    "d%": _die(["00", *range(10, 100, 10)], {"100": "00"}),
+    "dF": _die([-1, 0, 1], {"-": -1, "minus": -1, "blank": 0, "+": 1, "plus": 1}),
+    "2d6": _die(range(2, 13), pmf=[f"{6 - abs(total - 7)}/36" for total in range(2, 13)]),
+}
+
+_FOLDED = {name.casefold(): name for name in PRESETS}
+
+
+def preset_name(name: str) -> str | None:
+    """The preset that a name means, in any letter case, or None."""
+    return _FOLDED.get(name.strip().casefold())

@@ -1,0 +1,1 @@
+"""Throws in, reports out. No I/O and no clock."""

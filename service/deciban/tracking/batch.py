@@ -1,0 +1,290 @@
+"""One batch of commands: drop duplicates, refuse what is wrong, and apply the rest in order."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+import msgspec
+import numpy as np
+
+from deciban.inference.arrays import Ints
+from deciban.inference.errors import InputError, shown
+from deciban.tracking import numbering
+from deciban.tracking.bank import Bank
+from deciban.tracking.commands import Command, Reset, Throws
+from deciban.tracking.outcome import Cleared, Entry, Outcome, Refusal
+from deciban.tracking.reporting import decision_of, rounded
+from deciban.tracking.reports import Alert, Event, Progress, Receipt, Report
+from deciban.tracking.roster import Die, Roster
+
+MAX_REFUSALS = 1_000
+"""Further refusals in a batch are only counted."""
+
+
+class _Queue:
+    """Journal entries that wait for one bank, so that numpy takes them all at once."""
+
+    def __init__(self) -> None:
+        self.entries: list[Entry] = []
+        self.rows: list[int] = []
+        self.turns: list[int] = []
+
+
+class Batch:
+    def __init__(self, roster: Roster, now: float, finished: list[Report] | None) -> None:
+        self._roster, self._now, self._finished = roster, now, finished
+        self._outcome = Outcome()
+        self._queues: defaultdict[Bank, _Queue] = defaultdict(_Queue)
+        self._turn = 0
+        self._command = 0
+        self._through: defaultdict[str, dict[str, int]] = defaultdict(dict)
+        self._errors: dict[tuple[str | None, str], str] = {}
+
+    def run(self, commands: Iterable[Command]) -> Outcome:
+        for self._command, command in enumerate(commands):
+            if isinstance(command, Reset):
+                self._reset(command)
+            elif command.seq is None:
+                self._admit(command, command.faces, command.evidence, None)
+            else:
+                self._admit_numbered(command, command.source or "", command.seq)
+        self._flush()
+        self._write_receipts()
+        return self._outcome
+
+    def _admit_numbered(self, throws: Throws, source: str, seq: int) -> None:
+        totals, faces = self._outcome.totals, throws.faces
+        size = len(faces) + (throws.evidence is not None)
+        die = self._roster.dice.get(throws.die)
+        if die is None:
+            try:
+                die = self._roster.enrol(throws.die, self._roster.default)
+            except InputError as error:
+                self._through[source][throws.die] = seq + size - 1
+                return self._refuse(throws, str(error), size)
+        sources, seen = numbering.unpack(die.sources, source)
+        highest = seen.highest
+        fresh = seen.claim(seq, seq + size)
+        if seq <= numbering.OPENING and (clash := seen.contradicts(seq, faces)):
+            reason = (
+                f"throw {clash} of source {shown(source)} had another face before, and is dropped "
+                "as a duplicate. A sender that starts again from 1 needs a new `source`."
+            )
+            self._refuse(throws, reason, 0)
+        if lost := seen.give_up():
+            reason = (
+                f"source {shown(source)} is past the limit of {numbering.MAX_GAPS} gaps; "
+                f"throws {lost[0]} to {lost[1]} are given up as missing."
+            )
+            self._refuse(throws, reason, 0)
+        die.sources, die.time = numbering.pack(sources), self._now
+        self._outcome.changed[throws.die] = None
+        self._through[source][throws.die] = seen.through
+
+        new = 0
+        for start, stop in fresh:
+            new += stop - start
+            evidence = throws.evidence if stop == seq + size else None
+            self._admit(throws, faces[start - seq : stop - seq], evidence, start)
+        totals.duplicates += size - new
+        totals.missing += seen.highest - highest - new
+        return None
+
+    def _admit(
+        self,
+        throws: Throws,
+        faces: list[object],
+        evidence: dict[str, object] | None,
+        seq: int | None,
+    ) -> None:
+        die = self._roster.dice.get(throws.die)
+        try:
+            if throws.fault:
+                raise InputError(throws.fault)
+            bank = self._roster.bank_for(die, throws.model)
+        except InputError as error:
+            return self._refuse(throws, str(error), len(faces) + (evidence is not None))
+        if die and bank.model.repeat and self._roster.successor(bank) is not bank:
+            return self._admit_across_edit(throws, die, faces, evidence, seq)
+        return self._translate(throws, bank, faces, evidence, seq)
+
+    def _admit_across_edit(
+        self,
+        throws: Throws,
+        die: Die,
+        faces: list[object],
+        evidence: dict[str, object] | None,
+        seq: int | None,
+    ) -> None:
+        """An edited model takes over at the next lot, so go a throw at a time until that starts."""
+        old, new = die.bank, self._roster.successor(die.bank)
+        for done in range(len(faces) + 1):
+            self._flush()
+            if not old.is_open(die.row):
+                self._roster.restart(throws.die, new, old.round(die.row) + 1)
+                self._outcome.changed[throws.die] = None
+                return self._translate(throws, new, faces[done:], evidence, seq and seq + done)
+            last = evidence if done == len(faces) else None
+            self._translate(throws, old, faces[done : done + 1], last, seq and seq + done)
+        return None
+
+    def _translate(
+        self,
+        throws: Throws,
+        bank: Bank,
+        faces: list[object],
+        evidence: dict[str, object] | None,
+        seq: int | None,
+    ) -> None:
+        """Queue the faces and the reading as symbols. Good throws around a bad one still count."""
+        try:
+            stretches = [(0, bank.model.symbols(faces))]
+        except InputError:
+            stretches = list(self._good_stretches(throws, bank, faces))
+        for offset, symbols in stretches:
+            if symbols and self._enqueue(throws, bank, symbols, seq and seq + offset):
+                self._outcome.totals.throws += len(symbols)
+        if evidence is not None:
+            try:
+                symbols = bank.model.reading_symbols(evidence)
+            except InputError as error:
+                self._refuse(throws, str(error), 1)
+            else:
+                self._enqueue(throws, bank, symbols, seq and seq + len(faces))
+
+    def _good_stretches(
+        self, throws: Throws, bank: Bank, faces: list[object]
+    ) -> Iterator[tuple[int, list[int]]]:
+        start, symbols = 0, list[int]()
+        for offset, face in enumerate(faces):
+            try:
+                symbols.append(bank.model.symbol(face))
+            except InputError as error:
+                self._refuse(throws, str(error), 1)
+                yield start, symbols
+                start, symbols = offset + 1, []
+        yield start, symbols
+
+    def _enqueue(self, throws: Throws, bank: Bank, symbols: list[int], seq: int | None) -> bool:
+        name = throws.die
+        die = self._roster.dice.get(name)
+        if die is None or not die.begun:
+            try:
+                die = self._roster.begin(name, die, bank)
+            except InputError as error:
+                self._refuse(throws, str(error), len(symbols))
+                return False
+        die.time = self._now
+        time = self._now if throws.time is None else throws.time
+        queue = self._queues[bank]
+        queue.entries.append(Entry(name, 0, bank.model.digest, symbols, time, throws.source, seq))
+        queue.rows.append(die.row)
+        queue.turns.append(self._turn)
+        self._turn += 1
+        self._outcome.changed[name] = None
+        return True
+
+    def _refuse(self, throws: Throws, reason: str, count: int) -> None:
+        self._outcome.totals.invalid += count
+        self._errors.setdefault((throws.source, throws.die), reason)
+        if len(self._outcome.refusals) < MAX_REFUSALS:
+            self._outcome.refusals.append(
+                Refusal(self._command, f"die {shown(throws.die)}: {reason}")
+            )
+
+    def _reset(self, reset: Reset) -> None:
+        outcome, name = self._outcome, reset.die
+        die = self._roster.dice.get(name)
+        if die is None:
+            outcome.refusals.append(Refusal(self._command, f"there is no die {shown(name)}."))
+            return
+        self._flush()
+        number = die.bank.round(die.row)
+        outcome.journal.append(
+            Entry(name, number, die.bank.model.digest, [], self._now, forget=reset.forget)
+        )
+        outcome.events.append(Cleared(name, 0 if reset.forget else number + 1))
+        if self._finished is not None:
+            self._finished += die.bank.reports([die.row], detailed=True)
+        if reset.forget:
+            self._roster.remove(name)
+            outcome.changed.pop(name, None)
+            outcome.removed.add(name)
+        else:
+            self._roster.restart(name, self._roster.successor(die.bank), number + 1)
+            die.time = self._now
+            outcome.changed[name] = None
+
+    def _flush(self) -> None:
+        """Apply what is queued, and put the banks' results back into the order of arrival."""
+        events: list[tuple[int, int, Event]] = []
+        journal: list[tuple[int, Entry]] = []
+        for bank, queue in self._queues.items():
+            pieces = [entry.symbols for entry in queue.entries]
+            sizes = np.fromiter(map(len, pieces), np.intp, len(pieces))
+            ends = sizes.cumsum()
+            symbols = np.fromiter(chain.from_iterable(pieces), np.uint16, ends[-1])
+            rows = np.array(queue.rows).repeat(sizes)
+            done = bank.advance(rows, symbols, trace=True, keep_rounds=self._finished is not None)
+            assert done.rounds is not None
+            journal += _journal(queue, done.rounds, ends - sizes, ends)
+            for place, event in done.events:
+                events.append((queue.turns[ends.searchsorted(place, side="right")], place, event))
+            self._outcome.totals.late += done.late
+            if self._finished is not None:
+                self._finished += done.finished
+        if len(self._queues) > 1:
+            journal.sort(key=lambda item: item[0])
+        self._queues.clear()
+        self._outcome.journal += [entry for _, entry in journal]
+        for *_, event in sorted(events, key=lambda item: item[:2]):
+            self._count(event)
+            self._outcome.events.append(event)
+
+    def _count(self, event: Event) -> None:
+        totals = self._outcome.totals
+        if isinstance(event, Alert):
+            totals.alerts += 1
+        else:
+            totals.accepted += event.decision == "accept"
+            totals.rejected += event.decision == "reject"
+            totals.inconclusive += event.decision == "inconclusive"
+
+    def _write_receipts(self) -> None:
+        known = self._roster.dice
+        names = {name for dice in self._through.values() for name in dice if name in known}
+        standing = {}
+        for bank, rows in self._roster.by_bank(names):
+            state = bank.records.take(rows)
+            log_odds = rounded(bank.model.rule.standing(state).log_odds)
+            for row, outcome, odds in zip(rows, state["outcome"].tolist(), log_odds, strict=True):
+                standing[bank.names[row]] = decision_of(outcome), odds
+        for source, dice in self._through.items():
+            self._outcome.receipts[source] = Receipt(
+                {
+                    name: Progress(
+                        seq, *standing.get(name, ("open", 0.0)), self._errors.get((source, name))
+                    )
+                    for name, seq in dice.items()
+                }
+            )
+
+
+def _journal(queue: _Queue, rounds: Ints, starts: Ints, ends: Ints) -> Iterator[tuple[int, Entry]]:
+    """The queue's entries with their rounds: split where a round ends, and without late throws."""
+    firsts, lasts = rounds[starts].tolist(), rounds[ends - 1].tolist()
+    for index, (turn, entry) in enumerate(zip(queue.turns, queue.entries, strict=True)):
+        if firsts[index] == lasts[index]:
+            entry.round = firsts[index]
+            if entry.round:
+                yield turn, entry
+            continue
+        own = rounds[starts[index] : ends[index]]
+        for number, start, size in zip(
+            *(column.tolist() for column in np.unique(own, return_index=True, return_counts=True)),
+            strict=True,
+        ):
+            if number:
+                part = entry.symbols[start : start + size]
+                seq = entry.seq and entry.seq + start
+                yield turn, msgspec.structs.replace(entry, round=number, symbols=part, seq=seq)

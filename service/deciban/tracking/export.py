@@ -1,0 +1,102 @@
+"""The journal as JSON Lines, and back: an auditor's way from throws to decisions."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import msgspec
+
+from deciban.inference.errors import InputError, shown
+from deciban.inference.model import Model
+from deciban.tracking.commands import Command, Reset, checked_name
+from deciban.tracking.outcome import Entry
+from deciban.tracking.parsing import parse_one, timestamp
+from deciban.tracking.tracker import Tracker
+
+Line = dict[str, Any]
+
+
+def lines(models: Iterable[Model], journal: Iterable[Entry]) -> Iterator[Line]:
+    """The models, then the throws, readings and resets in the order in which they were applied."""
+    known = {}
+    for model in models:
+        known[model.digest] = model
+        definition = msgspec.to_builtins(model.definition)
+        yield {"model": model.name, "model_digest": model.digest, "definition": definition}
+    for entry in journal:
+        model = known[entry.model_digest]
+        line: Line = {"die": entry.die, "round": entry.round}
+        if not entry.symbols:
+            line |= {"reset": True, "forget": entry.forget}
+        elif entry.symbols[0] < len(model.faces):
+            line["faces"] = [model.faces.names[symbol] for symbol in entry.symbols]
+        else:
+            line["evidence"] = model.reading(entry.symbols)
+        line |= {"model": model.name, "model_digest": model.digest, "time": timestamp(entry.time)}
+        if entry.source is not None:
+            line["source"] = entry.source
+        if entry.seq is not None:
+            line["seq"] = entry.seq
+        yield line
+
+
+def is_model(line: object) -> bool:
+    """Whether a line defines a model, as the first line of every export does."""
+    return isinstance(line, dict) and "definition" in line and "model_digest" in line
+
+
+class Audit:
+    """Takes an export's lines, and judges each round under the model that it followed."""
+
+    def __init__(self, first: Line) -> None:
+        model = _model(first)
+        self._tracker = Tracker(model, keep_rounds=True)
+        self._banks = {first["model_digest"]: self._tracker.roster.default}
+        self._rounds: dict[str, int] = {}
+        self._pending: list[Command] = []
+
+    def take(self, line: object) -> None:
+        roster = self._tracker.roster
+        if not isinstance(line, dict) or not isinstance(line.get("model_digest"), str):
+            raise InputError("this is not a line of an export: it has no `model_digest`.")
+        if is_model(line):
+            self._banks[line["model_digest"]] = roster.bank_of(_model(line))
+            return
+        name, number = checked_name("die", line.get("die")), line.get("round")
+        bank = self._banks.get(line["model_digest"])
+        if bank is None or type(number) is not int or not 0 < number < 2**53:
+            raise InputError(f"die {shown(name)} lacks its round, or the definition of its model.")
+        if line.get("reset"):
+            if line.get("forget") and name in self._rounds:
+                self._pending.append(Reset(name, forget=True))
+                self._flush()
+                del self._rounds[name]
+            return
+        if self._rounds.get(name) != number:
+            # Each line says its round, because earlier rounds may have been pruned.
+            if name in self._rounds:
+                self._pending.append(Reset(name))
+                self._flush()
+            else:
+                roster.enrol(name, bank)
+            roster.restart(name, bank, number)
+            roster.dice[name].begun = True
+            self._rounds[name] = number
+        throws = parse_one(line | {"seq": None, "model": None})
+        bank.model.symbols(throws.faces)
+        self._pending.append(throws)
+        if len(self._pending) >= 10_000:
+            self._flush()
+
+    def finish(self) -> Tracker:
+        """The tracker, whose `rounds()` are the result."""
+        self._flush()
+        return self._tracker
+
+    def _flush(self) -> None:
+        pending, self._pending = self._pending, []
+        for refusal in self._tracker.apply(pending).refusals:
+            raise InputError(refusal.reason)
+
+
+def _model(line: Line) -> Model:
+    return Model.from_dict(str(line.get("model")), line["definition"])

@@ -1,0 +1,80 @@
+"""Which numbered throws of a die have been seen.
+
+Numbers are kept as ranges, so a gap never stalls a die and a late resend still counts.
+"""
+
+import bisect
+import zlib
+
+import msgspec
+
+from deciban.inference.faces import spelling
+
+MAX_GAPS = 256
+MAX_SOURCES = 64
+OPENING = 8
+"""How many of a source's first faces are remembered, to notice a sender that starts over."""
+
+
+class Seen(msgspec.Struct, array_like=True, gc=False):
+    """One source's numbers for one die."""
+
+    edges: list[int] = msgspec.field(default_factory=lambda: [0, 1])
+    """Where each range of seen numbers starts and stops, the stop excluded. Zero counts as seen."""
+    opening: bytes = bytes(OPENING)
+    """A small hash of each first face, or 0."""
+
+    @property
+    def through(self) -> int:
+        """The number up to which there is no gap."""
+        return self.edges[1] - 1
+
+    @property
+    def highest(self) -> int:
+        return self.edges[-1] - 1
+
+    def claim(self, start: int, stop: int) -> list[tuple[int, int]]:
+        """Mark `start` to before `stop` as seen. Returns the ranges that were new."""
+        edges = self.edges
+        if start == edges[-1]:
+            edges[-1] = stop
+            return [(start, stop)]
+        low, high = bisect.bisect_left(edges, start), bisect.bisect_right(edges, stop)
+        # An even index lies in a gap, where the claim's own end becomes an edge.
+        head, tail = [start][low % 2 :], [stop][high % 2 :]
+        gaps = [*head, *edges[low:high], *tail]
+        edges[low:high] = head + tail
+        return [(a, b) for a, b in zip(gaps[::2], gaps[1::2], strict=True) if a < b]
+
+    def give_up(self) -> tuple[int, int] | None:
+        """Past the limit, close the oldest gap. Returns its first and last number."""
+        if len(self.edges) <= 2 * (MAX_GAPS + 1):
+            return None
+        first, stop = self.edges[1:3]
+        del self.edges[1:3]
+        return first, stop - 1
+
+    def contradicts(self, seq: int, faces: list[object]) -> int | None:
+        """Remember the source's first faces. Returns a number that had another face before."""
+        opening, clash = bytearray(self.opening), None
+        for number, face in zip(range(seq, OPENING + 1), faces, strict=False):
+            mark = 1 + zlib.crc32(ascii(spelling(face)).encode()) % 255
+            if opening[number - 1] not in (0, mark):
+                clash = clash or number
+            else:
+                opening[number - 1] = mark
+        self.opening = bytes(opening)
+        return clash
+
+
+_SOURCES = msgspec.msgpack.Decoder(dict[str, Seen])
+pack = msgspec.msgpack.Encoder().encode
+
+
+def unpack(packed: bytes, source: str) -> tuple[dict[str, Seen], Seen]:
+    """A die's sources, least recent first, and the one named, which becomes the most recent."""
+    sources = _SOURCES.decode(packed) if packed else {}
+    seen = sources[source] = sources.pop(source) if source in sources else Seen()
+    if len(sources) > MAX_SOURCES:
+        del sources[next(iter(sources))]
+    return sources, seen

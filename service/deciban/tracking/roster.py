@@ -1,0 +1,132 @@
+"""Which dice there are, which model each follows, and where its record is."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+import msgspec
+
+from deciban.inference.errors import InputError, shown
+from deciban.inference.model import Model
+from deciban.inference.presets import preset_name
+from deciban.tracking.bank import Bank
+
+
+class Die(msgspec.Struct, gc=False):
+    """Where a die's record is, and the little that does not fit a fixed record."""
+
+    bank: Bank
+    row: int
+    begun: bool = False
+    """Whether the round has taken anything. Until then, it may still change its model."""
+    sources: bytes = b""
+    time: float = 0.0
+    """When it was last told something."""
+
+
+class SavedDie(msgspec.Struct, array_like=True, gc=False):
+    """One die's whole state, for a store."""
+
+    name: str
+    model_digest: str
+    record: bytes
+    begun: bool
+    sources: bytes
+    time: float
+
+
+class Roster:
+    def __init__(self, models: Sequence[Model], max_dice: int | None) -> None:
+        if not models:
+            raise InputError("a tracker needs a model.")
+        self.dice: dict[str, Die] = {}
+        self.banks: dict[str, Bank] = {}
+        """By digest: the served models, and any other that a die follows."""
+        self._max_dice = max_dice
+        self._served: dict[str, Bank] = {}
+        for model in models:
+            if (
+                self._served.setdefault(model.name, self.bank_of(model)).model.digest
+                != model.digest
+            ):
+                raise InputError(f"two different models are named {shown(model.name)}.")
+        self.default = self._served[models[0].name]
+
+    def bank_of(self, model: Model) -> Bank:
+        if model.digest not in self.banks:
+            self.banks[model.digest] = Bank(model)
+        return self.banks[model.digest]
+
+    def named(self, name: str | None) -> Bank:
+        """The bank of a served model or a preset. A name is never read as a path."""
+        if name is None:
+            return self.default
+        if name not in self._served:
+            preset = preset_name(name)
+            if preset is None:
+                raise InputError(f"the model {shown(name)} is neither served nor a preset.")
+            if preset not in self._served:
+                self._served[preset] = self.bank_of(Model.load(preset))
+            name = preset
+        return self._served[name]
+
+    def successor(self, bank: Bank) -> Bank:
+        """The bank of today's definition of a model, which may have been edited."""
+        return self._served.get(bank.model.name, bank)
+
+    def bank_for(self, die: Die | None, model: str | None) -> Bank:
+        """The bank that must take a die's next throws, if they name `model`."""
+        if die is None or not die.begun:
+            return self.named(model)
+        current = die.bank.model.name
+        if model is not None and model != current and preset_name(model) != current:
+            raise InputError(
+                f"this round follows the model {current}, not {shown(model)}. "
+                "Reset the die to change its model."
+            )
+        return die.bank
+
+    def enrol(self, name: str, bank: Bank) -> Die:
+        if self._max_dice is not None and len(self.dice) >= self._max_dice:
+            raise InputError(f"no new die is taken: the limit max_dice is {self._max_dice:,}.")
+        die = self.dice[name] = Die(bank, bank.add(name))
+        return die
+
+    def restart(self, name: str, bank: Bank, number: int) -> None:
+        """Give a die the empty round `number`, in `bank`."""
+        die = self.dice[name]
+        die.bank.remove(die.row)
+        die.bank, die.row, die.begun = bank, bank.add(name), False
+        bank.records["round"][die.row] = number
+
+    def begin(self, name: str, die: Die | None, bank: Bank) -> Die:
+        """The die, enrolled if it is new, with its round under way in `bank`."""
+        if die is None:
+            die = self.enrol(name, bank)
+        elif die.bank is not bank:
+            self.restart(name, bank, die.bank.round(die.row))
+        die.begun = True
+        return die
+
+    def remove(self, name: str) -> None:
+        die = self.dice.pop(name)
+        die.bank.remove(die.row)
+
+    def by_bank(self, names: Iterable[str]) -> Iterator[tuple[Bank, list[int]]]:
+        rows = defaultdict(list)
+        for name in names:
+            die = self.dice[name]
+            rows[die.bank].append(die.row)
+        return iter(rows.items())
+
+    def save(self, name: str) -> SavedDie:
+        die = self.dice[name]
+        record = die.bank.save(die.row)
+        return SavedDie(name, die.bank.model.digest, record, die.begun, die.sources, die.time)
+
+    def load(self, saved: SavedDie) -> None:
+        """Bring a die back. Its model must be known: see `bank_of`."""
+        if saved.name in self.dice:
+            self.remove(saved.name)
+        bank = self.banks[saved.model_digest]
+        row = bank.add(saved.name, saved.record)
+        self.dice[saved.name] = Die(bank, row, saved.begun, saved.sources, saved.time)

@@ -1,0 +1,1 @@
+"""The service: run loop, store, outbox and metrics."""
