@@ -11,16 +11,18 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from deciban.inference.errors import InputError
     from deciban.inference.model import Model
+    from deciban.inference.search import Search
     from deciban.tracking.reports import Report
     from deciban.tracking.tracker import Tracker
 
-__all__ = ["InputError", "Model", "Report", "Tracker"]
+__all__ = ["InputError", "Model", "Report", "Search", "Tracker"]
 
 # Imported on first use, so that `deciban --help` does not wait for numpy.
 _HOMES = {
     "InputError": "inference.errors",
     "Model": "inference.model",
     "Report": "tracking.reports",
+    "Search": "inference.search",
     "Tracker": "tracking.tracker",
 }
 

@@ -75,6 +75,12 @@ class KnownBias(Rule):
         taken = np.minimum(runs.first(outcomes != OPEN) + 1, runs.lengths)
         return taken, outcomes[runs.starts + taken - 1]
 
+    def log_odds_along(self, state: State, runs: Runs) -> Floats:
+        steps = self._steps[1:].take(runs.symbols, axis=1)
+        odds = runs.accumulate(steps, self._odds(state["counts"])) / SCALE
+        log_odds: Floats = odds[0] if len(odds) == 1 else np.logaddexp.reduce(odds, axis=0)
+        return log_odds
+
     def judge(self, state: State) -> Ints:
         outcomes = self._crossings(self._odds(state["counts"]))
         decisive = state["counts"][:, self._decisive].any(axis=1)

@@ -87,6 +87,12 @@ class Model:
         """What `reject` means, and then what each `accept` means."""
         return self.hypotheses if len(self.hypotheses) > 1 else (*self.hypotheses, "loaded")
 
+    @property
+    def prior_log_odds(self) -> float:
+        """The `log_odds` of a die that has not been thrown."""
+        others = self.priors[1:].sum()
+        return round(float(np.log(others / self.priors[0])), 6) if others else 0.0
+
     def symbol(self, face: object) -> int:
         """A face's place in `faces`, however it is spelled."""
         place = self.faces.find(face.item() if isinstance(face, np.generic) else face)

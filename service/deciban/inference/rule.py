@@ -59,6 +59,10 @@ class Rule(ABC):
         """
 
     @abstractmethod
+    def log_odds_along(self, state: State, runs: Runs) -> Floats:
+        """By throw: the log-odds after it, if the round did not stop. Changes nothing."""
+
+    @abstractmethod
     def judge(self, state: State) -> Ints:
         """By die: the outcome of one look at its counts, for a tally that has no order."""
 

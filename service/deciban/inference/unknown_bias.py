@@ -80,12 +80,8 @@ class UnknownBias(Rule):
         tally = runs.tally(len(self.pmf))
         earlier = runs.earlier(state["counts"], tally)
         before = runs.count_from(state["throws"])
-        chance = self.pmf[runs.symbols]
-        forbidden = chance == 0
-        with np.errstate(divide="ignore", invalid="ignore"):
-            steps = np.log((self._weights + earlier / chance) / (self._weights + before))
-        steps[:, forbidden] = FORBIDDEN
-        factors = runs.accumulate(fixed(steps, SCALE), state["factors"].T)
+        forbidden = self.pmf[runs.symbols] == 0
+        factors = self._factors(state, runs, earlier, before)
 
         # The mixture is at most its largest part, which is far cheaper to find.
         loaded: Mask = factors.max(axis=0) >= (self.upper - SLACK) * SCALE
@@ -102,6 +98,10 @@ class UnknownBias(Rule):
         state["ruled_out"] = ruled_at <= throws[:, None, None]
         outcomes = np.where(loaded_at == taken, 1, np.where(fair_at == taken, REJECT, OPEN))
         return taken, self._out_of_throws(outcomes, throws)
+
+    def log_odds_along(self, state: State, runs: Runs) -> Floats:
+        earlier = runs.earlier(state["counts"], runs.tally(len(self.pmf)))
+        return _mixture(self._factors(state, runs, earlier, runs.count_from(state["throws"])))
 
     def judge(self, state: State) -> Ints:
         possible = self.pmf > 0
@@ -127,6 +127,14 @@ class UnknownBias(Rule):
         misses = state["throws"][:, None, None] - hits
         ratios: Floats = hits * self.on_hit + misses * self.on_miss
         return ratios
+
+    def _factors(self, state: State, runs: Runs, earlier: Ints, before: Ints) -> Ints:
+        """By prior and throw: the log Bayes factor."""
+        chance = self.pmf[runs.symbols]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            steps = np.log((self._weights + earlier / chance) / (self._weights + before))
+        steps[:, chance == 0] = FORBIDDEN
+        return runs.accumulate(fixed(steps, SCALE), state["factors"].T)
 
     def _ruled_out_at(
         self, state: State, runs: Runs, tally: Ints, earlier: Ints, before: Ints
