@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from deciban.cli.ask import ask
+from deciban.cli.plan import plan
 from deciban.cli.terminal import printable
 from deciban.errors import ServiceError
 from deciban.inference.errors import InputError
@@ -34,6 +36,10 @@ def _deciban(
     ] = False,
 ) -> None:
     """Is this die loaded? Decide in the fewest throws, from MQTT or from a file."""
+
+
+app.command()(plan)
+app.command()(ask)
 
 
 def main() -> None:
