@@ -1,15 +1,15 @@
 import os
+import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from tests.programs import ROOT, SEARCH_PATH, Bus, Embedded, Mosquitto, Serve
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
-
-ROOT = Path(__file__).parent.parent
 
 
 @pytest.fixture(autouse=True)
@@ -38,3 +38,46 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("the folder of real throws is not beside this checkout")
     return folder
+
+
+@pytest.fixture
+def started():
+    """Starts a program, and ends it with the test."""
+    running = []
+
+    def start(program):
+        running.append(program)
+        return program.start() if hasattr(program, "start") else program
+
+    yield start
+    for program in reversed(running):
+        program.kill()
+
+
+@pytest.fixture
+def mosquitto(started, tmp_path):
+    return started(Mosquitto(tmp_path))
+
+
+@pytest.fixture
+def broker(request, started):
+    """Mosquitto where there is one, so that a machine without it still tests the bus."""
+    if os.environ.get("CI") or shutil.which("mosquitto", path=SEARCH_PATH):
+        return request.getfixturevalue("mosquitto")
+    return started(Embedded())
+
+
+@pytest.fixture
+def bus(started, broker):
+    return started(Bus(broker.port))
+
+
+@pytest.fixture
+def serve(started, broker, tmp_path):
+    """Starts a worker on the broker, and waits until it is online."""
+
+    def start(*arguments, state="state.db", **options):
+        arguments = arguments or ("--model", "tub")
+        return started(Serve(broker.url, tmp_path / state, *arguments, **options))
+
+    return start

@@ -9,16 +9,31 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from deciban.bus.broker import Broker
+    from deciban.bus.producer import Producer
+    from deciban.errors import ServiceError
     from deciban.inference.errors import InputError
     from deciban.inference.model import Model
     from deciban.inference.search import Search
     from deciban.tracking.reports import Report
     from deciban.tracking.tracker import Tracker
 
-__all__ = ["InputError", "Model", "Report", "Search", "Tracker"]
+__all__ = [
+    "Broker",
+    "InputError",
+    "Model",
+    "Producer",
+    "Report",
+    "Search",
+    "ServiceError",
+    "Tracker",
+]
 
 # Imported on first use, so that `deciban --help` does not wait for numpy.
 _HOMES = {
+    "Broker": "bus.broker",
+    "Producer": "bus.producer",
+    "ServiceError": "errors",
     "InputError": "inference.errors",
     "Model": "inference.model",
     "Report": "tracking.reports",

@@ -7,7 +7,14 @@ from typing import Annotated
 import typer
 
 from deciban.cli.ask import ask
+from deciban.cli.backup import backup
+from deciban.cli.demo import demo
+from deciban.cli.export import export
+from deciban.cli.feed import feed
+from deciban.cli.get import get
 from deciban.cli.plan import plan
+from deciban.cli.reset import reset
+from deciban.cli.serve import serve
 from deciban.cli.terminal import printable
 from deciban.errors import ServiceError
 from deciban.inference.errors import InputError
@@ -19,6 +26,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command()(demo)
+app.command(context_settings={"auto_envvar_prefix": "DECIBAN"})(serve)
+app.command()(feed)
+app.command()(get)
+app.command()(reset)
+app.command()(export)
+app.command()(backup)
 
 
 def _show_version(asked: bool) -> None:

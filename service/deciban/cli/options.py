@@ -42,3 +42,11 @@ CertFile = Annotated[
 KeyFile = Annotated[
     str | None, Option(envvar="DECIBAN_KEY_FILE", metavar="FILE", help="That certificate's key.")
 ]
+State = Annotated[
+    str | None,
+    Option(
+        envvar="DECIBAN_STATE",
+        metavar="FILE",
+        help="The worker's state file. By default it is named after the broker and the prefix.",
+    ),
+]

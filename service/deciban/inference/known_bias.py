@@ -119,8 +119,8 @@ class KnownBias(Rule):
         real = odds / SCALE
         reached = _log_posteriors(real)[1:] >= -np.logaddexp(0, SLACK - self.upper)
         rejected = np.logaddexp.reduce(real, axis=0) <= self.lower + SLACK
-        outcomes = np.where(reached.any(axis=0), reached.argmax(axis=0) + 1, REJECT * rejected)
-        return outcomes
+        named: Ints = np.where(reached.any(axis=0), reached.argmax(axis=0) + 1, REJECT * rejected)
+        return named
 
 
 def _log_posteriors(odds: Floats) -> Floats:

@@ -95,7 +95,7 @@ class Model:
 
     def symbol(self, face: object) -> int:
         """A face's place in `faces`, however it is spelled."""
-        place = self.faces.find(face.item() if isinstance(face, np.generic) else face)
+        place = self.faces.find(face)
         if place is None:
             plain = isinstance(face, str) and len(face) < 20 and face.isascii() and face.isdigit()
             value = face if plain else shown(face)

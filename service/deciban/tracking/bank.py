@@ -207,7 +207,7 @@ def _by_die(rows: Ints, known: int) -> tuple[Ints, Ints, Ints]:
     kind = np.uint32 if bits + known.bit_length() <= 32 else np.uint64
     keys: Ints = rows.astype(kind)
     keys <<= kind(bits)
-    keys |= np.arange(len(rows), dtype=kind)
+    keys |= np.arange(len(rows), dtype=keys.dtype)
     keys.sort()
     grouped = keys >> kind(bits)
     keys &= kind((1 << bits) - 1)

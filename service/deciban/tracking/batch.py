@@ -1,7 +1,7 @@
 """One batch of commands: drop duplicates, refuse what is wrong, and apply the rest in order."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 
 import msgspec
@@ -31,7 +31,14 @@ class _Queue:
 
 
 class Batch:
-    def __init__(self, roster: Roster, now: float, finished: list[Report] | None) -> None:
+    def __init__(
+        self,
+        roster: Roster,
+        now: float,
+        finished: list[Report] | None,
+        answered: Mapping[str, bytes],
+    ) -> None:
+        self._answered = answered
         self._roster, self._now, self._finished = roster, now, finished
         self._outcome = Outcome()
         self._queues: defaultdict[Bank, _Queue] = defaultdict(_Queue)
@@ -43,7 +50,7 @@ class Batch:
     def run(self, commands: Iterable[Command]) -> Outcome:
         for self._command, command in enumerate(commands):
             if isinstance(command, Reset):
-                self._reset(command)
+                self._reset_once(command)
             elif command.seq is None:
                 self._admit(command, command.faces, command.evidence, None)
             else:
@@ -64,6 +71,8 @@ class Batch:
                 return self._refuse(throws, str(error), size)
         sources, seen = numbering.unpack(die.sources, source)
         highest = seen.highest
+        if throws.settled:
+            seen.claim(1, throws.settled + 1)
         fresh = seen.claim(seq, seq + size)
         if seq <= numbering.OPENING and (clash := seen.contradicts(seq, faces)):
             reason = (
@@ -192,12 +201,22 @@ class Batch:
                 Refusal(self._command, f"die {shown(throws.die)}: {reason}")
             )
 
-    def _reset(self, reset: Reset) -> None:
+    def _reset_once(self, reset: Reset) -> None:
+        key, kept = reset.transaction or "", self._outcome.transactions
+        reply = self._answered.get(key) or kept.get(key)
+        if reply is None:
+            reply = msgspec.json.encode(self._reset(reset))
+            if key:
+                kept[key] = reply
+        self._outcome.resets[self._command] = reply
+
+    def _reset(self, reset: Reset) -> dict[str, object]:
         outcome, name = self._outcome, reset.die
         die = self._roster.dice.get(name)
         if die is None:
-            outcome.refusals.append(Refusal(self._command, f"there is no die {shown(name)}."))
-            return
+            reason = f"there is no die {shown(name)}."
+            outcome.refusals.append(Refusal(self._command, reason))
+            return {"error": reason}
         self._flush()
         number = die.bank.round(die.row)
         outcome.journal.append(
@@ -210,10 +229,11 @@ class Batch:
             self._roster.remove(name)
             outcome.changed.pop(name, None)
             outcome.removed.add(name)
-        else:
-            self._roster.restart(name, self._roster.successor(die.bank), number + 1)
-            die.time = self._now
-            outcome.changed[name] = None
+            return {"die": name, "forgotten": True}
+        self._roster.restart(name, self._roster.successor(die.bank), number + 1)
+        die.time = self._now
+        outcome.changed[name] = None
+        return {"die": name, "forgotten": False, "round": number + 1}
 
     def _flush(self) -> None:
         """Apply what is queued, and put the banks' results back into the order of arrival."""

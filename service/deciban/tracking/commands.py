@@ -1,8 +1,10 @@
 """What a tracker can be told, after parsing. Faces are still as the sender wrote them."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from deciban.inference.errors import InputError, shown
 
@@ -20,6 +22,8 @@ class Throws(msgspec.Struct, tag="throws", array_like=True, gc=False):
     """The first throw's number."""
     model: str | None = None
     time: float | None = None
+    settled: int = 0
+    """The sender will never send the numbers up to this one again."""
     fault: str | None = None
     """Why these throws are refused already. They come this far to use up their numbers."""
 
@@ -29,9 +33,17 @@ class Reset(msgspec.Struct, tag="reset", array_like=True, gc=False):
 
     die: str
     forget: bool = False
+    transaction: str | None = None
+    """A reset takes effect once for each of these."""
 
 
 Command = Throws | Reset
+
+
+def listed(faces: object) -> list[object]:
+    """One face, or several, as a list of plain values."""
+    several = faces if isinstance(faces, Iterable) and not isinstance(faces, str) else [faces]
+    return [face.item() if isinstance(face, np.generic) else face for face in several]
 
 
 def checked_name(what: str, value: object) -> str:

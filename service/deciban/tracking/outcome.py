@@ -45,4 +45,8 @@ class Outcome:
     removed: set[str] = field(default_factory=set)
     receipts: dict[str, Receipt] = field(default_factory=dict)
     refusals: list[Refusal] = field(default_factory=list)
+    resets: dict[int, bytes] = field(default_factory=dict)
+    """The reply to each reset, as JSON, by its place among the commands."""
+    transactions: dict[str, bytes] = field(default_factory=dict)
+    """The replies to keep, so that these resets do not take effect again."""
     totals: Totals = field(default_factory=Totals)

@@ -37,6 +37,10 @@ def parse(document: object, die: str | None = None) -> list[Throws | InputError]
     items = document if isinstance(document, list) else [document]
     if len(items) > MAX_THROWS:
         raise _too_many()
+    if not items:
+        raise InputError("the message is an empty list.")
+    if die is not None and not any(isinstance(item, dict) for item in items):
+        return [Throws(die, items)]
     parsed: list[Throws | InputError] = []
     size = 0
     for item in items:
@@ -104,6 +108,10 @@ def _fill(throws: Throws, item: dict[str, Any]) -> None:
         raise InputError("`face` is missing." if faces is None else "`faces` is empty.")
     if (model := item.get("model")) is not None:
         throws.model = checked_name("model", model)
+    if (settled := item.get("settled")) is not None:
+        if type(settled) is not int or not 0 <= settled < (throws.seq or 0):
+            raise InputError(f"`settled` must be a whole number below `seq`, not {shown(settled)}.")
+        throws.settled = settled
     if (time := item.get("time")) is not None:
         throws.time = seconds(time)
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from deciban.inference.errors import InputError, shown
 from deciban.inference.model import Model
 from deciban.tracking.batch import Batch
-from deciban.tracking.commands import Command, Reset, Throws, checked_name
+from deciban.tracking.commands import Command, Reset, Throws, checked_name, listed
 from deciban.tracking.outcome import Outcome
 from deciban.tracking.reports import Event, Report
 from deciban.tracking.roster import Roster
@@ -47,8 +47,7 @@ class Tracker:
 
     def throw(self, die: str, faces: object, *, model: str | None = None) -> Report:
         """Take one face, or several. If any is wrong, raise InputError and take none."""
-        several = isinstance(faces, Iterable) and not isinstance(faces, str)
-        thrown = list(faces) if several else [faces]  # type: ignore[call-overload]
+        thrown = listed(faces)
         self.model_of(die, model).symbols(thrown)
         return self._apply_one(Throws(checked_name("die", die), thrown, model=model))
 
@@ -67,7 +66,7 @@ class Tracker:
             raise InputError("a count must be a whole number from 0 to a million million.")
         bank = self.roster.named(model)
         totals = np.zeros(len(bank.model.faces), np.int64)
-        for face, count in counts.items():
+        for face, count in zip(listed(counts), counts.values(), strict=True):
             if count or bank.model.faces.find(face) is None:
                 totals[bank.model.symbol(face)] += int(count)
         bank.judge(self.roster.begin(checked_name("die", die), known, bank).row, totals)
@@ -121,9 +120,17 @@ class Tracker:
         for refusal in self.apply([Reset(die, forget)]).refusals:
             raise InputError(refusal.reason)
 
-    def apply(self, commands: Iterable[Command], now: float = 0.0) -> Outcome:
-        """Take a batch as it came off the bus. What is wrong in it is refused, never raised."""
-        return Batch(self.roster, now, self._finished).run(commands)
+    def apply(
+        self,
+        commands: Iterable[Command],
+        now: float = 0.0,
+        answered: Mapping[str, bytes] | None = None,
+    ) -> Outcome:
+        """Take a batch as it came off the bus. What is wrong in it is refused, never raised.
+
+        `answered` holds the replies to transactions that have taken effect before.
+        """
+        return Batch(self.roster, now, self._finished, answered or {}).run(commands)
 
     def model_of(self, die: str, model: str | None = None) -> Model:
         """The model that would take the die's next throw."""

@@ -1,0 +1,30 @@
+"""A broker inside this process, for the demo. It is slow, and keeps nothing on disk."""
+
+import contextlib
+import logging
+from collections.abc import AsyncIterator
+
+from amqtt.broker import Broker as Amqtt
+
+from deciban.bus.broker import Broker
+
+
+@contextlib.asynccontextmanager
+async def embedded_broker() -> AsyncIterator[Broker]:
+    """Listens on loopback, on a free port."""
+    for name in ("amqtt", "transitions"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
+    server = Amqtt(
+        {
+            "listeners": {"default": {"type": "tcp", "bind": "127.0.0.1:0"}},
+            "plugins": {
+                "amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True}
+            },
+        }
+    )
+    await server.start()
+    try:
+        port = server._servers["default"].instance.sockets[0].getsockname()[1]
+        yield Broker.at(f"mqtt://127.0.0.1:{port}")
+    finally:
+        await server.shutdown()

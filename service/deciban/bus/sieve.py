@@ -1,0 +1,139 @@
+"""Lifts incoming PUBLISH packets out of an MQTT 3.1.1 byte stream, and leaves the rest to paho.
+
+paho takes three system calls and a lock for each message, and holds a whole payload before anyone
+may refuse it. Here one read serves a thousand messages, and an oversized payload is never held.
+"""
+
+import socket
+import ssl
+from collections.abc import Callable
+
+import msgspec
+
+from deciban.tracking.parsing import MAX_BYTES
+
+PUBLISH, PUBACK, CONNACK = 0x30, 0x40, 0x20
+EXCERPT = 200
+"""How much is kept of a payload that is past the limit."""
+_READ = 2**16
+
+
+class Message(msgspec.Struct, gc=False):
+    topic: bytes
+    payload: bytes
+    packet_id: int = 0
+    """0 at QoS 0."""
+    resent: bool = False
+    """The DUP flag."""
+    retained: bool = False
+    oversized: bool = False
+
+
+class Splitter:
+    """The parsing alone: bytes in, messages and other packets out."""
+
+    def __init__(self) -> None:
+        self.others = bytearray()
+        self.session_present = False
+        self._partial = b""
+        self._skip = 0
+
+    def feed(self, data: bytes) -> list[Message]:
+        skipped = min(self._skip, len(data))
+        self._skip -= skipped
+        data = self._partial + data[skipped:]
+        messages = []
+        start, size = 0, len(data)
+        while start + 2 <= size:
+            flags, length, body = data[start], data[start + 1], start + 2
+            if length > 127:
+                length, body = _long_length(data, start + 1)
+            end = body + length
+            if flags & 0xF0 != PUBLISH:
+                if end > size:
+                    break
+                if flags == CONNACK and length:
+                    self.session_present = bool(data[body] & 1)
+                self.others += data[start:end]
+            else:
+                if body + 2 > size:
+                    break
+                topic_end = body + 2 + (data[body] << 8 | data[body + 1])
+                payload = topic_end + 2 if flags & 6 else topic_end
+                if payload > end:
+                    raise ConnectionError("the broker sent a malformed packet")
+                oversized = end - payload > MAX_BYTES
+                kept = payload + EXCERPT if oversized else end
+                if kept > size:
+                    break
+                messages.append(
+                    Message(
+                        data[body + 2 : topic_end],
+                        data[payload:kept],
+                        data[topic_end] << 8 | data[topic_end + 1] if flags & 6 else 0,
+                        flags & 8 != 0,
+                        flags & 1 != 0,
+                        oversized,
+                    )
+                )
+            start = end
+        self._skip += max(0, start - size)
+        self._partial = data[start:]
+        return messages
+
+
+def _long_length(data: bytes, place: int) -> tuple[int, int]:
+    """A remaining length, seven bits a byte, and where the body starts."""
+    length = 0
+    for index, byte in enumerate(data[place : place + 4]):
+        length |= (byte & 127) << 7 * index
+        if byte < 128:
+            return length, place + index + 1
+    if len(data) >= place + 4:
+        raise ConnectionError("the broker sent a malformed packet")
+    return 0, len(data) + 1  # Not all here yet.
+
+
+class Sieve:
+    """Stands in for paho's socket."""
+
+    def __init__(
+        self,
+        sock: socket.socket,
+        splitter: Splitter,
+        on_messages: Callable[[list[Message]], None],
+        on_close: Callable[[OSError | None], None],
+    ) -> None:
+        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._sock, self._splitter = sock, splitter
+        self._on_messages, self._on_close = on_messages, on_close
+        self._error: OSError | None = None
+        self.send, self.fileno, self.setblocking = sock.send, sock.fileno, sock.setblocking
+
+    def recv(self, size: int) -> bytes:
+        others = self._splitter.others
+        if not others:
+            try:
+                data = self._sock.recv(_READ)
+                messages = self._splitter.feed(data)
+            except OSError as error:
+                if not isinstance(error, BlockingIOError | ssl.SSLWantReadError):
+                    self._error = error
+                raise
+            if not data:
+                return b""
+            if messages:
+                self._on_messages(messages)
+            if not others:
+                raise BlockingIOError
+        taken = bytes(others[:size])
+        del others[:size]
+        return taken
+
+    def pending(self) -> int:
+        return len(self._splitter.others)
+
+    def close(self) -> None:
+        self._splitter.others.clear()
+        self._sock.close()
+        self._on_close(self._error)

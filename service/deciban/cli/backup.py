@@ -1,0 +1,24 @@
+"""`deciban backup`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+from deciban.cli import options
+from deciban.cli.terminal import printable
+
+
+def backup(
+    copy: Annotated[Path, Argument(metavar="FILE", help="The new file to write.")],
+    state: options.State = None,
+    broker: options.BrokerUrl = None,
+    prefix: options.Prefix = None,
+) -> None:
+    """Copy the state file safely, while the worker runs."""
+    from deciban.bus.broker import Broker
+    from deciban.worker.statefile import back_up, default_path
+
+    path = Path(state) if state else default_path(Broker.at(broker, prefix))
+    back_up(path, copy)
+    print(printable(f"Saved {path} as {copy}. To restore it, give a copy to serve with --state."))

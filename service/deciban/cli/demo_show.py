@@ -1,0 +1,100 @@
+"""The demo itself: a broker, a worker and a feeder in one process."""
+
+import contextlib
+import itertools
+import secrets
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from rich.console import Console
+from rich.live import Live
+
+from deciban.bus.broker import Broker
+from deciban.bus.embedded import embedded_broker
+from deciban.bus.producer import Producer
+from deciban.bus.running import first
+from deciban.cli.feed import print_found
+from deciban.dashboard.terminal_view import TubView
+from deciban.feeder.feeding import Pace, search
+from deciban.feeder.tub import Tub
+from deciban.inference.model import Model
+from deciban.inference.search import STRATEGIES, Strategy
+from deciban.inference.tubs import simulate_tubs
+from deciban.worker import logs
+from deciban.worker.local import LocalEngine
+from deciban.worker.service import Worker
+from deciban.worker.store import Store
+
+DICE, LOADED_PLACE = 100, 19
+RATE, HURRY_AFTER = 100, 7.0
+LIVE_RATE = 40
+COMPARED_TUBS = 1_000
+
+NEXT = """
+Try next:
+  deciban demo --live              tub after tub, open to other MQTT clients
+  deciban replay - --model d6      type the throws of a die of your own
+  deciban plan --model d20         how many throws a test will take"""
+
+
+class Show:
+    def __init__(self, seed: int | None, *, live: bool, json: bool) -> None:
+        self._seed = secrets.randbelow(10**6) if seed is None else seed
+        self._live, self._json = live, json
+        self._model = Model.load("tub")
+        self._random = np.random.default_rng(self._seed)
+        self._console = Console(stderr=True, highlight=False, markup=False, soft_wrap=True)
+
+    async def run(self) -> None:
+        logs.configure("error")
+        with (
+            tempfile.TemporaryDirectory(prefix="deciban-") as folder,
+            contextlib.closing(Store(Path(folder, "demo.db"))) as store,
+        ):
+            async with embedded_broker() as broker:
+                engine = LocalEngine(store, [self._model], forget_after=3_600, prune_after=3_600)
+                worker = Worker(broker, engine)
+                await first(worker.run(), self._feed(worker))
+        if not self._json:
+            self._compare()
+            print(NEXT)
+
+    async def _feed(self, worker: Worker) -> None:
+        await worker.online.wait()
+        broker = worker.broker
+        self._console.print(f"Seed {self._seed}. Every throw goes through the broker at {broker}")
+        if not self._live:
+            await self._search(broker, [LOADED_PLACE], "serial", Pace(RATE, HURRY_AFTER))
+            return
+        self._console.print(
+            f"Join in:  mosquitto_sub -h {broker.host} -p {broker.port} -v -t 'deciban/decisions/#'"
+            "\nCtrl-C stops the demo."
+        )
+        await self._search(broker, [LOADED_PLACE], "serial", Pace(LIVE_RATE))
+        for strategy in itertools.cycle(reversed(STRATEGIES)):
+            await self._search(broker, 1, strategy, Pace(LIVE_RATE))
+
+    async def _search(
+        self, broker: Broker, loaded: int | list[int], strategy: Strategy, pace: Pace
+    ) -> None:
+        tub = Tub(self._model, DICE, loaded, self._random, secrets.token_hex(3))
+        view = TubView(self._model, tub.dice)
+        live = Live(view, console=self._console, refresh_per_second=15, redirect_stdout=False)
+        async with Producer(broker, self._model) as producer:
+            with live if self._console.is_terminal else contextlib.nullcontext():
+                found = await search(tub, producer, strategy, pace, watch=view.watch)
+        print_found(found, tub, json=self._json)
+
+    def _compare(self) -> None:
+        print(f"\nThe same hunt in {COMPARED_TUBS:,} simulated tubs, with the loaded die anywhere:")
+        ways = {
+            "serial": "one die after another",
+            "suspect": "the most suspect die first",
+        }
+        costs = simulate_tubs(self._model, DICE, COMPARED_TUBS, seed=self._seed)
+        for strategy, cost in costs.items():
+            print(
+                f"  {ways[strategy]:<28}{cost.mean_throws:>6,.0f} throws on average, "
+                f"missed or wrong in {cost.failure:.1%}"
+            )

@@ -1,0 +1,37 @@
+"""`deciban get`."""
+
+from typing import Annotated
+
+from typer import Argument
+
+from deciban.cli import options
+from deciban.cli.terminal import print_json
+
+
+def get(
+    die: Annotated[str, Argument(help="The die's id.")],
+    json: options.Json = False,
+    broker: options.BrokerUrl = None,
+    prefix: options.Prefix = None,
+    ca_file: options.CaFile = None,
+    cert_file: options.CertFile = None,
+    key_file: options.KeyFile = None,
+) -> None:
+    """Ask the worker where a die stands."""
+    import msgspec
+
+    from deciban.bus.broker import Broker
+    from deciban.bus.requests import request
+    from deciban.bus.running import run
+    from deciban.cli.wording import describe
+    from deciban.inference.model import Model
+    from deciban.tracking.commands import checked_name
+    from deciban.tracking.reports import Report
+
+    link = Broker.at(broker, prefix, ca_file, cert_file, key_file)
+    reply = run(request(link, "get", die=checked_name("die", die), definition=not json))
+    report = msgspec.convert(reply, Report)
+    if json:
+        print_json([report])
+    else:
+        print(describe(report, Model.from_dict(report.model, reply["definition"])))

@@ -1,0 +1,74 @@
+"""`deciban serve`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from deciban.cli import options
+
+
+def serve(
+    model: Annotated[
+        list[str] | None,
+        Option(help=f"{options.MODEL_HELP} Repeat it to serve several; the first is the default."),
+    ] = None,
+    state: options.State = None,
+    config: Annotated[
+        Path | None, Option(metavar="FILE", help="A TOML file of these options, and of [[inputs]].")
+    ] = None,
+    broker: options.BrokerUrl = None,
+    prefix: options.Prefix = None,
+    username: Annotated[str | None, Option(help="The user name at the broker.")] = None,
+    password: Annotated[
+        str | None, Option(help="Prefer the variable: other users can see a command's flags.")
+    ] = None,
+    ca_file: options.CaFile = None,
+    cert_file: options.CertFile = None,
+    key_file: options.KeyFile = None,
+    tolerance: options.Tolerance = None,
+    alpha: options.Alpha = None,
+    beta: options.Beta = None,
+    p1: options.P1 = None,
+    p2: options.P2 = None,
+    repeat: options.Repeat = None,
+    max_dice: Annotated[
+        int | None, Option(help="Refuse new dice past this, 1,000,000 by default.")
+    ] = None,
+    forget_after: Annotated[
+        str | None, Option(metavar="TIME", help="Remove dice idle for this long, such as 30d.")
+    ] = None,
+    prune_after: Annotated[
+        str | None, Option(metavar="TIME", help="Drop the throws of rounds over for this long.")
+    ] = None,
+    log_level: Annotated[str | None, Option(help="debug, info, warning or error.")] = None,
+) -> None:
+    """Run the worker: throws in over MQTT, decisions out."""
+    given = dict(locals())
+
+    import contextlib
+
+    import structlog
+
+    from deciban.cli.signals import run_until_stopped
+    from deciban.worker import logs, statefile
+    from deciban.worker.local import LocalEngine
+    from deciban.worker.service import Worker
+    from deciban.worker.settings import Settings
+    from deciban.worker.store import Store
+
+    settings = Settings.gather(**given)
+    models, link = settings.models(), settings.link()
+    forget, prune = settings.seconds("forget_after"), settings.seconds("prune_after")
+    logs.configure(settings.log_level)
+    log = structlog.get_logger()
+    path = Path(settings.state) if settings.state else statefile.default_path(link)
+    with contextlib.closing(Store(path)) as store:
+        engine = LocalEngine(
+            store, models, max_dice=settings.max_dice, forget_after=forget, prune_after=prune
+        )
+        names = [each.name for each in models]
+        log.info("starting", state=str(path), models=names, dice=len(engine.tracker))
+        run_until_stopped(Worker(link, engine, settings.inputs).run())
+        engine.settle()
+    log.info("stopped")

@@ -1,0 +1,119 @@
+"""Devices that publish in their own shape, mapped to throws by a table in the config file."""
+
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Any
+
+import msgspec
+
+from deciban.inference.errors import InputError, shown
+from deciban.inference.faces import spelling
+from deciban.tracking.commands import Throws, checked_name
+
+Keys = tuple[str, ...]
+"""The keys that a path's stars stand for, in one message."""
+
+
+class Level(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A level of the topic, counted from 0."""
+
+    level: Annotated[int, msgspec.Meta(ge=0)]
+
+
+class Input(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A value is a dotted path into the JSON, with `*` for any one key; "" is the whole payload."""
+
+    topic: str
+    die: str | Level
+    face: str | Level
+    where: dict[str, Any] = {}
+    model: str | None = None
+
+    def __post_init__(self) -> None:
+        levels = self.topic.split("/")
+        wild = [level for level in levels if set(level) & set("+#")]
+        if (
+            not self.topic
+            or not self.topic.isprintable()
+            or {*wild} - {"+", "#"}
+            or "#" in levels[:-1]
+        ):
+            raise InputError(f"topic {shown(self.topic)} is not an MQTT topic filter")
+        if levels[0] == "$share":
+            raise InputError("a shared subscription would split one die's throws between workers")
+        for place in (self.die, self.face):
+            if isinstance(place, Level) and place.level >= len(levels) and levels[-1] != "#":
+                raise InputError(f"topic {self.topic} has no level {place.level}; the first is 0")
+
+    def hears(self, levels: Sequence[str]) -> bool:
+        """Whether the filter matches a topic."""
+        wanted = self.topic.split("/")
+        if wanted[-1] == "#":
+            wanted, levels = wanted[:-1], levels[: len(wanted) - 1]
+        return len(wanted) == len(levels) and all(
+            want in ("+", level) for want, level in zip(wanted, levels, strict=True)
+        )
+
+    def throws(self, levels: Sequence[str], document: object) -> list[Throws]:
+        """The message's throws, or none if `where` filters it out.
+
+        A star stands for the same key in every path, so that two devices in one message stay apart.
+        """
+        faces = list(_values(self.face, levels, document, ()))
+        if not faces and self._passes(document, ()):
+            raise InputError(f"the message has no {shown(self.face)}, which should hold the face.")
+        return [
+            Throws(self._die(levels, document, keys), [face], model=self.model)
+            for keys, face in faces
+            if self._passes(document, keys)
+        ]
+
+    def _die(self, levels: Sequence[str], document: object, keys: Keys) -> str:
+        for _, value in _values(self.die, levels, document, keys):
+            return checked_name("die", value)
+        raise InputError(f"the message has no {shown(self.die)}, which should name the die.")
+
+    def _passes(self, document: object, keys: Keys) -> bool:
+        return all(
+            any(_same(value, want) for _, value in _walk(path, document, keys) for want in allowed)
+            for path, allowed in _conditions(self.where)
+        )
+
+
+def _conditions(where: dict[str, Any]) -> Iterator[tuple[list[str], list[object]]]:
+    """Each path with its allowed values. TOML makes nested tables of unquoted dotted keys."""
+    for key, wanted in where.items():
+        if isinstance(wanted, dict):
+            yield from (([*key.split("."), *path], values) for path, values in _conditions(wanted))
+        else:
+            yield key.split("."), wanted if isinstance(wanted, list) else [wanted]
+
+
+def _same(value: object, wanted: object) -> bool:
+    label = spelling(wanted)
+    return spelling(value) == label if label else type(value) is type(wanted) and value == wanted
+
+
+def _values(
+    place: str | Level, levels: Sequence[str], document: object, keys: Keys
+) -> Iterator[tuple[Keys, object]]:
+    if isinstance(place, Level):
+        return (((), level) for level in levels[place.level : place.level + 1])
+    return _walk(place.split(".") if place else [], document, keys)
+
+
+def _walk(path: list[str], value: object, keys: Keys) -> Iterator[tuple[Keys, object]]:
+    if not path:
+        yield (), value
+        return
+    if isinstance(value, list):
+        value = {str(index): item for index, item in enumerate(value)}
+    if not isinstance(value, dict):
+        return
+    step, *rest = path
+    if step != "*":
+        if step in value:
+            yield from _walk(rest, value[step], keys)
+        return
+    for key in keys[:1] or value:
+        if key in value:
+            yield from (((key, *more), end) for more, end in _walk(rest, value[key], keys[1:]))

@@ -1,0 +1,72 @@
+"""What the worker's loop needs from whatever keeps the dice."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import msgspec
+
+from deciban.bus.sieve import Message
+from deciban.inference.model import Model
+from deciban.tracking.outcome import Cleared, Outcome
+from deciban.tracking.parsing import timestamp
+from deciban.tracking.reports import Event, Report, Totals
+from deciban.worker.intake import Delivery
+from deciban.worker.store import Letter
+
+HISTORY_PAGE = 500
+
+
+class Engine(Protocol):
+    client_id: str
+    log: str
+    models: Sequence[Model]
+
+    async def recover(self) -> None:
+        """Finish a commit that failed. No new input is taken before this succeeds."""
+
+    async def resume(self, session_present: bool) -> list[str]:
+        """Begin a connection. Returns the filters that its session may be subscribed to."""
+
+    async def subscribed(self, filters: list[str]) -> None:
+        """Record the filters that the session may be subscribed to."""
+
+    def sift(self, messages: list[Message]) -> list[Message]:
+        """Leave out messages that were committed before. The next commit records the rest."""
+
+    async def commit(self, delivery: Delivery) -> Outcome:
+        """When this returns, no crash can lose the delivery."""
+
+    async def unsent(self) -> list[Letter]:
+        """The outbox's next entries. Waits until there are some."""
+
+    async def sent(self) -> None:
+        """The broker has the entries that `unsent` gave last."""
+
+    async def reports(self, dice: Sequence[str], *, detailed: bool = False) -> list[Report]:
+        """The reports of those of the dice that exist."""
+
+    async def model(self, digest: str) -> Model:
+        """The model that a report names."""
+
+    async def history(self, after: int) -> tuple[list[bytes], int]:
+        """Up to HISTORY_PAGE events after a number, and the last number so far."""
+
+    async def census(self) -> tuple[Totals, int, int]:
+        """The totals, the number of dice, and how many of them are open."""
+
+    async def maintain(self) -> None:
+        """Chores that go on for as long as a connection does."""
+
+
+def stamped(event: Event, time: float, log: str, number: int) -> Event:
+    """An event as the bus shows it."""
+    return msgspec.structs.replace(
+        event, time=timestamp(time), log=log, number=number, id=f"{log}-{number}"
+    )
+
+
+def letter(event: Event | Cleared) -> Letter:
+    if isinstance(event, Cleared):
+        return Letter("decisions", event.die, b"")
+    kind = "decisions" if isinstance(event, Report) else "alerts"
+    return Letter(kind, event.die, msgspec.json.encode(event))

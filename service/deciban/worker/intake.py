@@ -1,0 +1,167 @@
+"""Sorts a batch of MQTT messages into commands, requests and faults."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+from urllib.parse import unquote
+
+import msgspec
+
+from deciban.bus.sieve import Message
+from deciban.bus.topics import Topics, without_overlap
+from deciban.inference.errors import InputError, shown
+from deciban.tracking import parsing
+from deciban.tracking.commands import Command, Reset, Throws, checked_name
+from deciban.tracking.devices import Input
+from deciban.tracking.reports import Totals
+
+VERBS = ("ping", "get", "history", "reset")
+OWN_OUTPUT = {"decisions", "dice", "alerts", "metrics", "status", "errors", "receipts", "response"}
+MAX_FAULTS = 100
+"""Further faults in a batch are only counted."""
+
+Transaction = Annotated[str, msgspec.Meta(max_length=200)] | int | None
+
+
+class Request(msgspec.Struct):
+    verb: str = ""
+    transaction: Transaction = None
+    die: Any = None
+    forget: bool = False
+    definition: bool = False
+    after: Annotated[int, msgspec.Meta(ge=0, le=2**62)] = 0
+    error: str | None = None
+    """Why it is refused."""
+    command: int | None = None
+    """For a reset: its place among the delivery's commands."""
+
+
+@dataclass
+class Delivery:
+    commands: list[Command] = field(default_factory=list)
+    origins: list[Message] = field(default_factory=list)
+    """The message of each command."""
+    requests: list[Request] = field(default_factory=list)
+    faults: list[tuple[Message, str]] = field(default_factory=list)
+    totals: Totals = field(default_factory=Totals)
+
+    def refuse(self, message: Message, error: InputError) -> None:
+        self.totals.invalid += 1
+        if len(self.faults) < MAX_FAULTS:
+            self.faults.append((message, str(error)))
+
+
+@dataclass(frozen=True)
+class _Route:
+    """What a topic is for. With nothing set, its messages are skipped."""
+
+    throws: bool = False
+    die: str | None = None
+    verb: str | None = None
+    inputs: Sequence[Input] = ()
+    levels: Sequence[str] = ()
+    ignored: bool = False
+
+
+class Intake:
+    def __init__(self, topics: Topics, inputs: Sequence[Input] = ()) -> None:
+        self._topics, self._inputs = topics, inputs
+        own = [f"{topics('throws')}/#", f"{topics('request')}/+"]
+        self.filters = without_overlap([*own, *(each.topic for each in inputs)])
+        self._route = functools.lru_cache(maxsize=4096)(self._find_route)
+
+    def read(self, messages: list[Message]) -> Delivery:
+        delivery = Delivery()
+        for message in messages:
+            # A retained message is an old event that the broker replays to each new subscription.
+            if not message.retained:
+                try:
+                    self._read_one(message, delivery)
+                except InputError as error:
+                    delivery.refuse(message, error)
+        return delivery
+
+    def _read_one(self, message: Message, delivery: Delivery) -> None:
+        route = self._route(message.topic)
+        if route.ignored:
+            return
+        if message.oversized:
+            raise InputError("the message is past the limit of 1 MiB.")
+        if route.verb is not None:
+            self._read_request(route.verb, message, delivery)
+            return
+        if route.throws:
+            found = parsing.parse(parsing.decode(message.payload), route.die)
+        else:
+            found = list(_mapped(route, message.payload))
+            delivery.totals.skipped += not found
+        for throws in found:
+            if isinstance(throws, InputError):
+                delivery.refuse(message, throws)
+            else:
+                delivery.commands.append(throws)
+                delivery.origins.append(message)
+                if not message.packet_id:
+                    delivery.totals.qos0 += len(throws.faces)
+
+    def _read_request(self, verb: str, message: Message, delivery: Delivery) -> None:
+        request = Request(verb)
+        try:
+            fields = parsing.decode(message.payload or b"{}")
+            if not isinstance(fields, dict):
+                raise InputError('a request is a JSON object, such as {"die": "red"}.')
+            for names in (
+                ["transaction"],
+                ["die", "forget", "definition", "after"],
+            ):  # An error echoes the first.
+                request = _filled(request, fields, names)
+            if verb not in VERBS:
+                raise InputError(f"{shown(verb)} is not a request; there are {', '.join(VERBS)}.")
+            if verb in ("get", "reset"):
+                request.die = checked_name("die", request.die)
+        except InputError as error:
+            request.error = str(error)
+            delivery.refuse(message, error)
+        if verb == "reset" and not request.error:
+            request.command = len(delivery.commands)
+            once = None if request.transaction is None else ascii(request.transaction)
+            delivery.commands.append(Reset(request.die, request.forget, once))
+            delivery.origins.append(message)
+        if verb in VERBS:
+            delivery.requests.append(request)
+
+    def _find_route(self, encoded: bytes) -> _Route:
+        topic = encoded.decode(errors="replace")
+        match self._topics.split(topic):
+            case ("throws", die):
+                try:
+                    name = checked_name("die", unquote(die, errors="strict")) if die else None
+                except UnicodeError:
+                    raise InputError("the die in the topic is not percent-encoded UTF-8.") from None
+                return _Route(throws=True, die=name)
+            case ("request", verb):
+                return _Route(verb=verb)
+            case (kind, _) if kind in OWN_OUTPUT:  # A wide input filter hears the worker itself.
+                return _Route(ignored=True)
+        levels = topic.split("/")
+        return _Route(inputs=[each for each in self._inputs if each.hears(levels)], levels=levels)
+
+
+def _mapped(route: _Route, payload: bytes) -> list[Throws]:
+    """The throws that the first matching input finds."""
+    if not route.inputs or not payload:
+        return []
+    document = parsing.decode(payload)
+    found = (each.throws(route.levels, document) for each in route.inputs)
+    return next(filter(None, found), [])
+
+
+def _filled(request: Request, fields: dict[str, Any], names: list[str]) -> Request:
+    given = {name: fields[name] for name in names if fields.get(name) is not None}
+    try:
+        filled = msgspec.convert(msgspec.structs.asdict(request) | given, Request)
+        msgspec.json.encode(filled.transaction)
+    except (ValueError, msgspec.MsgspecError) as error:
+        raise InputError(f"the request is wrong: {error}.") from None
+    return filled

@@ -1,0 +1,207 @@
+"""The engine of a single worker: a tracker in memory, and one SQLite file."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Sequence
+
+import msgspec
+
+from deciban.bus.running import together
+from deciban.bus.sieve import Message
+from deciban.errors import ServiceError
+from deciban.inference.model import Model
+from deciban.tracking.commands import Reset
+from deciban.tracking.outcome import Cleared, Outcome
+from deciban.tracking.reports import Report, Totals
+from deciban.tracking.tracker import Tracker
+from deciban.worker.engine import HISTORY_PAGE, letter, stamped
+from deciban.worker.intake import Delivery
+from deciban.worker.pruning import pruned_pages
+from deciban.worker.redelivery import Packets, Redeliveries
+from deciban.worker.statefile import DiskTrouble
+from deciban.worker.store import Changes, Commit, Letter, Reader, Store
+from deciban.worker.sweep import Sweep
+
+MAX_DICE = 1_000_000
+OUTBOX_PAGE = 500
+
+
+def restore(reader: Reader, tracker: Tracker) -> int:
+    """Load the stored dice. Returns how many copies were read."""
+    roster, copies = tracker.roster, 0
+    for model in reader.models():
+        roster.bank_of(model)
+    for changes in reader.changes():
+        for name in changes.removed:
+            if name in tracker:
+                roster.remove(name)
+        roster.load(changes.saved)
+        copies += len(changes.saved) + len(changes.removed)
+    return copies
+
+
+class LocalEngine:
+    def __init__(
+        self,
+        store: Store,
+        models: Sequence[Model],
+        *,
+        max_dice: int = MAX_DICE,
+        forget_after: float | None = None,
+        prune_after: float | None = None,
+    ) -> None:
+        self.models = models
+        self.client_id: str = store.setting("client_id")
+        self.log: str = store.setting("log")
+        self.tracker = Tracker(*models, max_dice=max_dice)
+        self._store = store
+        self._forget_after, self._prune_after = forget_after, prune_after
+        self._sweep = Sweep(self.tracker.roster, store.last_sweep(), restore(store, self.tracker))
+        self._stored_models = {model.digest for model in store.models()}
+        self._totals = store.totals()
+        self._number = store.last_number()
+        self._redeliveries = Redeliveries(store.packets())
+        self._packets: Packets | None = None
+        self._unwritten: deque[Commit] = deque()
+        self._offered = self._delivered = self._deleted = 0
+        self._posted = asyncio.Event()
+        self._write(Commit(models=self._new_models()))
+
+    async def recover(self) -> None:
+        self._write()
+
+    async def resume(self, session_present: bool) -> list[str]:
+        if not session_present:  # A new session numbers its packets from the start.
+            self._store.forget_packets()
+            self._redeliveries = Redeliveries()
+            return []
+        return msgspec.json.decode(self._store.setting("filters") or b"[]", type=list[str])
+
+    async def subscribed(self, filters: list[str]) -> None:
+        self._write(Commit(settings={"filters": msgspec.json.encode(filters)}))
+
+    def sift(self, messages: list[Message]) -> list[Message]:
+        fresh, self._packets = self._redeliveries.sift(messages)
+        return fresh
+
+    async def commit(self, delivery: Delivery) -> Outcome:
+        now, roster = time.time(), self.tracker.roster
+        commit = Commit(now, packets=self._packets)
+        self._packets = None
+        outcome = self.tracker.apply(delivery.commands, now, self._answered(delivery))
+        outcome.totals.add(delivery.totals)
+        self._totals.add(outcome.totals)
+
+        commit.settings["totals"] = msgspec.json.encode(self._totals)
+        commit.models = self._new_models()
+        commit.changes = Changes(list(outcome.removed), list(map(roster.save, outcome.changed)))
+        commit.journal = outcome.journal
+        commit.resets = outcome.transactions
+        self._sweep.extend(commit)
+        self._post(outcome, commit)
+        self._write(commit)
+        return outcome
+
+    async def unsent(self) -> list[Letter]:
+        while not (entries := self._store.outbox(self._delivered, OUTBOX_PAGE)):
+            self._posted.clear()
+            await self._posted.wait()
+        self._offered = entries[-1][0]
+        return [entry for _, entry in entries]
+
+    async def sent(self) -> None:
+        # The entries go with the next commit: one that is sent again is the same message.
+        self._delivered = self._offered
+
+    async def reports(self, dice: Sequence[str], *, detailed: bool = False) -> list[Report]:
+        known = [die for die in dice if die in self.tracker]
+        return list(self.tracker.reports(known, detailed=detailed))
+
+    async def model(self, digest: str) -> Model:
+        return self.tracker.roster.banks[digest].model
+
+    async def history(self, after: int) -> tuple[list[bytes], int]:
+        return self._store.history(after, HISTORY_PAGE), self._number
+
+    async def census(self) -> tuple[Totals, int, int]:
+        return self._totals, len(self.tracker), self.tracker.open
+
+    async def maintain(self) -> None:
+        await together(self._tidy_outbox(), self._forget_idle_dice(), self._prune_journal())
+
+    def settle(self) -> None:
+        """Delete the outbox's entries that have reached the broker."""
+        if self._delivered > self._deleted and not self._unwritten:
+            self._write(Commit())
+
+    def _post(self, outcome: Outcome, commit: Commit) -> None:
+        """Number the decisions and alerts, and put them in the history and the outbox."""
+        for place, event in enumerate(outcome.events):
+            if not isinstance(event, Cleared):
+                self._number += 1
+                outcome.events[place] = stamped(event, commit.time, self.log, self._number)
+            commit.outbox.append(letter(outcome.events[place]))
+            if not isinstance(event, Cleared):
+                commit.history.append((self._number, commit.outbox[-1].payload))
+
+    def _write(self, *commits: Commit) -> None:
+        # The tracker has moved on already, so a commit that fails is kept and tried again.
+        self._unwritten += commits
+        while self._unwritten:
+            commit = self._unwritten[0]
+            commit.delivered = self._delivered
+            self._store.write(commit)
+            self._deleted = self._unwritten.popleft().delivered
+            if commit.outbox:
+                self._posted.set()
+
+    def _answered(self, delivery: Delivery) -> dict[str, bytes]:
+        resets = (
+            delivery.commands[each.command]
+            for each in delivery.requests
+            if each.command is not None
+        )
+        keys = [
+            reset.transaction for reset in resets if isinstance(reset, Reset) and reset.transaction
+        ]
+        try:
+            return {key: reply for key in keys if (reply := self._store.reset_reply(key))}
+        except DiskTrouble as error:  # The batch counts as seen, so only a restart brings it back.
+            raise ServiceError(str(error)) from None
+
+    def _new_models(self) -> list[Model]:
+        banks = self.tracker.roster.banks
+        new = [bank.model for digest, bank in banks.items() if digest not in self._stored_models]
+        self._stored_models.update(model.digest for model in new)
+        return new
+
+    async def _tidy_outbox(self) -> None:
+        while True:
+            await asyncio.sleep(1)
+            self.settle()
+
+    async def _forget_idle_dice(self) -> None:
+        while self._forget_after is not None:
+            await asyncio.sleep(min(self._forget_after / 2, 60))
+            dice, before = self.tracker.roster.dice, time.time() - self._forget_after
+            idle = [name for name, die in dice.items() if die.time < before]
+            for start in range(0, len(idle), 1_000):
+                page = [name for name in idle[start : start + 1_000] if name in dice]
+                await self.commit(
+                    Delivery([Reset(name, True) for name in page if dice[name].time < before])
+                )
+                await asyncio.sleep(0)
+
+    async def _prune_journal(self) -> None:
+        while self._prune_after is not None:
+            await asyncio.sleep(min(self._prune_after / 2, 60))
+            unfinished = {
+                (name, die.bank.round(die.row))
+                for name, die in self.tracker.roster.dice.items()
+                if die.bank.is_open(die.row)
+            }
+            before = time.time() - self._prune_after
+            pages = await asyncio.to_thread(pruned_pages, self._store.path, before, unfinished)
+            self._store.rewrite_journal(pages)
+            await asyncio.sleep(min(self._prune_after / 2, 6 * 3600))

@@ -1,0 +1,184 @@
+"""What is in the state file. Each commit is one transaction, and only appends.
+
+Updating a row for each die would rewrite a page for each die. So a commit appends one row with
+the dice that changed, and the newest copy of a die wins. To keep old rows from piling up, a commit
+also carries a share of a *sweep* through all the dice; when a sweep ends, the older rows go.
+"""
+
+import contextlib
+import secrets
+import sqlite3
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+
+from deciban.inference.model import Model
+from deciban.tracking.outcome import Entry
+from deciban.tracking.reports import Totals
+from deciban.tracking.roster import SavedDie
+from deciban.worker import statefile
+from deciban.worker.redelivery import MEMORY, Packets
+
+pack = msgspec.msgpack.Encoder().encode
+
+
+class Letter(NamedTuple):
+    """An entry of the outbox. An empty payload clears a retained decision."""
+
+    kind: str
+    die: str
+    payload: bytes
+
+
+class Changes(msgspec.Struct, array_like=True):
+    removed: list[str] = []
+    saved: list[SavedDie] = []
+
+
+@dataclass
+class Commit:
+    time: float = 0.0
+    settings: dict[str, Any] = field(default_factory=dict)
+    models: list[Model] = field(default_factory=list)
+    changes: Changes = field(default_factory=Changes)
+    sweep: int = 0
+    ends_sweep: bool = False
+    journal: list[Entry] = field(default_factory=list)
+    history: list[tuple[int, bytes]] = field(default_factory=list)
+    outbox: list[Letter] = field(default_factory=list)
+    delivered: int = 0
+    """The outbox's entries up to this one have reached the broker."""
+    packets: Packets | None = None
+    resets: dict[str, bytes] = field(default_factory=dict)
+
+
+class Reader:
+    """Reads a state file, beside a running worker if need be."""
+
+    def __init__(self, path: Path, database: sqlite3.Connection) -> None:
+        self.path, self._database = path, database
+
+    @classmethod
+    @contextlib.contextmanager
+    def snapshot(cls, path: Path) -> Iterator["Reader"]:
+        with contextlib.closing(statefile.open_for_reading(path)) as database:
+            database.execute("BEGIN")
+            yield Reader(path, database)
+
+    def setting(self, name: str) -> Any:
+        return next(self._rows("SELECT value FROM settings WHERE name = ?", name), [None])[0]
+
+    def totals(self) -> Totals:
+        return msgspec.json.decode(self.setting("totals") or b"{}", type=Totals)
+
+    def models(self) -> list[Model]:
+        rows = self._rows("SELECT name, definition FROM models ORDER BY rowid")
+        return [Model.from_dict(name, msgspec.json.decode(text)) for name, text in rows]
+
+    def changes(self) -> Iterator[Changes]:
+        """Oldest first: applied in order, they give every die's latest state."""
+        return self._decoded(Changes, "SELECT changes FROM dice ORDER BY id")
+
+    def last_sweep(self) -> int:
+        return int(next(self._rows("SELECT sweep FROM dice ORDER BY id DESC LIMIT 1"), [0])[0])
+
+    def journal(self) -> Iterator[Entry]:
+        for entries in self._decoded(list[Entry], "SELECT entries FROM journal ORDER BY id"):
+            yield from entries
+
+    def journal_pages(self) -> Iterator[tuple[int, float, list[Entry]]]:
+        """Each commit's id, time and entries."""
+        decode = msgspec.msgpack.Decoder(list[Entry]).decode
+        for page, time, entries in self._rows("SELECT id, time, entries FROM journal ORDER BY id"):
+            yield page, time, decode(entries)
+
+    def history(self, after: int, limit: int) -> list[bytes]:
+        query = "SELECT payload FROM history WHERE number > ? ORDER BY number LIMIT ?"
+        return [payload for (payload,) in self._rows(query, after, limit)]
+
+    def last_number(self) -> int:
+        return int(next(self._rows("SELECT ifnull(max(number), 0) FROM history"))[0])
+
+    def outbox(self, after: int, limit: int) -> list[tuple[int, Letter]]:
+        query = "SELECT id, kind, die, payload FROM outbox WHERE id > ? ORDER BY id LIMIT ?"
+        return [(place, Letter(*letter)) for place, *letter in self._rows(query, after, limit)]
+
+    def packets(self) -> list[Packets]:
+        return list(self._decoded(Packets, "SELECT packets FROM packets ORDER BY count"))
+
+    def reset_reply(self, request: str) -> bytes | None:
+        return next(self._rows("SELECT reply FROM resets WHERE request = ?", request), [None])[0]
+
+    def _rows(self, query: str, *values: object) -> Iterator[Any]:
+        with statefile.explained(self.path):
+            yield from self._database.execute(query, values)
+
+    def _decoded(self, kind: Any, query: str) -> Iterator[Any]:
+        decode = msgspec.msgpack.Decoder(kind).decode
+        try:
+            yield from (decode(packed) for (packed,) in self._rows(query))
+        except (msgspec.DecodeError, UnicodeError) as error:
+            raise statefile.damaged(self.path, error) from None
+
+
+class Store(Reader):
+    """The state file of the one worker that may write it."""
+
+    def __init__(self, path: Path) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self._lock = statefile.lock(path)
+        try:
+            super().__init__(path, statefile.open_for_writing(path))
+            if self.setting("log") is None:
+                self.write(Commit(settings={"log": secrets.token_hex(6)}))
+        except BaseException:
+            self._lock.close()
+            raise
+
+    def close(self) -> None:
+        self._database.close()
+        self._lock.close()
+
+    def write(self, commit: Commit) -> None:
+        """All of it, on the disk, or none of it."""
+        with self._transaction() as database:
+            run, run_many = database.execute, database.executemany
+            run_many("REPLACE INTO settings VALUES (?, ?)", commit.settings.items())
+            for model in commit.models:
+                row = model.digest, model.name, msgspec.json.encode(model.definition)
+                run("INSERT OR IGNORE INTO models VALUES (?, ?, ?)", row)
+            if commit.changes.saved or commit.changes.removed:
+                run("INSERT INTO dice VALUES (NULL, ?, ?)", (commit.sweep, pack(commit.changes)))
+            if commit.ends_sweep:
+                run("DELETE FROM dice WHERE sweep < ?", (commit.sweep,))
+            if commit.journal:
+                run("INSERT INTO journal VALUES (NULL, ?, ?)", (commit.time, pack(commit.journal)))
+            run_many("INSERT INTO history VALUES (?, ?)", commit.history)
+            run_many("INSERT INTO outbox VALUES (NULL, ?, ?, ?)", commit.outbox)
+            run_many("INSERT INTO resets VALUES (?, ?)", commit.resets.items())
+            run("DELETE FROM outbox WHERE id <= ?", (commit.delivered,))
+            if (packets := commit.packets) and packets.ids:
+                run("INSERT INTO packets VALUES (?, ?)", (packets.count, pack(packets)))
+                run("DELETE FROM packets WHERE count <= ?", (packets.count - MEMORY,))
+
+    def forget_packets(self) -> None:
+        with self._transaction() as database:
+            database.execute("DELETE FROM packets")
+
+    def rewrite_journal(self, pages: dict[int, bytes | None]) -> None:
+        """Replace the entries of some commits, or with None remove them."""
+        with self._transaction() as database:
+            for page, entries in pages.items():
+                if entries is None:
+                    database.execute("DELETE FROM journal WHERE id = ?", (page,))
+                else:
+                    database.execute("UPDATE journal SET entries = ? WHERE id = ?", (entries, page))
+
+    @contextlib.contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        with statefile.explained(self.path), self._database as database:
+            database.execute("BEGIN IMMEDIATE")
+            yield database

@@ -1,0 +1,214 @@
+"""Real programs on loopback, for tests and benchmarks: Mosquitto, its clients, and the worker."""
+
+import asyncio
+import getpass
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import paho.mqtt.client as paho
+import pytest
+
+from deciban.bus.embedded import embedded_broker
+
+ROOT = Path(__file__).parent.parent
+SEARCH_PATH = f"{os.environ['PATH']}{os.pathsep}/usr/sbin"
+
+
+def program(name):
+    """Where a program is. Without it the test is skipped, or in CI fails."""
+    path = shutil.which(name, path=SEARCH_PATH)
+    if path is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+    return path
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def until(condition, timeout=30):
+    """The condition's first true value."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition did not come true in time"
+        time.sleep(0.01)
+    return value
+
+
+def listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+class Process:
+    """A program whose output goes to a file, and that can be stopped and started again."""
+
+    def __init__(self, command, log, **options):
+        self.command, self.log, self.options = [str(word) for word in command], log, options
+        self.process = None
+
+    def spawn(self):
+        with self.log.open("wb") as log:
+            self.process = subprocess.Popen(self.command, stdout=log, stderr=log, **self.options)
+        return self
+
+    def output(self):
+        return self.log.read_text()
+
+    def wait_for(self, text, timeout=60):
+        until(lambda: text in self.output() or self.process.poll() is not None, timeout)
+        assert text in self.output(), self.output()
+        return self
+
+    def stop(self, how=signal.SIGTERM):
+        self.process.send_signal(how)
+        return self.process.wait(30)
+
+    def kill(self):
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
+
+class Mosquitto(Process):
+    """With the settings that the project ships, less any that `without` names."""
+
+    def __init__(self, folder, extra="allow_anonymous true", without=()):
+        self.port = free_port()
+        self.url = f"mqtt://127.0.0.1:{self.port}"
+        shipped = (ROOT / "deploy" / "mosquitto.conf").read_text().splitlines()
+        config = folder / f"mosquitto-{self.port}.conf"
+        lines = [
+            *(line for line in shipped if not line.startswith(tuple(without))),
+            f"user {getpass.getuser()}",
+            f"persistence_location {folder}/",
+            f"persistence_file mosquitto-{self.port}.db",
+            f"listener {self.port} 127.0.0.1",
+            extra,
+        ]
+        config.write_text("\n".join(lines) + "\n")
+        super().__init__([program("mosquitto"), "-c", config], config.with_suffix(".log"))
+
+    def start(self):
+        self.spawn()
+        until(lambda: listening(self.port) or self.process.poll() is not None)
+        assert self.process.poll() is None, self.output()
+        return self
+
+    def client(self, name, *arguments):
+        """The command line of mosquitto_pub or mosquitto_sub, aimed at this broker."""
+        return [program(name), "-h", "127.0.0.1", "-p", str(self.port), *map(str, arguments)]
+
+
+class Embedded:
+    """The demo's broker, in a thread."""
+
+    def start(self):
+        self._done = threading.Event()
+        self.port = None
+        self._thread = threading.Thread(target=asyncio.run, args=[self._serve()], daemon=True)
+        self._thread.start()
+        self.url = f"mqtt://127.0.0.1:{until(lambda: self.port)}"
+        return self
+
+    async def _serve(self):
+        async with embedded_broker() as broker:
+            self.port = broker.port
+            await asyncio.to_thread(self._done.wait)
+
+    def kill(self):
+        self._done.set()
+        self._thread.join(10)
+
+
+class Serve(Process):
+    """`deciban serve`."""
+
+    def __init__(self, url, state, *arguments, **options):
+        self.state = state
+        command = [sys.executable, "-m", "deciban", "serve", "--broker", url, "--state", state]
+        super().__init__([*command, *arguments], state.with_suffix(".log"), **options)
+
+    def start(self):
+        return self.spawn().wait_for('"online"')
+
+
+class Bus:
+    """A plain paho client that records everything under a filter."""
+
+    def __init__(self, port, topic="deciban/#"):
+        self.messages = []
+        self.subscribed = threading.Event()
+        self._asked = 0
+        self._client = client = paho.Client(paho.CallbackAPIVersion.VERSION2)
+        client.reconnect_delay_set(0.05, 0.2)
+        client.on_connect = lambda *_: client.subscribe(topic, 1)
+        client.on_subscribe = lambda *_: self.subscribed.set()
+        client.on_disconnect = lambda *_: self.subscribed.clear()
+        client.on_message = lambda _, __, message: self.messages.append(message)
+        client.connect("127.0.0.1", port)
+        client.loop_start()
+        assert self.subscribed.wait(30)
+
+    def kill(self):
+        self._client.disconnect()
+        self._client.loop_stop()
+
+    def publish(self, topic, payload, qos=1, retain=False):
+        assert self.subscribed.wait(30)
+        payload = payload if isinstance(payload, bytes | str) else json.dumps(payload)
+        self._client.publish(topic, payload, qos, retain).wait_for_publish(30)
+
+    def throw(self, die, *faces, **fields):
+        self.publish("deciban/throws", {"die": die, "faces": faces, **fields})
+
+    def raw(self, topic):
+        found = list(self.messages)
+        return [each.payload for each in found if paho.topic_matches_sub(topic, each.topic)]
+
+    def heard(self, topic, count=0):
+        """The JSON payloads on a topic under the prefix, once there are at least `count`."""
+        until(lambda: len(self.raw(f"deciban/{topic}")) >= count)
+        return [json.loads(payload or "null") for payload in self.raw(f"deciban/{topic}")]
+
+    def ask(self, verb, **fields):
+        self._asked += 1
+        transaction = fields.setdefault("transaction", f"{id(self)}-{self._asked}")
+
+        def replies():
+            return [
+                r for r in self.heard(f"response/{verb}") if r.get("transaction") == transaction
+            ]
+
+        before = len(replies())
+        self.publish(f"deciban/request/{verb}", fields)
+        return until(lambda: replies()[before:])[0]
+
+    def history(self):
+        events = []
+        while (page := self.ask("history", after=len(events)))["events"]:
+            events += page["events"]
+        return events
+
+    def metrics(self, timeout=30, **wanted):
+        """The metrics, once they show the wanted values."""
+        latest = {}
+
+        def shown():
+            latest.update((self.heard("metrics") or [{}])[-1])
+            return latest and wanted.items() <= latest.items()
+
+        try:
+            until(shown, timeout)
+        except AssertionError:
+            raise AssertionError(f"wanted {wanted}, but the metrics are {latest}") from None
+        return latest
