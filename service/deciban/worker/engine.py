@@ -54,6 +54,14 @@ class Engine(Protocol):
     async def census(self) -> tuple[Totals, int, int]:
         """The totals, the number of dice, and how many of them are open."""
 
+    async def suspects(
+        self, limit: int, text: str = "", *, only_open: bool = False
+    ) -> tuple[list[str], int]:
+        """The most suspect dice whose name holds the text in any case, and how many match."""
+
+    async def verdicts(self) -> dict[tuple[str, str], int]:
+        """How many dice there are, by model name and verdict."""
+
     async def maintain(self) -> None:
         """Chores that go on for as long as a connection does."""
 

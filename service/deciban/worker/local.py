@@ -15,6 +15,7 @@ from deciban.tracking.commands import Reset
 from deciban.tracking.outcome import Cleared, Outcome
 from deciban.tracking.reports import Report, Totals
 from deciban.tracking.tracker import Tracker
+from deciban.worker import ranking
 from deciban.worker.engine import HISTORY_PAGE, letter, stamped
 from deciban.worker.intake import Delivery
 from deciban.worker.pruning import pruned_pages
@@ -126,6 +127,14 @@ class LocalEngine:
 
     async def census(self) -> tuple[Totals, int, int]:
         return self._totals, len(self.tracker), self.tracker.open
+
+    async def suspects(
+        self, limit: int, text: str = "", *, only_open: bool = False
+    ) -> tuple[list[str], int]:
+        return await ranking.suspects(self.tracker.roster, limit, text, only_open)
+
+    async def verdicts(self) -> dict[tuple[str, str], int]:
+        return await ranking.verdicts(self.tracker.roster)
 
     async def maintain(self) -> None:
         await together(self._tidy_outbox(), self._forget_idle_dice(), self._prune_journal())
