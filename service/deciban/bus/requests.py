@@ -39,7 +39,7 @@ async def request_each(
 
 async def _ask(link: Link, verb: str, fields: Mapping[str, object]) -> dict[str, Any]:
     """Asks again every two seconds, with the same `transaction`."""
-    topics, transaction = link.broker.topics, secrets.token_hex(8)
+    topics, transaction = link.broker.topics, str(fields.get("transaction", secrets.token_hex(8)))
     payload = msgspec.json.encode({**fields, "transaction": transaction})
     for _ in range(int(PATIENCE / 2)):
         link.send(Publication(topics("request", verb), payload))

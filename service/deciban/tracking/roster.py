@@ -51,6 +51,10 @@ class Roster:
                 raise InputError(f"two different models are named {shown(model.name)}.")
         self.default = self._served[models[0].name]
 
+    def serve(self, model: Model) -> None:
+        """From now on, the model's name means this definition."""
+        self._served[model.name] = self.bank_of(model)
+
     def bank_of(self, model: Model) -> Bank:
         if model.digest not in self.banks:
             self.banks[model.digest] = Bank(model)
