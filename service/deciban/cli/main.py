@@ -13,6 +13,7 @@ from deciban.cli.export import export
 from deciban.cli.feed import feed
 from deciban.cli.get import get
 from deciban.cli.plan import plan
+from deciban.cli.replay import replay
 from deciban.cli.reset import reset
 from deciban.cli.serve import serve
 from deciban.cli.terminal import printable
@@ -29,6 +30,7 @@ app = typer.Typer(
 app.command()(demo)
 app.command(context_settings={"auto_envvar_prefix": "DECIBAN"})(serve)
 app.command()(feed)
+app.command()(replay)
 app.command()(get)
 app.command()(reset)
 app.command()(export)

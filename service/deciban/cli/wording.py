@@ -56,8 +56,12 @@ def describe(report: Report, model: Model | None) -> str:
     return "\n".join(map(printable, lines))
 
 
+def title(report: Report) -> str:
+    return report.die if report.round == 1 else f"{report.die} (round {report.round:,})"
+
+
 def headline(report: Report) -> str:
-    name = report.die if report.round == 1 else f"{report.die}, round {report.round:,}"
+    name = title(report)
     if not report.code:
         return f"{name}: undecided after {counted(report.throws, 'throw')} (model {report.model})"
     total = f" of {report.throws + report.late:,}" if report.late else ""

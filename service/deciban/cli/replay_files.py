@@ -1,0 +1,79 @@
+"""Opens the files of a replay, and shows how far it has come."""
+
+import io
+import os
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import cast
+
+from deciban.cli.terminal import printable
+from deciban.files.catalogue import Catalogue
+from deciban.files.formats import read
+from deciban.files.options import Options
+from deciban.files.reading import Reading, Recorder
+from deciban.inference.errors import InputError
+from deciban.tracking.commands import MAX_NAME
+from deciban.tracking.tracker import Tracker
+
+LONG = 2 * 2**20
+"""A file of this many bytes gets a progress bar."""
+
+
+def read_files(
+    paths: Sequence[str],
+    catalogue: Catalogue,
+    options: Options,
+    recorder: Callable[[str], Recorder] | None = None,
+) -> Tracker:
+    """The tracker, after all the throws. `recorder` gives each file's `Reading.record`."""
+    spellings: dict[str, str] = {}
+    stems = Counter(map(_stem, paths))
+    seen = set()
+    for path in paths:
+        if (place := os.path.realpath(path)) in seen:
+            raise InputError(f"{path} is given twice, so its throws would count twice.")
+        seen.add(place)
+        label = "standard input" if path == "-" else _text(path)
+        die = _text(_stem(path) if stems[_stem(path)] == 1 else path)[-MAX_NAME:]
+        record = recorder(label) if recorder else None
+        with _opened(path) as stream:
+            read(stream, Reading(label, die, catalogue, options, say, record, spellings))
+    return catalogue.tracker
+
+
+def say(text: str) -> None:
+    print(printable(text), file=sys.stderr)
+
+
+def _stem(path: str) -> str:
+    name = Path(path)
+    return (
+        "stdin" if path == "-" else Path(name.stem if name.suffix.lower() == ".gz" else name).stem
+    )
+
+
+def _text(path: str) -> str:
+    """A file's name may be any bytes."""
+    return path.encode(errors="surrogateescape").decode(errors="replace")
+
+
+@contextmanager
+def _opened(path: str) -> Iterator[io.BufferedReader]:
+    with ExitStack() as stack:
+        try:
+            stream = sys.stdin.buffer if path == "-" else stack.enter_context(Path(path).open("rb"))
+        except OSError as error:
+            raise InputError(f"{_text(path)}: {error.strerror}. Check the file's name.") from None
+        size = os.fstat(stream.fileno()).st_size
+        if size >= LONG and sys.stderr.isatty():
+            from rich.console import Console
+            from rich.progress import Progress
+
+            console = Console(stderr=True, soft_wrap=True)
+            bar = stack.enter_context(Progress(console=console, transient=True))
+            counted = bar.wrap_file(stream, size, description="Reading")
+            stream = io.BufferedReader(cast(io.RawIOBase, counted))
+        yield cast(io.BufferedReader, stream)

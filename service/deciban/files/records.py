@@ -1,0 +1,105 @@
+"""The values in JSON Lines or in a JSON document, one at a time, each with its line."""
+
+import json
+import re
+from collections.abc import Iterator
+
+from deciban.files.reading import Reading
+from deciban.files.text import Text
+from deciban.inference.errors import InputError
+from deciban.tracking.parsing import MAX_BYTES, decode
+
+Record = tuple[int, object]
+
+_PREAMBLE = re.compile(r"(?:\s+|(?:#|//|```)[^\n]*)*+")
+_OPENING = re.compile(r'\{\s*["}]|\[\s*(?:[]["{]|-?[\d.]+\s*[],])')
+_BETWEEN = re.compile(r"[\s,]*")
+
+
+def is_json(head: str) -> bool:
+    return bool(_OPENING.match(head, _start(head)))
+
+
+def records(text: Text, reading: Reading) -> Iterator[Record]:
+    """An array stands for its items. Only JSON Lines can go on after a broken value."""
+    first, _, rest = text.head[_start(text.head) :].partition("\n")
+    is_lines = first.rstrip(", \t").endswith(("}", "]")) and bool(rest.strip())
+    if first.startswith("["):
+        is_lines = is_lines and first.count("[") == first.count("]")
+    elif not is_lines:  # A first line that is cut short.
+        is_lines = rest.startswith("{")
+    return _lines(text, reading) if is_lines else _Document(text, reading).values()
+
+
+def _start(head: str) -> int:
+    match = _PREAMBLE.match(head)
+    return match.end() if match else 0
+
+
+def _lines(text: Text, reading: Reading) -> Iterator[Record]:
+    for line, content in text.lines():
+        content = content.strip().removesuffix(",")
+        if not content or content.startswith(("#", "//", "```")):
+            continue
+        try:
+            value = decode(content.encode())
+        except InputError as error:
+            reading.refuse(error, line)
+            continue
+        for item in value if isinstance(value, list) else [value]:
+            yield line, item
+
+
+class _Document:
+    """JSON that ignores line ends, read through a window so that an array may be of any size."""
+
+    def __init__(self, text: Text, reading: Reading) -> None:
+        self._blocks, self._reading = text.blocks(), reading
+        self._window, self._at, self._line = "", 0, 1
+        self._decode = json.JSONDecoder().raw_decode
+
+    def values(self) -> Iterator[Record]:
+        inside = False
+        self._fill()
+        self._move(_start(self._window))
+        while letter := self._next_letter():
+            if letter == ("]" if inside else "["):
+                inside = not inside
+                self._move(self._at + 1)
+            elif letter == "`" and not inside:
+                return
+            else:
+                yield self._line, self._value()
+        if inside:
+            raise self._reading.error("the array is not closed; the file is cut short.", self._line)
+
+    def _next_letter(self) -> str:
+        while True:
+            self._fill()
+            between = _BETWEEN.match(self._window, self._at)
+            if not between or between.end() == self._at:
+                return self._window[self._at : self._at + 1]
+            self._move(between.end())
+
+    def _value(self) -> object:
+        try:
+            value, end = self._decode(self._window, self._at)
+        except (ValueError, RecursionError) as error:
+            self._move(getattr(error, "pos", self._at))
+            raise self._reading.error(
+                f"this is not JSON, or one value is past the limit of 1 MiB "
+                f"({getattr(error, 'msg', 'too deep or too long')}). Mend the file there.",
+                self._line,
+            ) from None
+        self._move(end)
+        return value
+
+    def _fill(self) -> None:
+        while len(self._window) - self._at < MAX_BYTES:
+            if (block := next(self._blocks, None)) is None:
+                return
+            self._window, self._at = self._window[self._at :] + block, 0
+
+    def _move(self, to: int) -> None:
+        self._line += self._window.count("\n", self._at, to)
+        self._at = to

@@ -1,0 +1,73 @@
+"""Reads a table, whatever stored it: finds its header and layout, says so, and takes its rows."""
+
+from deciban.files.cells import Faces, Row, folded, most, whole
+from deciban.files.header import Top, find_top
+from deciban.files.options import Shape
+from deciban.files.reading import Reading
+from deciban.files.rows import Chunk, Numbered, Table
+from deciban.files.survey import Survey
+from deciban.files.throws import Collector
+from deciban.inference.errors import InputError, shown
+
+_TOTALS = {"total", "totals", "grand total", "sum"}
+
+
+def has_faces(table: Table, faces: Faces) -> bool:
+    """Whether a sheet looks like throws, and not like notes."""
+    rows = [row for _, row in table.sample[-20:]]
+    found = [any(cell in faces or faces.is_run(cell) for cell in row) for row in rows]
+    return most(found[1:] or found)
+
+
+def read_table(table: Table, reading: Reading, faces: Faces, top: Top | None = None) -> None:
+    if not table.sample:
+        return
+    top = top or _faces_as_header(table, find_top(table, faces, reading.options), faces, reading)
+    rows = [row for _, row in table.sample[top.start :]]
+    totalled = not any(map(_is_total, rows[:-1])) and not any(map(faces.place, _TOTALS))
+    if rows and totalled and _is_total(rows[-1]):
+        rows.pop()
+    if not rows:
+        return
+    try:
+        layout = Survey(top.header, [row for row in rows if row != top.header], reading).layout()
+    except InputError as error:
+        raise reading.error(error) from None
+    if layout.shape is Shape.TALLY and reading.record:
+        raise reading.error("a tally has no order, so it cannot be sent. Leave out --broker.")
+    reading.note(f"read as {table.form}: {layout.statement(reading.die)}")
+    if top.titles:
+        line, title = table.sample[top.titles - 1]
+        text = shown(" ".join(title).strip())
+        reading.note(f"took all down to {reading.unit} {line}, {text}, for titles.")
+
+    collector = Collector(layout, top.header, reading)
+    for chunk, is_last in table.chunks(top.start):
+        collector.take(_without_total(chunk, reading) if is_last and totalled else chunk)
+    collector.finish()
+
+
+def _faces_as_header(table: Table, top: Top, faces: Faces, reading: Reading) -> Top:
+    """A first row of all the faces is a header if counts follow it."""
+    rows = [row for _, row in table.sample[top.start :]]
+    if len(rows) < 2 or reading.options.header is False:
+        return top
+    places = [faces.place(cell) for cell in rows[0] if cell in faces]
+    if places != list(range(len(faces.models[0].faces))):
+        return top
+    below = [cell for cell in rows[1] if whole(cell) is not None]
+    counts = len(below) >= len(places) and not most(cell in faces for cell in below)
+    if counts or (top.header is None and reading.options.shape is Shape.TALLY):
+        return Top(top.start, rows[0])
+    return top
+
+
+def _is_total(row: Row) -> bool:
+    return any(folded(cell).rstrip(":") in _TOTALS for cell in row[:3])
+
+
+def _without_total(chunk: Chunk, reading: Reading) -> Chunk:
+    rows: list[Numbered] = chunk.numbered()
+    if _is_total(rows[-1][1]):
+        reading.note(f"ignored the totals on {reading.unit} {rows.pop()[0]}.")
+    return Chunk([row for _, row in rows], [line for line, _ in rows])
