@@ -89,7 +89,7 @@ def _given(model: "Model", text: str) -> "Floats":
         raise InputError(
             f"{error} Give one probability for each face ({model.faces}), with commas between."
         ) from None
-    for face, chance, known in zip(model.faces.names, pmf, model.pmfs.any(axis=0), strict=True):
+    for face, chance, known in zip(model.faces.names, pmf, model.pmfs.max(axis=0), strict=True):
         if chance and not known and len(model.hypotheses) > 1:
             raise InputError(f"--true: every hypothesis forbids the face {shown(face)}. Give it 0.")
     return pmf

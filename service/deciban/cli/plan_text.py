@@ -17,13 +17,16 @@ def describe(model: Model, plan: Plan) -> Iterator[str]:
         if plan.cheapest.decision:
             yield "With the model's own thresholds:"
             yield ""
-    method = "exact" if plan.exact else f"simulated with seed {plan.seed}; 95% intervals below"
+    method = (
+        "exact" if plan.exact else f"simulated with seed {plan.seed}; 95% intervals under each row"
+    )
     yield f"Plan for {model.name} ({method})"
     yield ""
     yield from _table(list(_truths(model, plan)))
     yield from ["", *_notes(model, plan)]
     if plan.tub:
-        yield from ["", f"Searching a tub of {plan.dice:,} for its one loaded die", ""]
+        sought = "given" if "given" in plan.truths else "loaded"
+        yield from ["", f"Searching a tub of {plan.dice:,} for its one {sought} die", ""]
         yield from _table(
             [
                 ["strategy", "fails", "mean throws", "pick-ups", ""],
@@ -61,7 +64,7 @@ def _truths(model: Model, plan: Plan) -> Iterator[list[str]]:
         columns["inconclusive"] = "inconclusive"
     yield ["truth", *columns.values(), "mean throws", "50%", "95%", "99%"]
     for name, each in plan.truths.items():
-        rates = (_percent(getattr(each, decision)) for decision in columns)
+        rates = (_percent(getattr(each, decision), 3 if plan.exact else 2) for decision in columns)
         throws = (f"{count:,}" for count in each.quantiles.values())
         yield [name, *rates, _throws(each.mean_throws), *throws]
         if each.intervals:
@@ -74,14 +77,22 @@ def _notes(model: Model, plan: Plan) -> Iterator[str]:
     for name, each in plan.truths.items():
         if each.verdicts and each.accept:
             called = sorted(each.verdicts.items(), key=lambda item: -item[1])[:4]
-            shares = ", ".join(f"{verdict} {_percent(share)}" for verdict, share in called if share)
+            shares = ", ".join(
+                f"{verdict} {_percent(share, 2)}" for verdict, share in called if share
+            )
             yield f"{name} is called: {shares}."
         if each.open:
             yield (
                 f"{name}: {_percent(each.open)} of the dice were still undecided at throw "
                 f"{each.cut_at:,}, where the simulation stopped. Its throws are too low."
             )
+    if not plan.exact:
+        sizes = sorted(each.dice or 0 for each in plan.truths.values())
+        span = f"{sizes[0]:,}" if sizes[0] == sizes[-1] else f"{sizes[0]:,} to {sizes[-1]:,}"
+        yield f"Each row rests on {span} simulated dice."
     if len(model.hypotheses) == 1:
+        alpha, beta = model.definition.stop.error_rates()
+        yield f"The rule allows at most {alpha * 100:g}% false alarms and {beta * 100:g}% misses."
         yield _hardest(model, list(plan.truths.values())[1])
     if model.evidence.readings:
         yield "The plan counts throws alone, with no readings of evidence."

@@ -42,7 +42,7 @@ def draw(model: Model, path: Path, *, seed: int = 0) -> None:
         chances, throws = figure.subplots(1, 2, sharex=True)
         for curve, along, colour in zip(lines, positions, COLOURS, strict=False):
             prefix = f"towards {_plain(curve.towards)}: " if len(lines) > 1 else ""
-            _chances(chances, curve, along, colour, prefix)
+            _chances(chances, curve, along, colour, prefix, _plain(model.verdicts[0]))
             _throws(throws, curve, along, colour, prefix)
         ends = {0: model.verdicts[0], 1: lines[0].towards if len(lines) == 1 else "as modelled"}
         for axes in (chances, throws):
@@ -66,12 +66,18 @@ def _horizontal(model: Model, lines: Sequence[Curve]) -> tuple[str, list[Floats]
     return f"True probability of {_plain(model.faces.names[face])}", [lines[0].pmfs[:, face]]
 
 
-def _chances(axes: "Axes", curve: Curve, along: Floats, colour: str, prefix: str) -> None:
-    for decision, dashes in (("accept", "-"), ("reject", "--"), ("inconclusive", ":")):
+def _chances(
+    axes: "Axes", curve: Curve, along: Floats, colour: str, prefix: str, fair: str
+) -> None:
+    accepted = f"{prefix}any fault found" if prefix else f"called {_plain(curve.towards)}"
+    for decision, dashes, label in (
+        ("accept", "-", accepted),
+        ("reject", "--", f"called {fair}"),
+        ("inconclusive", ":", "inconclusive"),
+    ):
         values = [getattr(each, decision) for each in curve.forecasts]
         if decision == "accept" or (any(values) and not prefix):
-            meaning = {"accept": " (loaded)", "reject": " (fair)"}.get(decision, "")
-            axes.plot(along, values, dashes, color=colour, label=f"{prefix}{decision}{meaning}")
+            axes.plot(along, values, dashes, color=colour, label=label)
             bands = [each.intervals[decision] for each in curve.forecasts if each.intervals]
             if bands:
                 low, high = np.transpose(bands)

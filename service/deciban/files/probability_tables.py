@@ -26,7 +26,7 @@ Row = tuple[int, list[str]]
 
 
 def read_table(path: Path, encoding: str | None = None) -> Table:
-    """Titles above the header, comments, empty rows and columns, and the separator do not matter."""
+    """Titles, comments, empty rows and columns, and the choice of separator do not matter."""
     try:
         return _table(str(path), _text(path, encoding))
     except InputError as error:

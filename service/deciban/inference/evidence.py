@@ -2,6 +2,11 @@
 
 Tables are independent given the hypothesis (naive Bayes). Kinds that depend on each other share
 one joint table, and a reading that lacks some of them sums the table over what is missing.
+
+>>> table = {"values": {"a": [0, 1], "b": [0, 1]}, "fair": [[0.5, 0.25], [0.125, 0.125]]}
+>>> evidence = Evidence({"both": table}, ["fair"])
+>>> evidence.likelihoods[0, evidence.find({"a": 0})]
+array([0.75])
 """
 
 import itertools
@@ -46,13 +51,15 @@ class Evidence:
         if values is None:
             known = ", ".join(self._values) or "it has none"
             raise InputError(f"{shown(kind)} is not a kind of evidence in the model ({known}).")
-        place = values.find(str(value) if isinstance(value, bool) else value)
+        place = values.find(_label(value))
         if place is None:
             raise InputError(f"{shown(value)} is not a value of {kind} ({values}).")
         return kind, values.names[place]
 
     def _add(self, name: str, table: Mapping[str, Any], hypotheses: Sequence[str]) -> None:
         setting = f"evidence.{name}"
+        if "values" in hypotheses:
+            raise InputError(f"{setting} needs the key `values` itself. Rename that hypothesis.")
         if unknown := sorted(table.keys() - {"values", *hypotheses}):
             raise InputError(f"{setting}.{unknown[0]} is neither `values` nor a hypothesis.")
         kinds = self._kinds(name, table.get("values"))
@@ -86,8 +93,13 @@ class Evidence:
                 raise InputError(f"{setting} must list two or more values for {kind}.")
             if kind in self._values:
                 raise InputError(f"{setting}: {kind} is in another table too.")
-            kinds[kind] = self._values[kind] = Labels(setting, labels)
+            kinds[kind] = self._values[kind] = Labels(setting, [*map(_label, labels)])
         return kinds
+
+
+def _label(value: object) -> object:
+    """Unlike a face, a reading may be true or false."""
+    return str(value).lower() if isinstance(value, bool) else value
 
 
 def _joint(setting: str, cells: object, shape: list[int]) -> Floats:

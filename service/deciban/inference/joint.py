@@ -12,7 +12,7 @@ rule of a Bayesian network (Pearl, "Probabilistic reasoning in intelligent syste
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,6 +28,8 @@ CLOSE = 1e-6
 
 Facts = Sequence[tuple[str, str]]
 """Variables, each with a value."""
+
+_einsum: Callable[..., Floats] = np.einsum  # numpy's types lack the form with numbered axes.
 
 
 @dataclass(frozen=True)
@@ -52,11 +54,12 @@ class Joint:
         self._axes = list(range(len(seen)))
         self._check_size()
 
-        product, axes = np.ones(()), list[int]()
+        product: Floats = np.ones(())
+        axes: list[int] = []
         for table in tables:
             own = [self._axis(name) for name in table.variables]
             both = sorted({*axes, *own})
-            product, axes = np.einsum(product, axes, self._array(table, own), own, both), both
+            product, axes = _einsum(product, axes, self._array(table, own), own, both), both
         if abs((total := product.sum()) - 1) > 0.001 + 1e-12:
             raise InputError(_wrong_sum(tables, total))
         self._cells: Floats = product / total
@@ -68,7 +71,7 @@ class Joint:
     def distribution(self, names: Sequence[str], given: Facts = ()) -> dict[tuple[str, ...], float]:
         """The probability of each combination of these variables' values."""
         axes = self._distinct(names)
-        chances = np.einsum(self._conditioned(given), self._axes, axes).ravel().tolist()
+        chances = _einsum(self._conditioned(given), self._axes, axes).ravel().tolist()
         combinations = itertools.product(*(self._values[axis].names for axis in axes))
         return dict(zip(combinations, chances, strict=True))
 
@@ -81,7 +84,7 @@ class Joint:
     ) -> bool:
         """Whether `these` say nothing about `those`, whatever the values of the `known`."""
         axes = self._distinct([*known, *these, *those])
-        cells = np.einsum(self._conditioned(given), self._axes, axes)
+        cells = _einsum(self._conditioned(given), self._axes, axes)
         cells = cells.reshape(self.size(known), self.size(these), self.size(those))
         totals = cells.sum(axis=(1, 2), keepdims=True)
         cells = cells / np.where(totals > 0, totals, 1)
@@ -106,7 +109,7 @@ class Joint:
             if (place := values.find(value)) is None:
                 raise InputError(f"{shown(value)} is not a value of {name} ({values}).")
             holds = np.arange(len(values)) == place
-            cells = np.einsum(cells, self._axes, holds, [axis], self._axes)
+            cells = _einsum(cells, self._axes, holds, [axis], self._axes)
         return cells
 
     def _axis(self, name: str) -> int:

@@ -40,7 +40,8 @@ def exact_endings(rule: KnownBias, hypotheses: Floats, truths: Floats) -> Floats
     that keeps even a tiny error rate right to many digits.
     """
     steps, chances, outright = _classes(rule, hypotheses, truths)
-    odds, mass = rule.prior_odds[1:], np.ones((len(truths), 1))
+    odds = rule.prior_odds[1:]
+    mass: Floats = np.ones((len(truths), 1))
     bounds = np.array([rule.lower + SLACK, rule.upper - SLACK])
     endings: list[Floats] = []
     work = 0

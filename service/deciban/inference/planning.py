@@ -19,7 +19,7 @@ from deciban.inference.tubs import TubCost, hardest_die, simulate_tubs
 from deciban.inference.unknown_bias import UnknownBias
 
 PERCENTS = (50, 95, 99)
-BUDGET = 60e6
+BUDGET = 120e6
 SCOUTS = 20
 MOST_DICE = 100_000
 MOST_TUBS = 10_000

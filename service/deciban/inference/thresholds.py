@@ -37,12 +37,12 @@ class Cheapest(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 def cheapest(model: Model, *, miss: float, false_alarm: float, throw: float) -> Cheapest:
-    """The thresholds of least expected cost, rounded to three digits of their distance to 0 or 1."""
+    """The thresholds of least expected cost, to three digits of their distance from 0 or 1."""
     _check(model, miss, false_alarm, throw)
     prior = float(model.priors[1])
     unthrown, decision = min((prior * miss, "reject"), ((1 - prior) * false_alarm, "accept"))
     at_once = Cheapest(decision=decision, expected_cost=unthrown)
-    if unthrown <= throw or np.allclose(*model.pmfs, rtol=1e-9, atol=0):
+    if unthrown <= throw or np.allclose(model.pmfs[0], model.pmfs[1], rtol=1e-9, atol=0):
         return at_once
 
     # Where stopping costs less than one throw, nobody would throw.
@@ -83,7 +83,7 @@ class _Grid:
         upper = np.expm1(steps[near] - below * spacing) / math.expm1(spacing)
         places = np.concatenate([below, below + 1]).astype(np.int64) + size
         weights = np.concatenate([fair[near] * (1 - upper), fair[near] * upper])
-        if_fair = np.bincount(places, weights, minlength=2 * size + 1)
+        if_fair = np.bincount(places, weights, minlength=2 * size + 1).astype(float)
         shifts = np.arange(-size, size + 1) * spacing
         if_loaded = if_fair * np.exp(shifts)
 

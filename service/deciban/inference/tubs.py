@@ -125,7 +125,8 @@ def search_tubs(search: Search, rounds: Rounds, dice: int) -> Ints:
 def hardest_die(rule: UnknownBias) -> Floats:
     """Of the dice with one face off by exactly the tolerance, the one that looks most fair."""
     divergences = rule.edges * rule.on_hit + (1 - rule.edges) * rule.on_miss
-    side, face = divmod(int(np.where(rule.tested, divergences, np.inf).argmin()), len(rule.pmf))
+    hardest = rule.tested & (divergences <= divergences[rule.tested].min() * (1 + 1e-6) + 1e-15)
+    side, face = np.argwhere(hardest)[0]  # The first of equals, however they round.
     pmf: Floats = rule.pmf * (1 - rule.edges[side, face]) / (1 - rule.pmf[face])
     pmf[face] = rule.edges[side, face]
     return pmf
