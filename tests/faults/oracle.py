@@ -1,0 +1,95 @@
+"""Holds a simulated run to the plain method."""
+
+import contextlib
+import json
+from collections import Counter
+from urllib.parse import quote
+
+from deciban.tracking import export
+from deciban.worker.local import LocalEngine
+from deciban.worker.store import Store
+from tests import plain
+
+
+class Expected:
+    """Each committed message once, each number once, each transaction once, a throw at a time."""
+
+    def __init__(self, applied):
+        self.rounds, self.numbers = {}, {}
+        self.events, self.standing, self.seen, self.totals = [], {}, set(), Counter()
+        for queued in dict.fromkeys(applied):
+            body = queued.body
+            if "transaction" in body:
+                self._reset(body)
+                continue
+            if "seq" in body:
+                self._round(body["die"])
+            for offset, face in enumerate(body["faces"]):
+                if "seq" not in body or self._is_new(
+                    body["source"], body["die"], body["seq"] + offset
+                ):
+                    self._throw(body["die"], face)
+
+    def _is_new(self, *key):
+        return key not in self.seen and not self.seen.add(key)
+
+    def _round(self, die):
+        self.numbers.setdefault(die, 1)
+        return self.rounds.setdefault(die, plain.tub())
+
+    def _reset(self, body):
+        die = body["die"]
+        if self._is_new(body["transaction"]) and die in self.rounds:
+            self.rounds[die] = plain.tub()
+            self.numbers[die] += 1
+            self.standing.pop(die, None)
+            if body["forget"]:
+                del self.rounds[die], self.numbers[die]
+
+    def _throw(self, die, face):
+        if face == 7:
+            return
+        current = self._round(die)
+        before, alerts = current.decision, set(current.alerts)
+        current.throw(face - 1)
+        self.totals["throws"] += 1
+        self.totals["late"] += before != "open"
+        if current.decision != before:
+            self.events.append((die, self.numbers[die], current.decision, current.throws))
+            self.standing[die] = len(self.events)
+        for kind in [kind for kind in current.alerts if kind not in alerts]:
+            self.events.append((die, self.numbers[die], kind, current.alerts[kind]))
+
+
+def check(world, path, model):
+    expected = Expected(world.applied)
+    assert set(world.required) <= set(world.applied), "an unnumbered message was lost"
+    for (source, die), bodies in world.numbered.items():
+        last = sum(len(body["faces"]) for body in bodies)
+        assert all((source, die, n + 1) in expected.seen for n in range(last)), "a throw was lost"
+
+    events = [json.loads(payload) for payload in dict.fromkeys(world.published)]
+    assert [event["number"] for event in events] == list(range(1, len(events) + 1))
+    assert expected.events == [
+        (e["die"], e["round"], e.get("kind") or e["decision"], e.get("throw") or e["throws"])
+        for e in events
+    ]
+    assert {t: json.loads(p)["number"] for t, p in world.retained.items() if p} == {
+        f"deciban/decisions/{quote(die, safe='')}": n for die, n in expected.standing.items()
+    }
+
+    with contextlib.closing(Store(path)) as store:
+        reports = list(LocalEngine(store, [model]).tracker.rounds())
+        assert {report.die: report.round for report in reports} == expected.numbers
+        assert all(plain.agrees(report, expected.rounds[report.die]) for report in reports)
+        totals = store.totals()
+        assert (totals.throws, totals.late) == (expected.totals["throws"], expected.totals["late"])
+        assert totals.missing == 0
+        assert [json.loads(payload) for payload in store.history(0, 10_000)] == events
+        first, *lines = export.lines(store.models(), store.journal())
+
+    audit = export.Audit(first)
+    for line in lines:
+        audit.take(line)
+    decided = [(r.die, r.round, r.decision, r.throws) for r in audit.finish().rounds() if r.code]
+    assert sorted(decided) == sorted(e for e in expected.events if e[2] in ("accept", "reject"))
