@@ -4,13 +4,14 @@ import io
 import os
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import cast
 
 from deciban.cli.terminal import printable
 from deciban.files.catalogue import Catalogue
+from deciban.files.cells import folded
 from deciban.files.formats import read
 from deciban.files.options import Options
 from deciban.files.reading import Reading, Recorder
@@ -41,11 +42,21 @@ def read_files(
         record = recorder(label) if recorder else None
         with _opened(path) as stream:
             read(stream, Reading(label, die, catalogue, options, say, record, spellings))
+    _warn_of_twins(catalogue.tracker.roster.dice)
     return catalogue.tracker
 
 
 def say(text: str) -> None:
     print(printable(text), file=sys.stderr)
+
+
+def _warn_of_twins(dice: Iterable[str]) -> None:
+    """On the bus, and so in JSON, ids are exact: a slip in one makes a second die."""
+    firsts: dict[str, str] = {}
+    for die in dice:
+        if (first := firsts.setdefault(folded(die).strip(".,;:"), die)) != die:
+            say(f"{first!a} and {die!a} look alike, but count as two dice.")
+            return
 
 
 def _stem(path: str) -> str:

@@ -4,6 +4,7 @@ import math
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from decimal import Decimal
 
 from deciban.cli.terminal import printable
 from deciban.cli.wording import (
@@ -62,7 +63,7 @@ def _answer(ranked: Sequence[Report], models: Mapping[str, Model]) -> Iterator[s
         parts = (f"{_are(count)} {verdict}" for verdict, count in verdicts.items())
         yield f"No proof against {whom}: {listed(parts)}."
     alarms = sum(_false_alarm(report, models[report.model_digest]) for report in ranked)
-    shown = f"{alarms:,.{max(0, 1 - math.floor(math.log10(max(alarms, 1e-9))))}f}"
+    shown = format(Decimal(f"{alarms:.2g}"), ",f")
     yield f"Among {everything} with nothing wrong, expect at most {shown} false alarms on average."
     if kinds := Counter(alert.kind for report in ranked for alert in report.alerts or ()):
         parts = (f"{count:,} {kind} ({_MEANINGS[kind]})" for kind, count in kinds.items())

@@ -50,7 +50,7 @@ def find_top(table: Table, faces: Faces, options: Options) -> Top:
         """Whether a row has the shape of a header, and names that are not values further down."""
         row = rows[place]
         if table.spaced:
-            wide = extent(row) == width
+            wide = extent(row) == extent(rows[min(place + 1, len(rows) - 1)])
         else:
             wide = extent(row) >= width or (len(row) >= width and names(row) > 1)
         below = [other for other in rows[place + 1 : place + 50] if is_data(other)]

@@ -100,7 +100,7 @@ def read_json(records: Iterator[Record], reading: Reading, faces: Faces) -> None
     for line, value in chain(sample, records):
         named = isinstance(value, dict) and "die" in value
         try:
-            throws: Command | InputError = parse_one(value, None if named else die)
+            throws: Command | InputError = parse_one(_unbroken(value), None if named else die)
         except InputError as error:
             throws = error
         messages.add(line, throws)
@@ -112,8 +112,16 @@ def _rows(records: Iterable[Record], keys: list[str], reading: Reading) -> Itera
     for line, record in records:
         if isinstance(record, dict):
             yield line, [_cell(record.get(key, "")) for key in keys]
+        elif isinstance(record, InputError):
+            reading.refuse(record, line)
         else:
             reading.refuse(f"{shown(record)} is not an object, as the other values are.", line)
+
+
+def _unbroken(value: object) -> object:
+    if isinstance(value, InputError):
+        raise value
+    return value
 
 
 def _cell(value: object) -> str:
@@ -133,7 +141,7 @@ def _audit(records: Iterator[Record], reading: Reading) -> None:
     for line, record in records:
         try:
             if audit:
-                audit.take(record)
+                audit.take(_unbroken(record))
                 reading.throws += not is_model(record)
             elif isinstance(record, dict):
                 audit = Audit(record)

@@ -10,6 +10,7 @@ from deciban.inference.errors import InputError
 from deciban.tracking.parsing import MAX_BYTES, decode
 
 Record = tuple[int, object]
+"""A line, and its value or the InputError that says why it has none."""
 
 _PREAMBLE = re.compile(r"(?:\s+|(?:#|//|```)[^\n]*)*+")
 _OPENING = re.compile(r'\{\s*["}]|\[\s*(?:[]["{]|-?[\d.]+\s*[],])')
@@ -28,7 +29,7 @@ def records(text: Text, reading: Reading) -> Iterator[Record]:
         is_lines = is_lines and first.count("[") == first.count("]")
     elif not is_lines:  # A first line that is cut short.
         is_lines = rest.startswith("{")
-    return _lines(text, reading) if is_lines else _Document(text, reading).values()
+    return _lines(text) if is_lines else _Document(text, reading).values()
 
 
 def _start(head: str) -> int:
@@ -36,7 +37,7 @@ def _start(head: str) -> int:
     return match.end() if match else 0
 
 
-def _lines(text: Text, reading: Reading) -> Iterator[Record]:
+def _lines(text: Text) -> Iterator[Record]:
     for line, content in text.lines():
         content = content.strip().removesuffix(",")
         if not content or content.startswith(("#", "//", "```")):
@@ -44,8 +45,7 @@ def _lines(text: Text, reading: Reading) -> Iterator[Record]:
         try:
             value = decode(content.encode())
         except InputError as error:
-            reading.refuse(error, line)
-            continue
+            value = error
         for item in value if isinstance(value, list) else [value]:
             yield line, item
 

@@ -140,7 +140,7 @@ class Survey:
             return free  # If it is wrong, its first wrong line tells the user most.
         likely = [each for each in free if each.holds(self._faces)]
         for column in [each for each in likely if self._numbers_rows(each)]:
-            if column.is_counter or not column.holds_only(self._faces):
+            if column.is_counter or len(column.filled) > 7 or not column.holds_only(self._faces):
                 likely.remove(column)
             elif column is free[0] and self._shape not in (Shape.COLUMNS, Shape.FACES):
                 if column.name:
@@ -178,7 +178,8 @@ class Survey:
         if self._shape not in (None, Shape.FACES):
             return None
         columns = [self._face] if self._face else self._free()
-        if not most(self._faces.is_run(cell) for each in columns for cell in each.filled):
+        runs = [self._faces.is_run(cell) for each in columns for cell in each.filled]
+        if not any(runs) or most(not run for run in runs):
             return None
         if len(self._columns) > 1 and self._headed and len(columns) > 1:
             return None

@@ -224,9 +224,9 @@ class Collector:
         for column in (*layout.dice, *layout.ignored) if not layout.model else ():
             if any(map(self._reading.catalogue.knows, column.cells)):
                 return f"If {column} names each die's model, add --model-column {column.argument}."
-        if layout.shape is Shape.ROWS and layout.ignored:
+        if layout.shape is Shape.ROWS and any(each.is_numeric for each in layout.ignored):
             return "If the column holds totals, choose another with --face-column."
-        return "Check it, and --model."
+        return "Correct it, or check --model."
 
     def _flush(self) -> None:
         tracker = self._reading.tracker

@@ -1,6 +1,7 @@
 """The sheet of a workbook that holds the throws."""
 
 import io
+import warnings
 from collections.abc import Callable, Iterator
 from typing import IO
 
@@ -48,7 +49,10 @@ def _wanted(names: list[str], reading: Reading) -> list[str]:
 
 
 def _rows(book: CalamineWorkbook, name: str) -> Iterator[Numbered]:
-    for number, row in enumerate(book.get_sheet_by_name(name).to_python(skip_empty_area=False), 1):
+    # The library warns of a coming change to merged cells, which are not used here.
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+    for number, row in enumerate(rows, 1):
         yield number, [_text(cell) for cell in row]
 
 

@@ -1,0 +1,85 @@
+"""Real dice, in the files that their owners saved."""
+
+import json
+
+import pytest
+
+from deciban.cli.replay_files import read_files
+from deciban.files.catalogue import Catalogue
+from deciban.files.options import Options
+
+FICKETT = [
+    ("fickett_d20_wizdice_purple.csv", "d20", "loaded", 2_789, 8_300),
+    ("fickett_d20_gamescience_trimmed.csv", "d20", "undecided", 3_001, 3_001),
+    ("fickett_d6_skew.csv", "d6", "loaded", 1_557, 5_000),
+    ("fickett_d6_skew.csv", "tub", "fair", 38, 5_000),
+    ("fickett_d6_catan_yellow.csv", "d6", "fair", 1_663, 2_000),
+    ("fickett_d4_crystalcaste.csv", "d4", "fair", 850, 1_001),
+    ("fickett_d8_crystalcaste.csv", "d8", "undecided", 3_001, 3_001),
+]
+OTHERS = [
+    ("fairdice_d20_black.txt", "d20", "undecided", 1_000, 1_000),
+    ("daily_d20.csv", "d20", "undecided", 449, 449),
+    ("kerrich2000.txt", "coin", "fair", 1_006, 2_000),
+]
+NIST = """
+faces = [-1, 1]
+hypotheses = { good = { pmf = [0.99, 0.01] }, bad = { pmf = [0.90, 0.10] } }
+stop = { alpha = 0.05, beta = 0.10 }
+"""
+
+
+def rounds(path, model, stop=None, **options):
+    catalogue = Catalogue([str(model)], stop or {})
+    return list(read_files([str(path)], catalogue, Options(**options)).rounds())
+
+
+@pytest.mark.parametrize(("name", "model", "verdict", "at", "total"), FICKETT + OTHERS)
+def test_one_die(real_data, name, model, verdict, at, total):
+    [report] = rounds(real_data / name, model)
+    assert (report.verdict, report.throws, report.throws + report.late) == (verdict, at, total)
+    assert ("dependent" in [alert.kind for alert in report.alerts]) == (model == "d8")
+
+
+def test_a_column_a_die(real_data):
+    reports = rounds(real_data / "agude_blue_fate_dice.csv", "d3")
+    assert [(r.die, r.verdict) for r in reports] == [(f"Die {n}", "undecided") for n in "1234"]
+    assert sum(each.throws for each in reports) == 2_001
+
+
+def test_a_production_line_lot_after_lot(real_data, tmp_path):
+    (tmp_path / "nist.toml").write_text(NIST)
+    lots = rounds(real_data / "secom_labels.data", tmp_path / "nist.toml", {"repeat": True})
+    assert (lots[0].decision, lots[0].throws, lots[0].log_odds) == ("accept", 11, 3.747379)
+    verdicts = [lot.verdict for lot in lots]
+    assert (verdicts.count("bad"), verdicts.count("good")) == (35, 18)
+    assert sum(lot.throws for lot in lots) == 1_567
+
+
+def test_ninety_five_dice_of_seven_kinds(real_data):
+    path = real_data / "stanton_dice_rolls.csv"
+    reports = rounds(path, "d6", die_columns=["set", "die"], model_column="die")
+    assert (len(reports), sum(each.throws + each.late for each in reports)) == (95, 73_887)
+    assert {each.die: each.throws for each in reports if each.verdict == "loaded"} == {
+        "green d20": 183,
+        "jade d20": 918,
+        "teal1 d20": 1_315,
+        "white d20": 1_580,
+        "black d20": 1_630,
+        "blue d20": 1_846,
+    }
+
+
+def test_the_same_verdicts_through_a_broker(real_data, deciban, broker, serve):
+    serve("--model", "tub")
+    for model in dict.fromkeys(row[1] for row in FICKETT):
+        rows = [row for row in FICKETT if row[1] == model]
+        if model == "tub":
+            assert deciban("reset", "fickett_d6_skew", "--broker", broker.url).returncode == 0
+        paths = [real_data / row[0] for row in rows]
+        result = deciban("replay", *paths, "--model", model, "--broker", broker.url, "--json")
+        assert result.returncode == 0, result.stderr
+        reports = map(json.loads, result.stdout.splitlines())
+        assert [(r["verdict"], r["throws"], r["throws"] + r["late"]) for r in reports] == [
+            row[2:] for row in rows
+        ]

@@ -1,0 +1,46 @@
+import io
+from dataclasses import dataclass, field
+
+import pytest
+
+from deciban.files.catalogue import Catalogue
+from deciban.files.formats import read
+from deciban.files.options import Options
+from deciban.files.reading import Reading
+
+
+@dataclass
+class Read:
+    notes: list = field(default_factory=list)
+    reports: list = field(default_factory=list)
+
+    @property
+    def said(self):
+        return "\n".join(self.notes)
+
+    @property
+    def counts(self):
+        """By die: how often each face came up, late throws included."""
+        return {
+            report.die: {
+                face: round(seen.share * (report.throws + report.late))
+                for face, seen in report.shares.items()
+                if seen.share
+            }
+            for report in self.reports
+        }
+
+
+@pytest.fixture(scope="session")
+def replayed():
+    """Reads text or bytes as the file `rolls`."""
+
+    def run(content, *models, stop=None, **options):
+        data = content.encode() if isinstance(content, str) else content
+        catalogue, result = Catalogue([m for m in models or ["d6"] if m], stop or {}), Read()
+        reading = Reading("rolls", "rolls", catalogue, Options(**options), result.notes.append)
+        read(io.BufferedReader(io.BytesIO(data)), reading)
+        result.reports = list(catalogue.tracker.rounds())
+        return result
+
+    return run

@@ -1,0 +1,227 @@
+"""Each way to lay throws out gives the same dice, or a question that an option answers."""
+
+from collections import Counter
+
+import pytest
+
+from deciban import InputError
+from deciban.files.options import Shape
+
+
+def dice(**faces):
+    return {die: dict(Counter(thrown.split())) for die, thrown in faces.items()}
+
+
+ONE = dice(rolls="6 2 6 4")
+TWO = dice(red="6 2 6", blue="3 3 1")
+TALLY = {"rolls": {"1": 10, "2": 12, "3": 9, "4": 11, "5": 30, "6": 2}}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "6\n2\n6\n4",
+        "# a comment\n6\n\n2 # lucky\n#another, with a comma\n 06 \n4.0\n",
+        "Roll\n6\n2\n6\n4\n",
+        "Die\n6\n2\n6\n4\n",
+        "My blue die\nthrown 4 times\n\n6\n2\n6\n4\n",
+        "Die 1\n6\n2\n6\n4\n",
+        "6,\n2,\n6,\n4,\n",
+        '"6"\n"2"\n"6"\n"4"\n',
+        "6 2 6 4",
+        "6, 2, 6, 4\n",
+        "6\t2\t6\t4\n",
+        "Test of die 3\n6 2 6\n4\n",
+        "6\n2 6 4\n",
+        "6264\n",
+        "Rolls\n6264\n",
+        "#,face\n1,6\n2,2\n3,6\n4,4\n",
+        ",result\n0,6\n1,2\n2,6\n3,4\n",
+        "Roll,Result\n1,6\n2,2\n3,6\n4,4\n",
+        "Roll,Augen\n1,6\n2,2\n3,6\n4,4\n",
+        "n,face\n1,6\n2,2\n3,6\n4,4\n",
+        "throw,die\n1,6\n2,2\n3,6\n4,4\n",
+        "Date,Roll\n1-Jan-21,6\n2-Jan-21,2\n3-Jan-21,6\n4-Jan-21,4\n",
+        "roll,modifier,total\n6,1,7\n2,1,3\n6,2,8\n4,2,6\n",
+        "Datum;Augen\n01.02.2024;6,0\n02.02.2024;2,0\n03.02.2024;6,0\n04.02.2024;4,0\n",
+        '6 "1/7/2008 11:55"\r\r\n2 "1/7/2008 11:56"\r\r\n6 "2/7/2008 1:05"\r\r\n4 "2/7/2008 1:06"',
+        "2024-01-01 10:00:00 6\n2024-01-01 10:00:05 2\n2024-01-01 10:00:09 6\n2024-01-02 1:00 4\n",
+        "1704189600,6\n1704189601,2\n1704189607,6\n1704189609,4\n",
+        "Date,Roll\n2024-01-01,6\n2024-01-02,2\n2024-01-03,6\n2024-01-04,4\nTotal,18\n",
+    ],
+)
+def test_a_file_that_names_no_die_is_one_die(replayed, text):
+    assert replayed(text).counts == ONE
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "die,face\nred,6\nblue,3\nred,2\nblue,3\nred,6\nblue,1\n",
+        "red,6\nblue,3\nred,2\nblue,3\nred,6\nblue,1\n",
+        "6,red\n3,blue\n2,red\n3,blue\n6,red\n1,blue\n",
+        "die face\nred   6\nblue  3\nred   2\nblue  3\nred   6\nblue  1\n",
+        "Die_ID; VALUE \n red ;6\nblue;3\nRED;2\n;\nblue;3\nRed;6\nblue;1\n",
+        "die,roll,result\nred,1,6\nblue,1,3\nred,2,2\nblue,2,3\nred,3,6\nblue,3,1\n",
+        "Log\nThrows,6\n\ndie,face\nred,6\nblue,3\nred,2\nblue,3\nred,6\nblue,1\nTotal,21\n",
+        "die,face\nred,6\nblue,3\nred,2\ndie,face\nblue,3\nred,6\nblue,1\n",
+        'die,face,note\nred,6,"a,\nb"\nblue,3\nred,2,\nblue,3,#1\nred,6,x\nblue,1,\n',
+        "red,blue\n6,3\n2,3\n6,1\n",
+        "red blue\n6 3\n2 3\n6 1\n",
+        "Results\nred,blue\n6,3\n2,3\n6,1\n",
+        "Throws,3\n\nred,blue\n6,3\n2,3\n6,1\n",
+        "Roll,red,blue,Sum\n1,6,3,9\n2,2,3,5\n3,6,1,7\n",
+        "red,blue\n6,3\n2,\n6\n,3\n,1\n",
+        "red 6 2\nblue 3 3 1\nred 6\n",
+        "die,face,count\nred,6,2\nred,2,1\nblue,3,2\nblue,1,1\n",
+        "die,1,2,3,4,5,6\nred,0,1,0,0,0,2\nblue,1,0,2,0,0,0\n",
+    ],
+)
+def test_dice_are_told_apart_by_a_column_or_by_their_columns(replayed, text):
+    assert replayed(text).counts == TWO
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "face,count\n1,10\n2,12\n3,9\n4,11\n5,30\n6,2\n",
+        "Roll\tFrequency\n1\t10\n2\t12\n3\t9\n4\t11\n5\t30\n6\t2\nTotal\t74\n",
+        "Augen,Count\n1,10\n2,12\n3,9\n4,11\n5,30\n6,2\n",
+        "1,10\n2,12\n3,9\n4,11\n5,30\n6,2\n",
+        "     10 1\n     12 2\n      9 3\n     11 4\n     30 5\n      2 6\n",
+        "1,2,3,4,5,6\n10,12,9,11,30,2\n",
+        "Face,1,2,3,4,5,6\nCount,10,12,9,11,30,2\n",
+    ],
+)
+def test_a_tally_is_never_taken_for_throws(replayed, text):
+    read = replayed(text)
+    assert read.counts == TALLY
+    assert "a tally" in read.said
+
+
+@pytest.mark.parametrize(
+    ("text", "option", "options", "expected"),
+    [
+        ("6,2\n6,4\n", "--layout faces", {"shape": Shape.FACES}, ONE),
+        (
+            "6,2\n6,4\n",
+            "--layout columns",
+            {"shape": Shape.COLUMNS},
+            {"rolls 1": {"6": 2}, "rolls 2": {"2": 1, "4": 1}},
+        ),
+        ("1,6\n2,2\n3,6\n4,4\n", "--layout rows", {"shape": Shape.ROWS}, ONE),
+        (
+            "1,6\n2,2\n3,6\n4,4\n",
+            "--count-column 2",
+            {"count_columns": ["2"]},
+            {"rolls": {"1": 6, "2": 2, "3": 6, "4": 4}},
+        ),
+        ("roll,result\n6,6\n2,3\n6,6\n4,5\n", "--face-column", {"face_column": "ROLL"}, ONE),
+        (
+            "Augen,Anzahl\n1,10\n2,12\n3,9\n4,11\n5,30\n6,2\n",
+            "--count-column Anzahl",
+            {"count_columns": ["Anzahl"]},
+            TALLY,
+        ),
+        (
+            "face,rolls\n1,10\n2,12\n3,9\n4,11\n5,30\n6,2\n",
+            "--count-column rolls",
+            {"count_columns": ["rolls"]},
+            TALLY,
+        ),
+        (
+            "face,red,blue\n1,0,1\n2,1,0\n3,0,2\n6,2,0\n",
+            "--count-column red --count-column blue",
+            {"count_columns": ["red", "blue"]},
+            TWO,
+        ),
+        ("die,a,b,c\nred,6,2,6\nblue,3,3,1\n", "--layout faces", {"shape": Shape.FACES}, TWO),
+        (
+            "red,blue\n1,3\n2,3\n3,1\n",
+            "--layout columns",
+            {"shape": Shape.COLUMNS},
+            dice(red="1 2 3", blue="3 3 1"),
+        ),
+    ],
+)
+def test_two_readings_stop_and_name_the_option(replayed, text, option, options, expected):
+    with pytest.raises(InputError, match=option):
+        replayed(text)
+    assert replayed(text, **options).counts == expected
+
+
+@pytest.mark.parametrize("header", ["", "Roll,Red\n", "Wurf,Augen\n"])
+def test_a_row_number_is_never_taken_for_a_face(replayed, header):
+    text = header + "".join(f"{row},{17 if row % 3 else 4}\n" for row in range(1, 46))
+    assert replayed(text, "d100").counts == {"rolls": {"4": 15, "17": 30}}
+
+
+def test_a_numbered_list_of_throws(replayed):
+    text = "".join(f"{row}. {1 + row % 2}\n" for row in range(1, 11))
+    assert replayed(text).counts == {"rolls": {"1": 5, "2": 5}}
+
+
+@pytest.mark.parametrize(
+    "text", ["HHTH\nth\n", "1101\n01\n", "H H T H T H", "Heads\nheads\nT\n1\n0\nh\n"]
+)
+def test_a_coin_in_any_spelling(replayed, text):
+    assert replayed(text, "coin").counts == {"rolls": {"H": 4, "T": 2}}
+
+
+def test_leading_zeros_in_a_line_of_digits_are_throws(replayed):
+    assert replayed("0001\n0000\n", "coin").counts == {"rolls": {"H": 1, "T": 7}}
+
+
+def test_faces_may_hold_spaces(replayed, tmp_path):
+    model = tmp_path / "loot.toml"
+    model.write_text(
+        'faces = ["rare sword", "old boot"]\n[hypotheses.fair]\npmf = [0.1, 0.9]\n'
+        "[stop]\ntolerance = 0.5\nalpha = 0.01\nbeta = 0.01\n"
+    )
+    read = replayed("Loot drop\nold boot\nRare Sword\nold boot\n", str(model))
+    assert read.counts == {"rolls": {"rare sword": 1, "old boot": 2}}
+
+
+def test_a_die_whose_name_begins_like_a_comment(replayed):
+    read = replayed("die,face\n#1,6\n# a comment, really\n#2,3\n")
+    assert read.counts == {"#1": {"6": 1}, "#2": {"3": 1}}
+
+
+def test_header_settles_names_that_are_numbers(replayed):
+    assert replayed("1,2\n6,3\n6,4\n", header=True).counts == {
+        "1": {"6": 2},
+        "2": {"3": 1, "4": 1},
+    }
+
+
+SETS = "set,kind,result\njade,d20,17\njade,fancy,6\namber,D4,2\njade,d20,1\n"
+
+
+def test_several_columns_name_a_die_and_one_its_model(replayed):
+    read = replayed(SETS, die_columns=["set", "kind"], model_column="kind", stop={"alpha": 0.01})
+    assert [(each.die, each.model, each.throws) for each in read.reports] == [
+        ("jade d20", "d20", 2),
+        ("jade fancy", "d6", 1),
+        ("amber D4", "d4", 1),
+    ]
+    assert {each.upper for each in read.reports} == {4.60517}  # ln 100: the override holds for all.
+
+
+def test_a_row_that_names_no_model_needs_the_default(replayed):
+    with pytest.raises(InputError, match=r"line 3: 'fancy' names no model.*--model"):
+        replayed(SETS, None, die_columns=["set", "kind"], model_column="kind")
+
+
+def test_a_die_cannot_change_its_model(replayed):
+    with pytest.raises(InputError, match=r"line 3: the die 'jade' was a d20.*--die-column"):
+        replayed(SETS, die_columns=["set"], model_column="kind")
+
+
+def test_the_reading_is_stated(replayed):
+    read = replayed("Log\n\nset,die,result,obs\na,x,6,1\na,x,2,2\nb,x,2,3\n")
+    assert read.notes == [
+        "rolls: read as cells between commas: a throw a row; face from 'result'; die from 'die'; "
+        "ignored 'set' and 'obs'. "
+        "If 'set' tells dice apart, add --die-column set --die-column die.",
+        "rolls: took all down to line 1, 'Log', for titles.",
+    ]
