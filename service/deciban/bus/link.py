@@ -174,6 +174,15 @@ class Link(aiomqtt.Client):
         while self._sieve.pending():
             self._client.loop_read()
 
+    def _on_socket_register_write(self, client: Any, userdata: Any, sock: Any) -> None:
+        # aiomqtt adds its writer a turn later. If the data has been written by then, nothing
+        # removes that writer: the loop spins, and the next socket with this number never connects.
+        def add_writer() -> None:
+            if client.socket() is sock and client.want_write():
+                self._loop.add_writer(sock.fileno(), client.loop_write)
+
+        self._loop.call_soon_threadsafe(add_writer)
+
     def _on_messages(self, messages: list[Message]) -> None:
         if not self._inbox:
             self.arrived = time.monotonic()
