@@ -1,5 +1,6 @@
 """Many hypotheses, evidence and utilities, against Bayes' rule written out plainly."""
 
+import json
 import math
 import tomllib
 
@@ -33,6 +34,13 @@ def test_three_sixes_a_two_and_a_tilt():
     assert (report.action, round(report.expected_utility, 4)) == ("discard", -2.2788)
     assert report.posterior == 0.544247
     assert report.log_odds == pytest.approx(math.log(0.544247 / 0.455753), abs=1e-5)
+
+
+def test_replay_diagnoses_throws_and_readings(deciban):
+    lines = [{"die": "a", "faces": [6, 6, 6, 2]}, {"die": "a", "evidence": TILTS}]
+    arguments = ("replay", "-", "--model", EXAMPLES / "diagnosis.toml", "--json")
+    report = json.loads(deciban(*arguments, input="\n".join(map(json.dumps, lines))).stdout)
+    assert (report["posteriors"]["six_heavy"], report["action"]) == (0.542665, "discard")
 
 
 def test_the_best_action_need_not_suit_the_likeliest_hypothesis():

@@ -51,7 +51,7 @@ def plan(
     ] = None,
     json: options.Json = False,
 ) -> None:
-    """Show how often a model decides wrongly, and how many throws it needs."""
+    """Show a model's error rates and the throws it needs."""
     from msgspec.structs import replace
 
     from deciban.cli.plan_text import describe

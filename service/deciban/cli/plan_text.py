@@ -69,7 +69,8 @@ def _truths(model: Model, plan: Plan) -> Iterator[list[str]]:
         yield [name, *rates, _throws(each.mean_throws), *throws]
         if each.intervals:
             bands = (_percents(each.intervals[decision]) for decision in columns)
-            yield ["", *bands, _span(each.intervals["mean_throws"]), "", "", ""]
+            mean = "or more" if each.open else _span(each.intervals["mean_throws"])
+            yield ["", *bands, mean, "", "", ""]
 
 
 def _notes(model: Model, plan: Plan) -> Iterator[str]:
@@ -130,7 +131,7 @@ def _table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
 
 
 def _decimals(value: float, digits: int = 3) -> int:
-    return max(digits - 1 - math.floor(math.log10(value)), 0) if value > 0 else 0
+    return max(digits - 1 - math.floor(math.log10(value) + 1e-9), 0) if value > 0 else 0
 
 
 def _percent(chance: float, digits: int = 3) -> str:

@@ -41,8 +41,8 @@ def draw(model: Model, path: Path, *, seed: int = 0) -> None:
         figure = Figure(figsize=(11, 4.4), dpi=130, layout="constrained")
         chances, throws = figure.subplots(1, 2, sharex=True)
         for curve, along, colour in zip(lines, positions, COLOURS, strict=False):
-            prefix = f"towards {_plain(curve.towards)}: " if len(lines) > 1 else ""
-            _chances(chances, curve, along, colour, prefix, _plain(model.verdicts[0]))
+            prefix = f"towards {plain(curve.towards)}: " if len(lines) > 1 else ""
+            _chances(chances, curve, along, colour, prefix, plain(model.verdicts[0]))
             _throws(throws, curve, along, colour, prefix)
         ends = {0: model.verdicts[0], 1: lines[0].towards if len(lines) == 1 else "as modelled"}
         for axes in (chances, throws):
@@ -53,7 +53,7 @@ def draw(model: Model, path: Path, *, seed: int = 0) -> None:
                 _mark(axes, float(np.interp(strength, lines[0].strengths, positions[0])), name)
         chances.set(ylabel="Chance of the decision", ylim=(-0.02, 1.02))
         throws.set(ylabel="Throws to a decision", ylim=(0, None))
-        figure.suptitle(f"{_plain(model.name)}: what to expect ({_method(lines)})")
+        figure.suptitle(f"{plain(model.name)}: what to expect ({_method(lines)})")
         figure.savefig(path)
 
 
@@ -63,13 +63,13 @@ def _horizontal(model: Model, lines: Sequence[Curve]) -> tuple[str, list[Floats]
     if len(lines) > 1 or not changes.any():
         return "Strength of the bias", [curve.strengths for curve in lines]
     face = int((abs(changes) + 1e-6 * changes).argmax())
-    return f"True probability of {_plain(model.faces.names[face])}", [lines[0].pmfs[:, face]]
+    return f"True probability of {plain(model.faces.names[face])}", [lines[0].pmfs[:, face]]
 
 
 def _chances(
     axes: "Axes", curve: Curve, along: Floats, colour: str, prefix: str, fair: str
 ) -> None:
-    accepted = f"{prefix}any fault found" if prefix else f"called {_plain(curve.towards)}"
+    accepted = f"{prefix}any fault found" if prefix else f"called {plain(curve.towards)}"
     for decision, dashes, label in (
         ("accept", "-", accepted),
         ("reject", "--", f"called {fair}"),
@@ -96,7 +96,7 @@ def _throws(axes: "Axes", curve: Curve, along: Floats, colour: str, prefix: str)
 def _mark(axes: "Axes", position: float, name: str) -> None:
     axes.axvline(position, color="grey", linewidth=0.8)
     top = axes.get_xaxis_transform()
-    axes.text(position, 1.01, _plain(name), transform=top, ha="center", color="dimgrey")
+    axes.text(position, 1.01, plain(name), transform=top, ha="center", color="dimgrey")
 
 
 def _method(lines: Sequence[Curve]) -> str:
@@ -106,5 +106,5 @@ def _method(lines: Sequence[Curve]) -> str:
     return "simulated, with 95% intervals" if forecasts[0].dice else "exact"
 
 
-def _plain(text: str) -> str:
+def plain(text: str) -> str:
     return "".join(letter if letter.isprintable() else "?" for letter in text[:40])

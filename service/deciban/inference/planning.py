@@ -192,6 +192,8 @@ def _measured(model: Model, rounds: Rounds) -> Forecast:
         name: (rate_interval(hits)[0], rate_interval(hits | (outcomes == OPEN))[1])
         for name, hits in ends.items()
     }
+    if OPEN not in outcomes:
+        intervals["mean_throws"] = mean_interval(throws)
     quantiles = np.percentile(throws, PERCENTS, method="inverted_cdf")
     return Forecast(
         accept=float(ends["accept"].mean()),
@@ -201,7 +203,7 @@ def _measured(model: Model, rounds: Rounds) -> Forecast:
         quantiles=dict(zip(map(str, PERCENTS), map(int, quantiles), strict=True)),
         verdicts=verdicts if len(verdicts) > 2 else None,
         dice=len(throws),
-        intervals=intervals | {"mean_throws": mean_interval(throws)},
+        intervals=intervals,
         open=float(np.mean(outcomes == OPEN)) or None,
         cut_at=int(throws.max()) if OPEN in outcomes else None,
     )
