@@ -1,5 +1,6 @@
 """The demo itself: a broker, a worker and a feeder in one process."""
 
+import asyncio
 import contextlib
 import itertools
 import secrets
@@ -10,17 +11,20 @@ import numpy as np
 from rich.console import Console
 from rich.live import Live
 
-from deciban.bus.broker import Broker
 from deciban.bus.embedded import embedded_broker
 from deciban.bus.producer import Producer
+from deciban.bus.requests import request_each
 from deciban.bus.running import first
 from deciban.cli.feed import print_found
+from deciban.dashboard.site import Site, run_worker
 from deciban.dashboard.terminal_view import TubView
+from deciban.dashboard.walks import Walk
 from deciban.feeder.feeding import Pace, search
 from deciban.feeder.tub import Tub
 from deciban.inference.model import Model
 from deciban.inference.search import STRATEGIES, Strategy
 from deciban.inference.tubs import simulate_tubs
+from deciban.tracking.reports import Progress
 from deciban.worker import logs
 from deciban.worker.local import LocalEngine
 from deciban.worker.service import Worker
@@ -28,20 +32,20 @@ from deciban.worker.store import Store
 
 DICE, LOADED_PLACE = 100, 19
 RATE, HURRY_AFTER = 100, 7.0
-LIVE_RATE = 40
+LIVE_RATE, LINGER = 40, 4.0
 COMPARED_TUBS = 1_000
 
 NEXT = """
 Try next:
-  deciban demo --live              tub after tub, open to other MQTT clients
+  deciban demo --live              tub after tub, with the dashboard in your browser
   deciban replay - --model d6      type the throws of a die of your own
   deciban plan --model d20         how many throws a test will take"""
 
 
 class Show:
-    def __init__(self, seed: int | None, *, live: bool, json: bool) -> None:
+    def __init__(self, seed: int | None, *, live: bool, json: bool, plot: Path | None) -> None:
         self._seed = secrets.randbelow(10**6) if seed is None else seed
-        self._live, self._json = live, json
+        self._live, self._json, self._plot = live, json, plot
         self._model = Model.load("tub")
         self._random = np.random.default_rng(self._seed)
         self._console = Console(stderr=True, highlight=False, markup=False, soft_wrap=True)
@@ -55,36 +59,63 @@ class Show:
             async with embedded_broker() as broker:
                 engine = LocalEngine(store, [self._model], forget_after=3_600, prune_after=3_600)
                 worker = Worker(broker, engine)
-                await first(worker.run(), self._feed(worker))
+                site = Site() if self._live else None
+                await first(run_worker(worker, site, self._announce), self._feed(worker))
         if not self._json:
             self._compare()
             print(NEXT)
+
+    def _announce(self, url: str) -> None:
+        self._console.print(f"Dashboard: {url}")
 
     async def _feed(self, worker: Worker) -> None:
         await worker.online.wait()
         broker = worker.broker
         self._console.print(f"Seed {self._seed}. Every throw goes through the broker at {broker}")
         if not self._live:
-            await self._search(broker, [LOADED_PLACE], "serial", Pace(RATE, HURRY_AFTER))
+            await self._search(worker, [LOADED_PLACE], "serial", Pace(RATE, HURRY_AFTER))
             return
         self._console.print(
             f"Join in:  mosquitto_sub -h {broker.host} -p {broker.port} -v -t 'deciban/decisions/#'"
             "\nCtrl-C stops the demo."
         )
-        await self._search(broker, [LOADED_PLACE], "serial", Pace(LIVE_RATE))
+        await self._search(worker, [LOADED_PLACE], "serial", Pace(LIVE_RATE))
         for strategy in itertools.cycle(reversed(STRATEGIES)):
-            await self._search(broker, 1, strategy, Pace(LIVE_RATE))
+            await self._search(worker, 1, strategy, Pace(LIVE_RATE))
 
     async def _search(
-        self, broker: Broker, loaded: int | list[int], strategy: Strategy, pace: Pace
+        self, worker: Worker, loaded: int | list[int], strategy: Strategy, pace: Pace
     ) -> None:
         tub = Tub(self._model, DICE, loaded, self._random, secrets.token_hex(3))
         view = TubView(self._model, tub.dice)
         live = Live(view, console=self._console, refresh_per_second=15, redirect_stdout=False)
-        async with Producer(broker, self._model) as producer:
+        walks: dict[str, Walk] = {}
+
+        def watch(die: str, faces: list[object], progress: Progress) -> None:
+            view.watch(die, faces, progress)
+            walk = walks.get(die)
+            if walk is None or walk.decision != "open":
+                walk = walks[die] = Walk.begin(die, walk.round + 1 if walk else 1, self._model)
+            walk.step(walk.throws[-1] + len(faces), progress.log_odds)
+            walk.decision = progress.decision
+
+        async with Producer(worker.broker, self._model) as producer:
             with live if self._console.is_terminal else contextlib.nullcontext():
-                found = await search(tub, producer, strategy, pace, watch=view.watch)
+                found = await search(tub, producer, strategy, pace, watch=watch)
         print_found(found, tub, json=self._json)
+        if self._plot and found.accepted:
+            from deciban.dashboard.throw_plot import Panel, draw
+
+            [report] = await worker.engine.reports([found.accepted])
+            panel = Panel(self._model, list(walks.values()), report)
+            await asyncio.to_thread(draw, [panel], self._plot)
+        if self._live:
+            await asyncio.sleep(LINGER)
+            # Dice left undecided would head the page's list of what to throw in the next tub.
+            left = [die for die, walk in walks.items() if walk.decision == "open"]
+            await request_each(
+                worker.broker, "reset", [{"die": die, "forget": True} for die in left]
+            )
 
     def _compare(self) -> None:
         print(f"\nThe same hunt in {COMPARED_TUBS:,} simulated tubs, with the loaded die anywhere:")

@@ -14,6 +14,17 @@ def serve(
         Option(help=f"{options.MODEL_HELP} Repeat it to serve several; the first is the default."),
     ] = None,
     state: options.State = None,
+    http: Annotated[
+        str | None,
+        Option(
+            metavar="HOST:PORT",
+            help="Serve the dashboard, /metrics and /readyz. A port alone is on loopback.",
+        ),
+    ] = None,
+    http_token: Annotated[
+        str | None,
+        Option(metavar="TOKEN", help="Needed on any address but loopback. Prefer the variable."),
+    ] = None,
     config: Annotated[
         Path | None, Option(metavar="FILE", help="A TOML file of these options, and of [[inputs]].")
     ] = None,
@@ -51,6 +62,7 @@ def serve(
     import structlog
 
     from deciban.cli.signals import run_until_stopped
+    from deciban.dashboard.site import Site, run_worker
     from deciban.worker import logs, statefile
     from deciban.worker.local import LocalEngine
     from deciban.worker.service import Worker
@@ -60,6 +72,7 @@ def serve(
     settings = Settings.gather(**given)
     models, link = settings.models(), settings.link()
     forget, prune = settings.seconds("forget_after"), settings.seconds("prune_after")
+    site = Site.at(settings.http, settings.http_token)
     logs.configure(settings.log_level)
     log = structlog.get_logger()
     path = Path(settings.state) if settings.state else statefile.default_path(link)
@@ -69,6 +82,7 @@ def serve(
         )
         names = [each.name for each in models]
         log.info("starting", state=str(path), models=names, dice=len(engine.tracker))
-        run_until_stopped(Worker(link, engine, settings.inputs).run())
+        worker = Worker(link, engine, settings.inputs)
+        run_until_stopped(run_worker(worker, site, lambda url: log.info("dashboard", url=url)))
         engine.settle()
     log.info("stopped")

@@ -28,6 +28,8 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     cert_file: str | None = None
     key_file: str | None = None
     state: str | None = None
+    http: str | int | None = None
+    http_token: str | None = None
     max_dice: Annotated[int, msgspec.Meta(ge=1)] = 1_000_000
     forget_after: str | float | None = None
     prune_after: str | float | None = None
@@ -41,7 +43,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     inputs: list[Input] = []
 
     def __repr__(self) -> str:
-        return "Settings(...)"  # They may hold a password.
+        return "Settings(...)"  # They may hold a password or a token.
 
     @classmethod
     def gather(cls, config: Path | None, **given: Any) -> Self:
