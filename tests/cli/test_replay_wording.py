@@ -99,3 +99,16 @@ def test_a_long_table_keeps_the_loaded_dice_and_the_alerts():
     assert "at most 0.01 false alarms" in lines[2]  # 200 x (1/99) / 199
     names = [line.split()[0] for line in lines if " tub " in line]
     assert (len(names), names[0], names[-1]) == (100, "red", "stuck")
+
+
+def test_one_die_s_rounds_stay_in_order():
+    tub = Model.load("tub", repeat=True)
+    tracker = Tracker(tub, keep_rounds=True)
+    tracker.throw("line", [1] * 4 + [6] * 14 + [1] * 4 + [6] * 14 + [2])
+    lines = summarise(list(tracker.rounds()), {tub.digest: tub}).splitlines()
+    assert lines[:2] == [
+        "2 of 5 rounds are loaded: round 2 and round 4.",
+        "No proof against the other 3: 2 are fair and 1 is undecided.",
+    ]
+    verdicts = [line.split()[4] for line in lines if " tub " in line]
+    assert verdicts == ["fair", "loaded", "fair", "loaded", "undecided"]

@@ -35,6 +35,8 @@ from deciban.files.options import Shape
         ("die,result,luck\nred,17,1\nred,12,2\nred,9,1\n", "d6", "line 2: 17 is not a face"),
         ("face,count\n1,4\n2,-3\n", "d6", "line 3: '-3' is not a count"),
         ("face;count\n1;1.000\n2;998\n", "d6", "line 2: '1.000' is not a count"),
+        ("Roll,Result\n1,\n2,\n3,\n", "d6", "no column holds faces"),
+        ("Toss,Result\n1,H\n2,T\n3,T\n", "d6", "no column holds faces"),
         ("", "d6", "no throws"),
         ("# nothing yet\ndie,face\n", "d6", "no throws"),
     ],

@@ -22,6 +22,8 @@ def json_lines(*values):
         json_lines(*THROWS),
         json_lines(THROWS[:2], THROWS[2]),
         json.dumps(THROWS),
+        json.dumps({"throws": THROWS}),
+        '{"red": [6, 2], "7": [3, 3]}',
         json.dumps(THROWS, indent=2),
         "// from the rig\n" + "\n".join(json.dumps(each, indent=2) for each in THROWS),
     ],

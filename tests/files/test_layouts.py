@@ -67,6 +67,8 @@ def test_a_file_that_names_no_die_is_one_die(replayed, text):
         "die,face\nred,6\nblue,3\nred,2\ndie,face\nblue,3\nred,6\nblue,1\n",
         'die,face,note\nred,6,"a,\nb"\nblue,3\nred,2,\nblue,3,#1\nred,6,x\nblue,1,\n',
         "red,blue\n6,3\n2,3\n6,1\n",
+        "| red | blue |\n|---|---|\n| 6 | 3 |\n| 2 | 3 |\n| 6 | 1 |\n",
+        "red: 6 2\nblue: 3 3 1\nred: 6\n",
         "red blue\n6 3\n2 3\n6 1\n",
         "Results\nred,blue\n6,3\n2,3\n6,1\n",
         "Throws,3\n\nred,blue\n6,3\n2,3\n6,1\n",
@@ -89,6 +91,7 @@ def test_dice_are_told_apart_by_a_column_or_by_their_columns(replayed, text):
         "Augen,Count\n1,10\n2,12\n3,9\n4,11\n5,30\n6,2\n",
         "1,10\n2,12\n3,9\n4,11\n5,30\n6,2\n",
         "     10 1\n     12 2\n      9 3\n     11 4\n     30 5\n      2 6\n",
+        "1: 10\n2: 12\n3: 9\n4: 11\n5: 30\n6: 2\n",
         "1,2,3,4,5,6\n10,12,9,11,30,2\n",
         "Face,1,2,3,4,5,6\nCount,10,12,9,11,30,2\n",
     ],
@@ -134,6 +137,12 @@ def test_a_tally_is_never_taken_for_throws(replayed, text):
             "--count-column red --count-column blue",
             {"count_columns": ["red", "blue"]},
             TWO,
+        ),
+        (
+            "face,count\n6,1\n2,2\n4,3\n",
+            "--count-column count",
+            {"count_columns": ["count"]},
+            dice(rolls="6 2 2 4 4 4"),
         ),
         ("die,a,b,c\nred,6,2,6\nblue,3,3,1\n", "--layout faces", {"shape": Shape.FACES}, TWO),
         (
@@ -188,9 +197,9 @@ def test_a_die_whose_name_begins_like_a_comment(replayed):
 
 
 def test_header_settles_names_that_are_numbers(replayed):
-    assert replayed("1,2\n6,3\n6,4\n", header=True).counts == {
-        "1": {"6": 2},
-        "2": {"3": 1, "4": 1},
+    assert replayed("1,2\n6,3\n1,2\n", header=True).counts == {
+        "1": {"1": 1, "6": 1},
+        "2": {"2": 1, "3": 1},
     }
 
 
@@ -215,6 +224,15 @@ def test_a_row_that_names_no_model_needs_the_default(replayed):
 def test_a_die_cannot_change_its_model(replayed):
     with pytest.raises(InputError, match=r"line 3: the die 'jade' was a d20.*--die-column"):
         replayed(SETS, die_columns=["set"], model_column="kind")
+
+
+def test_a_tally_may_leave_out_faces(replayed):
+    assert replayed("1,103\n6,90\n").counts == {"rolls": {"1": 103, "6": 90}}
+
+
+def test_a_die_named_after_another_model_is_pointed_out(replayed):
+    said = replayed("die,roll\nd6,3\nd20,4\nd6,1\n", "d20").said
+    assert "'d6' is judged as a d20. If it is not, use --model-column" in said
 
 
 def test_the_reading_is_stated(replayed):

@@ -28,7 +28,8 @@ def summarise(reports: Sequence[Report], models: Mapping[str, Model]) -> str:
     """`models` are by digest."""
     if len(reports) < 2:
         return "".join(describe(report, models[report.model_digest]) for report in reports)
-    ranked = sorted(reports, key=_evidence)
+    one_die = len({report.die for report in reports}) == 1  # Its rounds read best in order.
+    ranked = reports if one_die else sorted(reports, key=_evidence)
     lines = [line for text in _answer(ranked, models) for line in wrapped(text, indent="")]
     if len(ranked) <= FEW:
         details = (describe(report, models[report.model_digest]) for report in ranked)
@@ -50,12 +51,13 @@ def _evidence(report: Report) -> tuple[int, float]:
 
 
 def _answer(ranked: Sequence[Report], models: Mapping[str, Model]) -> Iterator[str]:
-    of_dice = len({report.die for report in ranked}) == len(ranked)
-    everything = f"{len(ranked):,} {'dice' if of_dice else 'rounds'}"
+    dice = len({report.die for report in ranked})
+    everything = f"{len(ranked):,} {'dice' if dice == len(ranked) else 'rounds'}"
     accepted = [report for report in ranked if report.code == 1]
-    others = ranked[len(accepted) :]
+    others = [report for report in ranked if report.code != 1]
     for verdict in dict.fromkeys(report.verdict for report in accepted):
-        names = [title(report) for report in accepted if report.verdict == verdict]
+        found = [report for report in accepted if report.verdict == verdict]
+        names = [title(each) if dice > 1 else f"round {each.round:,}" for each in found]
         yield f"{_are(len(names), f' of {everything}')} {verdict}: {listed(names, 12)}."
     if others:
         whom = f"the other {len(others):,}" if accepted else f"any of the {everything}"

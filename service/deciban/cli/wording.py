@@ -71,7 +71,10 @@ def headline(report: Report) -> str:
 def faces_most_off(report: Report, model: Model) -> list[Face]:
     shares = (report.shares or {}).items()
     faces = (Face(*pair, fair) for pair, fair in zip(shares, model.pmfs[0].tolist(), strict=False))
-    return sorted(faces, key=lambda face: (not face.surely_off, -round(face.surprise, 5)))
+    # Of two faces equally far off, as a coin's are, the one that comes too often says more.
+    return sorted(
+        faces, key=lambda f: (not f.surely_off, -round(f.surprise, 3), f.seen.share < f.fair)
+    )
 
 
 def more_throws(report: Report, model: Model) -> int | None:

@@ -76,6 +76,11 @@ class Column:
         return bool(self.filled) and not self.is_numeric and not most(map(is_moment, self.filled))
 
     @property
+    def could_count(self) -> bool:
+        """Whether it holds whole numbers, and not ones as large as Unix times."""
+        return most(number is not None and number < 10**9 for number in map(whole, self.filled))
+
+    @property
     def repeats(self) -> bool:
         return len(set(self.filled)) < len(self.filled)
 

@@ -21,7 +21,8 @@ _FORMS = {
     "|": "cells between bars",
 }
 _DECLARED = re.compile(r'"?sep=(.)"?\n', re.IGNORECASE)
-_MARKED = re.compile(r"^ *(?:#|//|```).*", re.MULTILINE)
+_MARKED = re.compile(r"^ *(?:#|//|```|\|[ :]*---).*", re.MULTILINE)
+_LABEL = re.compile(r"^( *[^ \n:]+): ", re.MULTILINE)
 _REMARK = re.compile(r" #(?: .*)?$", re.MULTILINE)
 
 
@@ -90,10 +91,10 @@ def _without_comments(block: str, separator: str) -> str:
         return match[0] if is_row or is_missing(line) else ""
 
     if separator == " ":
-        block = block.replace("\t", " ")
+        block = _LABEL.sub(r"\1 ", block.replace("\t", " "))
     if '" ' in block and separator != " ":
         block = re.sub(rf'" +(?={re.escape(separator)}|\n|$)', '"', block)
-    if "#" in block or "//" in block or "```" in block:
+    if any(mark in block for mark in ("#", "//", "```", "---")):
         block = _MARKED.sub(blanked, block)
         if separator in (" ", NOTHING):
             block = _REMARK.sub("", block)

@@ -31,7 +31,7 @@ class Layout:
         """How the table was read. `die` is the name of a die that the table does not name."""
         text = "; ".join(self._clauses(die)) + "."
         groups = [each for each in self.ignored if each.is_words and each.repeats]
-        if groups and self.shape is not Shape.COLUMNS:
+        if groups and self.shape is Shape.ROWS:
             both = " ".join(f"--die-column {each.argument}" for each in (groups[0], *self.dice))
             text += f" If {groups[0]} tells dice apart, add {both}."
         return text

@@ -6,6 +6,7 @@ from itertools import chain, islice
 
 from deciban.files.catalogue import NO_MODEL
 from deciban.files.cells import Faces
+from deciban.files.columns import FACE, key
 from deciban.files.header import Top
 from deciban.files.reading import Reading, listed
 from deciban.files.records import Record
@@ -82,10 +83,14 @@ class Messages:
 
 def read_json(records: Iterator[Record], reading: Reading, faces: Faces) -> None:
     sample = list(islice(records, CHUNK))
+    if len(sample) == 1:
+        sample = [(sample[0][0], value) for value in _unwrapped(sample[0][1])]
     values = [value for _, value in sample]
     if values and is_model(values[0]):
         return _audit(chain(sample, records), reading)
-    keys = list(dict.fromkeys(key for value in values if isinstance(value, dict) for key in value))
+    keys = list(
+        dict.fromkeys(name for value in values if isinstance(value, dict) for name in value)
+    )
     options = reading.options
     if keys and (options.columns or options.shape or "count" in keys or _THROWN.isdisjoint(keys)):
         rows = chain([(1, keys)], _rows(chain(sample, records), keys, reading))
@@ -93,7 +98,7 @@ def read_json(records: Iterator[Record], reading: Reading, faces: Faces) -> None
 
     die = None if "die" in keys else reading.die
     clauses = ["die from 'die'" if die is None else f"one die, {shown(die)}"]
-    if ignored := [key for key in keys if key not in _FIELDS]:
+    if ignored := [name for name in keys if name not in _FIELDS]:
         clauses.append(f"ignored {listed(map(shown, ignored))}")
     reading.note(f"read as JSON throws, as on the bus: {'; '.join(clauses)}.")
     messages = Messages(reading)
@@ -107,11 +112,22 @@ def read_json(records: Iterator[Record], reading: Reading, faces: Faces) -> None
     return messages.finish()
 
 
+def _unwrapped(document: object) -> list[object]:
+    """The throws in `{"rolls": [...]}`, or in an object that holds only a list for each die."""
+    if not isinstance(document, dict) or not _THROWN.isdisjoint(document):
+        return [document]
+    if not all(isinstance(value, list) for value in document.values()):
+        return [document]
+    if len(document) == 1 and key(name := next(iter(document))) in FACE:
+        return list(document[name])
+    return [{"die": die, "faces": faces} for die, faces in document.items()]
+
+
 def _rows(records: Iterable[Record], keys: list[str], reading: Reading) -> Iterator[Numbered]:
     """Objects in someone's own shape, as the rows of a table."""
     for line, record in records:
         if isinstance(record, dict):
-            yield line, [_cell(record.get(key, "")) for key in keys]
+            yield line, [_cell(record.get(name, "")) for name in keys]
         elif isinstance(record, InputError):
             reading.refuse(record, line)
         else:

@@ -48,9 +48,9 @@ class Survey:
         if self._headed and not self._dice and self._shape is None:
             return self._made(Shape.COLUMNS, likely)
         raise InputError(
-            f"{listed(map(str, likely))} all hold faces. Add --layout faces if each line is one "
-            "die's throws in order, --layout columns if each column is a die, or choose one "
-            "with --face-column."
+            f"{listed(map(str, likely))} each hold faces. Add --layout faces if each line is "
+            "one die's throws in order, or --layout columns if each column is a die; or say "
+            "which is which with --face-column and --die-column."
         )
 
     # The options, and the columns' names.
@@ -131,12 +131,12 @@ class Survey:
         others = [each for each in self._free() if each is not column and each.key not in ASIDE]
         return column.numbers_rows(self._dice) and (
             not column.holds_only(self._faces)
-            or any(each.is_numeric or each.holds(self._faces) for each in others)
+            or any(c.is_numeric or c.key in FACE or c.holds(self._faces) for c in others)
         )
 
     def _likely_faces(self) -> list[Column]:
         free = [each for each in self._free() if each.filled and each.key not in ASIDE]
-        if len(free) == 1 and (len(self._columns) == 1 or free[0].holds_only(self._faces)):
+        if len(free) == 1 == len(self._columns):
             return free  # If it is wrong, its first wrong line tells the user most.
         likely = [each for each in free if each.holds(self._faces)]
         for column in [each for each in likely if self._numbers_rows(each)]:
@@ -193,20 +193,25 @@ class Survey:
             return False
         groups = [list(map(self._faces.place, group)) for group in column.by_die(self._dice)]
         fewest = min(len(model.faces) for model in self._faces.models)
+        # A tally may leave out faces that never came up; then it has little else in it.
+        bare = len(self._rows) > 1 and len(self._free()) == 2
+        bare = bare and any(
+            each.key in COUNT or (each.key not in ASIDE and not each.holds(self._faces))
+            for each in self._possible_counts(column)
+        )
         return all(len(set(group)) == len(group) for group in groups) and (
-            self._shape is Shape.TALLY or 2 * max(map(len, groups)) > fewest
+            self._shape is Shape.TALLY or bare or 2 * max(map(len, groups)) > fewest
         )
 
     def _possible_counts(self, face: Column) -> list[Column]:
+        dice = self._dice
         return [
             each
             for each in self._free()
             if each is not face
-            and each.is_numeric
             and (each.key not in ASIDE or each.key in ("total", "sum"))
-            and most(0 <= number < 10**9 for number in (whole(c) or 0 for c in each.filled))
-            and most(whole(cell) is not None for cell in each.filled)
-            and (self._shape is Shape.TALLY or not each.numbers_rows(self._dice))
+            and each.could_count
+            and (self._shape is Shape.TALLY or each.key == "count" or not each.numbers_rows(dice))
         ]
 
     def _tallied_face(self) -> Column | None:
@@ -257,9 +262,11 @@ class Survey:
         if self._shape is Shape.TALLY and not self._counts:
             raise InputError("no column holds counts. Name one with --count-column.")
         if not self._headed:  # A cell that few rows have is a slip, not a column.
-            used = max(each.place for each in (face, *self._dice, *self._counts)) + 1
+            used = [
+                each.place + 1 for each in (face, *self._dice, *self._counts, self._model) if each
+            ]
             if not self._face:
-                del self._columns[max(used, usual_extent(self._rows)) :]
+                del self._columns[max(usual_extent(self._rows), *used) :]
         return self._made(Shape.TALLY if self._counts else Shape.ROWS, [face])
 
     def _along(self, likely: list[Column]) -> Layout:

@@ -23,14 +23,16 @@ def read_table(table: Table, reading: Reading, faces: Faces, top: Top | None = N
     if not table.sample:
         return
     top = top or _faces_as_header(table, find_top(table, faces, reading.options), faces, reading)
-    rows = [row for _, row in table.sample[top.start :]]
+    # Files joined end to end repeat their header, unless that could be a row of throws.
+    repeatable = top.header if top.header and not all(map(faces.__contains__, top.header)) else None
+    rows = [row for _, row in table.sample[top.start :] if row != repeatable]
     totalled = not any(map(_is_total, rows[:-1])) and not any(map(faces.place, _TOTALS))
     if rows and totalled and _is_total(rows[-1]):
         rows.pop()
     if not rows:
         return
     try:
-        layout = Survey(top.header, [row for row in rows if row != top.header], reading).layout()
+        layout = Survey(top.header, rows, reading).layout()
     except InputError as error:
         raise reading.error(error) from None
     if layout.shape is Shape.TALLY and reading.record:
@@ -41,7 +43,7 @@ def read_table(table: Table, reading: Reading, faces: Faces, top: Top | None = N
         text = shown(" ".join(title).strip())
         reading.note(f"took all down to {reading.unit} {line}, {text}, for titles.")
 
-    collector = Collector(layout, top.header, reading)
+    collector = Collector(layout, repeatable, reading)
     for chunk, is_last in table.chunks(top.start):
         collector.take(_without_total(chunk, reading) if is_last and totalled else chunk)
     collector.finish()

@@ -18,6 +18,7 @@ from deciban.files.reading import Reading
 from deciban.files.rows import Chunk
 from deciban.inference.errors import InputError, shown
 from deciban.inference.model import Model
+from deciban.inference.presets import preset_name
 from deciban.tracking.commands import Throws, checked_name
 from deciban.tracking.parsing import seconds
 
@@ -43,7 +44,9 @@ class Collector:
         self._layout, self._reading = layout, reading
         self._header = header and list(map(folded, header[: extent(header)]))
         self._width = len(layout.columns)
-        self._open_ended = layout.shape is Shape.FACES and (header is None or self._width == 1)
+        self._open_ended = layout.shape is Shape.FACES and (
+            self._width == 1 or not any(each.name for each in layout.columns)
+        )
         naming = [each.place for each in (*layout.dice, layout.model) if each]
         self._label: Callable[[Row], Label] = itemgetter(*naming) if naming else lambda _: ()
         times = [each for each in layout.ignored if each.key in TIME and reading.record]
@@ -55,7 +58,7 @@ class Collector:
         self._models: list[Model] = []
         self._symbols: list[_Memo[str]] = []
         self._memos: dict[Model, _Memo[str]] = {}
-        self._respelled = False
+        self._said: set[str] = set()
 
         self._dice: list[int] = []
         self._faces: list[int] = []
@@ -191,9 +194,15 @@ class Collector:
             raise InputError("the die's name is empty.")
         spelled = checked_name("die", spelled or reading.die)
         name = reading.spellings.setdefault(folded(spelled), spelled)
-        if name != spelled and not self._respelled:
-            self._respelled = True
-            reading.note(f"letter case is ignored, so {shown(spelled)} is the die {shown(name)}.")
+        if name != spelled:
+            self._once(
+                "case", f"letter case is ignored: {shown(spelled)} is the die {shown(name)}."
+            )
+        if not self._layout.model and preset_name(name) not in (None, model.name):
+            way = "--model-column" if self._layout.dice else "a run for each kind of die"
+            self._once(
+                "kind", f"{shown(name)} is judged as a {model.name}. If it is not, use {way}."
+            )
 
         number = self._by_name.get(name)
         current = self._models[number] if number is not None else None
@@ -210,6 +219,11 @@ class Collector:
             self._models.append(model)
             self._symbols.append(self._memos.setdefault(model, _Memo(partial(self._symbol, model))))
         return number
+
+    def _once(self, subject: str, note: str) -> None:
+        if subject not in self._said:
+            self._said.add(subject)
+            self._reading.note(note)
 
     def _symbol(self, model: Model, cell: str) -> int:
         if not cell.strip():
