@@ -110,5 +110,5 @@ def test_one_die_s_rounds_stay_in_order():
         "2 of 5 rounds are loaded: round 2 and round 4.",
         "No proof against the other 3: 2 are fair and 1 is undecided.",
     ]
-    verdicts = [line.split()[4] for line in lines if " tub " in line]
+    verdicts = [line.split(" tub ")[1].split()[0] for line in lines if " tub " in line]
     assert verdicts == ["fair", "loaded", "fair", "loaded", "undecided"]
