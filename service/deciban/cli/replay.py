@@ -1,6 +1,7 @@
 """`deciban replay`."""
 
 import sys
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -22,6 +23,9 @@ Models = Annotated[
     Option("--model", metavar="M", help=f"{options.MODEL_HELP} The first is the default."),
 ]
 Csv = Annotated[bool, Option("--csv", help="Print CSV, for a spreadsheet.")]
+Plot = Annotated[
+    Path | None, Option(metavar="FILE", help="Draw the odds and the faces: .png, .svg or .pdf.")
+]
 DieColumns = Annotated[
     list[str] | None,
     Option("--die-column", metavar="C", help="The column that names the die. Several are joined."),
@@ -60,6 +64,7 @@ def replay(
     model: Models = None,
     json: options.Json = False,
     csv: Csv = False,
+    plot: Plot = None,
     die_column: DieColumns = None,
     face_column: FaceColumn = None,
     model_column: ModelColumn = None,
@@ -86,6 +91,7 @@ def replay(
     from deciban.cli.replay_files import read_files
     from deciban.cli.replay_output import print_reports
     from deciban.files.catalogue import Catalogue
+    from deciban.tracking.tracker import Tracker
 
     if json and csv:
         raise InputError("give --json or --csv, not both.")
@@ -94,7 +100,15 @@ def replay(
     if count_column and layout not in (None, Shape.TALLY):
         raise InputError(f"--count-column reads a tally; leave out --layout {layout}.")
     stop = {"tolerance": tolerance, "alpha": alpha, "beta": beta, "p1": p1, "p2": p2}
-    catalogue = Catalogue(model or (), stop | {"repeat": repeat})
+    kind: type[Tracker] = Tracker
+    if plot:
+        from deciban.dashboard import plan_plot
+
+        plan_plot.check(plot)
+        from deciban.dashboard.tape import TapedTracker
+
+        kind = TapedTracker
+    catalogue = Catalogue(model or (), stop | {"repeat": repeat}, kind)
     how = Options(
         die_columns=die_column or (),
         face_column=face_column,
@@ -114,13 +128,16 @@ def replay(
 
         where = Broker.at(broker, prefix, ca_file, cert_file, key_file)
         reports, models = send_files(files, catalogue, how, where, speed or 1.0)
+        tracker = catalogue.tracker
     else:
         if files == ["-"] and sys.stdin.isatty():
             from deciban.cli.replay_typing import take_typed
 
-            tracker = take_typed(catalogue.default())
+            tracker = take_typed(catalogue.default(), kind)
         else:
             tracker = read_files(files, catalogue, how)
         reports = tracker.rounds()
         models = {digest: bank.model for digest, bank in tracker.roster.banks.items()}
+    if plot and isinstance(tracker, TapedTracker):
+        reports = tracker.tape.plotting(reports, models, plot)
     print_reports(reports, models, "json" if json else "csv" if csv else "text")

@@ -14,12 +14,12 @@ from deciban.tracking.tracker import Tracker
 DIE = "stdin"
 
 
-def take_typed(model: Model) -> Tracker:
+def take_typed(model: Model, kind: type[Tracker] = Tracker) -> Tracker:
     """Ask for faces until the die is decided, or the person stops."""
     say(f"Type each face of your {model.name} ({model.faces}), then Enter.")
     say("`undo` takes back the last throw. `quit` or Ctrl-D stops early.")
     thrown: list[str] = []
-    tracker = _after(thrown, model)
+    tracker = _after(thrown, model, kind)
     with suppress(KeyboardInterrupt):
         while model.repeat or not thrown or tracker.open:
             print("> ", end="", file=sys.stderr, flush=True)
@@ -29,7 +29,7 @@ def take_typed(model: Model) -> Tracker:
                 break
             if word in ("u", "undo"):
                 del thrown[-1:]
-                tracker = _after(thrown, model)
+                tracker = _after(thrown, model, kind)
                 say(_standing(tracker.report(DIE), model) if thrown else "No throws yet.")
                 continue
             try:
@@ -47,8 +47,8 @@ def take_typed(model: Model) -> Tracker:
     return tracker
 
 
-def _after(thrown: list[str], model: Model) -> Tracker:
-    tracker = Tracker(model, keep_rounds=True)
+def _after(thrown: list[str], model: Model, kind: type[Tracker]) -> Tracker:
+    tracker = kind(model, keep_rounds=True)
     if thrown:
         tracker.throw(DIE, thrown)
     return tracker

@@ -4,16 +4,14 @@ import asyncio
 import time
 from collections import Counter, deque
 from collections.abc import Awaitable, Callable
-from typing import Any
 
 import structlog
 
 from deciban.bus.running import together
 from deciban.dashboard.broadcast import Broadcast
 from deciban.dashboard.news import News
+from deciban.dashboard.sections import Section, outline, row
 from deciban.dashboard.trace import SHOWN, Trace
-from deciban.inference.model import Model
-from deciban.inference.unknown_bias import UnknownBias
 from deciban.tracking.outcome import Outcome
 from deciban.tracking.reports import Report
 from deciban.worker.service import Worker
@@ -25,9 +23,7 @@ CALM_PAUSE, BUSY_PAUSE = 0.2, 2.0
 BUSY = 2_000
 """Past this many throws a second nobody can follow them, and the processor has better to do."""
 REST_PER_DIE = 5e-6
-"""Seconds of rest after a pass over all the dice, by die: some thirty times what it takes."""
-
-Section = dict[str, Any]
+"""Seconds of rest after a pass over all the dice, by die: over ten times what it takes."""
 
 
 class Board:
@@ -36,7 +32,7 @@ class Board:
         self._worker, self._engine = worker, worker.engine
         self._trace, self._news = Trace(worker.engine), News()
         self._rates: deque[float] = deque(maxlen=60)
-        self._commits = 0
+        self._commits = self._dice = 0
         self._ranked: object = None
         self._searching = asyncio.Lock()
         self._rested_at = 0.0
@@ -59,7 +55,7 @@ class Board:
         for report in await self._engine.reports([name], detailed=True):
             model = await self._engine.model(report.model_digest)
             walk = await self._trace.walk_of(report)
-            return {"report": report, "model": _outline(model), "walks": [walk]}
+            return {"report": report, "model": outline(model), "walks": [walk]}
         return {"report": None}
 
     def _count(self, _: Outcome) -> None:
@@ -99,13 +95,11 @@ class Board:
         await self.broadcast.watched.wait()
         report, walks = self._trace.current, self._trace.shown()
         model = await self._engine.model(report.model_digest) if report else self._engine.models[0]
-        self.broadcast.publish(
-            "trace", {"report": report, "model": _outline(model), "walks": walks}
-        )
+        self.broadcast.publish("trace", {"report": report, "model": outline(model), "walks": walks})
         self.broadcast.publish(
             "news",
             {
-                "decisions": [_row(each) for each in reversed(self._news.decisions)],
+                "decisions": await self._rows(list(reversed(self._news.decisions))),
                 "alerts": list(reversed(self._news.alerts)),
             },
         )
@@ -113,13 +107,15 @@ class Board:
 
     async def _rank(self) -> None:
         await self.broadcast.watched.wait()
-        totals, *dice = await self._engine.census()
-        moment = self._commits, totals.throws, dice
+        totals, self._dice, undecided = await self._engine.census()
+        moment = self._commits, totals.throws, self._dice, undecided
         if moment != self._ranked:
             verdicts = await self._engine.verdicts()
             leaders, _ = await self._engine.suspects(1, only_open=True)
             listing = await self._listing("", 0, only_open=False)
-            listing["next"] = next(map(_row, await self._engine.reports(leaders)), None)
+            listing["next"] = next(
+                iter(await self._rows(await self._engine.reports(leaders))), None
+            )
             self.broadcast.publish("dice", listing | self._tally(verdicts))
             self._ranked = moment
             await asyncio.sleep(self._rest())
@@ -128,8 +124,11 @@ class Board:
     async def _listing(self, text: str, page: int, *, only_open: bool) -> Section:
         start = page * PAGE
         names, matching = await self._engine.suspects(start + PAGE, text, only_open=only_open)
-        rows = [_row(report) for report in await self._engine.reports(names[start:])]
+        rows = await self._rows(await self._engine.reports(names[start:]))
         return {"rows": rows, "start": start, "size": PAGE, "matching": matching}
+
+    async def _rows(self, reports: list[Report]) -> list[Section]:
+        return [row(each, await self._engine.model(each.model_digest)) for each in reports]
 
     def _tally(self, verdicts: dict[tuple[str, str], int]) -> Section:
         """The dice by decision, and a word for each. Models have their own; presets say fair."""
@@ -160,7 +159,7 @@ class Board:
         return BUSY_PAUSE if self._busy() else CALM_PAUSE
 
     def _rest(self) -> float:
-        return self._worker.meter.latest.dice * REST_PER_DIE * (4 if self._busy() else 1)
+        return self._dice * REST_PER_DIE * (4 if self._busy() else 1)
 
 
 async def _forever(step: Callable[[], Awaitable[None]]) -> None:
@@ -179,25 +178,3 @@ async def _forever(step: Callable[[], Awaitable[None]]) -> None:
 
 def _one_word(verdicts: Counter[str], if_none: str, if_several: str) -> str:
     return if_several if len(verdicts) > 1 else next(iter(verdicts), if_none)
-
-
-def _row(report: Report) -> Section:
-    """A report without its counts, which can run to a thousand faces."""
-    fields = "die round model decision verdict throws log_odds posterior lower upper time id"
-    return {name: getattr(report, name) for name in fields.split()}
-
-
-def _outline(model: Model) -> Section:
-    """What the charts draw of a model."""
-    rule = model.rule
-    return {
-        "name": model.name,
-        "faces": model.faces.names,
-        "hypotheses": model.hypotheses,
-        "verdicts": model.verdicts,
-        "pmfs": model.pmfs.round(6).tolist(),
-        "edges": rule.edges.clip(0, 1).round(6).tolist() if isinstance(rule, UnknownBias) else None,
-        "start": model.prior_log_odds,
-        "lower": rule.lower,
-        "upper": rule.upper,
-    }

@@ -11,7 +11,7 @@ import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 from deciban.dashboard.plan_plot import plain
 from deciban.dashboard.walks import Walk
@@ -66,7 +66,7 @@ def _scale(axes: Axes, panel: Panel) -> tuple[float, float]:
     lower, upper, has_prior = model.rule.lower, model.rule.upper, model.rule.lower is not None
     label = _chance if has_prior else _factor
     lowest = min(-3, *(min(walk.log_odds) for walk in panel.walks)) if lower is None else lower
-    margin = 0.12 * (upper - lowest)
+    margin = 0.17 * (upper - lowest)
     low, high = lowest - margin, upper + margin
     powers = MaxNLocator(9, integer=True).tick_values(low / math.log(10), high / math.log(10))
     ticks = [
@@ -86,10 +86,10 @@ def _scale(axes: Axes, panel: Panel) -> tuple[float, float]:
         if bound is not None:
             axes.axhspan(bound, edge, color=colour, alpha=0.08, linewidth=0)
             axes.axhline(bound, color=colour, linestyle="--", linewidth=1)
-            place = 0.01, edge + 0.25 * (bound - edge)
+            place = 0.01, edge + 0.2 * (bound - edge)
             along = axes.get_yaxis_transform()
             axes.text(*place, words + label(bound), color=colour, transform=along, va="center")
-    return low + margin / 4, high - margin / 4
+    return low + margin / 2, high - margin / 2
 
 
 def _walks(axes: Axes, panel: Panel, low: float, high: float) -> None:
@@ -111,15 +111,14 @@ def _walks(axes: Axes, panel: Panel, low: float, high: float) -> None:
             axes.annotate(
                 plain(walk.die),
                 (along[-1], odds[-1]),
-                (9 * side, 7),
+                (9 * side, 3),
                 textcoords="offset points",
                 ha="right" if side < 0 else "left",
                 weight="bold" if chosen else "normal",
-                bbox={"color": "white", "alpha": 0.7, "pad": 1},
             )
         start += walk.throws[-1]
     axes.set_xlim(0, 1.02 * total)
-    axes.xaxis.set_major_locator(MaxNLocator(8, integer=True))
+    axes.xaxis.set_major_locator(MaxNLocator(8, integer=True, steps=[1, 2, 5, 10]))
     axes.xaxis.set_major_formatter("{x:,.0f}")
 
 
@@ -140,7 +139,7 @@ def _faces(axes: Axes, model: Model, report: Report) -> None:
     stride = math.ceil(len(names) * (max(map(len, labels)) + 1) / 44)
     axes.set_xticks(places[::stride], labels[::stride])
     axes.set(xlabel="Face", ylim=(0, 1.22 * axes.get_ylim()[1]))
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
     axes.set_title(f"{plain(report.die)[:24]}: {plain(report.verdict)}, {report.throws:,} throws")
     axes.grid(axis="y", alpha=0.25)
     axes.legend(ncols=3, loc="upper left", fontsize="small")

@@ -12,8 +12,9 @@ import msgspec
 from aiohttp import web
 
 from deciban.dashboard import guard
-from deciban.dashboard.board import Board, Section
+from deciban.dashboard.board import Board
 from deciban.dashboard.prometheus import Exporter
+from deciban.dashboard.sections import Section
 from deciban.dashboard.site import Site
 from deciban.errors import ServiceError
 from deciban.tracking.commands import MAX_NAME

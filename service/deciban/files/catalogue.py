@@ -13,11 +13,13 @@ NO_MODEL = f"Say what the die should be with --model: a preset ({NAMES}) or a TO
 class Catalogue:
     """The user's `[stop]` overrides hold for every model, however it comes to be used."""
 
-    def __init__(self, sources: Sequence[str], stop: Mapping[str, object]) -> None:
+    def __init__(
+        self, sources: Sequence[str], stop: Mapping[str, object], kind: type[Tracker] = Tracker
+    ) -> None:
         self.overrides = {name: value for name, value in stop.items() if value is not None}
         self.given = [Model.load(source, **self.overrides) for source in sources]
         # A tracker must have a default. With none given, `default()` keeps throws away from it.
-        self.tracker = Tracker(*self.given or [Model.load("d6")], keep_rounds=True)
+        self.tracker = kind(*self.given or [Model.load("d6")], keep_rounds=True)
         self._by_name = {model.name.casefold(): model for model in reversed(self.given)}
 
     def default(self) -> Model:

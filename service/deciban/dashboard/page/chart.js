@@ -2,7 +2,7 @@
 
 import { palette } from "./theme.js";
 
-const FAMILY = 'system-ui, -apple-system, "Segoe UI", Roboto, sans-serif';
+const FAMILY = '-apple-system, "Segoe UI", Roboto, system-ui, sans-serif';
 
 export function fittedPlot(box, options) {
   const size = () => ({ width: box.clientWidth, height: box.clientHeight });
@@ -54,14 +54,15 @@ export class Pen {
     this.#with(tone, alpha, (ink) => ink.fillRect(left, top, right - left, bottom - top));
   }
 
-  text(point, text, tone, { align = "center", dx = 0, dy = 0, size = 12, weight = 400 } = {}) {
+  text(point, text, tone, style = {}) {
+    const { align = "center", dx = 0, dy = 0, size = 12, weight = 400, halo = true } = style;
     const [x, y] = this.#at(point);
     const place = [x + dx * uPlot.pxRatio, y + dy * uPlot.pxRatio];
     this.#with(tone, 1, (ink) => {
       ink.font = `${weight} ${size * uPlot.pxRatio}px ${FAMILY}`;
       Object.assign(ink, { textAlign: align, textBaseline: "middle", lineJoin: "round" });
       Object.assign(ink, { strokeStyle: palette.card, lineWidth: 3 * uPlot.pxRatio });
-      ink.strokeText(text, ...place);
+      if (halo) ink.strokeText(text, ...place);
       ink.fillText(text, ...place);
     });
   }

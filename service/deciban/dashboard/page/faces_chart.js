@@ -6,6 +6,7 @@ import { count, throws } from "./words.js";
 
 /** The shapes of the hypotheses after the first. The chart has room for no more. */
 const SHAPES = ["◆", "✚", "★", "✖"];
+const COUNTS = { dy: -9, weight: 600, halo: false };
 
 export class FacesChart {
   #model = { faces: [], pmfs: [[]] };
@@ -36,7 +37,7 @@ export class FacesChart {
     this.#counts = model.faces.map((face) => report?.counts[face] ?? 0);
     const shares = this.#counts.map((seen) => seen / (report?.throws || 1));
     const expected = [...model.pmfs.slice(0, SHAPES.length + 1), ...(model.edges ?? [])].flat();
-    this.#top = 1.14 * Math.max(...shares, 1.3 * Math.max(...expected));
+    this.#top = 1.06 * Math.max(...shares, 1.25 * Math.max(...expected));
     this.#plot.setData([model.faces.map((_, place) => place), shares]);
     this.#describe(report);
   }
@@ -81,10 +82,7 @@ export class FacesChart {
         pen.text([x, pmf[x]], SHAPES[at], "accept", { size: Math.max(6, Math.min(15, room)) });
       });
       const tally = count(this.#counts[x]);
-      if (share && room > 7 * tally.length + 4) {
-        const clear = Math.max(share, ...pmfs.slice(0, SHAPES.length + 1).map((pmf) => pmf[x]));
-        pen.text([x, clear], tally, "ink", { dy: -15, weight: 600 });
-      }
+      if (share && room > 7 * tally.length + 4) pen.text([x, 0], tally, "ink", COUNTS);
     });
   }
 }

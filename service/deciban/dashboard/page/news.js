@@ -1,15 +1,14 @@
 // The latest decisions and alerts.
 
 import { dieButton, element, fill, verdictPill } from "./dom.js";
-import { count, sureness, throws, when } from "./words.js";
+import { count, grounds, when } from "./words.js";
 
 export function showNews({ decisions, alerts }) {
   fill("decisions", decisions.length ? decisions.map(decision) : [nothing("None yet.")]);
   fill("alerts", alerts.length ? alerts.map(alert) : [nothing("None.")]);
 }
 
-const decision = (report) =>
-  entry(report, verdictPill(report), `${throws(report.throws)}, ${sureness(report)}`);
+const decision = (row) => entry(row, verdictPill(row), grounds(row));
 
 const alert = (raised) =>
   entry(

@@ -2,7 +2,7 @@
 
 import { axis, clipped, fittedPlot, Pen } from "./chart.js";
 import { byId, fill, keyEntry, say } from "./dom.js";
-import { chance, count, factor, hasPrior, MARKS, sureness, throws } from "./words.js";
+import { chance, count, factor, hasPrior, MARKS, odds, sureness, throws } from "./words.js";
 
 const PIXELS_PER_DIE = 48;
 const SHORTEST_AXIS = 30;
@@ -32,7 +32,7 @@ export class OddsChart {
     this.#current = this.#stretches.findLast(({ walk }) => walk.die === report?.die);
     this.#span = [0, Math.max(SHORTEST_AXIS, (this.#stretches.at(-1)?.end ?? 0) * 1.02)];
     const lowest = model.lower ?? Math.min(-3, ...walks.flatMap((walk) => walk.log_odds));
-    const margin = (model.upper - lowest) * 0.12;
+    const margin = (model.upper - lowest) * 0.19;
     this.#range = [lowest - margin, model.upper + margin];
     this.#plot.setData([this.#span, this.#range]);
     this.#describe(report, chosen);
@@ -44,13 +44,15 @@ export class OddsChart {
     const kind = hasPrior(this.#model) ? "Chance" : "Evidence";
     const standing = report ? `${report.die}: ${sureness(report)}, ${throws(report.throws)}` : "";
     say("odds-title", `${kind} that the die is ${loaded}`);
-    say("odds-note", `Throw by throw, ${chosen ? "for one die" : "die after die"}, in log-odds`);
+    say("odds-note", `${chosen ? "Throw by throw" : "Die after die"}, on a log-odds scale`);
+    say("odds-now", report ? odds(report) : "");
+    byId("odds-now").className = `toned ${report?.decision ?? ""}`;
     byId("odds").ariaLabel = standing || "No throws yet";
     fill("odds-key", [
       keyEntry(MARKS.accept, loaded, "accept"),
       keyEntry(MARKS.reject, fair, "reject"),
       keyEntry(MARKS.open, "undecided", "open"),
-      keyEntry("┄", "throws that were seen only together"),
+      keyEntry("┄", "several throws at once"),
     ]);
   }
 
@@ -79,15 +81,14 @@ export class OddsChart {
       this.#drawBound(pen, lower, low, "reject", `${clipped(verdicts[0], 20)} at ${named("p1")}`);
     }
     for (const stretch of this.#stretches) this.#drawWalk(pen, stretch);
-    if (this.#current) this.#drawName(pen, this.#current);
   }
 
   #drawBound(pen, bound, edge, tone, words) {
     const [left, right] = this.#span;
-    const style = { align: "left", dx: 8, dy: Math.sign(bound - edge) * 16, weight: 600 };
+    const style = { align: "left", dx: 8, dy: Math.sign(edge - bound) * 9, weight: 600 };
     pen.box([left, bound], [right, edge], tone, 0.09);
     pen.line([[left, bound], [right, bound]], tone, { dash: [6, 4], width: 1.2 });
-    pen.text([left, bound], words + this.#label(bound), tone, style);
+    pen.text([left, edge], words + this.#label(bound), tone, style);
   }
 
   #drawWalk(pen, stretch) {
@@ -106,19 +107,9 @@ export class OddsChart {
     pen.text(points.at(-1), MARKS[walk.decision], walk.decision, { size: bold ? 16 : 12 });
   }
 
-  #drawName(pen, stretch) {
-    const { walk } = stretch;
-    const [x, y] = this.#points(stretch).at(-1);
-    const onLeft = x > this.#span[1] / 2;
-    const words = `${clipped(walk.die, 22)}  ${this.#label(walk.log_odds.at(-1))}`;
-    const dy = walk.decision === "accept" ? 26 : -18;
-    const style = { align: onLeft ? "right" : "left", dx: onLeft ? -12 : 12, dy, weight: 650 };
-    pen.text([x, Math.min(y, this.#model.upper)], words, "ink", style);
-  }
-
   #points({ walk, start }) {
     const [low, high] = this.#range;
-    const inset = (high - low) * 0.03;
+    const inset = (high - low) * 0.075;
     const inView = (logOdds) => Math.min(Math.max(logOdds, low + inset), high - inset);
     return walk.throws.map((thrown, at) => [start + thrown, inView(walk.log_odds[at])]);
   }

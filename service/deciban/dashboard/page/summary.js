@@ -1,19 +1,18 @@
 // The first thing on the page: is any die loaded, and how sure is that?
 
 import { byId, dieButton, element, figure, fill, say } from "./dom.js";
-import { count, counted, MARKS, sureness, throws } from "./words.js";
+import { count, counted, grounds, MARKS } from "./words.js";
 
 export function showSummary({ rows, next, tally, words, matching }, prefix) {
   const found = rows.find((row) => row.decision === "accept");
-  byId("summary").className = `card ${tally.accept ? "accept" : tally.open ? "open" : "reject"}`;
+  byId("summary").className = `card ${tally.accept ? "accept" : tally.open || !matching ? "open" : "reject"}`;
   say("headline", headline(tally, found, words));
   document.title = tally.accept ? `${MARKS.accept} ${count(tally.accept)} · deciban` : "deciban";
 
   const lead = found ?? next;
   if (lead) {
-    const intro = found && tally.accept === 1 ? "Decided on " : "Most suspect: ";
-    const evidence = `, with ${sureness(lead)} after ${throws(lead.throws)}.`;
-    fill("subline", [intro, dieButton(lead.die), evidence]);
+    const intro = found && tally.accept === 1 ? "" : "Most suspect: ";
+    fill("subline", [intro, dieButton(lead.die), ` stands at ${grounds(lead)}.`]);
   } else if (matching) {
     say("subline", "Every round is over.");
   } else {

@@ -34,6 +34,12 @@ export const hasPrior = (report) => typeof report.lower === "number";
 export const odds = (report) => (hasPrior(report) ? chance : factor)(report.log_odds);
 export const sureness = (report) => `${hasPrior(report) ? "chance" : "evidence"} ${odds(report)}`;
 
+/** With no known bias, "loaded" can mean very slightly so. Then the size is given too. */
+export function grounds(row) {
+  const standing = `${odds(row)} after ${throws(row.throws)}`;
+  return row.bias ? `${standing}; ${row.bias}` : standing;
+}
+
 export function when(time) {
   if (!time) return "";
   const moment = new Date(time);
