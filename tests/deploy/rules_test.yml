@@ -1,0 +1,102 @@
+# For `promtool test rules`. Each alert is silent at first, and fires once its trouble has begun.
+rule_files: [../../deploy/prometheus/rules.yml]
+
+tests:
+  - name: the worker stops answering
+    interval: 1m
+    input_series:
+      - {series: 'up{job="deciban"}', values: 1x5 0x10}
+    alert_rule_test:
+      - {eval_time: 7m, alertname: DecibanDown}
+      - eval_time: 9m
+        alertname: DecibanDown
+        exp_alerts:
+          - exp_labels: {job: deciban, severity: critical}
+            exp_annotations:
+              summary: The worker does not answer. The broker queues throws meanwhile.
+
+  - name: a short outage of the broker passes, and a long one does not
+    interval: 1m
+    input_series:
+      - {series: deciban_ready, values: 1 0 0 1 1 0x10}
+    alert_rule_test:
+      - {eval_time: 2m, alertname: DecibanNotReady}
+      - eval_time: 8m
+        alertname: DecibanNotReady
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: The worker has lost its broker, or cannot write its state. Its log says which.
+
+  - name: an old gap and a gap that fills pass, and a new one that stays does not
+    interval: 1m
+    input_series:
+      - {series: deciban_missing_throws, values: 3x35 9 9 3x5 7x60}
+    alert_rule_test:
+      - {eval_time: 37m, alertname: DecibanThrowsMissing}
+      - eval_time: 52m
+        alertname: DecibanThrowsMissing
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Numbered throws have not arrived. Check the broker's queue limit and the senders.
+      - {eval_time: 90m, alertname: DecibanThrowsMissing}
+
+  - name: one refused throw in a thousand passes, and one in ten does not
+    interval: 1m
+    input_series:
+      - {series: deciban_throws_total, values: 0+1000x60}
+      - {series: deciban_invalid_throws_total, values: 0+1x30 130+100x30}
+    alert_rule_test:
+      - {eval_time: 30m, alertname: DecibanThrowsRefused}
+      - eval_time: 50m
+        alertname: DecibanThrowsRefused
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Over 1% of throws are refused. The errors topic gives the reasons.
+
+  - name: slow decisions count only while there are decisions
+    interval: 1m
+    input_series:
+      - {series: deciban_decision_latency_p99_seconds, values: 0.01x15 2x60}
+      - {series: 'deciban_decisions_total{model="tub", verdict="fair"}', values: 0+5x40 200x35}
+    alert_rule_test:
+      - {eval_time: 15m, alertname: DecibanSlowDecisions}
+      - eval_time: 30m
+        alertname: DecibanSlowDecisions
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Decisions take over a second. The worker or its disk is falling behind.
+      - {eval_time: 60m, alertname: DecibanSlowDecisions}
+
+  - name: a loaded die, among fair ones
+    interval: 1m
+    input_series:
+      - {series: 'deciban_decisions_total{model="tub", verdict="fair"}', values: 0+5x60}
+      - {series: 'deciban_decisions_total{model="tub", verdict="loaded"}', values: 0x20 1x40}
+    alert_rule_test:
+      - {eval_time: 20m, alertname: DecibanDieFlagged}
+      - eval_time: 22m
+        alertname: DecibanDieFlagged
+        exp_alerts:
+          - exp_labels: {model: tub, verdict: loaded, severity: info}
+            exp_annotations:
+              summary: A die of the model tub was found loaded.
+      - {eval_time: 40m, alertname: DecibanDieFlagged}
+
+  - name: the first alert of a preset, whose series is born at 1
+    interval: 1m
+    input_series:
+      - {series: 'deciban_alerts_total{model="tub", kind="stuck"}', values: 0x60}
+      - {series: 'deciban_alerts_total{model="d20", kind="stuck"}', values: _x20 1x40}
+    alert_rule_test:
+      - {eval_time: 15m, alertname: DecibanDieSuspicious}
+      - eval_time: 22m
+        alertname: DecibanDieSuspicious
+        exp_alerts:
+          - exp_labels: {model: d20, kind: stuck, severity: warning}
+            exp_annotations:
+              summary: A die of the model d20 raised the alert stuck.
+      - {eval_time: 40m, alertname: DecibanDieSuspicious}
