@@ -1,4 +1,5 @@
 import os
+import secrets
 import shutil
 import subprocess
 import sys
@@ -6,6 +7,7 @@ import sys
 import pytest
 from hypothesis import settings
 
+from tests.cluster_programs import Cluster, Nats
 from tests.programs import ROOT, SEARCH_PATH, Bus, Embedded, Mosquitto, Serve
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -81,3 +83,16 @@ def serve(started, broker, tmp_path):
         return started(Serve(broker.url, tmp_path / state, *arguments, **options))
 
     return start
+
+
+@pytest.fixture(scope="session")
+def nats(tmp_path_factory):
+    """Three servers, which the tests share. Each test has streams of its own."""
+    servers = Nats(tmp_path_factory.mktemp("nats")).start()
+    yield servers
+    servers.kill()
+
+
+@pytest.fixture
+def cluster(nats, started, tmp_path):
+    return started(Cluster(nats.url, tmp_path, secrets.token_hex(4)))

@@ -11,6 +11,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections import defaultdict
 from pathlib import Path
 
 import paho.mqtt.client as paho
@@ -20,6 +21,7 @@ from deciban.bus.embedded import embedded_broker
 
 ROOT = Path(__file__).parent.parent
 SEARCH_PATH = f"{os.environ['PATH']}{os.pathsep}/usr/sbin"
+NO_DELAY = socket.IPPROTO_TCP, socket.TCP_NODELAY, 1
 
 
 def program(name):
@@ -143,21 +145,28 @@ class Serve(Process):
 
 
 class Bus:
-    """A plain paho client that records everything under a filter."""
+    """A plain paho client that records everything under one filter, or several."""
 
     def __init__(self, port, topic="deciban/#"):
+        topics = [topic] if isinstance(topic, str) else topic
         self.messages = []
+        self._by_topic = defaultdict(list)
         self.subscribed = threading.Event()
         self._asked = 0
         self._client = client = paho.Client(paho.CallbackAPIVersion.VERSION2)
         client.reconnect_delay_set(0.05, 0.2)
-        client.on_connect = lambda *_: client.subscribe(topic, 1)
+        client.on_connect = lambda *_: client.subscribe([(each, 1) for each in topics])
+        client.on_socket_open = lambda _, __, sock: sock.setsockopt(*NO_DELAY)
         client.on_subscribe = lambda *_: self.subscribed.set()
         client.on_disconnect = lambda *_: self.subscribed.clear()
-        client.on_message = lambda _, __, message: self.messages.append(message)
+        client.on_message = lambda _, __, message: self._record(message)
         client.connect("127.0.0.1", port)
         client.loop_start()
         assert self.subscribed.wait(30)
+
+    def _record(self, message):
+        self._by_topic[message.topic].append((len(self.messages), message.payload))
+        self.messages.append(message)
 
     def kill(self):
         self._client.disconnect()
@@ -172,8 +181,14 @@ class Bus:
         self.publish("deciban/throws", {"die": die, "faces": faces, **fields})
 
     def raw(self, topic):
-        found = list(self.messages)
-        return [each.payload for each in found if paho.topic_matches_sub(topic, each.topic)]
+        wild = {"#", "+"} & set(topic)
+        names = (
+            [n for n in list(self._by_topic) if paho.topic_matches_sub(topic, n)]
+            if wild
+            else [topic]
+        )
+        found = sorted(each for name in names for each in self._by_topic.get(name, ()))
+        return [payload for _, payload in found]
 
     def heard(self, topic, count=0):
         """The JSON payloads on a topic under the prefix, once there are at least `count`."""
@@ -184,14 +199,15 @@ class Bus:
         self._asked += 1
         transaction = fields.setdefault("transaction", f"{id(self)}-{self._asked}")
 
-        def replies():
-            return [
-                r for r in self.heard(f"response/{verb}") if r.get("transaction") == transaction
-            ]
+        topic = f"deciban/response/{verb}"
+        before = len(self.raw(topic))
 
-        before = len(replies())
+        def replies():
+            fresh = map(json.loads, self.raw(topic)[before:])
+            return [reply for reply in fresh if reply.get("transaction") == transaction]
+
         self.publish(f"deciban/request/{verb}", fields)
-        return until(lambda: replies()[before:])[0]
+        return until(replies)[0]
 
     def history(self):
         events = []

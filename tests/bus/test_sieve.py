@@ -55,15 +55,22 @@ def test_no_topic_matches_two_subscriptions(filters, apart):
     assert without_overlap(filters) == apart
 
 
-def test_a_redelivery_needs_the_flag_the_id_and_the_payload():
-    _, packets = Redeliveries().sift([Message(b"t", b"6", 7)])
-    again = Message(b"t", b"6", 7, resent=True)
-    assert Redeliveries([packets]).sift([again])[0] == []
-    for new in (Message(b"t", b"6", 7), Message(b"t", b"5", 7, True), Message(b"t", b"6", 8, True)):
-        assert Redeliveries([packets]).sift([new])[0] == [new]
+@pytest.mark.parametrize(
+    ("message", "seen"),
+    [
+        (Message(b"t", b"6", 7, resent=True), True),
+        (Message(b"t", b"6", 7), False),
+        (Message(b"t", b"5", 7, resent=True), False),
+        (Message(b"t", b"6", 8, resent=True), False),
+    ],
+)
+def test_a_redelivery_needs_the_flag_the_id_and_the_payload(message, seen):
+    committed = Redeliveries().number([Message(b"t", b"6", 7)])
+    Redeliveries([committed]).number([message])
+    assert (message.resent, message.serial) == (seen, 1 if seen else 2)
 
 
 def test_a_packet_id_that_has_wrapped_around_is_a_new_message():
     redeliveries = Redeliveries()
-    redeliveries.sift([Message(b"t", b"6", packet_id) for packet_id in range(1, 65_536)])
-    assert len(redeliveries.sift([Message(b"t", b"6", 1, resent=True)])[0]) == 1
+    redeliveries.number([Message(b"t", b"6", packet_id) for packet_id in range(1, 65_536)])
+    assert redeliveries.number([Message(b"t", b"6", 1, resent=True)]).ids == [1]

@@ -19,7 +19,7 @@ def test_acknowledging_before_the_commit_turns_it_red():
         async def _consume(self, link):
             while True:
                 messages = await link.take()
-                delivery = self._intake.read(self.engine.sift(messages))
+                delivery = self.intake.read(self.engine.sift(messages))
                 link.acknowledge(messages)
                 await self._speaker.respond(link, delivery, await self.engine.commit(delivery))
 

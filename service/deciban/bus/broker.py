@@ -71,19 +71,21 @@ class Broker:
         )
 
 
-def tls_context(ca_file: str | None, cert_file: str | None, key_file: str | None) -> ssl.SSLContext:
+def tls_context(
+    ca_file: str | None, cert_file: str | None, key_file: str | None, flag: str = "--"
+) -> ssl.SSLContext:
     """A context that always verifies the server's certificate and name."""
     if key_file and not cert_file:
-        raise InputError("--key-file needs --cert-file.")
+        raise InputError(f"{flag}key-file needs {flag}cert-file.")
     try:
         context = ssl.create_default_context(cafile=ca_file)
     except OSError as error:
-        raise InputError(f"--ca-file {ca_file} cannot be used: {error.strerror}.") from None
+        raise InputError(f"{flag}ca-file {ca_file} cannot be used: {error.strerror}.") from None
     try:
         if cert_file:
             context.load_cert_chain(cert_file, key_file)
     except OSError as error:
         raise InputError(
-            f"--cert-file {cert_file} and its key cannot be used: {error.strerror}."
+            f"{flag}cert-file {cert_file} and its key cannot be used: {error.strerror}."
         ) from None
     return context

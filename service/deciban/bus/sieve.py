@@ -27,6 +27,8 @@ class Message(msgspec.Struct, gc=False):
     """The DUP flag."""
     retained: bool = False
     oversized: bool = False
+    serial: int = 0
+    """Its place among the QoS 1 messages of a lasting session, once a worker has numbered it."""
 
 
 class Splitter:
@@ -71,7 +73,7 @@ class Splitter:
                         data[body + 2 : topic_end],
                         data[payload:kept],
                         data[topic_end] << 8 | data[topic_end + 1] if flags & 6 else 0,
-                        flags & 8 != 0,
+                        flags & 14 > 8,
                         flags & 1 != 0,
                         oversized,
                     )

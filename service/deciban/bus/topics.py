@@ -33,11 +33,16 @@ class Topics:
         return kind, rest
 
 
+def overlap(one: str, other: str) -> bool:
+    """Whether some topic matches both filters. A topic is a filter that matches only itself."""
+    return _cover(one, other) is not None
+
+
 def without_overlap(filters: Iterable[str]) -> list[str]:
     """Filters that cover these, with no topic matching two: a broker may send one copy a match."""
     apart: list[str] = []
     for wanted in filters:
-        while other := next((each for each in apart if _cover(each, wanted)), None):
+        while other := next((each for each in apart if overlap(each, wanted)), None):
             apart.remove(other)
             wanted = _cover(other, wanted) or wanted
         apart.append(wanted)

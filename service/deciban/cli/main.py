@@ -8,6 +8,7 @@ import typer
 
 from deciban.cli.ask import ask
 from deciban.cli.backup import backup
+from deciban.cli.cluster import cluster
 from deciban.cli.demo import demo
 from deciban.cli.export import export
 from deciban.cli.feed import feed
@@ -31,10 +32,13 @@ app.command()(demo)
 app.command(context_settings={"auto_envvar_prefix": "DECIBAN"})(serve)
 app.command()(feed)
 app.command()(replay)
+app.command()(plan)
+app.command()(ask)
 app.command()(get)
 app.command()(reset)
 app.command()(export)
 app.command()(backup)
+app.add_typer(cluster, name="cluster")
 
 
 def _show_version(asked: bool) -> None:
@@ -52,10 +56,6 @@ def _deciban(
     ] = False,
 ) -> None:
     """Is this die loaded? Decide in the fewest throws, from MQTT or from a file."""
-
-
-app.command()(plan)
-app.command()(ask)
 
 
 def main() -> None:

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -50,3 +51,23 @@ State = Annotated[
         help="The worker's state file. By default it is named after the broker and the prefix.",
     ),
 ]
+
+Http = Annotated[
+    str | None,
+    Option(
+        metavar="HOST:PORT",
+        help="Serve the dashboard, /metrics and /readyz. A port alone is on loopback.",
+    ),
+]
+HttpToken = Annotated[
+    str | None,
+    Option(metavar="TOKEN", help="Needed on any address but loopback. Prefer the variable."),
+]
+Config = Annotated[
+    Path | None, Option(metavar="FILE", help="A TOML file of these options, and of [[inputs]].")
+]
+Username = Annotated[str | None, Option(help="The user name at the broker.")]
+Password = Annotated[
+    str | None, Option(help="Prefer the variable: other users can see a command's flags.")
+]
+LogLevel = Annotated[str | None, Option(help="debug, info, warning or error.")]

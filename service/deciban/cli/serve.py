@@ -14,26 +14,13 @@ def serve(
         Option(help=f"{options.MODEL_HELP} Repeat it to serve several; the first is the default."),
     ] = None,
     state: options.State = None,
-    http: Annotated[
-        str | None,
-        Option(
-            metavar="HOST:PORT",
-            help="Serve the dashboard, /metrics and /readyz. A port alone is on loopback.",
-        ),
-    ] = None,
-    http_token: Annotated[
-        str | None,
-        Option(metavar="TOKEN", help="Needed on any address but loopback. Prefer the variable."),
-    ] = None,
-    config: Annotated[
-        Path | None, Option(metavar="FILE", help="A TOML file of these options, and of [[inputs]].")
-    ] = None,
+    http: options.Http = None,
+    http_token: options.HttpToken = None,
+    config: options.Config = None,
     broker: options.BrokerUrl = None,
     prefix: options.Prefix = None,
-    username: Annotated[str | None, Option(help="The user name at the broker.")] = None,
-    password: Annotated[
-        str | None, Option(help="Prefer the variable: other users can see a command's flags.")
-    ] = None,
+    username: options.Username = None,
+    password: options.Password = None,
     ca_file: options.CaFile = None,
     cert_file: options.CertFile = None,
     key_file: options.KeyFile = None,
@@ -52,7 +39,7 @@ def serve(
     prune_after: Annotated[
         str | None, Option(metavar="TIME", help="Drop the throws of rounds over for this long.")
     ] = None,
-    log_level: Annotated[str | None, Option(help="debug, info, warning or error.")] = None,
+    log_level: options.LogLevel = None,
 ) -> None:
     """Run the worker: throws in over MQTT, decisions out."""
     given = dict(locals())

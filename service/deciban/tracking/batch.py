@@ -127,7 +127,7 @@ class Batch:
     ) -> None:
         """An edited model takes over at the next lot, so go a throw at a time until that starts."""
         old, new = die.bank, self._roster.successor(die.bank)
-        for done in range(len(faces) + 1):
+        for done in range(len(faces) + (evidence is not None)):
             self._flush()
             if not old.is_open(die.row):
                 self._roster.restart(throws.die, new, old.round(die.row) + 1)
@@ -222,7 +222,7 @@ class Batch:
         outcome.journal.append(
             Entry(name, number, die.bank.model.digest, [], self._now, forget=reset.forget)
         )
-        outcome.events.append(Cleared(name, 0 if reset.forget else number + 1))
+        outcome.events.append(Cleared(name))
         if self._finished is not None:
             self._finished += die.bank.reports([die.row], detailed=True)
         if reset.forget:

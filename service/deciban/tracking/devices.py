@@ -13,6 +13,13 @@ Keys = tuple[str, ...]
 """The keys that a path's stars stand for, in one message."""
 
 
+def check_filter(topic: str) -> None:
+    levels = topic.split("/")
+    mixed = any(len(level) > 1 and set(level) & set("+#") for level in levels)
+    if not 0 < len(topic) <= 1_000 or not topic.isprintable() or mixed or "#" in levels[:-1]:
+        raise InputError(f"topic {shown(topic)} is not an MQTT topic filter")
+
+
 class Level(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """A level of the topic, counted from 0."""
 
@@ -30,28 +37,12 @@ class Input(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def __post_init__(self) -> None:
         levels = self.topic.split("/")
-        wild = [level for level in levels if set(level) & set("+#")]
-        if (
-            not self.topic
-            or not self.topic.isprintable()
-            or {*wild} - {"+", "#"}
-            or "#" in levels[:-1]
-        ):
-            raise InputError(f"topic {shown(self.topic)} is not an MQTT topic filter")
+        check_filter(self.topic)
         if levels[0] == "$share":
             raise InputError("a shared subscription would split one die's throws between workers")
         for place in (self.die, self.face):
             if isinstance(place, Level) and place.level >= len(levels) and levels[-1] != "#":
                 raise InputError(f"topic {self.topic} has no level {place.level}; the first is 0")
-
-    def hears(self, levels: Sequence[str]) -> bool:
-        """Whether the filter matches a topic."""
-        wanted = self.topic.split("/")
-        if wanted[-1] == "#":
-            wanted, levels = wanted[:-1], levels[: len(wanted) - 1]
-        return len(wanted) == len(levels) and all(
-            want in ("+", level) for want, level in zip(wanted, levels, strict=True)
-        )
 
     def throws(self, levels: Sequence[str], document: object) -> list[Throws]:
         """The message's throws, or none if `where` filters it out.

@@ -1,12 +1,14 @@
 """The journal as JSON Lines, and back: an auditor's way from throws to decisions."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 import msgspec
 
 from deciban.inference.errors import InputError, shown
 from deciban.inference.model import Model
+from deciban.tracking.bank import Bank
 from deciban.tracking.commands import Command, Reset, checked_name
 from deciban.tracking.outcome import Entry
 from deciban.tracking.parsing import parse_one, timestamp
@@ -15,13 +17,19 @@ from deciban.tracking.tracker import Tracker
 Line = dict[str, Any]
 
 
-def lines(models: Iterable[Model], journal: Iterable[Entry]) -> Iterator[Line]:
+def lines(models: Sequence[Model], journal: Iterable[Entry]) -> Iterator[Line]:
     """The models, then the throws, readings and resets in the order in which they were applied."""
-    known = {}
+    return chain(model_lines(models), entry_lines(models, journal))
+
+
+def model_lines(models: Iterable[Model]) -> Iterator[Line]:
     for model in models:
-        known[model.digest] = model
         definition = msgspec.to_builtins(model.definition)
         yield {"model": model.name, "model_digest": model.digest, "definition": definition}
+
+
+def entry_lines(models: Iterable[Model], journal: Iterable[Entry]) -> Iterator[Line]:
+    known = {model.digest: model for model in models}
     for entry in journal:
         model = known[entry.model_digest]
         line: Line = {"die": entry.die, "round": entry.round}
@@ -47,12 +55,13 @@ def is_model(line: object) -> bool:
 class Audit:
     """Takes an export's lines, and judges each round under the model that it followed."""
 
-    def __init__(self, first: Line) -> None:
-        model = _model(first)
-        self._tracker = Tracker(model, keep_rounds=True)
-        self._banks = {first["model_digest"]: self._tracker.roster.default}
+    def __init__(self, first: Line, kind: type[Tracker] = Tracker) -> None:
+        # Serving a model by its name would let it take over from an older one of that name.
+        self._tracker = kind(Model("", _model(first).definition), keep_rounds=True)
+        self._banks: dict[str, Bank] = {}
         self._rounds: dict[str, int] = {}
         self._pending: list[Command] = []
+        self.take(first)
 
     def take(self, line: object) -> None:
         roster = self._tracker.roster

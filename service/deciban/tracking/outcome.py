@@ -25,8 +25,6 @@ class Cleared(msgspec.Struct, frozen=True):
     """A die was reset, so its published decision no longer stands."""
 
     die: str
-    round: int
-    """The round that it starts, or 0 if the die was removed."""
 
 
 class Refusal(msgspec.Struct, frozen=True):

@@ -1,6 +1,6 @@
 """What the worker's loop needs from whatever keeps the dice."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Protocol
 
 import msgspec
@@ -14,6 +14,8 @@ from deciban.worker.intake import Delivery
 from deciban.worker.store import Letter
 
 HISTORY_PAGE = 500
+
+Tell = Callable[[Delivery, Outcome], Awaitable[None]]
 
 
 class Engine(Protocol):
@@ -31,10 +33,14 @@ class Engine(Protocol):
         """Record the filters that the session may be subscribed to."""
 
     def sift(self, messages: list[Message]) -> list[Message]:
-        """Leave out messages that were committed before. The next commit records the rest."""
+        """The messages to commit next. Any that were committed before must not count again."""
 
     async def commit(self, delivery: Delivery) -> Outcome:
-        """When this returns, no crash can lose the delivery."""
+        """When this returns, no crash can lose the delivery.
+
+        An engine that applies it later returns an empty outcome, takes out the requests that must
+        wait, and gives both to `tell` in time.
+        """
 
     async def unsent(self) -> list[Letter]:
         """The outbox's next entries. Waits until there are some."""
@@ -62,7 +68,7 @@ class Engine(Protocol):
     async def verdicts(self) -> dict[tuple[str, str], int]:
         """How many dice there are, by model name and verdict."""
 
-    async def maintain(self) -> None:
+    async def maintain(self, tell: Tell) -> None:
         """Chores that go on for as long as a connection does."""
 
 

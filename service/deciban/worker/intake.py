@@ -9,7 +9,7 @@ from urllib.parse import unquote
 import msgspec
 
 from deciban.bus.sieve import Message
-from deciban.bus.topics import Topics, without_overlap
+from deciban.bus.topics import Topics, overlap, without_overlap
 from deciban.inference.errors import InputError, shown
 from deciban.tracking import parsing
 from deciban.tracking.commands import Command, Reset, Throws, checked_name
@@ -45,6 +45,8 @@ class Delivery:
     requests: list[Request] = field(default_factory=list)
     faults: list[tuple[Message, str]] = field(default_factory=list)
     totals: Totals = field(default_factory=Totals)
+    arrived: float = 0.0
+    """By `time.monotonic`."""
 
     def refuse(self, message: Message, error: InputError) -> None:
         self.totals.invalid += 1
@@ -65,14 +67,24 @@ class _Route:
 
 
 class Intake:
-    def __init__(self, topics: Topics, inputs: Sequence[Input] = ()) -> None:
-        self._topics, self._inputs = topics, inputs
-        own = [f"{topics('throws')}/#", f"{topics('request')}/+"]
-        self.filters = without_overlap([*own, *(each.topic for each in inputs)])
+    """`share` narrows the throws that it takes to some filters under `throws`."""
+
+    def __init__(
+        self,
+        topics: Topics,
+        inputs: Sequence[Input] = (),
+        share: Sequence[str] | None = None,
+        *,
+        requests: bool = True,
+    ) -> None:
+        self._topics, self._inputs, self._requests = topics, inputs, requests
+        self._share = [f"{topics('throws')}/#"] if share is None else share
+        self.wanted = [*self._share, *(each.topic for each in inputs)]
+        self.filters = without_overlap(self.wanted + [f"{topics('request')}/+"] * requests)
         self._route = functools.lru_cache(maxsize=4096)(self._find_route)
 
-    def read(self, messages: list[Message]) -> Delivery:
-        delivery = Delivery()
+    def read(self, messages: list[Message], arrived: float = 0.0) -> Delivery:
+        delivery = Delivery(arrived=arrived)
         for message in messages:
             # A retained message is an old event that the broker replays to each new subscription.
             if not message.retained:
@@ -134,18 +146,20 @@ class Intake:
     def _find_route(self, encoded: bytes) -> _Route:
         topic = encoded.decode(errors="replace")
         match self._topics.split(topic):
-            case ("throws", die):
+            case ("throws", die) if any(overlap(each, topic) for each in self._share):
                 try:
                     name = checked_name("die", unquote(die, errors="strict")) if die else None
                 except UnicodeError:
                     raise InputError("the die in the topic is not percent-encoded UTF-8.") from None
                 return _Route(throws=True, die=name)
-            case ("request", verb):
+            case ("request", verb) if self._requests:
                 return _Route(verb=verb)
             case (kind, _) if kind in OWN_OUTPUT:  # A wide input filter hears the worker itself.
                 return _Route(ignored=True)
         levels = topic.split("/")
-        return _Route(inputs=[each for each in self._inputs if each.hears(levels)], levels=levels)
+        return _Route(
+            inputs=[each for each in self._inputs if overlap(each.topic, topic)], levels=levels
+        )
 
 
 def _mapped(route: _Route, payload: bytes) -> list[Throws]:

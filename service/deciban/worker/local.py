@@ -9,18 +9,17 @@ import msgspec
 
 from deciban.bus.running import together
 from deciban.bus.sieve import Message
-from deciban.errors import ServiceError
+from deciban.errors import ServiceError, StorageTrouble
 from deciban.inference.model import Model
 from deciban.tracking.commands import Reset
 from deciban.tracking.outcome import Cleared, Outcome
 from deciban.tracking.reports import Report, Totals
 from deciban.tracking.tracker import Tracker
 from deciban.worker import ranking
-from deciban.worker.engine import HISTORY_PAGE, letter, stamped
+from deciban.worker.engine import HISTORY_PAGE, Tell, letter, stamped
 from deciban.worker.intake import Delivery
 from deciban.worker.pruning import pruned_pages
 from deciban.worker.redelivery import Packets, Redeliveries
-from deciban.worker.statefile import DiskTrouble
 from deciban.worker.store import Changes, Commit, Letter, Reader, Store
 from deciban.worker.sweep import Sweep
 
@@ -83,8 +82,8 @@ class LocalEngine:
         self._write(Commit(settings={"filters": msgspec.json.encode(filters)}))
 
     def sift(self, messages: list[Message]) -> list[Message]:
-        fresh, self._packets = self._redeliveries.sift(messages)
-        return fresh
+        self._packets = self._redeliveries.number(messages)
+        return [message for message in messages if not message.resent]
 
     async def commit(self, delivery: Delivery) -> Outcome:
         now, roster = time.time(), self.tracker.roster
@@ -136,7 +135,7 @@ class LocalEngine:
     async def verdicts(self) -> dict[tuple[str, str], int]:
         return await ranking.verdicts(self.tracker.roster)
 
-    async def maintain(self) -> None:
+    async def maintain(self, tell: Tell) -> None:
         await together(self._tidy_outbox(), self._forget_idle_dice(), self._prune_journal())
 
     def settle(self) -> None:
@@ -176,7 +175,9 @@ class LocalEngine:
         ]
         try:
             return {key: reply for key in keys if (reply := self._store.reset_reply(key))}
-        except DiskTrouble as error:  # The batch counts as seen, so only a restart brings it back.
+        except (
+            StorageTrouble
+        ) as error:  # The batch counts as seen, so only a restart brings it back.
             raise ServiceError(str(error)) from None
 
     def _new_models(self) -> list[Model]:

@@ -41,12 +41,17 @@ async def verdicts(roster: Roster) -> dict[tuple[str, str], int]:
     counts: Counter[tuple[str, str]] = Counter()
     async for model, names, state in _pages(roster):
         outcomes = state["outcome"][_named(names, "")]
-        counts[model.name, "undecided"] += len(outcomes)
-        for place, verdict in enumerate(model.verdicts):
-            decided = int(np.count_nonzero(outcomes == (place or REJECT)))
-            counts[model.name, verdict] += decided
-            counts[model.name, "undecided"] -= decided
+        counts.update(count_verdicts(model, outcomes))
     return dict(counts)
+
+
+def count_verdicts(model: Model, outcomes: Ints) -> Counter[tuple[str, str]]:
+    counts = Counter({(model.name, "undecided"): len(outcomes)})
+    for place, verdict in enumerate(model.verdicts):
+        decided = int(np.count_nonzero(outcomes == (place or REJECT)))
+        counts[model.name, verdict] += decided
+        counts[model.name, "undecided"] -= decided
+    return counts
 
 
 async def _pages(roster: Roster) -> AsyncIterator[tuple[Model, list[str], State]]:

@@ -35,23 +35,25 @@ class Redeliveries:
                 self._count += 1
                 self._counts[packet_id], self._digests[packet_id] = self._count, digest
 
-    def sift(self, messages: list[Message]) -> tuple[list[Message], Packets]:
-        """The messages not seen before, and the record of them to commit with their effects."""
-        fresh, ids, digests = [], [], []
+    def number(self, messages: list[Message]) -> Packets:
+        """Give each QoS 1 message its `serial`, and leave `resent` set only on those seen before.
+
+        Returns the record of the new ones, to commit with their effects.
+        """
+        ids, digests = [], []
         count, counts, known = self._count, self._counts, self._digests
         for message in messages:
             if packet_id := message.packet_id:
                 digest = zlib.crc32(message.payload, zlib.crc32(message.topic))
-                if (
-                    message.resent
-                    and known[packet_id] == digest
-                    and count - counts[packet_id] < MEMORY
-                ):
-                    continue
-                count += 1
-                counts[packet_id], known[packet_id] = count, digest
-                ids.append(packet_id)
-                digests.append(digest)
-            fresh.append(message)
+                if message.resent:
+                    message.resent = (
+                        known[packet_id] == digest and count - counts[packet_id] < MEMORY
+                    )
+                if not message.resent:
+                    count += 1
+                    counts[packet_id], known[packet_id] = count, digest
+                    ids.append(packet_id)
+                    digests.append(digest)
+                message.serial = counts[packet_id]
         self._count = count
-        return fresh, Packets(count, ids, digests)
+        return Packets(count, ids, digests)

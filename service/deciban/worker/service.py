@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import msgspec
 import structlog
@@ -11,20 +12,31 @@ from deciban.bus.broker import Broker
 from deciban.bus.link import Link, LinkDown, Publication, connect
 from deciban.bus.requests import another_worker
 from deciban.bus.running import persist, together
-from deciban.errors import ServiceError
+from deciban.errors import ServiceError, StorageTrouble
 from deciban.tracking.devices import Input
 from deciban.tracking.outcome import Outcome
 from deciban.worker.engine import Engine
-from deciban.worker.intake import Intake
+from deciban.worker.intake import Delivery, Intake
 from deciban.worker.metrics import Meter
 from deciban.worker.speaker import Speaker
-from deciban.worker.statefile import DiskTrouble
 
 log = structlog.get_logger()
 
 
 class Worker:
-    def __init__(self, broker: Broker, engine: Engine, inputs: Sequence[Input] = ()) -> None:
+    """Of several that share one engine, each takes its `share` of the topics, and one `leads`:
+    it alone takes requests, and publishes the status, the metrics and the outbox."""
+
+    def __init__(
+        self,
+        broker: Broker,
+        engine: Engine,
+        inputs: Sequence[Input] = (),
+        *,
+        share: Sequence[str] | None = None,
+        leads: bool = True,
+    ) -> None:
+        self._leads = leads
         self.broker, self.engine = broker, engine
         self.meter = Meter()
         self.observers: list[Callable[[Outcome], None]] = []
@@ -34,12 +46,12 @@ class Worker:
         self.trouble: str | None = "starting"
         """Why the worker is not taking throws, or None while it is."""
         self._topics = broker.topics
-        self._intake = Intake(broker.topics, inputs)
+        self.intake = Intake(broker.topics, inputs, share, requests=leads)
         self._speaker = Speaker(broker.topics, engine)
 
     async def run(self) -> None:
         """Serve until cancelled. Waits out a broker that is down, and a disk that is full."""
-        if await persist(lambda: another_worker(self.broker), self._report):
+        if self._leads and await persist(lambda: another_worker(self.broker), self._report):
             raise ServiceError(
                 f"another worker is serving the prefix {self._topics.prefix} on {self.broker}. "
                 "Stop it, or choose another --prefix."
@@ -50,30 +62,30 @@ class Worker:
         """Work one connection until it is lost."""
         lingering = await self.engine.resume(link.session_present)
         self.trouble = None
+        jobs = [self._consume(link), self._subscribe(link, lingering)]
+        if self._leads:
+            jobs += [self._empty_outbox(link), self._beat(link), self._speaker.show_progress(link)]
+            jobs += [self.engine.maintain(partial(self._tell, link))]
         try:
-            await together(
-                self._consume(link),
-                self._subscribe(link, lingering),
-                self._empty_outbox(link),
-                self._beat(link),
-                self._speaker.show_progress(link),
-                self.engine.maintain(),
-            )
+            await together(*jobs)
         finally:
             self.online.clear()
 
     async def _consume(self, link: Link) -> None:
         while True:
             messages = await link.take()
-            delivery = self._intake.read(self.engine.sift(messages))
+            delivery = self.intake.read(self.engine.sift(messages), link.arrived)
             outcome = await self.engine.commit(delivery)
             link.acknowledge(messages)  # Only after the commit: a crash must redeliver, not lose.
-            if outcome.events:
-                self.meter.decided(link.arrived)
-                await asyncio.sleep(0)  # The outbox goes first: someone is waiting for a decision.
-            await self._speaker.respond(link, delivery, outcome)
-            for observe in self.observers:
-                observe(outcome)
+            await self._tell(link, delivery, outcome)
+
+    async def _tell(self, link: Link, delivery: Delivery, outcome: Outcome) -> None:
+        if outcome.events:
+            self.meter.decided(delivery.arrived)
+            await asyncio.sleep(0)  # The outbox goes first: someone is waiting for a decision.
+        await self._speaker.respond(link, delivery, outcome)
+        for observe in self.observers:
+            observe(outcome)
 
     async def _empty_outbox(self, link: Link) -> None:
         while True:
@@ -84,14 +96,15 @@ class Worker:
             await self.engine.sent()
 
     async def _subscribe(self, link: Link, lingering: list[str]) -> None:
-        filters = self._intake.filters
+        filters = self.intake.filters
         stale = [each for each in lingering if each not in filters]
         if filters != lingering:
             await self.engine.subscribed([*filters, *stale])
         await link.listen(filters, instead_of=stale)
         if stale:
             await self.engine.subscribed(filters)
-        await link.deliver([self._status(b"online")])
+        if self._leads:
+            await link.deliver([self._status(b"online")])
         log.info("online", broker=str(self.broker), prefix=self._topics.prefix)
         self.online.set()
 
@@ -101,18 +114,19 @@ class Worker:
             await asyncio.sleep(1)
 
     async def _connect(self) -> None:
-        offline = self._status(b"offline")
+        offline = self._status(b"offline") if self._leads else None
         try:
             await self.engine.recover()
             async with connect(self.broker, session=self.engine.client_id, will=offline) as link:
                 try:
                     await self.serve(link)
                 except asyncio.CancelledError:
-                    with contextlib.suppress(TimeoutError, LinkDown):
-                        async with asyncio.timeout(1):
-                            await link.deliver([await self._metrics(), offline])
+                    if offline:
+                        with contextlib.suppress(TimeoutError, ServiceError):
+                            async with asyncio.timeout(1):
+                                await link.deliver([await self._metrics(), offline])
                     raise
-        except DiskTrouble as error:
+        except StorageTrouble as error:
             # Staying connected would fill memory with messages that cannot be acknowledged.
             raise LinkDown(f"{error} Nothing is acknowledged until it can be written.") from None
 

@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -71,7 +72,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         self.check_inputs(models)
         return models
 
-    def check_inputs(self, models: list[Model]) -> None:
+    def check_inputs(self, models: Sequence[Model]) -> None:
         served = {model.name for model in models}
         for each in self.inputs:
             if each.model and each.model not in served and not preset_name(each.model):

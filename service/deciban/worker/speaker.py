@@ -93,4 +93,4 @@ class Speaker:
             elif isinstance(event, Alert):
                 log.warning("alert", die=event.die, kind=event.kind, detail=event.message)
             else:
-                log.info("reset" if event.round else "removed", die=event.die)
+                log.info("reset", die=event.die)

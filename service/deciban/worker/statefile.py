@@ -10,7 +10,7 @@ from urllib.parse import quote
 import platformdirs
 
 from deciban.bus.broker import Broker
-from deciban.errors import ServiceError
+from deciban.errors import ServiceError, StorageTrouble
 from deciban.inference.errors import InputError
 
 FORMAT = 1
@@ -32,10 +32,6 @@ COMMIT;
 """
 
 
-class DiskTrouble(ServiceError):
-    """A write failed for want of space, or from a fault that may pass. Nothing of it was stored."""
-
-
 def default_path(broker: Broker) -> Path:
     name = "_".join(
         quote(str(part), safe="") for part in (broker.host, broker.port, broker.topics.prefix)
@@ -51,7 +47,7 @@ def explained(path: Path) -> Iterator[None]:
     except sqlite3.OperationalError as error:
         if error.sqlite_errorcode & 0xFF == sqlite3.SQLITE_ERROR:
             raise damaged(path, error) from None
-        raise DiskTrouble(f"cannot use the state file {path}: {error}.") from None
+        raise StorageTrouble(f"cannot use the state file {path}: {error}.") from None
     except sqlite3.DatabaseError as error:
         raise damaged(path, error) from None
 

@@ -109,6 +109,9 @@ class Reader:
     def packets(self) -> list[Packets]:
         return list(self._decoded(Packets, "SELECT packets FROM packets ORDER BY count"))
 
+    def resets(self) -> Iterator[tuple[str, bytes]]:
+        return self._rows("SELECT request, reply FROM resets")
+
     def reset_reply(self, request: str) -> bytes | None:
         return next(self._rows("SELECT reply FROM resets WHERE request = ?", request), [None])[0]
 

@@ -1,0 +1,170 @@
+"""`deciban cluster`."""
+
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
+
+import typer
+from typer import Argument, Option
+
+from deciban.cli import options
+from deciban.cli.cluster_gateway import gateway
+from deciban.cli.cluster_options import with_servers
+from deciban.cli.terminal import print_json, printable
+
+if TYPE_CHECKING:
+    from deciban.cluster.catalog import Catalog
+    from deciban.cluster.servers import Servers
+
+T = TypeVar("T")
+
+cluster = typer.Typer(
+    no_args_is_help=True, rich_markup_mode=None, help="Run on NATS JetStream, across machines."
+)
+
+
+@cluster.command()
+@with_servers
+def init(
+    servers: "Servers",
+    model: Annotated[list[str], Option(help=f"{options.MODEL_HELP} The first is the default.")],
+    replicas: Annotated[
+        int | None, Option(min=1, max=5, help="Copies of everything: 3, or 1 on a lone server.")
+    ] = None,
+    partitions: Annotated[
+        int | None, Option(min=1, max=1024, help="The most batches at work at once; 8 by default.")
+    ] = None,
+    change_models: Annotated[
+        bool,
+        Option("--change-models", help="Replace the served models. Then restart the gateways."),
+    ] = False,
+    tolerance: options.Tolerance = None,
+    alpha: options.Alpha = None,
+    beta: options.Beta = None,
+    p1: options.P1 = None,
+    p2: options.P2 = None,
+    repeat: options.Repeat = None,
+) -> None:
+    """Create the streams, and store the models. Safe to repeat."""
+    from deciban.bus.running import run
+    from deciban.cluster.catalog import Catalog
+    from deciban.inference.model import Model
+
+    stop = {"tolerance": tolerance, "alpha": alpha, "beta": beta, "p1": p1, "p2": p2}
+    models = [Model.load(source, repeat=repeat, **stop) for source in model]
+
+    async def create() -> Catalog:
+        async with servers.connect(wait=False) as streams:
+            return await Catalog.create(
+                streams, models, replicas, partitions, change_models=change_models
+            )
+
+    layout, names = run(create()).layout, ", ".join(each.name for each in models)
+    print(printable(f"The cluster {servers.name} is ready. Models: {names}."), end=" ")
+    print(f"Partitions: {layout.partitions}. Replicas: {layout.replicas}.")
+
+
+cluster.command(context_settings={"auto_envvar_prefix": "DECIBAN"})(with_servers(gateway))
+
+
+@cluster.command()
+@with_servers
+def worker(
+    servers: "Servers",
+    log_level: Annotated[
+        Literal["debug", "info", "warning", "error"], Option(envvar="DECIBAN_LOG_LEVEL")
+    ] = "info",
+) -> None:
+    """Judge batches of throws. Start as many as you like, anywhere."""
+    from deciban.cli.signals import run_until_stopped
+    from deciban.cluster.catalog import Catalog
+    from deciban.cluster.worker import ClusterWorker
+    from deciban.worker import logs
+
+    async def work() -> None:
+        async with servers.connect(wait=True) as streams:
+            await ClusterWorker(await Catalog.open(streams)).run()
+
+    logs.configure(log_level)
+    run_until_stopped(work())
+
+
+@cluster.command()
+@with_servers
+def status(servers: "Servers", json: options.Json = False) -> None:
+    """Show the backlog of each partition, and who has done the work."""
+    from deciban.cluster.status import status
+
+    found = _once(servers, status)
+    if json:
+        print_json([found])
+        return
+    print(printable(f"Models: {', '.join(found.models)}. Replicas: {found.replicas}."))
+    print("\npartition   backlog       dice         throws")
+    for each in found.partitions:
+        print(f"{each.partition:>9} {each.backlog:>9,} {each.dice:>10,} {each.throws:>14,}")
+    print()
+    for name, topics in found.gateways.items():
+        print(printable(f"Gateway {name} takes {', '.join(topics) or 'no throws'}."))
+    for name, batches in found.workers.items():
+        print(printable(f"Worker {name} has finished {batches:,} batches."))
+    print(f"Batches set aside: {found.set_aside:,}.")
+
+
+@cluster.command()
+@with_servers
+def export(
+    servers: "Servers", die: Annotated[str | None, Argument(help="Only this die.")] = None
+) -> None:
+    """Print the throws behind the decisions, for `replay` to check."""
+    from deciban.cluster.results import pages
+    from deciban.tracking.export import entry_lines, model_lines
+
+    async def print_all(catalog: "Catalog") -> None:
+        end = await catalog.streams.length("results")  # First, so that no model is missed.
+        models = await catalog.models()
+        print_json(model_lines(models))
+        async for _, page in pages(catalog.streams, 0, end):
+            print_json(entry_lines(models, (e for e in page.journal if die in (None, e.die))))
+
+    _once(servers, print_all)
+
+
+@cluster.command("import")
+@with_servers
+def import_(
+    servers: "Servers",
+    state: Annotated[Path, Argument(metavar="FILE", help="A stopped worker's state file.")],
+) -> None:
+    """Move a single worker's dice into a new cluster."""
+    import contextlib
+
+    from deciban.cluster.moving import move_in
+    from deciban.worker.statefile import open_for_reading
+    from deciban.worker.store import Store
+
+    open_for_reading(state).close()  # A `Store` would create a file that is not there.
+    with contextlib.closing(Store(state)) as store:
+        dice = _once(servers, lambda catalog: move_in(catalog, store), importing=True)
+    print(f"Moved {dice:,} dice. Start the gateway on the same broker and prefix.")
+
+
+@cluster.command()
+@with_servers
+def retire(servers: "Servers", name: Annotated[str, Argument(help="A stopped gateway.")]) -> None:
+    """Free a gateway's topics for others to take."""
+    _once(servers, lambda catalog: catalog.retire(name))
+    print(printable(f"The topics of the gateway {name} are free."))
+
+
+def _once(
+    servers: "Servers", job: Callable[["Catalog"], Awaitable[T]], *, importing: bool = False
+) -> T:
+    from deciban.bus.running import run
+    from deciban.cluster.catalog import Catalog
+
+    async def connected() -> T:
+        async with servers.connect(wait=False) as streams:
+            return await job(await Catalog.open(streams, importing=importing))
+
+    return run(connected())

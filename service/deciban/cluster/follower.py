@@ -1,0 +1,145 @@
+"""The lead gateway's way back: from the workers' results to the bus."""
+
+import asyncio
+import contextlib
+import time
+
+import msgspec
+from nats.aio.msg import Msg
+
+from deciban.bus.running import together
+from deciban.bus.sieve import Message
+from deciban.cluster import results
+from deciban.cluster.catalog import Catalog
+from deciban.cluster.records import Ledger, Page
+from deciban.tracking.outcome import Cleared, Outcome
+from deciban.tracking.reports import Alert, Event, Receipt, Report, Totals
+from deciban.worker.engine import Tell
+from deciban.worker.intake import Delivery
+from deciban.worker.store import Letter
+
+SHORTLIST = 5_000
+WARM_PAGES = 200
+MOST_WAITING = 5_000
+
+
+class Shortlist:
+    """The most suspect of the dice that have moved lately. A gateway cannot hold them all."""
+
+    def __init__(self) -> None:
+        self._dice: dict[str, tuple[float, bool]] = {}
+
+    def note(self, page: Page) -> None:
+        for name in page.removed:
+            self._dice.pop(name, None)
+        self._dice |= {name: (log_odds, is_open) for name, log_odds, is_open in page.changed}
+        if len(self._dice) > 2 * SHORTLIST:
+            self._dice = {name: self._dice[name] for name in self.ranked("", False)[:SHORTLIST]}
+
+    def ranked(self, text: str, only_open: bool) -> list[str]:
+        text, dice = text.casefold(), self._dice
+        names = (
+            name for name in dice if text in name.casefold() and (dice[name][1] or not only_open)
+        )
+        return sorted(names, key=lambda name: -dice[name][0])
+
+
+class Follower:
+    """Reads results in order. Its saved place moves on only when their letters reach the broker."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self.ledgers: dict[int, Ledger] = {}
+        self.shortlist = Shortlist()
+        self._catalog, self._streams = catalog, catalog.streams
+        self._saved = self._delivered = self._offered = self._read = self._told = 0
+        self._waiting: list[Letter] = []
+        self._posted, self._taken, self._rung = asyncio.Event(), asyncio.Event(), asyncio.Event()
+
+    async def start(self) -> None:
+        record = await self._streams.last("config", "place")
+        self._saved = self._delivered = self._read = self._told = int(record.data) if record else 0
+        async for _, page in results.pages(
+            self._streams, max(0, self._saved - WARM_PAGES), self._saved
+        ):
+            self.shortlist.note(page)
+        for partition in range(self._catalog.layout.partitions):
+            self.ledgers[partition] = (await self._catalog.last_page(partition))[1].ledger
+        await self._streams.client.subscribe(self._streams.bell, cb=self._ring)
+
+    async def run(self, tell: Tell) -> None:
+        try:
+            await together(self._follow(tell), self._keep_place())
+        finally:  # Letters in hand may be lost with the connection, so they will be read again.
+            self._read, self._waiting = self._delivered, []
+
+    async def unsent(self) -> list[Letter]:
+        while not self._waiting:
+            self._delivered = self._read
+            self._posted.clear()
+            await self._posted.wait()
+        letters, self._waiting, self._offered = self._waiting, [], self._read
+        self._taken.set()
+        return letters
+
+    def sent(self) -> None:
+        self._delivered = self._offered
+
+    async def save_place(self) -> None:
+        if (place := self._delivered) > self._saved:
+            await self._streams.append("config", "place", str(place).encode())
+            self._saved = place
+
+    async def _ring(self, _: Msg) -> None:
+        self._rung.set()
+
+    async def _keep_place(self) -> None:
+        while True:
+            await asyncio.sleep(1)
+            await self.save_place()
+
+    async def _follow(self, tell: Tell) -> None:
+        while True:
+            self._rung.clear()
+            async for seq, page in results.pages(self._streams, self._read):
+                while len(self._waiting) > MOST_WAITING:
+                    self._taken.clear()
+                    await self._taken.wait()
+                self._waiting += page.letters
+                self._read = seq
+                self._posted.set()
+                if page.ledger.batch > self.ledgers[page.partition].batch:
+                    self.ledgers[page.partition] = page.ledger
+                if seq > self._told:
+                    self._told = seq
+                    self.shortlist.note(page)
+                    await tell(*_news(page))
+            with contextlib.suppress(TimeoutError):  # A bell can be lost.
+                async with asyncio.timeout(0.5):
+                    await self._rung.wait()
+
+
+def _news(page: Page) -> tuple[Delivery, Outcome]:
+    """A page in the shape that a single worker's commit has."""
+    delivery = Delivery(arrived=time.monotonic() - max(0, time.time() - page.time))
+    delivery.faults = [(Message(topic, excerpt), reason) for topic, excerpt, reason in page.faults]
+    outcome = Outcome(
+        events=list(map(_event, page.letters)),
+        changed=dict.fromkeys(name for name, *_ in page.changed),
+        removed=set(page.removed),
+        totals=page.totals or Totals(),
+    )
+    for source, die, progress in page.receipts:
+        outcome.receipts.setdefault(source, Receipt({})).dice[die] = progress
+    for place, (request, reply) in enumerate(page.requests):
+        delivery.requests.append(request)
+        if reply:
+            request.command, outcome.resets[place] = place, reply
+    return delivery, outcome
+
+
+def _event(letter: Letter) -> Event | Cleared:
+    if not letter.payload:
+        return Cleared(letter.die)
+    if letter.kind == "alerts":
+        return msgspec.json.decode(letter.payload, type=Alert)
+    return msgspec.json.decode(letter.payload, type=Report)

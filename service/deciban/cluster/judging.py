@@ -1,0 +1,126 @@
+"""Runs the tracker on one batch. The same batch and the same dice always give the same result."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import msgspec
+
+from deciban.cluster.records import Batch, Ledger, Page, Piece, Standing
+from deciban.inference.model import Model
+from deciban.inference.rule import OPEN
+from deciban.tracking.commands import Reset
+from deciban.tracking.outcome import Cleared, Outcome
+from deciban.tracking.reporting import rounded
+from deciban.tracking.reports import Event
+from deciban.tracking.tracker import Tracker
+from deciban.worker.ranking import count_verdicts
+
+RESETS_KEPT = 16
+
+
+@dataclass
+class Judgement:
+    standings: dict[str, Standing]
+    """The dice that changed."""
+    events: list[Event | Cleared]
+    page: Page
+    """All but its letters, which wait for the events' numbers."""
+
+
+def unseen(batch: Batch, ledger: Ledger) -> list[Piece]:
+    """The batch's pieces, less those that its gateway had sent before a crash."""
+    taken = ledger.marks.get(batch.gateway, (0, 0))
+    return [piece for piece in batch.pieces if not piece.mark[0] or piece.mark > taken]
+
+
+def judge(
+    tracker: Tracker,
+    batch: Batch,
+    pieces: Sequence[Piece],
+    dice: Mapping[str, Standing],
+    last: Page,
+) -> Judgement:
+    """The tracker is empty before and after. It must know the models of the dice."""
+    acting = [piece for piece in pieces if piece.command]
+    answered = {key: reply for each in dice.values() for key, reply in each.resets.items()}
+    ledger = msgspec.structs.replace(
+        last.ledger, totals=msgspec.structs.replace(last.ledger.totals)
+    )
+    try:
+        tracker.roster.load(each.die for each in dice.values() if each.die)
+        verdicts = Counter(ledger.verdicts)
+        verdicts.subtract(verdicts_of(tracker))
+        ledger.open -= tracker.open
+        outcome = tracker.apply([p.command for p in acting if p.command], batch.time, answered)
+        verdicts.update(verdicts_of(tracker))
+        ledger.open += tracker.open
+        standings = _standings(tracker, acting, dice, outcome)
+        changed = list(log_odds_of(tracker, list(outcome.changed)))
+    finally:
+        for name in list(tracker.roster.dice):
+            tracker.roster.remove(name)
+
+    for piece in pieces:
+        if piece.totals:
+            outcome.totals.add(piece.totals)
+    ledger.totals.add(outcome.totals)
+    ledger.verdicts = dict(verdicts)
+    marks = [ledger.marks.get(batch.gateway, (0, 0)), *(piece.mark for piece in pieces)]
+    ledger.marks = ledger.marks | {batch.gateway: max(marks)}
+    page = Page(
+        last.partition,
+        ledger,
+        time=batch.time,
+        totals=outcome.totals,
+        journal=outcome.journal,
+        receipts=[
+            (source, *item) for source, r in outcome.receipts.items() for item in r.dice.items()
+        ],
+        faults=[
+            (acting[r.command].topic, acting[r.command].excerpt, r.reason)
+            for r in outcome.refusals[:100]
+        ],
+        changed=changed,
+        removed=sorted(outcome.removed),
+        requests=[
+            *((p.request, outcome.resets[place]) for place, p in enumerate(acting) if p.request),
+            *((p.request, None) for p in pieces if p.request and not p.command),
+        ],
+    )
+    return Judgement(standings, outcome.events, page)
+
+
+def verdicts_of(tracker: Tracker, names: Sequence[str] | None = None) -> Counter[tuple[str, str]]:
+    counts: Counter[tuple[str, str]] = Counter()
+    for bank, rows in tracker.roster.by_bank(tracker.roster.dice if names is None else names):
+        counts.update(count_verdicts(bank.model, bank.records["outcome"][rows]))
+    return counts
+
+
+def log_odds_of(tracker: Tracker, names: Sequence[str]) -> Iterator[tuple[str, float, bool]]:
+    """Each die's name and log-odds, and whether it is open."""
+    for bank, rows in tracker.roster.by_bank(names):
+        state = bank.records.take(rows)
+        log_odds = rounded(bank.model.rule.standing(state).log_odds)
+        is_open = (state["outcome"] == OPEN).tolist()
+        yield from zip((bank.names[row] for row in rows), log_odds, is_open, strict=True)
+
+
+def models_of(tracker: Tracker) -> list[Model]:
+    return [bank.model for bank in tracker.roster.banks.values()]
+
+
+def _standings(
+    tracker: Tracker, acting: Sequence[Piece], dice: Mapping[str, Standing], outcome: Outcome
+) -> dict[str, Standing]:
+    resets = {name: dice[name].resets for name in (*outcome.changed, *sorted(outcome.removed))}
+    for command in (piece.command for piece in acting if outcome.transactions):
+        if isinstance(command, Reset) and command.transaction in outcome.transactions:
+            kept = [*resets.get(command.die, dice[command.die].resets).items()]
+            kept.append((command.transaction, outcome.transactions[command.transaction]))
+            resets[command.die] = dict(kept[-RESETS_KEPT:])
+    return {
+        name: Standing(tracker.roster.save(name) if name in tracker else None, replies)
+        for name, replies in resets.items()
+    }

@@ -1,0 +1,143 @@
+"""What the cluster stores, as MessagePack."""
+
+import base64
+import zlib
+from collections.abc import Iterator
+from typing import Any, TypeVar
+
+import msgspec
+
+from deciban.tracking.commands import Command
+from deciban.tracking.outcome import Entry
+from deciban.tracking.reports import Progress, Totals
+from deciban.tracking.roster import SavedDie
+from deciban.worker.intake import Request
+from deciban.worker.store import Letter, pack
+
+T = TypeVar("T")
+
+FORMAT = 1
+
+
+def unpack(data: bytes, kind: type[T]) -> T:
+    return msgspec.msgpack.decode(data, type=kind)
+
+
+def key_of(die: str) -> str:
+    return base64.urlsafe_b64encode(die.encode()).decode()
+
+
+def partition_of(die: str, partitions: int) -> int:
+    return zlib.crc32(die.encode()) % partitions
+
+
+class Layout(msgspec.Struct):
+    """What `init` settles for everyone."""
+
+    format: int
+    log: str
+    partitions: int
+    replicas: int
+    room: int
+    """The most bytes that one of our messages may hold."""
+    served: list[str]
+    """The digests of the served models."""
+    importing: bool = False
+
+
+class Post(msgspec.Struct):
+    """A gateway's place in the cluster."""
+
+    name: str
+    client_id: str
+    wanted: list[str] = []
+    subscribed: list[str] = []
+
+
+Mark = tuple[int, int]
+"""A message's serial at its gateway, and a piece's place in that message. (0, 0) for QoS 0."""
+
+
+class Piece(msgspec.Struct, array_like=True, gc=False):
+    """A command, a request that waits its turn, or both, with the start of its message."""
+
+    mark: Mark
+    command: Command | None
+    request: Request | None = None
+    topic: bytes = b""
+    excerpt: bytes = b""
+    totals: Totals | None = None
+    """What the gateway itself refused or skipped."""
+
+
+class Batch(msgspec.Struct, array_like=True):
+    """Holds all that its result depends on, besides the dice, so any worker gets the same."""
+
+    gateway: str
+    time: float
+    served: list[str]
+    pieces: list[Piece]
+
+
+class Standing(msgspec.Struct, array_like=True):
+    """A die, if it exists, and the replies to its latest resets."""
+
+    die: SavedDie | None = None
+    resets: dict[str, bytes] = {}
+
+
+class Slot(msgspec.Struct, array_like=True):
+    """A die's key. It keeps the standing before its last batch, so that batch can be run again."""
+
+    batch: int = 0
+    after: Standing = msgspec.field(default_factory=Standing)
+    before: Standing = msgspec.field(default_factory=Standing)
+
+
+class Ledger(msgspec.Struct):
+    """A partition's sums, through its last finished batch."""
+
+    batch: int = 0
+    totals: Totals = msgspec.field(default_factory=Totals)
+    open: int = 0
+    verdicts: dict[tuple[str, str], int] = {}
+    marks: dict[str, Mark] = {}
+    """By gateway, the last piece taken. Any that it sends again after a crash are dropped."""
+    workers: dict[str, int] = {}
+    """How many batches each of the latest workers has finished."""
+
+
+class Page(msgspec.Struct, omit_defaults=True):
+    """A batch's result, or a part of one that is too large. The last part moves the ledger on."""
+
+    partition: int
+    ledger: Ledger
+    parts: int = 0
+    """How many parts of an unfinished batch there are, this one included."""
+    time: float = 0.0
+    totals: Totals | None = None
+    journal: list[Entry] = []
+    letters: list[Letter] = []
+    receipts: list[tuple[str, str, Progress]] = []
+    faults: list[tuple[bytes, bytes, str]] = []
+    changed: list[tuple[str, float, bool]] = []
+    """Each die's log-odds, and whether it is open."""
+    removed: list[str] = []
+    requests: list[tuple[Request, bytes | None]] = []
+
+    def split(self, room: int) -> Iterator["Page"]:
+        """Parts that each fit, in order."""
+        lists = {k: v for k, v in msgspec.structs.asdict(self).items() if isinstance(v, list) and v}
+        items = (
+            [(name, item) for name, values in lists.items() for item in values]
+            if len(pack(self)) > room
+            else []
+        )
+        if len(items) < 2:
+            yield self
+            return
+        for half in (items[: len(items) // 2], items[len(items) // 2 :]):
+            fields: dict[str, Any] = {name: [] for name in lists}
+            for name, item in half:
+                fields[name].append(item)
+            yield from msgspec.structs.replace(self, **fields).split(room)

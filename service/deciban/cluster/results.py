@@ -1,0 +1,73 @@
+"""Writing a batch's events and pages so that each is stored once, however often it is run."""
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+
+import msgspec
+
+from deciban.cluster.catalog import Catalog
+from deciban.cluster.records import Page, unpack
+from deciban.cluster.streams import Record, Streams
+from deciban.tracking.outcome import Cleared
+from deciban.tracking.parsing import timestamp
+from deciban.tracking.reports import Event
+from deciban.worker.engine import letter
+from deciban.worker.store import Letter, pack
+
+AT_ONCE = 500
+LEDGER_ROOM = 2_048
+"""A page is cut without its ledger, whose size differs from one worker to another."""
+
+
+def numbered(record: Record, log: str) -> bytes:
+    """A stored event as the bus shows it: its number is its sequence in the stream."""
+    event = msgspec.json.decode(record.data)
+    stamp = {"log": log, "number": record.seq, "id": f"{log}-{record.seq}"}
+    return msgspec.json.encode(event if "id" in event else event | stamp)
+
+
+async def post(
+    catalog: Catalog, batch: int, time: float, events: Sequence[Event | Cleared]
+) -> list[Letter]:
+    """Give each decision and alert its number."""
+
+    async def one(place: int, event: Event | Cleared) -> Letter:
+        if isinstance(event, Cleared):
+            return letter(event)
+        draft = letter(msgspec.structs.replace(event, time=timestamp(time)))
+        seq = await catalog.streams.append("events", "all", draft.payload, once=f"{batch}.{place}")
+        return draft._replace(payload=numbered(Record(seq, draft.payload), catalog.layout.log))
+
+    letters: list[Letter] = []
+    for start in range(0, len(events), AT_ONCE):
+        some = enumerate(events[start : start + AT_ONCE], start)
+        letters += await asyncio.gather(*(one(place, event) for place, event in some))
+    return letters
+
+
+async def write(catalog: Catalog, page: Page, last: Page, after: int) -> None:
+    """Store a result after the partition's `last` page, less any parts that are there already."""
+    bare = msgspec.structs.replace(page, ledger=last.ledger, totals=None)
+    parts = list(bare.split(catalog.layout.room - LEDGER_ROOM))
+    for count, part in enumerate(parts[:-1], 1):
+        part.parts = count
+    parts[-1].ledger, parts[-1].totals = page.ledger, page.totals
+    for part in parts[min(last.parts, len(parts) - 1) :]:
+        after = await catalog.streams.swap("results", page.partition, pack(part), after=after)
+    await catalog.streams.patiently(lambda: catalog.streams.client.publish(catalog.streams.bell))
+
+
+async def pages(
+    streams: Streams, after: int, through: int | None = None
+) -> AsyncIterator[tuple[int, Page]]:
+    """The results past a sequence, until the end of the stream."""
+    window = 2
+    while through is None or after < through:
+        records = await streams.read(
+            "results", after, min(window, through - after) if through else window
+        )
+        for after, data in records:
+            yield after, unpack(data, Page)
+        if len(records) < window:
+            return
+        window = min(2 * window, 32)

@@ -1,0 +1,55 @@
+"""How a cluster is doing."""
+
+from collections import Counter
+from functools import partial
+
+import msgspec
+
+from deciban.cluster.catalog import Catalog
+
+
+class Partition(msgspec.Struct):
+    partition: int
+    backlog: int
+    """Batches that wait, or are being worked on."""
+    dice: int
+    throws: int
+
+
+class Status(msgspec.Struct):
+    log: str
+    models: list[str]
+    replicas: int
+    leader: str | None
+    """The server that leads the bucket of dice."""
+    partitions: list[Partition]
+    workers: dict[str, int]
+    """The batches that each of the latest workers has finished."""
+    gateways: dict[str, list[str]]
+    set_aside: int
+
+
+async def status(catalog: Catalog) -> Status:
+    streams, layout = catalog.streams, catalog.layout
+    partitions, workers = [], Counter[str]()
+    for number in range(layout.partitions):
+        queue = await streams.patiently(
+            partial(streams.js.consumer_info, streams.stream("batches"), f"p{number}")
+        )
+        ledger = (await catalog.last_page(number))[1].ledger
+        backlog = (queue.num_pending or 0) + (queue.num_ack_pending or 0)
+        partitions.append(
+            Partition(number, backlog, sum(ledger.verdicts.values()), ledger.totals.throws)
+        )
+        workers.update(ledger.workers)
+    bucket = await streams.patiently(partial(streams.js.stream_info, streams.stream("dice")))
+    return Status(
+        log=layout.log,
+        models=[model.name for model in await catalog.served()],
+        replicas=layout.replicas,
+        leader=bucket.cluster.leader if bucket.cluster else None,
+        partitions=partitions,
+        workers=dict(workers),
+        gateways={post.name: post.wanted for post in await catalog.posts()},
+        set_aside=await streams.length("aside"),
+    )

@@ -1,0 +1,151 @@
+"""The few things that we ask of JetStream, each safe to try again."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from typing import Literal, NamedTuple, TypeVar
+
+import nats.errors
+from nats.aio.client import Client
+from nats.js.errors import APIError, NotFoundError
+
+from deciban.errors import StorageTrouble
+
+T = TypeVar("T")
+
+Stream = Literal["batches", "results", "events", "packets", "aside", "dice", "config"]
+BUCKETS = ("dice", "config")
+
+TIMEOUT, PATIENCE = 2.0, 20.0
+_WRONG_LAST_SEQUENCE = (10071, 10164)
+_NO_SUCH_STREAM = 10059
+_NO_PEERS_YET = 10005
+
+
+class Conflict(Exception):
+    """Someone else wrote first."""
+
+
+class Record(NamedTuple):
+    seq: int
+    data: bytes
+
+
+class Streams:
+    """One cluster's streams and key-value buckets. A bucket is a stream with one message a key."""
+
+    def __init__(self, client: Client, name: str) -> None:
+        self.client, self.name = client, name
+        self.js = client.jetstream(timeout=TIMEOUT)
+
+    def stream(self, stream: Stream) -> str:
+        return f"{'KV_' * (stream in BUCKETS)}{self.name}_{stream}"
+
+    def subject(self, stream: Stream, key: object) -> str:
+        return (
+            f"$KV.{self.name}_{stream}.{key}"
+            if stream in BUCKETS
+            else f"{self.name}.{stream}.{key}"
+        )
+
+    @property
+    def bell(self) -> str:
+        """A plain subject that rings when there are new results."""
+        return f"{self.name}.bell"
+
+    async def append(
+        self, stream: Stream, key: object, data: bytes, *, once: str | None = None
+    ) -> int:
+        """Store a message, and give its sequence. One with the same `once` is not stored again."""
+        return await self._publish(stream, key, data, {"Nats-Msg-Id": once} if once else None)
+
+    async def swap(self, stream: Stream, key: object, data: bytes, *, after: int) -> int:
+        """Store a message, if the key's last one is still `after` (0 for none)."""
+        try:
+            expected = {"Nats-Expected-Last-Subject-Sequence": str(after)}
+            return await self._publish(stream, key, data, expected)
+        except Conflict:
+            # Our own first try may have landed, or another worker's identical one.
+            if (last := await self.last(stream, key)) and last.data == data:
+                return last.seq
+            raise
+
+    async def last(
+        self, stream: Stream, key: object, *, any_replica: bool = False
+    ) -> Record | None:
+        """A key's last message. A replica answers faster than the leader, but may be behind."""
+        return await self._get(stream, subject=self.subject(stream, key), direct=any_replica)
+
+    async def following(self, stream: Stream, key: object, after: int) -> Record | None:
+        """The first message of a key, or of a wildcard, past a sequence."""
+        return await self._get(stream, seq=after + 1, subject=self.subject(stream, key), next=True)
+
+    async def all(self, stream: Stream, key: object) -> list[Record]:
+        records: list[Record] = []
+        while found := await self.following(stream, key, records[-1].seq if records else 0):
+            records.append(found)
+        return records
+
+    async def read(self, stream: Stream, after: int, limit: int) -> list[Record]:
+        """Up to `limit` consecutive messages past a sequence."""
+        asked = (self._get(stream, seq=after + step + 1) for step in range(limit))
+        records = await asyncio.gather(*asked)
+        return [each for each in records[: [*records, None].index(None)] if each]
+
+    async def length(self, stream: Stream) -> int:
+        """The sequence of the stream's last message."""
+        info = await self.patiently(lambda: self.js.stream_info(self.stream(stream)))
+        return info.state.last_seq
+
+    async def exists(self, stream: Stream) -> bool:
+        try:
+            return await self.length(stream) >= 0
+        except NotFoundError:
+            return False
+
+    async def patiently(self, call: Callable[[], Awaitable[T]]) -> T:
+        """Rides out an election or a reconnect."""
+        deadline = time.monotonic() + PATIENCE
+        while True:
+            try:
+                return await call()
+            except (NotFoundError, nats.errors.MaxPayloadError):
+                raise
+            except (nats.errors.Error, OSError) as error:
+                if isinstance(error, APIError) and error.err_code in _WRONG_LAST_SEQUENCE:
+                    raise Conflict from None
+                refused = (
+                    isinstance(error, APIError)
+                    and error.code == 400
+                    and error.err_code != _NO_PEERS_YET
+                )
+                if refused or time.monotonic() > deadline:
+                    cause = getattr(error, "description", None) or error
+                    raise StorageTrouble(f"JetStream cannot be used: {cause}.") from None
+                await asyncio.sleep(0.1)
+
+    async def _publish(
+        self, stream: Stream, key: object, data: bytes, headers: dict[str, str] | None
+    ) -> int:
+        subject = self.subject(stream, key)
+        return (await self.patiently(lambda: self.js.publish(subject, data, headers=headers))).seq
+
+    async def _get(
+        self,
+        stream: Stream,
+        seq: int | None = None,
+        subject: str | None = None,
+        direct: bool = False,
+        next: bool = False,
+    ) -> Record | None:
+        try:
+            found = await self.patiently(
+                lambda: self.js.get_msg(self.stream(stream), seq, subject, direct, next)
+            )
+        except NotFoundError as error:
+            if error.err_code == _NO_SUCH_STREAM:
+                raise StorageTrouble(
+                    f"NATS has no cluster named {self.name}. Create it with: deciban cluster init"
+                ) from None
+            return None
+        return Record(found.seq or 0, found.data or b"")

@@ -1,0 +1,72 @@
+"""Real NATS servers on loopback, and the cluster's processes."""
+
+import json
+import subprocess
+import sys
+
+from tests.programs import Process, free_port, listening, program, until
+
+DECIBAN = [sys.executable, "-m", "deciban"]
+
+
+class Nats:
+    def __init__(self, folder, count=3, extra=""):
+        self.ports = [free_port() for _ in range(count)]
+        self.url = ",".join(f"nats://127.0.0.1:{port}" for port in self.ports)
+        peers = [free_port() for _ in range(count)]
+        routes = ", ".join(f'"nats://127.0.0.1:{port}"' for port in peers)
+        self.servers = {}
+        for number, (port, peer) in enumerate(zip(self.ports, peers, strict=True)):
+            name = f"server{number}"
+            config = folder / f"{name}.conf"
+            cluster = f'cluster {{ name: test, listen: "127.0.0.1:{peer}", routes: [{routes}] }}'
+            config.write_text(
+                f'server_name: {name}\nlisten: "127.0.0.1:{port}"\n'
+                f'jetstream {{ store_dir: "{folder / name}" }}\n{cluster * (count > 1)}\n{extra}\n'
+            )
+            command = [program("nats-server"), "-c", config]
+            self.servers[name] = Process(command, config.with_suffix(".log"))
+
+    def start(self):
+        for server in self.servers.values():
+            server.spawn()
+        until(lambda: all(map(listening, self.ports)))
+        return self
+
+    def kill(self):
+        for server in self.servers.values():
+            server.kill()
+
+
+class Node(Process):
+    """A gateway or a worker."""
+
+    def start(self):
+        return self.spawn().wait_for('"online"')
+
+
+class Cluster:
+    def __init__(self, url, folder, name="deciban", options=()):
+        self.folder, self.nodes = folder, []
+        self.options = ["--nats", url, "--cluster", name, *options]
+
+    def run(self, verb, *arguments):
+        command = [*DECIBAN, "cluster", verb, *self.options, *map(str, arguments)]
+        return subprocess.run(command, capture_output=True, text=True, timeout=300)
+
+    def output(self, verb, *arguments):
+        done = self.run(verb, *arguments)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def status(self):
+        return json.loads(self.output("status", "--json"))
+
+    def node(self, verb, *arguments):
+        log = self.folder / f"{verb}-{len(self.nodes)}.log"
+        self.nodes.append(Node([*DECIBAN, "cluster", verb, *self.options, *arguments], log))
+        return self.nodes[-1]
+
+    def kill(self):
+        for node in self.nodes:
+            node.kill()
