@@ -107,13 +107,13 @@ def _walks(axes: Axes, panel: Panel, low: float, high: float) -> None:
         axes.plot(along[known:], odds[known:], ":", color=colour, linewidth=width)
         axes.plot(along[-1], odds[-1], marker, color=colour, markersize=8 if chosen else 5)
         if chosen or (len(panel.walks) <= _MOST_NAMES and walk.throws[-1] > total / 12):
-            side = -1 if along[-1] > total / 5 else 1
+            on_right = along[-1] > total / 5
             axes.annotate(
                 plain(walk.die),
-                (along[-1], odds[-1]),
-                (9 * side, 3),
+                (along[-1] if on_right else start, odds.max()),
+                (-6 if on_right else 6, 6),
                 textcoords="offset points",
-                ha="right" if side < 0 else "left",
+                ha="right" if on_right else "left",
                 weight="bold" if chosen else "normal",
             )
         start += walk.throws[-1]
@@ -139,7 +139,7 @@ def _faces(axes: Axes, model: Model, report: Report) -> None:
     stride = math.ceil(len(names) * (max(map(len, labels)) + 1) / 44)
     axes.set_xticks(places[::stride], labels[::stride])
     axes.set(xlabel="Face", ylim=(0, 1.22 * axes.get_ylim()[1]))
-    axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
+    axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%" if share <= 1 else "")
     axes.set_title(f"{plain(report.die)[:24]}: {plain(report.verdict)}, {report.throws:,} throws")
     axes.grid(axis="y", alpha=0.25)
     axes.legend(ncols=3, loc="upper left", fontsize="small")

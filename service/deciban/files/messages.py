@@ -160,7 +160,7 @@ def _audit(records: Iterator[Record], reading: Reading) -> None:
                 audit.take(_unbroken(record))
                 reading.throws += not is_model(record)
             elif isinstance(record, dict):
-                audit = Audit(record)
+                audit = Audit(record, type(reading.tracker))
         except InputError as error:
             raise reading.error(f"{error} Export the journal again.", line) from None
     try:
