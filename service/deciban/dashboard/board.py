@@ -19,9 +19,9 @@ from deciban.worker.service import Worker
 log = structlog.get_logger()
 
 PAGE = 25
-CALM_PAUSE, BUSY_PAUSE = 0.2, 2.0
-BUSY = 2_000
-"""Past this many throws a second nobody can follow them, and the processor has better to do."""
+PAUSE = 0.2
+BUSY, BUSY_BEATS = 2_000, 5
+"""Past this many throws a second nobody can follow them, so pages are redrawn only now and then."""
 REST_PER_DIE = 5e-6
 """Seconds of rest after a pass over all the dice, by die: over ten times what it takes."""
 
@@ -32,7 +32,8 @@ class Board:
         self._worker, self._engine = worker, worker.engine
         self._trace, self._news = Trace(worker.engine), News()
         self._rates: deque[float] = deque(maxlen=60)
-        self._commits = self._dice = 0
+        self._commits = self._dice = self._beats = 0
+        self._redraw = asyncio.Event()
         self._ranked: object = None
         self._searching = asyncio.Lock()
         self._rested_at = 0.0
@@ -62,23 +63,26 @@ class Board:
         self._commits += 1
 
     async def _beat(self) -> None:
-        """Its ever new `time` tells a page that what it shows is not stale."""
+        """Tells the pages, once a second, that what they show is not stale."""
         worker, metrics = self._worker, self._worker.meter.latest
         online = worker.online.is_set()
+        self._beats += 1
         self._rates.append(metrics.throws_per_second if online else 0.0)
-        self.broadcast.publish(
-            "health",
-            {
-                "time": time.time(),
+        if not self._busy() or self._beats % BUSY_BEATS == 0:
+            self._redraw.set()
+            self._redraw.clear()
+            health = {
+                "beat": self._beats,
                 "online": online,
                 "trouble": worker.trouble,
                 "broker": str(worker.broker),
                 "prefix": worker.broker.topics.prefix,
                 "metrics": metrics if metrics.uptime_seconds else None,
                 "rates": list(self._rates),
-            },
-        )
-        await asyncio.sleep(max(1, self._pause()))
+            }
+            self.broadcast.publish("health", health)
+        self.broadcast.publish("beat", self._beats)
+        await asyncio.sleep(1)
 
     async def _follow(self) -> None:
         await self._news.recall(self._engine)
@@ -103,7 +107,7 @@ class Board:
                 "alerts": list(reversed(self._news.alerts)),
             },
         )
-        await asyncio.sleep(self._pause())
+        await self._pause()
 
     async def _rank(self) -> None:
         await self.broadcast.watched.wait()
@@ -119,7 +123,7 @@ class Board:
             self.broadcast.publish("dice", listing | self._tally(verdicts))
             self._ranked = moment
             await asyncio.sleep(self._rest())
-        await asyncio.sleep(self._pause() + CALM_PAUSE)
+        await self._pause()
 
     async def _listing(self, text: str, page: int, *, only_open: bool) -> Section:
         start = page * PAGE
@@ -152,11 +156,13 @@ class Board:
             },
         }
 
-    def _busy(self) -> bool:
-        return self._worker.meter.latest.throws_per_second > BUSY
+    async def _pause(self) -> None:
+        await asyncio.sleep(PAUSE)
+        if self._busy():
+            await self._redraw.wait()  # Sections that go together cost a browser one paint.
 
-    def _pause(self) -> float:
-        return BUSY_PAUSE if self._busy() else CALM_PAUSE
+    def _busy(self) -> bool:
+        return bool(self._rates) and self._rates[-1] > BUSY
 
     def _rest(self) -> float:
         return self._dice * REST_PER_DIE * (4 if self._busy() else 1)

@@ -1,6 +1,6 @@
 // The link to the worker. It reconnects for ever, and knows when what it last heard is stale.
 
-const SECTIONS = ["health", "trace", "dice", "news"];
+const SECTIONS = ["health", "trace", "dice", "news", "beat"];
 const STALE_AFTER = 6000;
 const RETRY_AFTER = 1000;
 
@@ -20,7 +20,7 @@ export function connect(onSection, onStale) {
       source.addEventListener(section, ({ data }) => {
         heard = new Date();
         giveUpAfter(STALE_AFTER);
-        onSection(section, JSON.parse(data));
+        if (section !== "beat") onSection(section, JSON.parse(data));
       });
     }
     source.onerror = () => {

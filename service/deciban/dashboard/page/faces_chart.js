@@ -74,6 +74,7 @@ export class FacesChart {
   #draw(pen, shares) {
     const { pmfs, edges } = this.#model;
     const room = pen.width(1);
+    const hasRoom = room > 7 * count(Math.max(0, ...this.#counts)).length + 4;
     shares.forEach((share, x) => {
       if (edges) pen.box([x - 0.44, edges[0][x]], [x + 0.44, edges[1][x]], "reject", 0.16);
       pen.box([x - 0.32, 0], [x + 0.32, share], "open", 0.42);
@@ -81,8 +82,7 @@ export class FacesChart {
       pmfs.slice(1, SHAPES.length + 1).forEach((pmf, at) => {
         pen.text([x, pmf[x]], SHAPES[at], "accept", { size: Math.max(6, Math.min(15, room)) });
       });
-      const tally = count(this.#counts[x]);
-      if (share && room > 7 * tally.length + 4) pen.text([x, 0], tally, "ink", COUNTS);
+      if (share && hasRoom) pen.text([x, 0], count(this.#counts[x]), "ink", COUNTS);
     });
   }
 }

@@ -28,7 +28,8 @@ export function showSummary({ rows, next, tally, words, matching }, prefix) {
 function headline({ accept, reject, open }, found, words) {
   if (accept === 1 && found) return `${found.die} is ${found.verdict}`;
   if (accept) return `${counted(accept, "die is", "dice are")} ${words.accept}`;
-  if (open) return `Nothing found so far among ${counted(reject + open, "die", "dice")}`;
+  if (open === 1 && !reject) return "No verdict yet";
+  if (open) return `Nothing found so far among ${count(reject + open)} dice`;
   if (reject) return `${reject === 1 ? "The die is" : `All ${count(reject)} dice are`} ${words.reject}`;
   return "Waiting for the first throw";
 }
