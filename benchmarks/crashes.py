@@ -12,6 +12,7 @@ from tests.faults import campaign
 from tests.faults.campaign import OVERRIDES, crash
 from tests.programs import Bus, Mosquitto, Serve
 
+HEARD = ["decisions", "metrics", "response"]
 SHOWN = ["throws", "missing", "duplicates", "accepted", "rejected"]
 
 
@@ -43,12 +44,14 @@ def main(names):
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
             mosquitto = Mosquitto(folder).start()
             stack.callback(mosquitto.kill)
-            bus = Bus(mosquitto.port)
+            bus = Bus(mosquitto.port, [f"deciban/{each}/#" for each in HEARD])
             stack.callback(bus.kill)
             began, run = time.monotonic(), {"single": single, "cluster": cluster}[name]
             stall, metrics = run(folder, mosquitto, bus, campaign.throws_of(1_000, 1_000), stack)
             print(f"{name}: every check holds.", {key: metrics[key] for key in SHOWN})
-            print(f"  longest stall {stall:.1f} s; {time.monotonic() - began:.0f} s in all")
+            print(
+                f"  longest wait for a receipt {stall:.1f} s; {time.monotonic() - began:.0f} s in all"
+            )
 
 
 if __name__ == "__main__":

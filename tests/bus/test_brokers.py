@@ -35,6 +35,16 @@ def test_the_worker_waits_for_its_broker_and_is_not_deaf_after_it_restarts(start
         worker.kill()
 
 
+def test_a_backlog_of_mixed_qos_strands_no_throw(mosquitto, serve, bus):
+    worker = serve()
+    worker.stop()
+    for qos, count in ((1, 1_500), (0, 5)):
+        publish = mosquitto.client("mosquitto_pub", "-q", qos, "-t", "deciban/throws/red", "-l")
+        subprocess.run(publish, input=b"3\n" * count, check=True, timeout=60)
+    worker.start()
+    bus.metrics(throws=1_505, qos0=5)
+
+
 async def test_only_acknowledged_messages_are_forgotten_by_the_broker(mosquitto):
     broker = Broker.at(mosquitto.url)
 
@@ -57,7 +67,7 @@ async def test_only_acknowledged_messages_are_forgotten_by_the_broker(mosquitto)
 
 def test_a_password_works_and_is_never_shown(started, deciban, tmp_path):
     passwords = tmp_path / "passwords"
-    subprocess.run([program("mosquitto_passwd"), "-cb", passwords, "rig", SECRET], check=True)
+    subprocess.run([program("mosquitto_passwd"), "-c", "-b", passwords, "rig", SECRET], check=True)
     mosquitto = started(Mosquitto(tmp_path, f"password_file {passwords}"))
     url = f"mqtt://rig:s3cret%2Fw%40rd@127.0.0.1:{mosquitto.port}"
     worker = started(Serve(url, tmp_path / "state.db", "--model=tub"))

@@ -17,6 +17,26 @@ OVERRIDES = ["--model", "d6", "--tolerance", "0.5"]
 MODEL = Model.load("d6", tolerance=0.5)
 
 
+class Timed(Producer):
+    """Notes the longest that any throw has waited for its receipt."""
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.longest_wait, self._sent = 0, defaultdict(dict)
+
+    def _publish(self, message):
+        self._sent[message["die"]].setdefault(message["seq"], time.monotonic())
+        super()._publish(message)
+
+    def _settle(self, receipt):
+        for die, progress in receipt.dice.items():
+            for seq in [seq for seq in self._sent[die] if seq <= progress.seq]:
+                self.longest_wait = max(
+                    self.longest_wait, time.monotonic() - self._sent[die].pop(seq)
+                )
+        super()._settle(receipt)
+
+
 def throws_of(dice, each, seed=0):
     """One die in ten is loaded."""
     rng = random.Random(seed)
@@ -27,7 +47,7 @@ def throws_of(dice, each, seed=0):
 
 
 def send(url, throws, faults, batch=10):
-    """Sends every throw, and sets off the faults at even steps. Returns the longest stall."""
+    """Sends every throw, and sets off the faults at even steps. Returns the longest wait."""
     each = len(next(iter(throws.values())))
     messages = [
         (die, throws[die][at : at + batch]) for at in range(0, each, batch) for die in throws
@@ -36,20 +56,17 @@ def send(url, throws, faults, batch=10):
     assert len(due) == len(faults)
 
     async def main():
-        longest, busy = 0, None
-        async with Producer(url, MODEL) as producer:
+        busy = None
+        async with Timed(url, MODEL) as producer:
             for place, (die, faces) in enumerate(messages):
                 if place in due:
                     await (busy or asyncio.sleep(0))
                     busy = asyncio.create_task(asyncio.to_thread(due[place]))
-                before = time.monotonic()
-                await asyncio.wait_for(producer.throw(die, faces), 120)
-                longest = max(longest, time.monotonic() - before)
-            before = time.monotonic()
+                async with asyncio.timeout(120):
+                    await producer.throw(die, faces)
             await asyncio.wait_for(producer.flush(), 120)
-            longest = max(longest, time.monotonic() - before)
             await (busy or asyncio.sleep(0))
-        return longest
+        return producer.longest_wait
 
     return asyncio.run(main())
 
@@ -65,7 +82,9 @@ def crash(program):
 
 def replayed(text, *arguments):
     command = [sys.executable, "-m", "deciban", "replay", "-", "--json", *arguments]
-    lines = subprocess.check_output(command, input=text, text=True).splitlines()
+    lines = subprocess.check_output(
+        command, input=text, text=True, stderr=subprocess.DEVNULL
+    ).splitlines()
     return [json.loads(line) for line in lines]
 
 
@@ -75,7 +94,7 @@ def decisions(reports):
 
 
 def audit(bus, throws, exported, *, in_order):
-    """Checks the promises, and returns the final metrics. Resends after a broker's crash reorder."""
+    """Checks the promises, and returns the metrics. Resends after a broker's crash reorder."""
     total = sum(map(len, throws.values()))
     metrics = bus.metrics(throws=total, missing=0, invalid=0)
     for die, faces in throws.items():

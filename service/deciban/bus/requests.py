@@ -88,7 +88,7 @@ async def another_worker(broker: Broker) -> bool:
     async with connect(broker) as link:
         # A worker deep in a backlog answers late, but it still sends its metrics every second.
         await link.listen([topics("status"), topics("metrics"), topics("response", "ping")])
-        link.send(Publication(topics("request", "ping"), b"{}", qos=0))
+        link.send(Publication(topics("request", "ping"), b"{}"))
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(0.25) as wait:
                 while True:

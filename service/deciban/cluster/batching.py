@@ -44,7 +44,7 @@ def batches(
         pieces[0].append(pack(Piece((serial, LAST), None, totals=delivery.totals)))
     return {
         partition: [
-            pack((gateway, now, layout.served, group))
+            pack((layout.served, gateway, now, group))
             for group in _grouped(queue, layout.room // 2)
         ]
         for partition, queue in pieces.items()

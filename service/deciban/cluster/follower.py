@@ -64,7 +64,7 @@ class Follower:
             self.shortlist.note(page)
         for partition in range(self._catalog.layout.partitions):
             self.ledgers[partition] = (await self._catalog.last_page(partition))[1].ledger
-        await self._streams.client.subscribe(self._streams.bell, cb=self._ring)
+        await self._streams.client.subscribe(f"{self._streams.bell}.*", cb=self._ring)
 
     async def run(self, tell: Tell) -> None:
         try:
@@ -109,7 +109,7 @@ class Follower:
                 self._posted.set()
                 if page.ledger.batch > self.ledgers[page.partition].batch:
                     self.ledgers[page.partition] = page.ledger
-                if seq > self._told:
+                if seq > self._told and page != Page(page.partition, page.ledger, page.claimed):
                     self._told = seq
                     self.shortlist.note(page)
                     await tell(*_news(page))

@@ -1,11 +1,15 @@
 """The engine of a gateway: it holds no dice, and hands everything to JetStream."""
 
 import asyncio
+import contextlib
 import secrets
 import time
 from collections.abc import Sequence
 from typing import Self
 
+from nats.aio.msg import Msg
+
+from deciban.bus.link import BATCH_MESSAGES
 from deciban.bus.running import together
 from deciban.bus.sieve import Message
 from deciban.bus.topics import overlap
@@ -26,6 +30,7 @@ from deciban.worker.intake import Delivery
 from deciban.worker.redelivery import Packets, Redeliveries
 from deciban.worker.store import Letter, pack
 
+GATHER = 0.1
 LEAD = "main"
 """The name of the gateway that takes requests and publishes."""
 
@@ -38,12 +43,15 @@ class Gateway:
         self._redeliveries = Redeliveries()
         self._packets = Packets(0, [], [])
         self._recorded = self._serial = 0
+        self._unfinished: dict[int, int] = {}
+        self._finished = asyncio.Event()
 
     @classmethod
     async def open(cls, catalog: Catalog, name: str) -> Self:
         known = [post for post in await catalog.posts() if post.name == name]
         post = known[0] if known else Post(name, f"deciban-{secrets.token_hex(7)}")
         gateway = cls(catalog, post, await catalog.served())
+        await catalog.streams.client.subscribe(f"{catalog.streams.bell}.*", cb=gateway._on_done)
         if name == LEAD:
             await gateway._follower.start()
         return gateway
@@ -81,6 +89,16 @@ class Gateway:
     async def subscribed(self, filters: list[str]) -> None:
         self._post.subscribed = filters
         await self._streams.append("config", f"gateway.{self._post.name}", pack(self._post))
+
+    async def ready(self) -> None:
+        # A small batch costs the workers nearly as much as a large one. So, while they are busy,
+        # let messages gather.
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(GATHER):
+                while self._unfinished and len(self._packets.ids) < BATCH_MESSAGES / 2:
+                    self._finished.clear()
+                    await self._finished.wait()
+        self._unfinished.clear()
 
     def sift(self, messages: list[Message]) -> list[Message]:
         # A message seen before may have reached only some of its partitions. So it goes out again
@@ -162,4 +180,13 @@ class Gateway:
 
     async def _send(self, partition: int, queue: list[bytes]) -> None:
         for batch in queue:
-            await self._streams.append("batches", partition, batch, once=secrets.token_hex(8))
+            once = secrets.token_hex(8)
+            self._unfinished[partition] = await self._streams.append(
+                "batches", partition, batch, once=once
+            )
+
+    async def _on_done(self, ring: Msg) -> None:
+        partition = int(ring.subject.rpartition(".")[2])
+        if self._unfinished.get(partition, 0) <= int(ring.data):
+            self._unfinished.pop(partition, None)
+            self._finished.set()

@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import msgspec
 
-from deciban.cluster.records import Batch, Ledger, Page, Piece, Standing
+from deciban.cluster.records import Batch, Mark, Page, Piece, Standing
 from deciban.inference.model import Model
 from deciban.inference.rule import OPEN
-from deciban.tracking.commands import Reset
+from deciban.tracking.commands import Reset, Throws
 from deciban.tracking.outcome import Cleared, Outcome
 from deciban.tracking.reporting import rounded
 from deciban.tracking.reports import Event
@@ -28,20 +29,38 @@ class Judgement:
     """All but its letters, which wait for the events' numbers."""
 
 
-def unseen(batch: Batch, ledger: Ledger) -> list[Piece]:
-    """The batch's pieces, less those that its gateway had sent before a crash."""
-    taken = ledger.marks.get(batch.gateway, (0, 0))
-    return [piece for piece in batch.pieces if not piece.mark[0] or piece.mark > taken]
+@dataclass
+class Work:
+    """Some batches as one, less the pieces that a gateway had sent already before it crashed."""
+
+    served: list[str]
+    time: float
+    pieces: list[Piece]
+    marks: dict[str, Mark]
+
+    @cached_property
+    def dice(self) -> list[str]:
+        return list(dict.fromkeys(piece.command.die for piece in self.pieces if piece.command))
 
 
-def judge(
-    tracker: Tracker,
-    batch: Batch,
-    pieces: Sequence[Piece],
-    dice: Mapping[str, Standing],
-    last: Page,
-) -> Judgement:
+def merge(batches: Sequence[Batch], last: Page) -> Work:
+    work = Work(batches[0].served, batches[-1].time, [], dict(last.ledger.marks))
+    for batch in batches:
+        taken = work.marks.get(batch.gateway, (0, 0))
+        for piece in batch.pieces:
+            if piece.mark[0]:
+                if piece.mark <= taken:
+                    continue
+                work.marks[batch.gateway] = piece.mark
+            if isinstance(piece.command, Throws) and piece.command.time is None:
+                piece.command.time = batch.time
+            work.pieces.append(piece)
+    return work
+
+
+def judge(tracker: Tracker, work: Work, dice: Mapping[str, Standing], last: Page) -> Judgement:
     """The tracker is empty before and after. It must know the models of the dice."""
+    pieces = work.pieces
     acting = [piece for piece in pieces if piece.command]
     answered = {key: reply for each in dice.values() for key, reply in each.resets.items()}
     ledger = msgspec.structs.replace(
@@ -52,7 +71,7 @@ def judge(
         verdicts = Counter(ledger.verdicts)
         verdicts.subtract(verdicts_of(tracker))
         ledger.open -= tracker.open
-        outcome = tracker.apply([p.command for p in acting if p.command], batch.time, answered)
+        outcome = tracker.apply([p.command for p in acting if p.command], work.time, answered)
         verdicts.update(verdicts_of(tracker))
         ledger.open += tracker.open
         standings = _standings(tracker, acting, dice, outcome)
@@ -66,12 +85,11 @@ def judge(
             outcome.totals.add(piece.totals)
     ledger.totals.add(outcome.totals)
     ledger.verdicts = dict(verdicts)
-    marks = [ledger.marks.get(batch.gateway, (0, 0)), *(piece.mark for piece in pieces)]
-    ledger.marks = ledger.marks | {batch.gateway: max(marks)}
+    ledger.marks = work.marks
     page = Page(
         last.partition,
         ledger,
-        time=batch.time,
+        time=work.time,
         totals=outcome.totals,
         journal=outcome.journal,
         receipts=[

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from deciban.cluster.streams import Conflict
 from deciban.tracking.commands import Command
 from deciban.tracking.outcome import Entry
 from deciban.tracking.reports import Progress, Totals
@@ -73,9 +74,9 @@ class Piece(msgspec.Struct, array_like=True, gc=False):
 class Batch(msgspec.Struct, array_like=True):
     """Holds all that its result depends on, besides the dice, so any worker gets the same."""
 
+    served: list[str]
     gateway: str
     time: float
-    served: list[str]
     pieces: list[Piece]
 
 
@@ -92,6 +93,11 @@ class Slot(msgspec.Struct, array_like=True):
     batch: int = 0
     after: Standing = msgspec.field(default_factory=Standing)
     before: Standing = msgspec.field(default_factory=Standing)
+
+    def standing_before(self, batch: int) -> Standing:
+        if self.batch > batch:  # Others have moved on while this worker was frozen.
+            raise Conflict
+        return self.before if self.batch == batch else self.after
 
 
 class Ledger(msgspec.Struct):
@@ -112,6 +118,8 @@ class Page(msgspec.Struct, omit_defaults=True):
 
     partition: int
     ledger: Ledger
+    claimed: int = 0
+    """Until it is finished: the last batch of those that are being worked on together."""
     parts: int = 0
     """How many parts of an unfinished batch there are, this one included."""
     time: float = 0.0

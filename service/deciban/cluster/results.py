@@ -15,6 +15,7 @@ from deciban.worker.engine import letter
 from deciban.worker.store import Letter, pack
 
 AT_ONCE = 500
+SMALL = 16_384
 LEDGER_ROOM = 2_048
 """A page is cut without its ledger, whose size differs from one worker to another."""
 
@@ -47,14 +48,20 @@ async def post(
 
 async def write(catalog: Catalog, page: Page, last: Page, after: int) -> None:
     """Store a result after the partition's `last` page, less any parts that are there already."""
-    bare = msgspec.structs.replace(page, ledger=last.ledger, totals=None)
+    streams, partition = catalog.streams, page.partition
+    bare = msgspec.structs.replace(page, ledger=last.ledger, claimed=last.claimed, totals=None)
     parts = list(bare.split(catalog.layout.room - LEDGER_ROOM))
-    for count, part in enumerate(parts[:-1], 1):
+    if len(parts) > 1 or len(pack(bare)) > SMALL:  # The next worker reads the last page.
+        parts.append(Page(partition, page.ledger))
+    for count, part in enumerate(parts, 1):
         part.parts = count
-    parts[-1].ledger, parts[-1].totals = page.ledger, page.totals
-    for part in parts[min(last.parts, len(parts) - 1) :]:
-        after = await catalog.streams.swap("results", page.partition, pack(part), after=after)
-    await catalog.streams.patiently(lambda: catalog.streams.client.publish(catalog.streams.bell))
+    final = msgspec.structs.replace(
+        parts.pop(), ledger=page.ledger, totals=page.totals, claimed=0, parts=0
+    )
+    for part in (*parts[last.parts :], final):
+        after = await streams.swap("results", partition, pack(part), after=after)
+    ring = str(page.ledger.batch).encode()
+    await streams.patiently(lambda: streams.client.publish(f"{streams.bell}.{partition}", ring))
 
 
 async def pages(

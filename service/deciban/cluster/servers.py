@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 import os
 import re
 import ssl
@@ -21,6 +22,9 @@ from deciban.errors import ServiceError
 from deciban.inference.errors import InputError, shown
 
 log = structlog.get_logger()
+
+# nats-py upgrades a plain stream to TLS, which makes asyncio warn, harmlessly, at each close.
+logging.getLogger("asyncio").addFilter(lambda record: "eof_received" not in str(record.msg))
 
 
 @dataclass(frozen=True)
@@ -70,20 +74,20 @@ class Servers:
     async def connect(self, *, wait: bool) -> AsyncIterator[Streams]:
         """With `wait`, servers that are not up yet are waited for. A refusal is always an error."""
         client, refused = Client(), asyncio.get_running_loop().create_future()
-        told = False
+        failures = 0
 
         async def on_error(error: Exception) -> None:
-            nonlocal told
-            if reason := _refusal(error):
-                if not refused.done():
-                    refused.set_exception(ServiceError(f"NATS at {self} {reason}"))
-            elif wait and not client.is_connected and not told:
-                told = True
-                log.warning("waiting", reason=self._absent())
+            nonlocal failures
+            if (reason := _refusal(error)) and not refused.done():
+                refused.set_exception(ServiceError(f"NATS at {self} {reason}"))
+            elif wait and not client.is_connected:
+                failures += 1
+                if failures == 2 * len(self.urls) + 2:  # Every server has been tried.
+                    log.warning("waiting", reason=f"NATS {reason}" if reason else self._absent())
 
         async def on_reconnect() -> None:
-            nonlocal told
-            told = False
+            nonlocal failures
+            failures = 0
 
         connecting = client.connect(
             self.urls,
@@ -102,10 +106,9 @@ class Servers:
                     await first(refused, connecting)
             except TimeoutError:
                 raise ServiceError(self._absent()) from None
-            told = False
+            failures = 0
             yield Streams(client, self.name)
         finally:
-            told = True
             with contextlib.suppress(Exception):
                 await asyncio.wait_for(client.close(), 1)
 

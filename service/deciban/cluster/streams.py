@@ -50,7 +50,7 @@ class Streams:
 
     @property
     def bell(self) -> str:
-        """A plain subject that rings when there are new results."""
+        """Under this plain subject, each partition announces the batch that it has finished."""
         return f"{self.name}.bell"
 
     async def append(

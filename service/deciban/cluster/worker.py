@@ -1,7 +1,6 @@
 """A cluster's worker. It holds nothing, and takes the next batch of any partition."""
 
 import asyncio
-import contextlib
 import secrets
 import socket
 
@@ -13,8 +12,9 @@ from nats.aio.msg import Msg
 from deciban.bus.running import first, together
 from deciban.cluster import judging, results
 from deciban.cluster.catalog import ACK_WAIT, Catalog
+from deciban.cluster.claiming import Claim, claim, narrowed
 from deciban.cluster.records import Batch, Page, Slot, key_of, unpack
-from deciban.cluster.streams import Conflict
+from deciban.cluster.streams import Conflict, Record
 from deciban.errors import StorageTrouble
 from deciban.tracking.tracker import Tracker
 from deciban.worker.store import pack
@@ -35,13 +35,13 @@ class ClusterWorker:
         await together(*map(self._pull, range(self._catalog.layout.partitions)))
 
     async def _pull(self, partition: int) -> None:
-        queue = await self._streams.js.pull_subscribe_bind(
-            f"p{partition}", self._streams.stream("batches")
-        )
+        stream, done = self._streams.stream("batches"), 0
+        queue = await self._streams.js.pull_subscribe_bind(f"p{partition}", stream)
         while True:
             try:
                 [message] = await queue.fetch(1, timeout=1)
-                await first(self._work(partition, message), _hold(message))
+                if message.metadata.sequence.stream > done:
+                    done = await first(self._finish(partition, message), _hold(message))
                 await message.ack()
             except TimeoutError:
                 pass
@@ -50,90 +50,94 @@ class ClusterWorker:
             except StorageTrouble as error:
                 log.warning("waiting", reason=str(error), partition=partition)
 
-    async def _work(self, partition: int, message: Msg) -> None:
-        number = message.metadata.sequence.stream
-        any_replica = message.metadata.num_delivered == 1
+    async def _finish(self, partition: int, message: Msg) -> int:
+        """See to it that a batch is done, by whichever worker. Returns the last one that is."""
+        head = Record(message.metadata.sequence.stream, message.data)
+        first_try = message.metadata.num_delivered == 1
         while True:
             after, last = await self._catalog.last_page(partition)
-            if last.ledger.batch >= number:
-                return
-            with contextlib.suppress(Conflict):
-                try:
-                    page = await self._apply(number, unpack(message.data, Batch), last, any_replica)
-                except (Conflict, StorageTrouble, MemoryError):
-                    raise
-                except Exception as error:
-                    page = await self._set_aside(number, message.data, last, error)
-                workers = dict(last.ledger.workers)
-                workers[self.name] = workers.pop(self.name, 0) + 1
-                page.ledger.batch, page.ledger.workers = (
-                    number,
-                    dict([*workers.items()][-WORKERS_KEPT:]),
-                )
-                await results.write(self._catalog, page, last, after)
-                return
-            any_replica = False
-            await asyncio.sleep(0.01)
+            if last.ledger.batch >= head.seq:
+                return last.ledger.batch
+            try:
+                taken = await claim(self._streams, head, message.metadata.num_pending, last, after)
+                await self._work(taken, first_try)
+                return taken.number
+            except Conflict:
+                first_try = False
+                await asyncio.sleep(0.01)
 
-    async def _apply(self, number: int, batch: Batch, last: Page, any_replica: bool) -> Page:
+    async def _work(self, taken: Claim, first_try: bool) -> None:
+        try:
+            page = await self._apply(taken, first_try)
+        except (Conflict, StorageTrouble, MemoryError):
+            raise
+        except Exception as error:
+            page = await self._set_aside(taken, error)
+        workers = dict(taken.last.ledger.workers)
+        workers[self.name] = workers.pop(self.name, 0) + len(taken.records)
+        page.ledger.batch = taken.number
+        page.ledger.workers = dict([*workers.items()][-WORKERS_KEPT:])
+        await results.write(self._catalog, page, taken.last, taken.after)
+
+    async def _apply(self, taken: Claim, first_try: bool) -> Page:
         """Any step may have been taken before, by a worker that then died. Each can be repeated."""
-        streams, catalog = self._streams, self._catalog
-        pieces = judging.unseen(batch, last.ledger)
-        names = list(dict.fromkeys(piece.command.die for piece in pieces if piece.command))
+        catalog, number = self._catalog, taken.number
+        slots: dict[str, tuple[int, Slot]] = {}
+        try:
+            # 1. Read the dice as they stood before these batches.
+            work = judging.merge([unpack(each.data, Batch) for each in taken.records], taken.last)
+            found = await asyncio.gather(*(self._read(name, first_try) for name in work.dice))
+            slots = dict(zip(work.dice, found, strict=True))
+            dice = {name: slot.standing_before(number) for name, (_, slot) in slots.items()}
 
-        # 1. Read the dice as they stood before this batch.
-        records = await asyncio.gather(
-            *(streams.last("dice", key_of(name), any_replica=any_replica) for name in names)
-        )
-        revisions = {
-            name: record.seq if record else 0 for name, record in zip(names, records, strict=True)
-        }
-        slots = {
-            name: unpack(record.data, Slot) if record else Slot()
-            for name, record in zip(names, records, strict=True)
-        }
-        if any(slot.batch > number for slot in slots.values()):
-            raise Conflict
-        dice = {
-            name: slot.before if slot.batch == number else slot.after
-            for name, slot in slots.items()
-        }
-
-        # 2. Run the tracker.
-        tracker = await self._tracker(batch.served)
-        for digest in {each.die.model_digest for each in dice.values() if each.die}:
-            tracker.roster.bank_of(await catalog.model(digest))
-        judgement = judging.judge(tracker, batch, pieces, dice, last)
-        for model in judging.models_of(tracker):
-            await catalog.keep(model)
+            # 2. Run the tracker.
+            tracker = await self._tracker(work.served)
+            for digest in {each.die.model_digest for each in dice.values() if each.die}:
+                tracker.roster.bank_of(await catalog.model(digest))
+            judgement = judging.judge(tracker, work, dice, taken.last)
+        except (Conflict, StorageTrouble):
+            raise
+        except Exception:
+            if len(taken.records) > 1 and all(slot.batch < number for _, slot in slots.values()):
+                await narrowed(self._streams, taken, 1)  # One bad batch must not take others along.
+                raise Conflict from None
+            raise
 
         # 3. Write every die back, changed or not: only that proves that what was read was current.
+        for model in judging.models_of(tracker):
+            await catalog.keep(model)
         await asyncio.gather(
             *(
-                streams.swap(
-                    "dice",
-                    key_of(name),
-                    pack(Slot(number, judgement.standings.get(name, before), before)),
-                    after=revisions[name],
+                self._write(
+                    name,
+                    Slot(number, judgement.standings.get(name, dice[name]), dice[name]),
+                    revision,
                 )
-                for name, before in dice.items()
-                if slots[name].batch != number
+                for name, (revision, slot) in slots.items()
+                if slot.batch != number
             )
         )
 
         # 4. Number the decisions and alerts.
-        judgement.page.letters = await results.post(catalog, number, batch.time, judgement.events)
+        judgement.page.letters = await results.post(catalog, number, work.time, judgement.events)
         return judgement.page
 
-    async def _set_aside(self, number: int, batch: bytes, last: Page, error: Exception) -> Page:
-        cause = f"{type(error).__name__}: {str(error)[:200]}"
-        reason = f"batch {number} cannot be processed, and is set aside: {cause}"
-        log.error("set aside", reason=reason, partition=last.partition)
-        await self._streams.append("aside", last.partition, batch, once=str(number))
-        subject = self._streams.subject("aside", last.partition).encode()
-        return Page(
-            last.partition, msgspec.structs.replace(last.ledger), faults=[(subject, b"", reason)]
-        )
+    async def _read(self, die: str, any_replica: bool) -> tuple[int, Slot]:
+        record = await self._streams.last("dice", key_of(die), any_replica=any_replica)
+        return (record.seq, unpack(record.data, Slot)) if record else (0, Slot())
+
+    async def _write(self, die: str, slot: Slot, revision: int) -> None:
+        await self._streams.swap("dice", key_of(die), pack(slot), after=revision)
+
+    async def _set_aside(self, taken: Claim, error: Exception) -> Page:
+        partition, cause = taken.last.partition, f"{type(error).__name__}: {str(error)[:200]}"
+        reason = f"batch {taken.number} cannot be processed, and is set aside: {cause}"
+        log.error("set aside", reason=reason, partition=partition)
+        for number, data in taken.records:
+            await self._streams.append("aside", partition, data, once=str(number))
+        subject = self._streams.subject("aside", partition).encode()
+        ledger = msgspec.structs.replace(taken.last.ledger)
+        return Page(partition, ledger, faults=[(subject, b"", reason)])
 
     async def _tracker(self, served: list[str]) -> Tracker:
         if tuple(served) not in self._trackers:
@@ -142,8 +146,8 @@ class ClusterWorker:
         return self._trackers[tuple(served)]
 
 
-async def _hold(message: Msg) -> None:
-    """Tells the server that a long batch is still being worked on."""
+async def _hold(message: Msg) -> int:
+    """Tells the server, for ever, that a long batch is still being worked on."""
     while True:
         await asyncio.sleep(ACK_WAIT / 4)
         await message.in_progress()

@@ -32,6 +32,9 @@ class Engine(Protocol):
     async def subscribed(self, filters: list[str]) -> None:
         """Record the filters that the session may be subscribed to."""
 
+    async def ready(self) -> None:
+        """Wait, briefly, until it is worth taking more input."""
+
     def sift(self, messages: list[Message]) -> list[Message]:
         """The messages to commit next. Any that were committed before must not count again."""
 

@@ -81,6 +81,9 @@ class LocalEngine:
     async def subscribed(self, filters: list[str]) -> None:
         self._write(Commit(settings={"filters": msgspec.json.encode(filters)}))
 
+    async def ready(self) -> None:
+        return
+
     def sift(self, messages: list[Message]) -> list[Message]:
         self._packets = self._redeliveries.number(messages)
         return [message for message in messages if not message.resent]

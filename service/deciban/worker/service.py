@@ -19,6 +19,7 @@ from deciban.worker.engine import Engine
 from deciban.worker.intake import Delivery, Intake
 from deciban.worker.metrics import Meter
 from deciban.worker.speaker import Speaker
+from deciban.worker.stranded import Stranded
 
 log = structlog.get_logger()
 
@@ -47,6 +48,7 @@ class Worker:
         """Why the worker is not taking throws, or None while it is."""
         self._topics = broker.topics
         self.intake = Intake(broker.topics, inputs, share, requests=leads)
+        self._stranded = Stranded()
         self._speaker = Speaker(broker.topics, engine)
 
     async def run(self) -> None:
@@ -62,7 +64,8 @@ class Worker:
         """Work one connection until it is lost."""
         lingering = await self.engine.resume(link.session_present)
         self.trouble = None
-        jobs = [self._consume(link), self._subscribe(link, lingering)]
+        jobs = [self._stranded.free(link.session_present), self._subscribe(link, lingering)]
+        jobs += [self._consume(link)]
         if self._leads:
             jobs += [self._empty_outbox(link), self._beat(link), self._speaker.show_progress(link)]
             jobs += [self.engine.maintain(partial(self._tell, link))]
@@ -78,6 +81,8 @@ class Worker:
             outcome = await self.engine.commit(delivery)
             link.acknowledge(messages)  # Only after the commit: a crash must redeliver, not lose.
             await self._tell(link, delivery, outcome)
+            self._stranded.note(messages)
+            await self.engine.ready()
 
     async def _tell(self, link: Link, delivery: Delivery, outcome: Outcome) -> None:
         if outcome.events:
