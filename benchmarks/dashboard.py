@@ -11,7 +11,6 @@ import random
 import signal
 import socket
 import statistics
-import struct
 import sys
 import tempfile
 import threading
@@ -21,16 +20,10 @@ from pathlib import Path
 
 from playwright.sync_api import Browser, Page, Playwright, expect, sync_playwright
 
+from benchmarks.backlog import CONNECT, packet
 from tests.programs import Bus, Mosquitto, Serve, free_port, program, until
 
 DICE, TARGET = 100_000, 0.9
-CONNECT = b"\x10\x0c\x00\x04MQTT\x04\x02\x00\x00\x00\x00"
-
-
-def packet(number: int, topic: bytes, payload: bytes) -> bytes:
-    """A short PUBLISH at QoS 1. Made ahead, so that the sender takes no core from the worker."""
-    body = struct.pack(f">H{len(topic)}sH", len(topic), topic, number % 65_535 + 1) + payload
-    return bytes([0x32, len(body)]) + body
 
 
 def stream(messages: int, seed: int) -> bytes:

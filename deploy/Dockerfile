@@ -5,7 +5,7 @@ WORKDIR /source
 COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY service service
 RUN python -m venv /opt/deciban \
-    && /opt/deciban/bin/pip install --no-cache-dir -c constraints.txt .
+    && /opt/deciban/bin/pip install --no-cache-dir -c constraints.txt '.[cluster]'
 
 FROM python:3.11-slim-bookworm
 RUN useradd --uid 10001 --no-create-home --shell /usr/sbin/nologin deciban \

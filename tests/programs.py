@@ -190,9 +190,9 @@ class Bus:
         found = sorted(each for name in names for each in self._by_topic.get(name, ()))
         return [payload for _, payload in found]
 
-    def heard(self, topic, count=0):
+    def heard(self, topic, count=0, timeout=30):
         """The JSON payloads on a topic under the prefix, once there are at least `count`."""
-        until(lambda: len(self.raw(f"deciban/{topic}")) >= count)
+        until(lambda: len(self.raw(f"deciban/{topic}")) >= count, timeout)
         return [json.loads(payload or "null") for payload in self.raw(f"deciban/{topic}")]
 
     def ask(self, verb, **fields):

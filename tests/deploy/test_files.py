@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import yaml
 
 from deciban.worker.settings import Settings
 from tests.programs import ROOT, Process, Serve, free_port, listening, program, until
@@ -41,6 +42,19 @@ def test_compose_keeps_its_ports_on_loopback_and_needs_passwords(deploy):
     assert run(deploy / "make-env.sh").returncode == 1
     (deploy / ".env").unlink()
     assert "run make-env.sh first" in run(program("docker-compose"), "config", cwd=deploy).stderr
+
+
+def test_the_clusters_compose_file_gives_nats_a_config_that_it_accepts(deploy):
+    folder = deploy / "cluster"
+    done = run(program("docker-compose"), "--env-file", "../.env", "config", cwd=folder)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.count("ports:") == len(re.findall(r"127\.0\.0\.1", done.stdout)) == 2
+    settings = yaml.safe_load(done.stdout)["services"]["nats1"]["environment"]
+    if " v2.9." in run(program("nats-server"), "-v").stdout:  # It has no `sync_interval`.
+        config = (folder / "nats.conf").read_text()
+        (folder / "nats.conf").write_text(config.replace("sync_interval: always", ""))
+    checked = run(program("nats-server"), "-t", "-c", "nats.conf", cwd=folder, env=settings)
+    assert checked.returncode == 0, checked.stderr
 
 
 def test_the_broker_keeps_each_login_to_its_role(deploy, started, deciban, tmp_path):

@@ -4,6 +4,7 @@ import contextlib
 import json
 import sqlite3
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -132,9 +133,25 @@ async def test_a_commit_follows_the_changed_dice_and_old_copies_do_not_pile_up(t
             await engine.commit(Delivery([Throws(str(n), [3]) for n in range(100)]))
         sizes = [len(changes.saved) for changes in store.changes()]
         before = sorted(engine.tracker.reports(), key=lambda report: report.die)
-    assert max(sizes) <= 200
+    assert max(sizes) <= 300
     assert sum(sizes) < 10_000
     with contextlib.closing(Store(path)) as store:
         after = LocalEngine(store, [TUB]).tracker.reports()
         assert sorted(after, key=lambda report: report.die) == before
     assert len(before) == 999
+
+
+def test_a_file_of_format_1_opens_whole(serve, bus, deciban, tmp_path):
+    with contextlib.closing(sqlite3.connect(tmp_path / "state.db")) as database:
+        database.executescript(Path(__file__).with_name("format_1.sql").read_text())
+    worker = serve()
+    assert bus.heard("decisions/done", 1)[0]["log_odds"] == -9.411011
+    assert bus.ask("reset", die="six", transaction="t")["round"] == 2
+    bus.throw("open", *[6] * 5, source="rig", seq=10)
+    bus.throw("six", *[6] * 4)
+    bus.metrics(throws=29, late=1, duplicates=1)
+    decided = [("done", 1, 4), ("open", 1, 14), ("six", 2, 9)]
+    assert [(e["die"], e["round"], e["throws"]) for e in bus.history()] == decided
+    exported = deciban("export", "--state", worker.state).stdout
+    reports = map(json.loads, deciban("replay", "-", "--json", input=exported).stdout.splitlines())
+    assert sorted((r["die"], r["round"], r["throws"]) for r in reports if r["code"]) == decided

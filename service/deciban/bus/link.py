@@ -12,6 +12,7 @@ import secrets
 import ssl
 import struct
 import time
+from collections import deque
 from collections.abc import AsyncIterator, Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -59,7 +60,9 @@ class Link(aiomqtt.Client):
         )
         self.broker = broker
         self.arrived = 0.0
-        """When the oldest message not yet taken came in, by `time.monotonic`."""
+        """When the first message of the last `take` came in, by `time.monotonic`."""
+        self._reads: deque[tuple[int, float]] = deque()  # The messages so far, and the time.
+        self._taken = 0
         self.failure: OSError | None = None
         self._splitter = Splitter()
         self._inbox: list[Message] = []
@@ -110,6 +113,10 @@ class Link(aiomqtt.Client):
                 break
         del self._inbox[: len(messages)]
         self._inbox_bytes -= size
+        self._taken += len(messages)
+        self.arrived = self._reads[0][1]
+        while self._reads and self._reads[0][0] <= self._taken:
+            self._reads.popleft()
         if self._paused and not self._closed and not self._is_full():
             self._paused = False
             self._loop.add_reader(self._sieve.fileno(), self._read)
@@ -184,9 +191,8 @@ class Link(aiomqtt.Client):
         self._loop.call_soon_threadsafe(add_writer)
 
     def _on_messages(self, messages: list[Message]) -> None:
-        if not self._inbox:
-            self.arrived = time.monotonic()
         self._inbox += messages
+        self._reads.append((self._taken + len(self._inbox), time.monotonic()))
         self._inbox_bytes += sum([len(message.payload) for message in messages])
         self._received.set()
         if self._is_full():  # A broker may send far more than its own limit on messages in flight.

@@ -124,7 +124,9 @@ class Gateway:
         self._follower.sent()
 
     async def reports(self, dice: Sequence[str], *, detailed: bool = False) -> list[Report]:
-        records = await asyncio.gather(*(self._streams.last("dice", key_of(die)) for die in dice))
+        records = await self._streams.each(
+            lambda die: self._streams.last("dice", key_of(die)), dice
+        )
         saved = [die for each in records if each and (die := unpack(each.data, Slot).after.die)]
         if not saved:
             return []

@@ -1,6 +1,5 @@
 """Moves a single worker's state into an unused cluster, open rounds and all."""
 
-import asyncio
 from collections import defaultdict
 from itertools import islice
 
@@ -10,7 +9,7 @@ from deciban.cluster import judging
 from deciban.cluster.catalog import Catalog
 from deciban.cluster.gateway import LEAD
 from deciban.cluster.records import Ledger, Page, Post, Slot, Standing, key_of, partition_of
-from deciban.cluster.results import AT_ONCE, LEDGER_ROOM
+from deciban.cluster.results import LEDGER_ROOM
 from deciban.inference.errors import InputError
 from deciban.tracking.tracker import Tracker
 from deciban.worker.local import restore
@@ -35,7 +34,7 @@ async def move_in(catalog: Catalog, store: Store) -> int:
         await catalog.keep(model)
     await _move_dice(catalog, store, tracker)
     number = await streams.length("events")
-    while payloads := store.history(number, AT_ONCE):
+    while payloads := store.history(number, 1_000):
         for payload in payloads:
             number = await streams.swap("events", "all", payload, after=number)
     await _move_results(catalog, store, tracker)
@@ -64,9 +63,7 @@ async def _move_dice(catalog: Catalog, store: Store, tracker: Tracker) -> None:
         standing = Standing(tracker.roster.save(name) if name in tracker else None, replies)
         await catalog.streams.append("dice", key_of(name), pack(Slot(after=standing)))
 
-    names = iter(tracker.roster.dice.keys() | resets.keys())
-    while some := list(islice(names, AT_ONCE)):
-        await asyncio.gather(*map(put, some))
+    await catalog.streams.each(put, list(tracker.roster.dice.keys() | resets.keys()))
 
 
 async def _move_results(catalog: Catalog, store: Store, tracker: Tracker) -> None:

@@ -1,6 +1,5 @@
 """Writing a batch's events and pages so that each is stored once, however often it is run."""
 
-import asyncio
 from collections.abc import AsyncIterator, Sequence
 
 import msgspec
@@ -14,7 +13,6 @@ from deciban.tracking.reports import Event
 from deciban.worker.engine import letter
 from deciban.worker.store import Letter, pack
 
-AT_ONCE = 500
 SMALL = 16_384
 LEDGER_ROOM = 2_048
 """A page is cut without its ledger, whose size differs from one worker to another."""
@@ -32,18 +30,15 @@ async def post(
 ) -> list[Letter]:
     """Give each decision and alert its number."""
 
-    async def one(place: int, event: Event | Cleared) -> Letter:
+    async def one(place: int) -> Letter:
+        event = events[place]
         if isinstance(event, Cleared):
             return letter(event)
         draft = letter(msgspec.structs.replace(event, time=timestamp(time)))
         seq = await catalog.streams.append("events", "all", draft.payload, once=f"{batch}.{place}")
         return draft._replace(payload=numbered(Record(seq, draft.payload), catalog.layout.log))
 
-    letters: list[Letter] = []
-    for start in range(0, len(events), AT_ONCE):
-        some = enumerate(events[start : start + AT_ONCE], start)
-        letters += await asyncio.gather(*(one(place, event) for place, event in some))
-    return letters
+    return await catalog.streams.each(one, range(len(events)))
 
 
 async def write(catalog: Catalog, page: Page, last: Page, after: int) -> None:

@@ -2,21 +2,25 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from typing import Literal, NamedTuple, TypeVar
 
 import nats.errors
 from nats.aio.client import Client
 from nats.js.errors import APIError, NotFoundError
 
+from deciban.bus.running import together
 from deciban.errors import StorageTrouble
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 Stream = Literal["batches", "results", "events", "packets", "aside", "dice", "config"]
 BUCKETS = ("dice", "config")
 
 TIMEOUT, PATIENCE = 2.0, 20.0
+LANES, BULK_JOBS = 32, 8
 _WRONG_LAST_SEQUENCE = (10071, 10164)
 _NO_SUCH_STREAM = 10059
 _NO_PEERS_YET = 10005
@@ -37,6 +41,7 @@ class Streams:
     def __init__(self, client: Client, name: str) -> None:
         self.client, self.name = client, name
         self.js = client.jetstream(timeout=TIMEOUT)
+        self._bulk_jobs = asyncio.Semaphore(BULK_JOBS)
 
     def stream(self, stream: Stream) -> str:
         return f"{'KV_' * (stream in BUCKETS)}{self.name}_{stream}"
@@ -88,8 +93,7 @@ class Streams:
 
     async def read(self, stream: Stream, after: int, limit: int) -> list[Record]:
         """Up to `limit` consecutive messages past a sequence."""
-        asked = (self._get(stream, seq=after + step + 1) for step in range(limit))
-        records = await asyncio.gather(*asked)
+        records = await self.each(partial(self._get, stream), range(after + 1, after + 1 + limit))
         return [each for each in records[: [*records, None].index(None)] if each]
 
     async def length(self, stream: Stream) -> int:
@@ -102,6 +106,18 @@ class Streams:
             return await self.length(stream) >= 0
         except NotFoundError:
             return False
+
+    async def each(self, call: Callable[[U], Awaitable[T]], items: Sequence[U]) -> list[T]:
+        """A call for each item, a few at a time: thousands at once would time each other out."""
+        waiting, done = enumerate(items), dict[int, T]()
+
+        async def lane() -> None:
+            for place, item in waiting:
+                done[place] = await call(item)
+
+        async with self._bulk_jobs:
+            await together(*(lane() for _ in range(min(LANES, len(items)))))
+        return [done[place] for place in range(len(done))]
 
     async def patiently(self, call: Callable[[], Awaitable[T]]) -> T:
         """Rides out an election or a reconnect."""

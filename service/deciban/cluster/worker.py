@@ -45,6 +45,9 @@ class ClusterWorker:
                 await message.ack()
             except TimeoutError:
                 pass
+            except asyncio.CancelledError:  # nats-py also cancels a fetch when it loses a server.
+                if (task := asyncio.current_task()) and task.cancelling():
+                    raise
             except (nats.errors.Error, OSError):
                 await asyncio.sleep(0.25)
             except StorageTrouble as error:
@@ -81,12 +84,12 @@ class ClusterWorker:
 
     async def _apply(self, taken: Claim, first_try: bool) -> Page:
         """Any step may have been taken before, by a worker that then died. Each can be repeated."""
-        catalog, number = self._catalog, taken.number
+        catalog, streams, number = self._catalog, self._streams, taken.number
         slots: dict[str, tuple[int, Slot]] = {}
         try:
             # 1. Read the dice as they stood before these batches.
             work = judging.merge([unpack(each.data, Batch) for each in taken.records], taken.last)
-            found = await asyncio.gather(*(self._read(name, first_try) for name in work.dice))
+            found = await streams.each(lambda name: self._read(name, first_try), work.dice)
             slots = dict(zip(work.dice, found, strict=True))
             dice = {name: slot.standing_before(number) for name, (_, slot) in slots.items()}
 
@@ -106,17 +109,12 @@ class ClusterWorker:
         # 3. Write every die back, changed or not: only that proves that what was read was current.
         for model in judging.models_of(tracker):
             await catalog.keep(model)
-        await asyncio.gather(
-            *(
-                self._write(
-                    name,
-                    Slot(number, judgement.standings.get(name, dice[name]), dice[name]),
-                    revision,
-                )
-                for name, (revision, slot) in slots.items()
-                if slot.batch != number
-            )
-        )
+
+        async def write(name: str) -> None:
+            slot = Slot(number, judgement.standings.get(name, dice[name]), dice[name])
+            await streams.swap("dice", key_of(name), pack(slot), after=slots[name][0])
+
+        await streams.each(write, [name for name in dice if slots[name][1].batch != number])
 
         # 4. Number the decisions and alerts.
         judgement.page.letters = await results.post(catalog, number, work.time, judgement.events)
@@ -125,9 +123,6 @@ class ClusterWorker:
     async def _read(self, die: str, any_replica: bool) -> tuple[int, Slot]:
         record = await self._streams.last("dice", key_of(die), any_replica=any_replica)
         return (record.seq, unpack(record.data, Slot)) if record else (0, Slot())
-
-    async def _write(self, die: str, slot: Slot, revision: int) -> None:
-        await self._streams.swap("dice", key_of(die), pack(slot), after=revision)
 
     async def _set_aside(self, taken: Claim, error: Exception) -> Page:
         partition, cause = taken.last.partition, f"{type(error).__name__}: {str(error)[:200]}"

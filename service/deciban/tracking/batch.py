@@ -2,32 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import chain
 
 import msgspec
-import numpy as np
 
-from deciban.inference.arrays import Ints
 from deciban.inference.errors import InputError, shown
 from deciban.tracking import numbering
 from deciban.tracking.bank import Bank
 from deciban.tracking.commands import Command, Reset, Throws
 from deciban.tracking.outcome import Cleared, Entry, Outcome, Refusal
+from deciban.tracking.queues import Queues
 from deciban.tracking.reporting import decision_of, rounded
-from deciban.tracking.reports import Alert, Event, Progress, Receipt, Report
+from deciban.tracking.reports import Progress, Receipt, Report
 from deciban.tracking.roster import Die, Roster
 
 MAX_REFUSALS = 1_000
 """Further refusals in a batch are only counted."""
-
-
-class _Queue:
-    """Journal entries that wait for one bank, so that numpy takes them all at once."""
-
-    def __init__(self) -> None:
-        self.entries: list[Entry] = []
-        self.rows: list[int] = []
-        self.turns: list[int] = []
 
 
 class Batch:
@@ -41,8 +30,7 @@ class Batch:
         self._answered = answered
         self._roster, self._now, self._finished = roster, now, finished
         self._outcome = Outcome()
-        self._queues: defaultdict[Bank, _Queue] = defaultdict(_Queue)
-        self._turn = 0
+        self._queues = Queues(self._outcome, finished)
         self._command = 0
         self._through: defaultdict[str, dict[str, int]] = defaultdict(dict)
         self._errors: dict[tuple[str | None, str], str] = {}
@@ -55,7 +43,7 @@ class Batch:
                 self._admit(command, command.faces, command.evidence, None)
             else:
                 self._admit_numbered(command, command.source or "", command.seq)
-        self._flush()
+        self._queues.flush()
         self._write_receipts()
         return self._outcome
 
@@ -128,7 +116,7 @@ class Batch:
         """An edited model takes over at the next lot, so go a throw at a time until that starts."""
         old, new = die.bank, self._roster.successor(die.bank)
         for done in range(len(faces) + (evidence is not None)):
-            self._flush()
+            self._queues.flush()
             if not old.is_open(die.row):
                 self._roster.restart(throws.die, new, old.round(die.row) + 1)
                 self._outcome.changed[throws.die] = None
@@ -185,11 +173,8 @@ class Batch:
                 return False
         die.time = self._now
         time = self._now if throws.time is None else throws.time
-        queue = self._queues[bank]
-        queue.entries.append(Entry(name, 0, bank.model.digest, symbols, time, throws.source, seq))
-        queue.rows.append(die.row)
-        queue.turns.append(self._turn)
-        self._turn += 1
+        entry = Entry(name, 0, bank.model.digest, symbols, time, throws.source, seq)
+        self._queues.add(bank, die.row, entry)
         self._outcome.changed[name] = None
         return True
 
@@ -217,7 +202,7 @@ class Batch:
             reason = f"there is no die {shown(name)}."
             outcome.refusals.append(Refusal(self._command, reason))
             return {"error": reason}
-        self._flush()
+        self._queues.flush()
         number = die.bank.round(die.row)
         outcome.journal.append(
             Entry(name, number, die.bank.model.digest, [], self._now, forget=reset.forget)
@@ -234,41 +219,6 @@ class Batch:
         die.time = self._now
         outcome.changed[name] = None
         return {"die": name, "forgotten": False, "round": number + 1}
-
-    def _flush(self) -> None:
-        """Apply what is queued, and put the banks' results back into the order of arrival."""
-        events: list[tuple[int, int, Event]] = []
-        journal: list[tuple[int, Entry]] = []
-        for bank, queue in self._queues.items():
-            pieces = [entry.symbols for entry in queue.entries]
-            sizes = np.fromiter(map(len, pieces), np.intp, len(pieces))
-            ends = sizes.cumsum()
-            symbols = np.fromiter(chain.from_iterable(pieces), np.uint16, ends[-1])
-            rows = np.array(queue.rows).repeat(sizes)
-            done = bank.advance(rows, symbols, trace=True, keep_rounds=self._finished is not None)
-            assert done.rounds is not None
-            journal += _journal(queue, done.rounds, ends - sizes, ends)
-            for place, event in done.events:
-                events.append((queue.turns[ends.searchsorted(place, side="right")], place, event))
-            self._outcome.totals.late += done.late
-            if self._finished is not None:
-                self._finished += done.finished
-        if len(self._queues) > 1:
-            journal.sort(key=lambda item: item[0])
-        self._queues.clear()
-        self._outcome.journal += [entry for _, entry in journal]
-        for *_, event in sorted(events, key=lambda item: item[:2]):
-            self._count(event)
-            self._outcome.events.append(event)
-
-    def _count(self, event: Event) -> None:
-        totals = self._outcome.totals
-        if isinstance(event, Alert):
-            totals.alerts += 1
-        else:
-            totals.accepted += event.decision == "accept"
-            totals.rejected += event.decision == "reject"
-            totals.inconclusive += event.decision == "inconclusive"
 
     def _write_receipts(self) -> None:
         known = self._roster.dice
@@ -288,23 +238,3 @@ class Batch:
                     for name, seq in dice.items()
                 }
             )
-
-
-def _journal(queue: _Queue, rounds: Ints, starts: Ints, ends: Ints) -> Iterator[tuple[int, Entry]]:
-    """The queue's entries with their rounds: split where a round ends, and without late throws."""
-    firsts, lasts = rounds[starts].tolist(), rounds[ends - 1].tolist()
-    for index, (turn, entry) in enumerate(zip(queue.turns, queue.entries, strict=True)):
-        if firsts[index] == lasts[index]:
-            entry.round = firsts[index]
-            if entry.round:
-                yield turn, entry
-            continue
-        own = rounds[starts[index] : ends[index]]
-        for number, start, size in zip(
-            *(column.tolist() for column in np.unique(own, return_index=True, return_counts=True)),
-            strict=True,
-        ):
-            if number:
-                part = entry.symbols[start : start + size]
-                seq = entry.seq and entry.seq + start
-                yield turn, msgspec.structs.replace(entry, round=number, symbols=part, seq=seq)

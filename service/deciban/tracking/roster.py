@@ -128,10 +128,8 @@ class Roster:
         return SavedDie(name, die.bank.model.digest, record, die.begun, die.sources, die.time)
 
     def load(self, dice: Iterable[SavedDie]) -> None:
-        """Bring dice back, in place of any of the same name. `bank_of` must know their models."""
+        """Bring back dice that are not here. `bank_of` must know their models."""
         for saved in dice:
-            if old := self.dice.get(saved.name):
-                old.bank.remove(old.row)
             bank = self.banks[saved.model_digest]
             row = bank.add(saved.name, saved.record)
             self.dice[saved.name] = Die(bank, row, saved.begun, saved.sources, saved.time)

@@ -32,11 +32,12 @@ def restore(reader: Reader, tracker: Tracker) -> int:
     roster, copies = tracker.roster, 0
     for model in reader.models():
         roster.bank_of(model)
+    dice, removed = roster.dice, set[str]()
     for changes in reader.changes():
-        for name in changes.removed:
-            if name in tracker:
-                roster.remove(name)
-        roster.load(changes.saved)
+        roster.load(
+            [die for die in changes.saved if die.name not in dice and die.name not in removed]
+        )
+        removed.update(changes.removed)
         copies += len(changes.saved) + len(changes.removed)
     return copies
 

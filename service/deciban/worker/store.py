@@ -79,8 +79,8 @@ class Reader:
         return [Model.from_dict(name, msgspec.json.decode(text)) for name, text in rows]
 
     def changes(self) -> Iterator[Changes]:
-        """Oldest first: applied in order, they give every die's latest state."""
-        return self._decoded(Changes, "SELECT changes FROM dice ORDER BY id")
+        """Newest first. Within one commit, a die is saved after it is removed."""
+        return self._decoded(Changes, "SELECT changes FROM dice ORDER BY id DESC")
 
     def last_sweep(self) -> int:
         return int(next(self._rows("SELECT sweep FROM dice ORDER BY id DESC LIMIT 1"), [0])[0])

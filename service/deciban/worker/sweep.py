@@ -8,7 +8,7 @@ SLACK = 5_000
 
 
 class Sweep:
-    """Starts when the store holds about three copies a die, and goes as fast as dice change."""
+    """Starts when the store holds two copies a die, and goes twice as fast as dice change."""
 
     def __init__(self, roster: Roster, number: int, copies: int) -> None:
         self._roster, self._number, self._copies = roster, number, copies
@@ -16,13 +16,13 @@ class Sweep:
 
     def extend(self, commit: Commit) -> None:
         dice, saved = self._roster.dice, commit.changes.saved
-        changed = len(saved) + len(commit.changes.removed)
-        if self._waiting is None and self._copies > 3 * len(dice) + SLACK:
+        share = 2 * (len(saved) + len(commit.changes.removed))
+        if self._waiting is None and self._copies > 2 * len(dice) + SLACK:
             self._waiting, self._copies = list(dice), 0
             self._number += 1
-        if self._waiting is not None and changed:
-            saved += [self._roster.save(name) for name in self._waiting[-changed:] if name in dice]
-            del self._waiting[-changed:]
+        if self._waiting is not None and share:
+            saved += [self._roster.save(name) for name in self._waiting[-share:] if name in dice]
+            del self._waiting[-share:]
             if not self._waiting:
                 self._waiting, commit.ends_sweep = None, True
         commit.sweep = self._number

@@ -1,0 +1,120 @@
+"""Fills a broker's queue, and times a program that works it off, with no sender on the cores."""
+
+import contextlib
+import json
+import socket
+import struct
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+import numpy as np
+
+from tests.programs import Bus, Mosquitto, Serve, until
+
+BASELINES = Path(__file__).parent / "baselines"
+CONNECT = b"\x10\x0c\x00\x04MQTT\x04\x02\x00\x00\x00\x00"
+LEVEL = [6, 2, 3, 4, 5, 2, 3, 4]
+"""Under `tub` these eight throws nearly cancel, so a die that shows them in any order stays open."""
+
+
+def open_faces(dice, each, seed=0):
+    """By die and throw."""
+    blocks = np.tile(LEVEL, (dice, -(-each // len(LEVEL)), 1))
+    return np.random.default_rng(seed).permuted(blocks, axis=2).reshape(dice, -1)[:, :each]
+
+
+def throws(faces, batch=1, *, numbered=False, names=None):
+    """Messages that go round the dice, so that neighbours are never of the same die."""
+    for at in range(0, faces.shape[1], batch):
+        for die, some in zip(
+            names or range(len(faces)), faces[:, at : at + batch].tolist(), strict=True
+        ):
+            message = {"die": f"die-{die}"} | ({"face": some[0]} if batch == 1 else {"faces": some})
+            yield message | {"source": "rig", "seq": at + 1} if numbered else message
+
+
+def packet(number, topic, payload):
+    """A PUBLISH at QoS 1, of under 16 KiB."""
+    body = struct.pack(f">H{len(topic)}sH", len(topic), topic, number % 65_535 + 1) + payload
+    size = len(body)
+    return bytes([0x32, size] if size < 128 else [0x32, size % 128 + 128, size // 128]) + body
+
+
+def packets(messages):
+    """Made ahead. The last is a request, which is answered after all the throws."""
+    made = [packet(n, b"deciban/throws", json.dumps(m).encode()) for n, m in enumerate(messages)]
+    return [*made, packet(len(made), b"deciban/request/get", b'{"die": "die-0"}')]
+
+
+def publish(mosquitto, made):
+    """Returns when the broker has acknowledged everything."""
+    with socket.create_connection(("127.0.0.1", mosquitto.port)) as sender:
+        writer = threading.Thread(target=sender.sendall, args=[CONNECT + b"".join(made)])
+        writer.start()
+        awaited = 4 * (len(made) + 1)
+        while awaited:
+            awaited -= len(sender.recv(2**16) or sys.exit("the broker closed the connection"))
+        writer.join()
+
+
+class Bench(contextlib.ExitStack):
+    """A folder and a broker for one run."""
+
+    def __enter__(self):
+        super().__enter__()
+        self.folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
+        # A broker that saves a huge queue every five seconds would add only noise.
+        self.mosquitto = self.own(
+            Mosquitto(self.folder, without=["persistence", "autosave"])
+        ).start()
+        return self
+
+    def own(self, program):
+        self.callback(program.kill)
+        return program
+
+    def drain(self, front, made, answers=1):
+        """Seconds from a stopped program's connecting to its having dealt with a backlog."""
+        front.start().stop()
+        publish(self.mosquitto, made)
+        bus = self.own(Bus(self.mosquitto.port, ["deciban/metrics", "deciban/response/#"]))
+        front.spawn()
+        # It sends its metrics as soon as it connects.
+        began = until(lambda: [each for each in bus.messages if not each.retain], 120)[0]
+        bus.heard("response/get", answers, timeout=300)
+        ended = [each for each in bus.messages if each.topic.endswith("/get")][-1]
+        self.bus = bus
+        return ended.timestamp - began.timestamp
+
+
+def worker_rate(made, count, model="tub", state=None):
+    """Throws a second. Checks that every throw counted, and that the dice stayed open."""
+    with Bench() as bench:
+        worker = bench.own(
+            Serve(bench.mosquitto.url, state or bench.folder / "s.db", "--model", model)
+        )
+        seconds = bench.drain(worker, made)
+        before = bench.bus.heard("metrics")[0]["throws"]
+        worker.stop()
+        assert bench.bus.metrics(throws=before + count)["late"] < count / 1_000
+    return count / seconds
+
+
+def peer_rate(made, command):
+    """Messages a second of another client, which gets the port and the count."""
+    with Bench() as bench:
+        session = bench.mosquitto.client("mosquitto_sub", "-c", "-i", "peer", "-q", 1)
+        session += ["-t", "deciban/throws"]
+        subprocess.run([*session, "-E"], check=True)
+        publish(bench.mosquitto, made)
+        count = len(made) - 1
+        if command == "mosquitto_sub":
+            began = time.perf_counter()
+            subprocess.run([*session, "-C", str(count)], stdout=subprocess.DEVNULL, check=True)
+            return count / (time.perf_counter() - began)
+        script = [sys.executable, BASELINES / command, str(bench.mosquitto.port), str(count)]
+        return count / float(subprocess.check_output(script))
