@@ -18,7 +18,7 @@ from tests.programs import Bus, Mosquitto, Serve, until
 BASELINES = Path(__file__).parent / "baselines"
 CONNECT = b"\x10\x0c\x00\x04MQTT\x04\x02\x00\x00\x00\x00"
 LEVEL = [6, 2, 3, 4, 5, 2, 3, 4]
-"""Under `tub` these eight throws nearly cancel, so a die that shows them in any order stays open."""
+"""Under `tub` these eight throws nearly cancel, so a die that keeps showing them stays open."""
 
 
 def open_faces(dice, each, seed=0):

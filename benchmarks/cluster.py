@@ -103,7 +103,8 @@ def cost(dice=100_000):
         print(
             f"{dice:,} d6 dice, on each server: {bucket / dice:,.0f} B a die on disk, "
             f"{(resident(servers) - empty) / dice:,.0f} B in memory, "
-            f"{results / faces.size:,.0f} B of results a one-throw message; {rate:,.0f} dice touched a second"
+            f"{results / faces.size:,.0f} B of results a one-throw message; "
+            f"{rate:,.0f} dice touched a second"
         )
 
 

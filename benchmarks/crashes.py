@@ -49,9 +49,7 @@ def main(names):
             began, run = time.monotonic(), {"single": single, "cluster": cluster}[name]
             stall, metrics = run(folder, mosquitto, bus, campaign.throws_of(1_000, 1_000), stack)
             print(f"{name}: every check holds.", {key: metrics[key] for key in SHOWN})
-            print(
-                f"  longest wait for a receipt {stall:.1f} s; {time.monotonic() - began:.0f} s in all"
-            )
+            print(f"  slowest receipt {stall:.1f} s; {time.monotonic() - began:.0f} s in all")
 
 
 if __name__ == "__main__":

@@ -33,7 +33,8 @@ def test_a_bare_face_is_enough_on_a_dies_topic(payload):
 
 
 def test_good_throws_around_bad_ones_count():
-    payload = '[{"die": 7, "face": 2}, {"die": 7, "face": NaN}, 5, {"die": "7", "faces": [3, 1e999, true, 4]}]'
+    payload = '[{"die": 7, "face": 2}, {"die": 7, "face": NaN}, 5, '
+    payload += '{"die": "7", "faces": [3, 1e999, true, 4]}]'
     faces, reasons = taken(payload)
     assert (faces, len(reasons)) == ({"7": [2, 3, 4]}, 4)
 
