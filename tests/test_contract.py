@@ -148,7 +148,7 @@ def test_throws_sent_while_it_is_down_count(service, mosquitto, bus, how, status
     assert bus.raw("deciban/status")[-1] == b"online"
 
 
-def test_a_retained_throw_counts_once_and_qos_0_is_named_once(service, bus):
+def test_a_retained_throw_counts_once_and_qos_0_is_named_once(service, mosquitto, bus):
     service.start()
     bus.publish("deciban/throws/red", "6", retain=True)
     bus.metrics(throws=1)

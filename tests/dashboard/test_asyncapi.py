@@ -53,7 +53,7 @@ def fitting(message):
             yield name, kind
 
 
-def test_real_messages_of_every_kind_fit_the_document(serve, bus):
+def test_real_messages_of_every_kind_fit_the_document(mosquitto, serve, bus):
     worker = serve("--model", "tub", "--model", ROOT / "examples/models/diagnosis.toml")
     bus.throw("a/b", *[6] * 30, source="rig 7", seq=1, time="2030-01-01T00:00:00Z")
     bus.throw("coin", "H", "T", "edge", model="coin", source="rig 7", seq=1)

@@ -3,10 +3,20 @@
 import contextlib
 import logging
 from collections.abc import AsyncIterator
+from typing import Any
 
 from amqtt.broker import Broker as Amqtt
 
 from deciban.bus.broker import Broker
+
+
+class _Server(Amqtt):  # type: ignore[misc]
+    async def _publish_retained_messages_for_subscription(
+        self, subscription: tuple[str, int], session: Any
+    ) -> None:
+        # amqtt would send a new client the retained messages of everyone's subscriptions.
+        if any(each is session for each, _ in self._subscriptions.get(subscription[0], ())):
+            await super()._publish_retained_messages_for_subscription(subscription, session)
 
 
 @contextlib.asynccontextmanager
@@ -14,7 +24,7 @@ async def embedded_broker() -> AsyncIterator[Broker]:
     """Listens on loopback, on a free port."""
     for name in ("amqtt", "transitions"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
-    server = Amqtt(
+    server = _Server(
         {
             "listeners": {"default": {"type": "tcp", "bind": "127.0.0.1:0"}},
             "plugins": {

@@ -72,6 +72,7 @@ class Show:
         await worker.online.wait()
         broker = worker.broker
         self._console.print(f"Seed {self._seed}. Every throw goes through the broker at {broker}")
+        self._console.print(f"The loaded die is number {LOADED_PLACE + 1}. The worker is not told.")
         if not self._live:
             await self._search(worker, [LOADED_PLACE], "serial", Pace(RATE, HURRY_AFTER))
             return

@@ -27,7 +27,7 @@ def check(path: Path) -> None:
     try:
         import matplotlib  # noqa: F401
     except ImportError:
-        raise InputError("--plot needs matplotlib: pip install 'deciban[plot]'.") from None
+        raise InputError("--plot needs matplotlib. In the clone: pip install '.[plot]'") from None
 
 
 def draw(model: Model, path: Path, *, seed: int = 0) -> None:

@@ -16,6 +16,13 @@ MAX_HYPOTHESES = 100
 Label = int | float | str
 Number = float | str  # A string holds a fraction: "1/6".
 
+_HINTS = {
+    "pmf`": 'A pmf is "uniform", or a list in the order of `faces`, such as [0.9, "1/10"].',
+    "field `stop`": "Add [stop], with p1 and p2, or alpha and beta; and tolerance for one hypothesis.",
+    "field `faces`": "Start the file with a line such as: faces = [1, 2, 3, 4, 5, 6]",
+    "field `hypotheses`": 'Add [hypotheses.fair], with pmf = "uniform".',
+}
+
 
 class _Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     pass
@@ -75,7 +82,9 @@ class Definition(_Section, frozen=True):
         try:
             return msgspec.convert(document, cls)
         except msgspec.ValidationError as error:
-            raise InputError(str(error).replace("`$.", "`")) from None
+            problem = str(error).replace("`$.", "`").removeprefix("Object ")
+            hint = next((hint for word, hint in _HINTS.items() if word in problem), "")
+            raise InputError(f"{problem}. {hint}".strip()) from None
 
 
 def number(setting: str, value: object) -> float:

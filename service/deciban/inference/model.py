@@ -159,4 +159,6 @@ def _read(path: Path) -> Definition:
     except InputError:
         raise
     except (ValueError, RecursionError) as error:
-        raise InputError(f"the file is not TOML in UTF-8: {error}.") from None
+        raise InputError(
+            f"the file is not TOML in UTF-8: {error}. Words and fractions need quotes."
+        ) from None
