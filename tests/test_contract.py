@@ -87,7 +87,7 @@ def test_reports_keep_their_types_and_any_id_is_safe(service, bus):
     assert all(len(found) == 1 for found in types.values())
     assert bus.heard("decisions/a%2F%2B%23%00%1B%5B2J%20%C3%A9%25", 1)[0]["die"] == odd
     assert "no die 'blue'" in bus.ask("get", die="blue")["error"]
-    assert "`die` must be" in bus.ask("reset")["error"]
+    assert "`die` is missing" in bus.ask("reset")["error"]
 
 
 def test_bad_input_goes_to_errors_and_the_rest_counts(service, bus):

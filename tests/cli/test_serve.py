@@ -26,7 +26,7 @@ def test_a_flag_beats_a_variable_which_beats_the_config_file(broker, bus, tmp_pa
     finally:
         worker.kill()
     assert (report["model"], report["lower"], report["upper"]) == ("mine", -6.906755, 0)
-    assert f"127.0.0.1_{broker.port}_deciban.db" in worker.output()
+    assert f"localhost_{broker.port}_deciban.db" in worker.output()
 
 
 @pytest.mark.parametrize(

@@ -26,9 +26,10 @@ def test_init_is_safe_to_repeat_and_a_backlog_waits_for_a_worker(cluster, broker
     status = cluster.status()
     assert (status["log"], status["replicas"]) == (log, 3)
     assert sorted(each["backlog"] for each in status["partitions"]) == [0, 1]
+    assert "No worker is running" in cluster.output("status")
     cluster.node("worker").start()
     assert bus.heard("decisions/red", 1)[0]["verdict"] == "loaded"
-    assert "has finished 1 batch" in cluster.output("status")
+    assert "(running): 1 batch" in cluster.output("status")
 
 
 def test_a_batch_that_cannot_be_processed_is_set_aside(cluster, nats, broker, bus):
@@ -89,9 +90,34 @@ def test_gateways_share_the_input_by_topic(mosquitto, cluster, bus):
     bus.metrics(throws=28)
     assert [each["die"] for each in bus.heard("decisions/#", 2)] == ["red", "blue"]
     assert bus.raw("deciban/status") == [b"online"]
+    assert "is running" in cluster.run("retire", "east").stderr
+    assert "another gateway" in cluster.run("gateway", *gateway("east", "blue")).stderr
     east.stop()
     cluster.output("retire", "east")
     cluster.node("gateway", *gateway("west", "blue")).start()
+
+
+def test_a_narrowed_gateway_still_takes_what_was_queued_for_it(mosquitto, cluster, bus):
+    cluster.output("init", "--model=tub", "--partitions=1")
+    cluster.node("worker").spawn()
+    cluster.node("gateway", "--broker", mosquitto.url).start().stop()
+    bus.publish("deciban/throws/red", [6, 6])
+    cluster.node("gateway", "--broker", mosquitto.url, "--topic=deciban/throws").start()
+    bus.publish("deciban/throws/red", 6)
+    assert bus.ask("get", die="red")["throws"] == 2
+
+
+def test_a_gateway_is_offline_while_nats_is(mosquitto, bus, started, tmp_path):
+    nats = started(Nats(tmp_path, 1))
+    cluster = started(Cluster(nats.url, tmp_path))
+    cluster.output("init", "--model=tub", "--partitions=1")
+    cluster.node("worker").start()
+    cluster.node("gateway", "--broker", mosquitto.url).start()
+    nats.kill()
+    until(lambda: bus.raw("deciban/status")[-1] == b"offline", timeout=15)
+    bus.throw("red", *[6] * 14)
+    nats.start()
+    assert bus.heard("decisions/red", 1)[0]["throws"] == 14
 
 
 def test_unnumbered_throws_count_once_through_kills_of_the_gateway(mosquitto, cluster, bus):

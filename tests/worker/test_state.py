@@ -83,12 +83,15 @@ def test_a_backup_of_a_running_worker_restores_under_a_new_log(serve, bus, decib
     bus.throw("open", *[6] * 10)
     bus.metrics(throws=14)
     backup = ["backup", tmp_path / "copy.db", "--state", worker.state]
-    assert deciban(*backup).returncode == 0
+    assert deciban(*backup).stderr == ""
     assert "exists already" in deciban(*backup).stderr
     bus.throw("after the backup", 1, 1, 1, 1)
     bus.heard("decisions/#", 2)
     worker.stop()
 
+    assert (
+        "No worker is using" in deciban("backup", tmp_path / "b.db", "--state", worker.state).stderr
+    )
     serve("--model=tub", state="copy.db")
     bus.throw("open", *[6] * 4)
     assert bus.heard("decisions/open", 1)[0]["throws"] == 14

@@ -48,7 +48,7 @@ async def _ask(link: Link, verb: str, fields: Mapping[str, object]) -> dict[str,
                 return await _reply(link, transaction)
     raise ServiceError(
         f"no worker answered on {link.broker} under the prefix {topics.prefix}. "
-        "Start one with: deciban serve --model MODEL"
+        "Start one with `deciban serve --model MODEL`, or check `deciban cluster status`."
     )
 
 

@@ -1,5 +1,6 @@
 """`deciban backup`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -17,8 +18,11 @@ def backup(
 ) -> None:
     """Copy the state file safely, while the worker runs."""
     from deciban.bus.broker import Broker
-    from deciban.worker.statefile import back_up, default_path
+    from deciban.worker.statefile import back_up, default_path, in_use
 
     path = Path(state) if state else default_path(Broker.at(broker, prefix))
     back_up(path, copy)
+    if not in_use(path):
+        note = f"No worker is using {path}. If one runs on another file, name that with --state."
+        print(printable(note), file=sys.stderr)
     print(printable(f"Saved {path} as {copy}. To restore it, give a copy to serve with --state."))

@@ -11,6 +11,7 @@ from deciban.cli import options
 from deciban.cli.cluster_gateway import gateway
 from deciban.cli.cluster_options import with_servers
 from deciban.cli.terminal import print_json, printable
+from deciban.inference.errors import InputError
 
 if TYPE_CHECKING:
     from deciban.cluster.catalog import Catalog
@@ -104,10 +105,14 @@ def status(servers: "Servers", json: options.Json = False) -> None:
     for each in found.partitions:
         print(f"{each.partition:>9} {each.backlog:>9,} {each.dice:>10,} {each.throws:>14,}")
     print()
+    states = dict.fromkeys(found.running, "running")
     for name, topics in found.gateways.items():
-        print(printable(f"Gateway {name} takes {', '.join(topics) or 'no throws'}."))
-    for name, batches in found.workers.items():
-        print(printable(f"Worker {name} has finished {batches:,} batches."))
+        taken = ", ".join(topics) or "no throws"
+        print(printable(f"Gateway {name} ({states.pop(name, 'stopped')}) takes {taken}."))
+    for name, batches in (dict.fromkeys(states, 0) | found.workers).items():
+        print(printable(f"Worker {name} ({states.get(name, 'stopped')}): {batches:,} batches."))
+    if not states:
+        print("No worker is running. Start one with: deciban cluster worker")
     print(f"Batches set aside: {found.set_aside:,}.")
 
 
@@ -140,10 +145,10 @@ def import_(
     import contextlib
 
     from deciban.cluster.moving import move_in
-    from deciban.worker.statefile import open_for_reading
     from deciban.worker.store import Store
 
-    open_for_reading(state).close()  # A `Store` would create a file that is not there.
+    if not state.is_file():  # A `Store` would create it.
+        raise InputError(f"there is no state file {state}. The worker logs its path as it starts.")
     with contextlib.closing(Store(state)) as store:
         dice = _once(servers, lambda catalog: move_in(catalog, store), importing=True)
     print(f"Moved {dice:,} dice. Start the gateway on the same broker and prefix.")
@@ -154,7 +159,11 @@ def import_(
 def retire(servers: "Servers", name: Annotated[str, Argument(help="A stopped gateway.")]) -> None:
     """Free a gateway's topics for others to take."""
     _once(servers, lambda catalog: catalog.retire(name))
-    print(printable(f"The topics of the gateway {name} are free."))
+    print(
+        printable(
+            f"The topics of the gateway {name} are free. What the broker queued for it is lost."
+        )
+    )
 
 
 def _once(

@@ -80,6 +80,7 @@ def gateway(
             settings.check_inputs(engine.models)
             share = topic or (None if leads else [])
             worker = Worker(link, engine, settings.inputs, share=share, leads=leads)
+            worker.intake.tolerate(engine.former)
             await engine.claim(worker.intake.wanted)
             log.info("starting", gateway=name, nats=str(servers))
             try:

@@ -10,6 +10,7 @@ import msgspec
 from nats.js import api
 
 from deciban.bus.running import together
+from deciban.cluster.presence import roll_call
 from deciban.cluster.records import FORMAT, Layout, Ledger, Page, Post, unpack
 from deciban.cluster.streams import BUCKETS, Conflict, Stream, Streams
 from deciban.errors import ServiceError
@@ -118,6 +119,8 @@ class Catalog:
         post = next((post for post in await self.posts() if post.name == name), None)
         if post is None:
             raise InputError(f"there is no gateway {shown(name)}.")
+        if name in await roll_call(self.streams, "gateway"):
+            raise InputError(f"the gateway {name} is running. Stop it first.")
         post.wanted = []
         await self.streams.append("config", f"gateway.{name}", pack(post))
 

@@ -16,10 +16,11 @@ from deciban.bus.topics import overlap
 from deciban.cluster.batching import batches
 from deciban.cluster.catalog import Catalog
 from deciban.cluster.follower import Follower
+from deciban.cluster.presence import attend, roll_call
 from deciban.cluster.records import Post, Slot, key_of, unpack
 from deciban.cluster.results import numbered
 from deciban.cluster.streams import Conflict
-from deciban.errors import StorageTrouble
+from deciban.errors import ServiceError, StorageTrouble
 from deciban.inference.errors import InputError
 from deciban.inference.model import Model
 from deciban.tracking.outcome import Outcome
@@ -38,6 +39,8 @@ LEAD = "main"
 class Gateway:
     def __init__(self, catalog: Catalog, post: Post, models: Sequence[Model]) -> None:
         self.client_id, self.log, self.models = post.client_id, catalog.layout.log, models
+        self.former = post.wanted
+        """What it took last time. The broker may hold throws for it on those topics."""
         self._catalog, self._streams, self._post = catalog, catalog.streams, post
         self._follower = Follower(catalog)
         self._redeliveries = Redeliveries()
@@ -48,6 +51,9 @@ class Gateway:
 
     @classmethod
     async def open(cls, catalog: Catalog, name: str) -> Self:
+        if name in await roll_call(catalog.streams, "gateway"):
+            raise ServiceError(f"another gateway named {name} is running. Stop it, or give --name.")
+        await attend(catalog.streams, "gateway", name)
         known = [post for post in await catalog.posts() if post.name == name]
         post = known[0] if known else Post(name, f"deciban-{secrets.token_hex(7)}")
         gateway = cls(catalog, post, await catalog.served())
@@ -63,7 +69,7 @@ class Gateway:
                 if ours := next((each for each in wanted if overlap(each, theirs)), None):
                     raise InputError(
                         f"{ours} overlaps {theirs}, which the gateway {other.name} takes. Narrow "
-                        f"one with --topic, or run: deciban cluster retire {other.name}"
+                        f"one with --topic, or stop it and run: deciban cluster retire {other.name}"
                     )
         self._post.wanted = wanted
 
@@ -166,10 +172,18 @@ class Gateway:
         return counts
 
     async def maintain(self, tell: Tell) -> None:
-        await self._follower.run(tell)
+        await together(self._follower.run(tell), self._watch_nats())
 
     async def settle(self) -> None:
         await self._follower.save_place()
+
+    async def _watch_nats(self) -> None:
+        """Go offline soon after NATS does, and not only when a write has run out of patience."""
+        lost = 0
+        while lost < 4:
+            await asyncio.sleep(1)
+            lost = 0 if self._streams.client.is_connected else lost + 1
+        raise StorageTrouble("NATS cannot be reached.")
 
     async def _record(self, packets: Packets) -> None:
         name = self._post.name

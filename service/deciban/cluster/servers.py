@@ -8,6 +8,7 @@ import re
 import ssl
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Self
 from urllib.parse import unquote, urlsplit
 
@@ -49,6 +50,8 @@ class Servers:
         key_file: str | None = None,
     ) -> Self:
         checked_label("--cluster", name)
+        if creds and not Path(creds).is_file():
+            raise InputError(f"--nats-creds: there is no file {creds}.")
         try:
             parts = [urlsplit(url.strip()) for url in urls.split(",")]
             if not all(p.scheme in ("nats", "tls") and p.hostname and not p.path for p in parts):
@@ -88,6 +91,8 @@ class Servers:
         async def on_reconnect() -> None:
             nonlocal failures
             failures = 0
+            if wait:
+                log.info("reconnected", nats=str(self))
 
         connecting = client.connect(
             self.urls,
@@ -131,5 +136,5 @@ def _refusal(error: Exception) -> str | None:
     if isinstance(error, nats.errors.SecureConnWantedError):
         return "does not offer TLS."
     if isinstance(error, nats.errors.Error) and "authorization" in str(error).lower():
-        return "refused the login. Check the user, DECIBAN_NATS_PASSWORD or --nats-creds."
+        return "refused the login. Check DECIBAN_NATS_USER, _PASSWORD and _TOKEN, or --nats-creds."
     return None

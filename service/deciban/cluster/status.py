@@ -6,6 +6,7 @@ from functools import partial
 import msgspec
 
 from deciban.cluster.catalog import Catalog
+from deciban.cluster.presence import roll_call
 
 
 class Partition(msgspec.Struct):
@@ -26,6 +27,8 @@ class Status(msgspec.Struct):
     workers: dict[str, int]
     """The batches that each of the latest workers has finished."""
     gateways: dict[str, list[str]]
+    running: list[str]
+    """The workers and gateways that answer now."""
     set_aside: int
 
 
@@ -51,5 +54,6 @@ async def status(catalog: Catalog) -> Status:
         partitions=partitions,
         workers=dict(workers),
         gateways={post.name: post.wanted for post in await catalog.posts()},
+        running=[*await roll_call(streams, "gateway"), *await roll_call(streams, "worker")],
         set_aside=await streams.length("aside"),
     )

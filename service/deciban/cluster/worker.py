@@ -13,6 +13,7 @@ from deciban.bus.running import first, together
 from deciban.cluster import judging, results
 from deciban.cluster.catalog import ACK_WAIT, Catalog
 from deciban.cluster.claiming import Claim, claim, narrowed
+from deciban.cluster.presence import attend
 from deciban.cluster.records import Batch, Page, Slot, key_of, unpack
 from deciban.cluster.streams import Conflict, Record
 from deciban.errors import StorageTrouble
@@ -31,6 +32,7 @@ class ClusterWorker:
         self._trackers: dict[tuple[str, ...], Tracker] = {}
 
     async def run(self) -> None:
+        await attend(self._streams, "worker", self.name)
         log.info("online", worker=self.name, partitions=self._catalog.layout.partitions)
         await together(*map(self._pull, range(self._catalog.layout.partitions)))
 

@@ -18,7 +18,7 @@ Number = float | str  # A string holds a fraction: "1/6".
 
 _HINTS = {
     "pmf`": 'A pmf is "uniform", or a list in the order of `faces`, such as [0.9, "1/10"].',
-    "field `stop`": "Add [stop], with p1 and p2, or alpha and beta; and tolerance for one hypothesis.",
+    "field `stop`": "Add [stop], with alpha and beta; and tolerance, if there is one hypothesis.",
     "field `faces`": "Start the file with a line such as: faces = [1, 2, 3, 4, 5, 6]",
     "field `hypotheses`": 'Add [hypotheses.fair], with pmf = "uniform".',
 }

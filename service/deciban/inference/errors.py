@@ -1,5 +1,6 @@
 """The error for a user's mistake, and a safe way to show what they sent."""
 
+import json
 import reprlib
 
 _BRIEF = reprlib.Repr()
@@ -13,4 +14,6 @@ class InputError(ValueError):
 
 def shown(value: object) -> str:
     """A short, printable form of a value that may be huge or hold control characters."""
+    if value is None or isinstance(value, bool):
+        return json.dumps(value)
     return _BRIEF.repr(value)

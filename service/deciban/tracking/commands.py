@@ -48,6 +48,8 @@ def listed(faces: object) -> list[object]:
 
 def checked_name(what: str, value: object) -> str:
     """A die id or a source, as text: the number 7 and "7" name the same die."""
+    if value is None:
+        raise InputError(f"`{what}` is missing.")
     if isinstance(value, bool) or not isinstance(value, str | int):
         raise InputError(f"`{what}` must be text or a whole number, not {shown(value)}.")
     name = str(value)

@@ -83,6 +83,10 @@ class Intake:
         self.filters = without_overlap(self.wanted + [f"{topics('request')}/+"] * requests)
         self._route = functools.lru_cache(maxsize=4096)(self._find_route)
 
+    def tolerate(self, filters: Sequence[str]) -> None:
+        """Also take throws that were queued under these filters, without subscribing to them."""
+        self._share = [*self._share, *filters]
+
     def read(self, messages: list[Message], arrived: float = 0.0) -> Delivery:
         delivery = Delivery(arrived=arrived)
         for message in messages:

@@ -33,9 +33,8 @@ COMMIT;
 
 
 def default_path(broker: Broker) -> Path:
-    name = "_".join(
-        quote(str(part), safe="") for part in (broker.host, broker.port, broker.topics.prefix)
-    )
+    host = "localhost" if broker.host in ("127.0.0.1", "::1") else broker.host
+    name = "_".join(quote(str(part), safe="") for part in (host, broker.port, broker.topics.prefix))
     return platformdirs.user_state_path("deciban") / f"{name}.db"
 
 
@@ -71,6 +70,14 @@ def lock(path: Path) -> sqlite3.Connection:
                 raise
             raise ServiceError(f"another worker is using the state file {path}.") from None
     return holder
+
+
+def in_use(path: Path) -> bool:
+    try:
+        lock(path).close()
+    except ServiceError:
+        return True
+    return False
 
 
 def open_for_reading(path: Path) -> sqlite3.Connection:
