@@ -61,6 +61,22 @@ def test_nothing_is_sent_unless_the_model_and_the_whole_file_are_right(deciban, 
     assert (message["model"], message["seq"], message["time"]) == ("tub", 1, 1_740_830_400)
 
 
+def test_nothing_is_sent_to_a_die_whose_round_follows_another_model(deciban, broker, serve):
+    serve("--model", "d6", "--model", "tub")
+    arguments = ["replay", "-", "--json", "--broker", broker.url, "--model"]
+    outcomes(deciban(*arguments, "d6", input="die,face\nred,1\n"))
+    text = "die,face\nnew,6\nred,6\nred,6\n"
+    result = deciban(*arguments, "tub", input=text)
+    assert result.returncode == 2
+    assert "nothing was sent: at the worker, 'red' follows d6 (not tub)" in result.stderr
+
+    assert deciban("reset", "red", "--broker", broker.url).returncode == 0
+    assert outcomes(deciban(*arguments, "tub", input=text)) == [
+        ("new", 1, "undecided", 1, 0),
+        ("red", 2, "undecided", 2, 0),
+    ]
+
+
 def test_the_brokers_variable_does_not_make_a_replay_publish(deciban, broker, monkeypatch):
     monkeypatch.setenv("DECIBAN_BROKER", broker.url)  # No worker is there to answer.
     result = deciban("replay", "-", "--model", "tub", "--json", input="6\n")

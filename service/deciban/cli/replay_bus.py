@@ -15,15 +15,17 @@ from datetime import timedelta
 import msgspec
 
 from deciban.bus.broker import Broker
+from deciban.bus.link import connect
 from deciban.bus.producer import Producer
-from deciban.bus.requests import check_models, request, request_each
+from deciban.bus.requests import _ask, check_models, request, request_each
 from deciban.bus.running import run
 from deciban.cli.replay_files import read_files, say
 from deciban.cli.wording import counted
 from deciban.files.catalogue import Catalogue
 from deciban.files.options import Options
-from deciban.files.reading import Recorder
+from deciban.files.reading import Recorder, listed
 from deciban.files.recording import Recording
+from deciban.inference.errors import InputError, shown
 from deciban.inference.model import Model
 from deciban.tracking.commands import Reset
 from deciban.tracking.reports import Report
@@ -51,8 +53,8 @@ def send_files(
 async def _send_all(
     recordings: Sequence[Recording], dice: Sequence[str], broker: Broker, speed: float
 ) -> tuple[Iterator[Report], dict[str, Model]]:
-    if len(recordings) > 1:  # A producer checks only its own file's.
-        await check_models(broker, {m for each in recordings for m in each.models.values()})
+    await check_models(broker, {m for each in recordings for m in each.models.values()})
+    await _check_rounds(recordings, broker)
     for recording in recordings:
         models = recording.models.values()
         async with Producer(broker, *models, source=recording.source, on_trouble=say) as producer:
@@ -72,6 +74,26 @@ async def _send_all(
         digest: Model.from_dict(reply["model"], reply["definition"])
         for digest, reply in latest.items()
     }
+
+
+async def _check_rounds(recordings: Sequence[Recording], broker: Broker) -> None:
+    """Throws that the worker refuses use up their numbers, and could never be sent again."""
+    wanted = {die: m for each in reversed(recordings) for die, m in each.first_models.items()}
+    clashes = []
+    async with connect(broker) as link:  # `request_each` would raise at the first new die.
+        await link.listen([broker.topics("response", "get")])
+        for die, model in wanted.items():
+            reply = await _ask(link, "get", {"die": die})
+            if error := reply.get("error"):
+                if not error.startswith("there is no die"):
+                    raise InputError(error)
+            elif reply["model"] != model.name and (reply["throws"] or reply["late"]):
+                clashes.append(f"{shown(die)} follows {reply['model']} (not {model.name})")
+    if clashes:
+        raise InputError(
+            f"nothing was sent: at the worker, {listed(clashes)}. To change a die's model, "
+            "start its next round with `deciban reset DIE`, then replay again."
+        )
 
 
 async def _send(recording: Recording, producer: Producer, speed: float) -> None:

@@ -25,6 +25,8 @@ class Recording:
         self.label = label
         self.throws = 0
         self.models: dict[str, Model] = {}
+        self.first_models: dict[str, Model] = {}
+        """By die: the model of its first throw."""
         self.duration = 0.0
         """Seconds from the first time to the latest."""
         self._spool, self._catalogue = spool, catalogue
@@ -80,6 +82,7 @@ class Recording:
             reading = model.reading(model.reading_symbols(evidence)) if evidence else None
         if valid or reading:
             self._following[throws.die] = self.models[model.name] = model
+            self.first_models.setdefault(throws.die, model)
             self._write(Throws(throws.die, valid, reading, model=model.name, time=throws.time))
             self.throws += len(valid)
             if throws.time is not None:
