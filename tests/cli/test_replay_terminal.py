@@ -8,6 +8,8 @@ from contextlib import suppress
 
 import pytest
 
+from deciban import Model, Tracker
+from deciban.cli.replay_typing import _standing
 from tests.programs import until
 
 pty = pytest.importorskip("pty")
@@ -67,11 +69,19 @@ def test_the_odds_move_survive_a_typo_and_stop_at_the_decision(started):
 def test_stopping_early_says_what_is_known(started):
     terminal = started(Terminal("-", "--model", "d6"))
     terminal.type("3\n4\n")
+    assert terminal.shows("called loaded once the odds for that reach 1,000 to 1.")
     assert terminal.shows("2 throws: ")
     assert terminal.shows("of the way to fair")
     terminal.type("\x04")
     assert terminal.shows("undecided after 2 throws")
     assert terminal.process.wait(30) == 0
+
+
+def test_a_line_of_progress_fits_80_columns():
+    model = Model.load("d6")
+    tracker = Tracker(model)
+    for face in [1, 2, 3, 4, 5, 6] * 30:
+        assert len(f"> {_standing(tracker.throw('stdin', face), model)}") < 80
 
 
 def test_a_long_file_shows_its_progress(started, tmp_path):

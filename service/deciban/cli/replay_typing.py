@@ -18,6 +18,9 @@ def take_typed(model: Model, kind: type[Tracker] = Tracker) -> Tracker:
     """Ask for faces until the die is decided, or the person stops."""
     say(f"Type each face of your {model.name} ({model.faces}), then Enter.")
     say("`undo` takes back the last throw. `quit` or Ctrl-D stops early.")
+    trial = _after([model.faces.names[0]], model, Tracker).report(DIE)
+    if trial.posterior is None:
+        say(f"It is called {_suspect(model)} once the odds for that reach {odds(trial.upper)}.")
     thrown: list[str] = []
     tracker = _after(thrown, model, kind)
     with suppress(KeyboardInterrupt):
@@ -65,12 +68,15 @@ def _faces(line: str, model: Model) -> list[str]:
     return faces
 
 
+def _suspect(model: Model) -> str:
+    return model.verdicts[1] if len(model.verdicts) == 2 else f"not {model.verdicts[0]}"
+
+
 def _standing(report: Report, model: Model) -> str:
     if report.decision != "open":
         return headline(report)
-    suspect = model.verdicts[1] if len(model.verdicts) == 2 else f"not {model.verdicts[0]}"
     side = "for" if report.log_odds > 0 else "against"
-    text = f"{counted(report.throws, 'throw')}: {odds(report.log_odds)} {side} {suspect}"
+    text = f"{counted(report.throws, 'throw')}: {odds(report.log_odds)} {side} {_suspect(model)}"
     if report.posterior is not None:
         return f"{text}, a chance of {percent(report.posterior)}"
-    return f"{text} ({odds(report.upper)} for decides); {report.cleared:.0%} of the way to fair"
+    return f"{text}; {report.cleared:.0%} of the way to fair"
