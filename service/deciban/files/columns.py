@@ -22,6 +22,11 @@ FACE = _names(
     "roll, rolls, throw, throws, toss, tosses, flip, flips"
 )
 COUNT = _names("count, counts, n, frequency, freq, tally, times, occurrences, observed")
+AMOUNTS = _names("rolls, throws, tosses, flips, rolled, results")
+"""Names of faces that people also give to a tally's counts."""
+TOTAL = _names("total, sum")
+SETTINGS = _names("sides, seed")
+"""Not throws, if they are the same in every row."""
 TIME = _names("time, timestamp, datetime, date time")
 NUMBERING = _names(
     ", #, no, nr, num, number, n, i, id, index, row, line, obs, seq, trial, attempt, roll, rolls, "
@@ -34,6 +39,9 @@ ASIDE = (
 )
 """Their numbers are not faces, however much they look it."""
 KNOWN = {*DIE, *FACE, *COUNT, *TIME, "date", "model"}
+
+_COUNTED = re.compile(r"\b(counts?|freq(uency)?|tally|times|occurrences|how (many|often)|qty)\b")
+_MARKS = re.compile(r"([|/\\ilx*#])(\1|[ /])*", re.IGNORECASE)
 
 
 def key(name: str) -> str:
@@ -83,6 +91,32 @@ class Column:
     @property
     def repeats(self) -> bool:
         return len(set(self.filled)) < len(self.filled)
+
+    @property
+    def sounds_counted(self) -> bool:
+        """Whether its name speaks of counts, as `Times rolled` does."""
+        return bool(_COUNTED.search(self.key))
+
+    @property
+    def is_setting(self) -> bool:
+        return self.key in SETTINGS and len(set(self.filled)) == 1
+
+    @property
+    def is_marks(self) -> bool:
+        """Whether it holds strokes, such as `||||`."""
+        strokes = most(bool(_MARKS.fullmatch(cell)) for cell in self.filled)
+        return strokes and self.key not in DIE and max(map(len, self.filled)) > 1
+
+    def fit(self, faces: Faces) -> float:
+        """The share of its cells that are faces."""
+        return sum(cell in faces for cell in self.filled) / max(len(self.filled), 1)
+
+    def lists_all(self, faces: Faces, dice: Sequence["Column"] = ()) -> bool:
+        """Whether it gives every face once for each die, and nothing else."""
+        size = len(faces.models[0].faces)
+        return self.holds_only(faces) and all(
+            len(group) == size == len(set(map(faces.place, group))) for group in self.by_die(dice)
+        )
 
     def holds(self, faces: Faces) -> bool:
         return most(cell in faces for cell in self.filled)

@@ -23,6 +23,7 @@ _FORMS = {
 _DECLARED = re.compile(r'"?sep=(.)"?\n', re.IGNORECASE)
 _MARKED = re.compile(r"^ *(?:#|//|```|\|[ :]*---).*", re.MULTILINE)
 _LABEL = re.compile(r"^( *[^ \n:]+): ", re.MULTILINE)
+_STROKES = re.compile(r"[^|]+\|[| /]*")
 _REMARK = re.compile(r" #(?: .*)?$", re.MULTILINE)
 
 
@@ -45,7 +46,10 @@ def _separator(head: str, faces: Faces) -> str:
         return sum(cell in faces or faces.is_run(cell) for cell in chain(*rows)), len(rows)
 
     alone = sum(cell in faces or faces.is_run(cell) for cell in (x.strip('" ') for x in lines))
-    best = max(_FORMS, key=score)
+    # In `6 ||||` the bars are tally marks: nothing stands between them.
+    strokes = [line.count("|") for line in lines if _STROKES.fullmatch(line)]
+    marked = 2 * len(strokes) > len(lines) and (len(set(strokes)) > 1 or strokes[0] > 1)
+    best = max((each for each in _FORMS if each != "|" or not marked), key=score)
     found, spaced = score(best)[0], score(" ")[0]
     if found and found >= alone and 2 * found >= spaced:
         return best
@@ -55,6 +59,8 @@ def _separator(head: str, faces: Faces) -> str:
 
 
 def _split(line: str, separator: str) -> list[str]:
+    if separator == " ":
+        line = _LABEL.sub(r"\1 ", line)
     return next(csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True))
 
 

@@ -1,17 +1,15 @@
 """JSON in a file, with the meaning that it has on the bus."""
 
-import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import chain, islice
 
 from deciban.files.catalogue import NO_MODEL
 from deciban.files.cells import Faces
 from deciban.files.columns import FACE, key
-from deciban.files.header import Top
+from deciban.files.objects import read_objects
 from deciban.files.reading import Reading, listed
 from deciban.files.records import Record
-from deciban.files.rows import CHUNK, Numbered, Table, chunked
-from deciban.files.tables import read_table
+from deciban.files.rows import CHUNK
 from deciban.inference.errors import InputError, shown
 from deciban.tracking.commands import Command, Reset
 from deciban.tracking.export import Audit, is_model
@@ -93,8 +91,7 @@ def read_json(records: Iterator[Record], reading: Reading, faces: Faces) -> None
     )
     options = reading.options
     if keys and (options.columns or options.shape or "count" in keys or _THROWN.isdisjoint(keys)):
-        rows = chain([(1, keys)], _rows(chain(sample, records), keys, reading))
-        return read_table(Table("JSON objects", chunked(rows)), reading, faces, Top(0, keys))
+        return read_objects(chain(sample, records), values, keys, reading, faces)
 
     die = None if "die" in keys else reading.die
     clauses = ["die from 'die'" if die is None else f"one die, {shown(die)}"]
@@ -123,25 +120,10 @@ def _unwrapped(document: object) -> list[object]:
     return [{"die": die, "faces": faces} for die, faces in document.items()]
 
 
-def _rows(records: Iterable[Record], keys: list[str], reading: Reading) -> Iterator[Numbered]:
-    """Objects in someone's own shape, as the rows of a table."""
-    for line, record in records:
-        if isinstance(record, dict):
-            yield line, [_cell(record.get(name, "")) for name in keys]
-        elif isinstance(record, InputError):
-            reading.refuse(record, line)
-        else:
-            reading.refuse(f"{shown(record)} is not an object, as the other values are.", line)
-
-
 def _unbroken(value: object) -> object:
     if isinstance(value, InputError):
         raise value
     return value
-
-
-def _cell(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value)
 
 
 def _audit(records: Iterator[Record], reading: Reading) -> None:

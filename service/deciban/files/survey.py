@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from deciban.files.cells import Faces, Row, extent, most, whole
-from deciban.files.columns import ASIDE, COUNT, DIE, FACE, NUMBERING, Column, key
+from deciban.files.columns import ASIDE, COUNT, DIE, FACE, NUMBERING, TOTAL, Column, key
+from deciban.files.doubts import check_guess, could_be_tally, refuse_marks
 from deciban.files.header import usual_extent
 from deciban.files.layout import Layout
 from deciban.files.options import Shape
@@ -33,6 +34,14 @@ class Survey:
         self._dice = self._dice or self._named_die()
 
     def layout(self) -> Layout:
+        if self._shape in (None, Shape.TALLY):
+            refuse_marks(self._columns, self._faces)
+        layout = self._likeliest()
+        if self._shape is None and self._face is None:
+            check_guess(layout, self._faces)
+        return layout
+
+    def _likeliest(self) -> Layout:
         if layout := self._runs() or self._tally_across():
             return layout
         self._counts = self._counts or self._named_count()
@@ -138,6 +147,7 @@ class Survey:
         free = [each for each in self._free() if each.filled and each.key not in ASIDE]
         if len(free) == 1 == len(self._columns):
             return free  # If it is wrong, its first wrong line tells the user most.
+        free = [each for each in free if not each.is_setting]
         likely = [each for each in free if each.holds(self._faces)]
         for column in [each for each in likely if self._numbers_rows(each)]:
             if column.is_counter or len(column.filled) > 7 or not column.holds_only(self._faces):
@@ -209,7 +219,7 @@ class Survey:
             each
             for each in self._free()
             if each is not face
-            and (each.key not in ASIDE or each.key in ("total", "sum"))
+            and (each.key not in ASIDE or each.key in TOTAL)
             and each.could_count
             and (self._shape is Shape.TALLY or each.key == "count" or not each.numbers_rows(dice))
         ]
@@ -254,11 +264,7 @@ class Survey:
             if self._shape or plain:
                 self._counts = counts
             elif counts:
-                raise InputError(
-                    f"{face} lists each face once, so this could be a tally. If it is, add "
-                    f"{' '.join(f'--count-column {each.argument}' for each in counts[:4])}; "
-                    "if each row is a throw, add --layout rows."
-                )
+                raise could_be_tally(face, counts, self._faces)
         if self._shape is Shape.TALLY and not self._counts:
             raise InputError("no column holds counts. Name one with --count-column.")
         if not self._headed:  # A cell that few rows have is a slip, not a column.

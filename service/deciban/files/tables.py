@@ -1,6 +1,7 @@
 """Reads a table, whatever stored it: finds its header and layout, says so, and takes its rows."""
 
 from deciban.files.cells import Faces, Row, folded, most, whole
+from deciban.files.columns import KNOWN, key
 from deciban.files.header import Top, find_top
 from deciban.files.options import Shape
 from deciban.files.reading import Reading
@@ -22,6 +23,7 @@ def has_faces(table: Table, faces: Faces) -> bool:
 def read_table(table: Table, reading: Reading, faces: Faces, top: Top | None = None) -> None:
     if not table.sample:
         return
+    is_guessed = top is None and reading.options.header is None
     top = top or _faces_as_header(table, find_top(table, faces, reading.options), faces, reading)
     # Files joined end to end repeat their header, unless that could be a row of throws.
     repeatable = top.header if top.header and not all(map(faces.__contains__, top.header)) else None
@@ -42,11 +44,24 @@ def read_table(table: Table, reading: Reading, faces: Faces, top: Top | None = N
         line, title = table.sample[top.titles - 1]
         text = shown(" ".join(title).strip())
         reading.note(f"took all down to {reading.unit} {line}, {text}, for titles.")
+    if is_guessed and top.header and layout.shape is not Shape.TALLY:
+        _note_doubtful_header(*table.sample[top.titles], faces, reading)
 
     collector = Collector(layout, repeatable, reading)
     for chunk, is_last in table.chunks(top.start):
         collector.take(_without_total(chunk, reading) if is_last and totalled else chunk)
     collector.finish()
+
+
+def _note_doubtful_header(line: int, header: Row, faces: Faces, reading: Reading) -> None:
+    """A typo in the first throw looks like a column's name."""
+    names = [cell.strip() for cell in header if cell.strip()]
+    known = KNOWN | set(map(key, reading.options.columns))
+    if known.isdisjoint(map(key, names)) and (len(names) == 1 or any(n in faces for n in names)):
+        reading.note(
+            f"took {reading.unit} {line}, {shown(' '.join(names))}, for a header, and did not "
+            "count it. If it is a mistyped throw, correct it."
+        )
 
 
 def _faces_as_header(table: Table, top: Top, faces: Faces, reading: Reading) -> Top:

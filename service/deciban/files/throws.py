@@ -63,6 +63,7 @@ class Collector:
         self._dice: list[int] = []
         self._faces: list[int] = []
         self._tallies: dict[int, dict[object, int]] = {}
+        self._tallied: set[tuple[int, int | None]] = set()
 
     def take(self, chunk: Chunk) -> None:
         if self._layout.shape is not Shape.TALLY and not self._reading.record:
@@ -100,7 +101,7 @@ class Collector:
         row = [*row, *repeat("", self._width - len(row))]
         steps: Iterable[Callable[[], None]]
         if self._layout.shape is Shape.TALLY:
-            steps = (partial(self._count, *entry) for entry in self._entries(row))
+            steps = (partial(self._count, line, *entry) for entry in self._entries(row))
         else:
             time = self._time(line, row)
             throws = zip(*self._throws([row]), strict=False)
@@ -173,7 +174,7 @@ class Collector:
             face = model.faces.names[self._symbols[die][cell]]
             self._reading.record([Throws(self._names[die], [face], model=model.name, time=time)])
 
-    def _count(self, label: Label, cell: str, count: str) -> None:
+    def _count(self, line: int, label: Label, cell: str, count: str) -> None:
         die, number = self._numbers[label], whole(count)
         if number is None:
             raise InputError(
@@ -183,6 +184,15 @@ class Collector:
             face = self._models[die].faces.names[self._symbols[die][cell]]
             counts = self._tallies.setdefault(die, {})
             counts[face] = counts.get(face, 0) + number
+        entry = die, self._models[die].faces.find(as_face(cell, self._models[die]))
+        if entry in self._tallied and entry[1] is not None:
+            self._once(
+                "twice",
+                f"the face {cell.strip()} of {shown(self._names[die])} is there twice, the second "
+                f"time on {self._reading.unit} {line}. Its counts are added; if one of them "
+                "belongs to another face or die, correct it.",
+            )
+        self._tallied.add(entry)
 
     def _number(self, label: Label) -> int:
         """The place of a label's die in `_names`."""
