@@ -28,13 +28,20 @@ async def request_each(
     broker: Broker, verb: str, requests: Iterable[Mapping[str, object]]
 ) -> list[dict[str, Any]]:
     """The worker's replies, in order. An error in any of them is raised."""
-    async with connect(broker) as link:
-        await link.listen([broker.topics("response", verb)])
-        replies = [await _ask(link, verb, fields) for fields in requests]
+    replies = await replies_to(broker, verb, requests)
     for reply in replies:
         if "error" in reply:
             raise InputError(reply["error"])
     return replies
+
+
+async def replies_to(
+    broker: Broker, verb: str, requests: Iterable[Mapping[str, object]]
+) -> list[dict[str, Any]]:
+    """The worker's replies, in order, errors and all."""
+    async with connect(broker) as link:
+        await link.listen([broker.topics("response", verb)])
+        return [await _ask(link, verb, fields) for fields in requests]
 
 
 async def _ask(link: Link, verb: str, fields: Mapping[str, object]) -> dict[str, Any]:

@@ -15,9 +15,8 @@ from datetime import timedelta
 import msgspec
 
 from deciban.bus.broker import Broker
-from deciban.bus.link import connect
 from deciban.bus.producer import Producer
-from deciban.bus.requests import _ask, check_models, request, request_each
+from deciban.bus.requests import check_models, replies_to, request, request_each
 from deciban.bus.running import run
 from deciban.cli.replay_files import read_files, say
 from deciban.cli.wording import counted
@@ -79,16 +78,12 @@ async def _send_all(
 async def _check_rounds(recordings: Sequence[Recording], broker: Broker) -> None:
     """Throws that the worker refuses use up their numbers, and could never be sent again."""
     wanted = {die: m for each in reversed(recordings) for die, m in each.first_models.items()}
-    clashes = []
-    async with connect(broker) as link:  # `request_each` would raise at the first new die.
-        await link.listen([broker.topics("response", "get")])
-        for die, model in wanted.items():
-            reply = await _ask(link, "get", {"die": die})
-            if error := reply.get("error"):
-                if not error.startswith("there is no die"):
-                    raise InputError(error)
-            elif reply["model"] != model.name and (reply["throws"] or reply["late"]):
-                clashes.append(f"{shown(die)} follows {reply['model']} (not {model.name})")
+    replies = await replies_to(broker, "get", [{"die": die} for die in wanted])
+    clashes = [
+        f"{shown(die)} follows {reply['model']} (not {model.name})"
+        for (die, model), reply in zip(wanted.items(), replies, strict=True)
+        if reply.get("throws") and reply["model"] != model.name  # A new die's reply is an error.
+    ]
     if clashes:
         raise InputError(
             f"nothing was sent: at the worker, {listed(clashes)}. To change a die's model, "
