@@ -1,8 +1,11 @@
 """Small versions of benchmarks/crashes.py."""
 
+from benchmarks.backlog import packet, publish
+from deciban.worker.store import Reader
 from tests.cluster_programs import Cluster, Nats
 from tests.faults import campaign
 from tests.faults.campaign import OVERRIDES, crash
+from tests.programs import Bus, until
 
 
 def test_killing_the_worker_leaves_the_decisions_of_a_replay(mosquitto, serve, bus):
@@ -20,6 +23,25 @@ def test_killing_the_broker_too_loses_and_doubles_nothing(mosquitto, serve, bus)
 def test_unnumbered_throws_count_once_through_kills(mosquitto, serve, bus):
     assert campaign.unnumbered(mosquitto, serve(), bus, 20_000, kills=10) == 20_000
     bus.metrics(throws=20_000)
+
+
+def test_kills_deep_in_a_backlog_of_equal_throws_double_none(mosquitto, serve, started):
+    worker = serve()
+    worker.stop()
+    publish(mosquitto, [packet(n, b"deciban/throws/red", b"3") for n in range(300_000)])
+    bus = started(Bus(mosquitto.port, "deciban/response/get"))
+
+    def committed():
+        with Reader.snapshot(worker.state) as reader:
+            return reader.totals().throws
+
+    for depth in (100_000, 200_000):
+        worker.spawn()
+        until(lambda depth=depth: committed() > depth, 60)
+        worker.kill()
+    worker.start()
+    report = bus.ask("get", die="red")
+    assert report["throws"] + report["late"] == 300_000
 
 
 def test_the_cluster_outlives_workers_its_gateway_and_a_server(mosquitto, bus, started, tmp_path):

@@ -16,7 +16,7 @@ def test_every_throw_counts_once_through_every_fault(first):
 
 def test_acknowledging_before_the_commit_turns_it_red():
     class Hasty(Worker):
-        async def _consume(self, link):
+        async def _consume(self, link, fence):
             while True:
                 messages = await link.take()
                 delivery = self.intake.read(self.engine.sift(messages))

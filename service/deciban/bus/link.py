@@ -133,7 +133,7 @@ class Link(aiomqtt.Client):
 
     def send(self, publication: Publication) -> None:
         """Publish without waiting. A link that is lost, or far behind, drops the message."""
-        if len(self._unconfirmed) < MAX_UNCONFIRMED:
+        if not publication.qos or len(self._unconfirmed) < MAX_UNCONFIRMED:
             self._publish(publication)
 
     async def deliver(self, publications: Iterable[Publication]) -> None:

@@ -16,6 +16,7 @@ from deciban.errors import ServiceError, StorageTrouble
 from deciban.tracking.devices import Input
 from deciban.tracking.outcome import Outcome
 from deciban.worker.engine import Engine
+from deciban.worker.fence import Fence
 from deciban.worker.intake import Delivery, Intake
 from deciban.worker.metrics import Meter
 from deciban.worker.speaker import Speaker
@@ -64,8 +65,9 @@ class Worker:
         """Work one connection until it is lost."""
         lingering = await self.engine.resume(link.session_present)
         self.trouble = None
+        fence = Fence(link, self.engine)
         jobs = [self._stranded.free(link.session_present), self._subscribe(link, lingering)]
-        jobs += [self._consume(link)]
+        jobs += [self._consume(link, fence), fence.run()]
         if self._leads:
             jobs += [self._empty_outbox(link), self._beat(link), self._speaker.show_progress(link)]
             jobs += [self.engine.maintain(partial(self._tell, link))]
@@ -74,7 +76,7 @@ class Worker:
         finally:
             self.online.clear()
 
-    async def _consume(self, link: Link) -> None:
+    async def _consume(self, link: Link, fence: Fence) -> None:
         while True:
             messages = await link.take()
             delivery = self.intake.read(self.engine.sift(messages), link.arrived)
@@ -82,6 +84,7 @@ class Worker:
             link.acknowledge(messages)  # Only after the commit: a crash must redeliver, not lose.
             await self._tell(link, delivery, outcome)
             self._stranded.note(messages)
+            await fence.after(len(messages))
             await self.engine.ready()
 
     async def _tell(self, link: Link, delivery: Delivery, outcome: Outcome) -> None:
