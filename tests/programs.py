@@ -1,7 +1,9 @@
 """Real programs on loopback, for tests and benchmarks: Mosquitto, its clients, and the worker."""
 
 import asyncio
+import contextlib
 import getpass
+import itertools
 import json
 import os
 import shutil
@@ -32,9 +34,15 @@ def program(name):
     return path
 
 
+# Below the ports that outgoing connections take, and apart from those of parallel test processes.
+_PORTS = (12_000 + (os.getpid() % 40 * 500 + step) % 20_000 for step in itertools.count())
+
+
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    for port in _PORTS:
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            break
+    return port
 
 
 def until(condition, timeout=30):

@@ -23,7 +23,6 @@ TIMEOUT, PATIENCE = 2.0, 20.0
 LANES, BULK_JOBS = 32, 8
 _WRONG_LAST_SEQUENCE = (10071, 10164)
 _NO_SUCH_STREAM = 10059
-_NO_PEERS_YET = 10005
 
 
 class Conflict(Exception):
@@ -121,7 +120,7 @@ class Streams:
 
     async def patiently(self, call: Callable[[], Awaitable[T]]) -> T:
         """Rides out an election or a reconnect."""
-        deadline = time.monotonic() + PATIENCE
+        began = time.monotonic()
         while True:
             try:
                 return await call()
@@ -130,12 +129,7 @@ class Streams:
             except (nats.errors.Error, OSError) as error:
                 if isinstance(error, APIError) and error.err_code in _WRONG_LAST_SEQUENCE:
                     raise Conflict from None
-                refused = (
-                    isinstance(error, APIError)
-                    and error.code == 400
-                    and error.err_code != _NO_PEERS_YET
-                )
-                if refused or time.monotonic() > deadline:
+                if time.monotonic() - began > _patience(error):
                     cause = getattr(error, "description", None) or error
                     raise StorageTrouble(f"JetStream cannot be used: {cause}.") from None
                 await asyncio.sleep(0.1)
@@ -165,3 +159,11 @@ class Streams:
                 ) from None
             return None
         return Record(found.seq or 0, found.data or b"")
+
+
+def _patience(error: Exception) -> float:
+    if not isinstance(error, APIError):
+        return PATIENCE
+    if "no suitable peers" in (error.description or ""):
+        return 70  # Servers that have just started may take 30 s to hear of each other.
+    return 0 if error.code == 400 else PATIENCE
