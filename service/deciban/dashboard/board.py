@@ -20,7 +20,7 @@ log = structlog.get_logger()
 
 PAGE = 25
 PAUSE = 0.2
-BUSY, BUSY_BEATS = 2_000, 5
+BUSY = 2_000
 """Past this many throws a second nobody can follow them, so pages are redrawn only now and then."""
 REST_PER_DIE = 5e-6
 """Seconds of rest after a pass over all the dice, by die: over ten times what it takes."""
@@ -37,6 +37,7 @@ class Board:
         self._ranked: object = None
         self._searching = asyncio.Lock()
         self._rested_at = 0.0
+        self._redrawn = 0
         worker.observers += [self._count, self._news.observe, self._trace.observe]
 
     async def run(self) -> None:
@@ -68,7 +69,8 @@ class Board:
         online = worker.online.is_set()
         self._beats += 1
         self._rates.append(metrics.throws_per_second if online else 0.0)
-        if not self._busy() or self._beats % BUSY_BEATS == 0:
+        if not self._busy() or self._beats - self._redrawn >= self._beats_between_redraws():
+            self._redrawn = self._beats
             self._redraw.set()
             self._redraw.clear()
             health = {
@@ -163,6 +165,9 @@ class Board:
 
     def _busy(self) -> bool:
         return bool(self._rates) and self._rates[-1] > BUSY
+
+    def _beats_between_redraws(self) -> float:
+        return min(max(5, self._rates[-1] / BUSY / 2), 12)
 
     def _rest(self) -> float:
         return self._dice * REST_PER_DIE * (4 if self._busy() else 1)
