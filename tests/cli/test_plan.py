@@ -110,7 +110,7 @@ def test_names_stay_text_in_the_terminal_and_the_plot(plan, tmp_path):
 
 def test_a_plot_without_matplotlib_names_the_extra(plan, monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
-    with pytest.raises(InputError, match=r"deciban\[plot\]"):
+    with pytest.raises(InputError, match=r"pip install '\.\[plot\]'"):
         plan("tub", "--plot", tmp_path / "plan.png")
 
 

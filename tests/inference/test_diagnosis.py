@@ -219,7 +219,7 @@ def test_a_reading_may_be_true_or_false(values, sent):
         ({}, "empty"),
         ({"weight": 3}, r"'weight' is not a kind of evidence in the model \(float_test\)"),
         ({"float_test": "flat"}, r"'flat' is not a value of float_test \(level, tilts, sinks\)"),
-        ({"float_test": None}, "None is not a value"),
+        ({"float_test": None}, "null is not a value"),
         ({"float_test": ["tilts"]}, "is not a value"),
         (TILTS | {"weight": 3}, "not a kind of evidence"),
         ({"float_test": "sinks"}, "every hypothesis forbids"),
