@@ -20,10 +20,10 @@ from deciban.worker.engine import HISTORY_PAGE, Tell, letter, stamped
 from deciban.worker.intake import Delivery
 from deciban.worker.pruning import pruned_pages
 from deciban.worker.redelivery import Packets, Redeliveries
+from deciban.worker.settings import MAX_DICE
 from deciban.worker.store import Changes, Commit, Letter, Reader, Store
 from deciban.worker.sweep import Sweep
 
-MAX_DICE = 1_000_000
 OUTBOX_PAGE = 500
 
 
@@ -150,12 +150,14 @@ class LocalEngine:
     def _post(self, outcome: Outcome, commit: Commit) -> None:
         """Number the decisions and alerts, and put them in the history and the outbox."""
         for place, event in enumerate(outcome.events):
-            if not isinstance(event, Cleared):
-                self._number += 1
-                outcome.events[place] = stamped(event, commit.time, self.log, self._number)
-            commit.outbox.append(letter(outcome.events[place]))
-            if not isinstance(event, Cleared):
-                commit.history.append((self._number, commit.outbox[-1].payload))
+            if isinstance(event, Cleared):
+                commit.outbox.append(letter(event))
+                continue
+            self._number += 1
+            outcome.events[place] = stamped(event, commit.time, self.log, self._number)
+            posted = letter(outcome.events[place])
+            commit.outbox.append(posted)
+            commit.history.append((self._number, posted.payload))
 
     def _write(self, *commits: Commit) -> None:
         # The tracker has moved on already, so a commit that fails is kept and tried again.
@@ -179,9 +181,8 @@ class LocalEngine:
         ]
         try:
             return {key: reply for key in keys if (reply := self._store.reset_reply(key))}
-        except (
-            StorageTrouble
-        ) as error:  # The batch counts as seen, so only a restart brings it back.
+        except StorageTrouble as error:
+            # The batch counts as seen, so only a restart brings it back.
             raise ServiceError(str(error)) from None
 
     def _new_models(self) -> list[Model]:

@@ -14,6 +14,8 @@ from deciban.inference.model import Model
 from deciban.inference.presets import NAMES, preset_name
 from deciban.tracking.devices import Input
 
+MAX_DICE = 1_000_000
+
 _STOP = ("tolerance", "alpha", "beta", "p1", "p2", "repeat")
 _PATHS = ("state", "ca_file", "cert_file", "key_file")
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3_600, "d": 86_400}
@@ -31,7 +33,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     state: str | None = None
     http: str | int | None = None
     http_token: str | None = None
-    max_dice: Annotated[int, msgspec.Meta(ge=1)] = 1_000_000
+    max_dice: Annotated[int, msgspec.Meta(ge=1)] = MAX_DICE
     forget_after: str | float | None = None
     prune_after: str | float | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"
