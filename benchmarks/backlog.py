@@ -2,21 +2,18 @@
 
 import contextlib
 import json
-import socket
-import struct
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 from pathlib import Path
 
 import numpy as np
 
+from tests.brokers import packet, pipeline
 from tests.programs import Bus, Mosquitto, Serve, until
 
 BASELINES = Path(__file__).parent / "baselines"
-CONNECT = b"\x10\x0c\x00\x04MQTT\x04\x02\x00\x00\x00\x00"
 LEVEL = [6, 2, 3, 4, 5, 2, 3, 4]
 """Under `tub` these eight throws nearly cancel, so a die that keeps showing them stays open."""
 
@@ -37,28 +34,10 @@ def throws(faces, batch=1, *, numbered=False, names=None):
             yield message | {"source": "rig", "seq": at + 1} if numbered else message
 
 
-def packet(number, topic, payload):
-    """A PUBLISH at QoS 1, of under 16 KiB."""
-    body = struct.pack(f">H{len(topic)}sH", len(topic), topic, number % 65_535 + 1) + payload
-    size = len(body)
-    return bytes([0x32, size] if size < 128 else [0x32, size % 128 + 128, size // 128]) + body
-
-
 def packets(messages):
     """Made ahead. The last is a request, which is answered after all the throws."""
     made = [packet(n, b"deciban/throws", json.dumps(m).encode()) for n, m in enumerate(messages)]
     return [*made, packet(len(made), b"deciban/request/get", b'{"die": "die-0"}')]
-
-
-def publish(mosquitto, made):
-    """Returns when the broker has acknowledged everything."""
-    with socket.create_connection(("127.0.0.1", mosquitto.port)) as sender:
-        writer = threading.Thread(target=sender.sendall, args=[CONNECT + b"".join(made)])
-        writer.start()
-        awaited = 4 * (len(made) + 1)
-        while awaited:
-            awaited -= len(sender.recv(2**16) or sys.exit("the broker closed the connection"))
-        writer.join()
 
 
 class Bench(contextlib.ExitStack):
@@ -80,7 +59,7 @@ class Bench(contextlib.ExitStack):
     def drain(self, front, made, answers=1):
         """Seconds from a stopped program's connecting to its having dealt with a backlog."""
         front.start().stop()
-        publish(self.mosquitto, made)
+        pipeline(self.mosquitto, made)
         bus = self.own(Bus(self.mosquitto.port, ["deciban/metrics", "deciban/response/#"]))
         front.spawn()
         # It sends its metrics as soon as it connects.
@@ -110,7 +89,7 @@ def peer_rate(made, command):
         session = bench.mosquitto.client("mosquitto_sub", "-c", "-i", "peer", "-q", 1)
         session += ["-t", "deciban/throws"]
         subprocess.run([*session, "-E"], check=True)
-        publish(bench.mosquitto, made)
+        pipeline(bench.mosquitto, made)
         count = len(made) - 1
         if command == "mosquitto_sub":
             began = time.perf_counter()

@@ -10,9 +10,10 @@ from pathlib import Path
 
 import nats
 
-from benchmarks.backlog import Bench, open_faces, packet, packets, publish, throws, worker_rate
+from benchmarks.backlog import Bench, open_faces, packets, throws, worker_rate
 from deciban.cluster.catalog import PARTITIONS
 from deciban.cluster.records import partition_of
+from tests.brokers import packet, pipeline
 from tests.cluster_programs import Cluster, Nats
 from tests.faults import campaign
 from tests.programs import Bus, until
@@ -96,7 +97,7 @@ def cost(dice=100_000):
         faces, began = open_faces(dice, 2), time.monotonic()
         for turn in (1, 2):  # A die has its full size from its second batch on.
             messages = list(throws(faces, numbered=True))[(turn - 1) * dice : turn * dice]
-            publish(bench.mosquitto, packets(messages))
+            pipeline(bench.mosquitto, packets(messages))
             until(lambda n=turn * dice: bus.metrics()["throws"] == n, 900)
         rate = 2 * dice / (time.monotonic() - began)
         bucket, results = asyncio.run(stored(servers.url))

@@ -20,7 +20,7 @@ from pathlib import Path
 
 from playwright.sync_api import Browser, Page, Playwright, expect, sync_playwright
 
-from benchmarks.backlog import CONNECT, packet
+from tests.brokers import CONNECT, packet
 from tests.programs import Bus, Mosquitto, Serve, free_port, program, until
 
 DICE, TARGET = 100_000, 0.9

@@ -26,12 +26,15 @@ SEARCH_PATH = f"{os.environ['PATH']}{os.pathsep}/usr/sbin"
 NO_DELAY = socket.IPPROTO_TCP, socket.TCP_NODELAY, 1
 
 
-def program(name):
-    """Where a program is. Without it the test is skipped, or in CI fails."""
-    path = shutil.which(name, path=SEARCH_PATH)
-    if path is None:
+def require(installed, name):
+    """Without it the test is skipped, or in CI fails."""
+    if not installed:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
-    return path
+    return installed
+
+
+def program(name, path=SEARCH_PATH):
+    return require(shutil.which(name, path=path), name)
 
 
 # Below the ports that outgoing connections take, and apart from those of parallel test processes.
@@ -89,16 +92,35 @@ class Process:
             self.process.wait()
 
 
-class Mosquitto(Process):
-    """With the settings that the project ships, less any that `without` names."""
+class Server(Process):
+    """A broker."""
 
-    def __init__(self, folder, extra="allow_anonymous true", without=()):
+    port = None
+
+    @property
+    def url(self):
+        return f"mqtt://127.0.0.1:{self.port}"
+
+    def start(self):
+        self.spawn()
+        until(lambda: listening(self.port) or self.process.poll() is not None, 120)
+        assert self.process.poll() is None, self.output()
+        return self
+
+    def client(self, name, *arguments):
+        """The command line of mosquitto_pub or mosquitto_sub, aimed at this broker."""
+        return [program(name), "-h", "127.0.0.1", "-p", str(self.port), *map(str, arguments)]
+
+
+class Mosquitto(Server):
+    """With the settings that the project ships, less any that `without` names; or with none."""
+
+    def __init__(self, folder, extra="allow_anonymous true", without=(), stock=False, binary=None):
         self.port = free_port()
-        self.url = f"mqtt://127.0.0.1:{self.port}"
-        shipped = (ROOT / "deploy" / "mosquitto.conf").read_text().splitlines()
+        shipped = "" if stock else (ROOT / "deploy" / "mosquitto.conf").read_text()
         config = folder / f"mosquitto-{self.port}.conf"
         lines = [
-            *(line for line in shipped if not line.startswith(tuple(without))),
+            *(line for line in shipped.splitlines() if not line.startswith(tuple(without))),
             f"user {getpass.getuser()}",
             f"persistence_location {folder}/",
             f"persistence_file mosquitto-{self.port}.db",
@@ -106,17 +128,7 @@ class Mosquitto(Process):
             extra,
         ]
         config.write_text("\n".join(lines) + "\n")
-        super().__init__([program("mosquitto"), "-c", config], config.with_suffix(".log"))
-
-    def start(self):
-        self.spawn()
-        until(lambda: listening(self.port) or self.process.poll() is not None)
-        assert self.process.poll() is None, self.output()
-        return self
-
-    def client(self, name, *arguments):
-        """The command line of mosquitto_pub or mosquitto_sub, aimed at this broker."""
-        return [program(name), "-h", "127.0.0.1", "-p", str(self.port), *map(str, arguments)]
+        super().__init__([binary or program("mosquitto"), "-c", config], config.with_suffix(".log"))
 
 
 class Embedded:
@@ -155,7 +167,8 @@ class Serve(Process):
 class Bus:
     """A plain paho client that records everything under one filter, or several."""
 
-    def __init__(self, port, topic="deciban/#"):
+    def __init__(self, port, topic="deciban/#", prefix="deciban"):
+        self.prefix = prefix
         topics = [topic] if isinstance(topic, str) else topic
         self.messages = []
         self._by_topic = defaultdict(list)
@@ -186,7 +199,7 @@ class Bus:
         self._client.publish(topic, payload, qos, retain).wait_for_publish(30)
 
     def throw(self, die, *faces, **fields):
-        self.publish("deciban/throws", {"die": die, "faces": faces, **fields})
+        self.publish(f"{self.prefix}/throws", {"die": die, "faces": faces, **fields})
 
     def raw(self, topic):
         wild = {"#", "+"} & set(topic)
@@ -200,21 +213,21 @@ class Bus:
 
     def heard(self, topic, count=0, timeout=30):
         """The JSON payloads on a topic under the prefix, once there are at least `count`."""
-        until(lambda: len(self.raw(f"deciban/{topic}")) >= count, timeout)
-        return [json.loads(payload or "null") for payload in self.raw(f"deciban/{topic}")]
+        until(lambda: len(self.raw(f"{self.prefix}/{topic}")) >= count, timeout)
+        return [json.loads(payload or "null") for payload in self.raw(f"{self.prefix}/{topic}")]
 
     def ask(self, verb, **fields):
         self._asked += 1
         transaction = fields.setdefault("transaction", f"{id(self)}-{self._asked}")
 
-        topic = f"deciban/response/{verb}"
+        topic = f"{self.prefix}/response/{verb}"
         before = len(self.raw(topic))
 
         def replies():
             fresh = map(json.loads, self.raw(topic)[before:])
             return [reply for reply in fresh if reply.get("transaction") == transaction]
 
-        self.publish(f"deciban/request/{verb}", fields)
+        self.publish(f"{self.prefix}/request/{verb}", fields)
         return until(replies)[0]
 
     def history(self):
@@ -236,3 +249,16 @@ class Bus:
         except AssertionError:
             raise AssertionError(f"wanted {wanted}, but the metrics are {latest}") from None
         return latest
+
+
+def caught_up(worker):
+    """Waits until the worker has looked for losses since it last started."""
+    return worker.wait_for('"caught up"')
+
+
+def assert_no_alarm(bus, worker):
+    caught_up(worker)
+    assert "miscounted" not in worker.output()
+    heard = len(bus.heard("metrics"))
+    metrics = bus.heard("metrics", heard + 1)[-1]
+    assert (metrics["losses"], metrics["uncertain"]) == (0, 0)

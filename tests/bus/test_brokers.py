@@ -10,8 +10,9 @@ import pytest
 import trustme
 
 from deciban import Broker, InputError, Model, Producer, ServiceError
-from deciban.bus.link import Publication, connect
-from tests.programs import Bus, Mosquitto, Serve, program, until
+from deciban.bus.connecting import connect
+from deciban.bus.link import Publication
+from tests.programs import Bus, Mosquitto, Serve, assert_no_alarm, program, until
 
 SECRET = "s3cret/w@rd"
 
@@ -43,6 +44,7 @@ def test_a_backlog_of_mixed_qos_strands_no_throw(mosquitto, serve, bus):
         subprocess.run(publish, input=b"3\n" * count, check=True, timeout=60)
     worker.start()
     bus.metrics(throws=1_505, qos0=5)
+    assert_no_alarm(bus, worker)
 
 
 async def test_only_acknowledged_messages_are_forgotten_by_the_broker(mosquitto):

@@ -10,6 +10,7 @@ import pytest
 from deciban.cli import replay_bus
 from deciban.files.catalogue import Catalogue
 from deciban.files.recording import Recording
+from deciban.files.resuming import Resumption
 from deciban.tracking.commands import Throws
 
 CAPTURE = """\
@@ -33,7 +34,7 @@ def test_a_file_sent_twice_counts_once_and_its_export_replays(deciban, broker, s
     for _ in range(2):
         result = deciban(*arguments, input=CAPTURE)
         assert outcomes(result) == [("red", 2, "loaded", 14, 1), ("big", 1, "undecided", 1, 0)]
-    assert "comes from the file's content" in result.stderr
+    assert "sending 0 new throws" in result.stderr
 
     export = deciban("export", "--state", worker.state).stdout
     assert outcomes(deciban("replay", "-", "--json", input=export)) == [
@@ -95,7 +96,7 @@ def test_throws_keep_their_recorded_pace(monkeypatch, speed, moments):
 
     monkeypatch.setattr(replay_bus, "time", SimpleNamespace(monotonic=lambda: clock[0]))
     monkeypatch.setattr(replay_bus, "asyncio", SimpleNamespace(sleep=sleep))
-    recording = Recording("rolls", io.BytesIO(), Catalogue(["d6"], {}))
+    recording = Recording("-", "rolls", io.BytesIO(), Catalogue(["d6"], {}))
     recording.add(Throws("red", [6], time=time) for time in (1_000.0, 1_010.0, 1_040.0))
-    asyncio.run(replay_bus._send(recording, SimpleNamespace(throw=throw), speed))
+    asyncio.run(replay_bus._send(Resumption(recording, "s"), SimpleNamespace(throw=throw), speed))
     assert sent == moments

@@ -9,7 +9,8 @@ import sys
 import time
 from collections import Counter, defaultdict
 
-from deciban import Model, Producer
+from deciban import Broker, Model
+from deciban.bus.sender import Sender
 from tests.programs import until
 
 OVERRIDES = ["--model", "d6", "--tolerance", "0.5"]
@@ -17,7 +18,7 @@ OVERRIDES = ["--model", "d6", "--tolerance", "0.5"]
 MODEL = Model.load("d6", tolerance=0.5)
 
 
-class Timed(Producer):
+class Timed(Sender):
     """Notes the longest that any throw has waited for its receipt."""
 
     def __init__(self, *arguments):
@@ -46,7 +47,7 @@ def throws_of(dice, each, seed=0):
     }
 
 
-def send(url, throws, faults, batch=10):
+def send(url, throws, faults, batch=10, prefix=None):
     """Sends every throw, and sets off the faults at even steps. Returns the longest wait."""
     each = len(next(iter(throws.values())))
     messages = [
@@ -57,7 +58,7 @@ def send(url, throws, faults, batch=10):
 
     async def main():
         busy = None
-        async with Timed(url, MODEL) as producer:
+        async with Timed(Broker.at(url, prefix), MODEL) as producer:
             for place, (die, faces) in enumerate(messages):
                 if place in due:
                     await (busy or asyncio.sleep(0))
@@ -71,10 +72,10 @@ def send(url, throws, faults, batch=10):
     return asyncio.run(main())
 
 
-def crash(program):
+def crash(program, how=signal.SIGKILL):
     def fault():
         time.sleep(random.uniform(0, 0.02))  # So that it falls anywhere in a commit.
-        program.kill()
+        program.stop(how)
         program.start()
 
     return fault

@@ -9,15 +9,16 @@ from deciban.tracking import export
 from deciban.worker.local import LocalEngine
 from deciban.worker.store import Store
 from tests import plain
+from tests.faults.world import LOSSES
 
 
 class Expected:
-    """Each committed message once, each number once, each transaction once, a throw at a time."""
+    """Each number once, each transaction once, a throw at a time."""
 
     def __init__(self, applied):
         self.rounds, self.numbers = {}, {}
         self.events, self.standing, self.seen, self.totals = [], {}, set(), Counter()
-        for queued in dict.fromkeys(applied):
+        for queued in applied:
             body = queued.body
             if "transaction" in body:
                 self._reset(body)
@@ -39,7 +40,7 @@ class Expected:
 
     def _reset(self, body):
         die = body["die"]
-        if self._is_new(body["transaction"]) and die in self.rounds:
+        if self._is_new(die, body["transaction"]) and die in self.rounds:
             self.rounds[die] = plain.tub()
             self.numbers[die] += 1
             self.standing.pop(die, None)
@@ -61,9 +62,28 @@ class Expected:
             self.events.append((die, self.numbers[die], kind, current.alerts[kind]))
 
 
+def check_alarms(world, totals, dropped):
+    """Whatever the broker lost or doubled is admitted, and nothing else is."""
+    assert totals.losses or not dropped, "a loss was silent"
+    assert not totals.losses or world.lost or set(world.faults) & set(LOSSES), "a false alarm"
+    again = Counter(world.applied) - Counter(set(world.applied))
+    doubled = sum(
+        len(each.body.get("faces", ())) * times
+        for each, times in again.items()
+        if "seq" not in each.body
+    )
+    if (world.broker.habit == "faithful" and not totals.losses) or set(world.faults) <= {"stop"}:
+        assert totals.uncertain == 0, "a false doubt"
+    if world.broker.habit != "faithful":
+        assert doubled <= totals.uncertain, "a throw counted twice in silence"
+
+
 def check(world, path, model):
-    expected = Expected(world.applied)
-    assert set(world.required) <= set(world.applied), "an unnumbered message was lost"
+    once = list(dict.fromkeys(world.applied))
+    expected = Expected(once if world.broker.habit == "faithful" else world.applied)
+    arrived = {id(each.body) for each in once}
+    dropped = {id(each.body) for each in world.lost} - arrived
+    assert all(id(body) in arrived | dropped for body in world.unnumbered), "a message was lost"
     for (source, die), bodies in world.numbered.items():
         last = sum(len(body["faces"]) for body in bodies)
         assert all((source, die, n + 1) in expected.seen for n in range(last)), "a throw was lost"
@@ -74,7 +94,8 @@ def check(world, path, model):
         (e["die"], e["round"], e.get("kind") or e["decision"], e.get("throw") or e["throws"])
         for e in events
     ]
-    assert {t: json.loads(p)["number"] for t, p in world.retained.items() if p} == {
+    retained = world.broker.retained.items()
+    assert {t: json.loads(p)["number"] for t, p in retained if p and "/decisions/" in t} == {
         f"deciban/decisions/{quote(die, safe='')}": n for die, n in expected.standing.items()
     }
 
@@ -85,6 +106,7 @@ def check(world, path, model):
         totals = store.totals()
         assert (totals.throws, totals.late) == (expected.totals["throws"], expected.totals["late"])
         assert totals.missing == 0
+        check_alarms(world, totals, dropped - {id(None)})
         assert [json.loads(payload) for payload in store.history(0, 10_000)] == events
         first, *lines = export.lines(store.models(), store.journal())
 

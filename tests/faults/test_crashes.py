@@ -1,7 +1,7 @@
 """Small versions of benchmarks/crashes.py."""
 
-from benchmarks.backlog import packet, publish
 from deciban.worker.store import Reader
+from tests.brokers import packet, pipeline
 from tests.cluster_programs import Cluster, Nats
 from tests.faults import campaign
 from tests.faults.campaign import OVERRIDES, crash
@@ -28,7 +28,7 @@ def test_unnumbered_throws_count_once_through_kills(mosquitto, serve, bus):
 def test_kills_deep_in_a_backlog_of_equal_throws_double_none(mosquitto, serve, started):
     worker = serve()
     worker.stop()
-    publish(mosquitto, [packet(n, b"deciban/throws/red", b"3") for n in range(300_000)])
+    pipeline(mosquitto, [packet(n, b"deciban/throws/red", b"3") for n in range(300_000)])
     bus = started(Bus(mosquitto.port, "deciban/response/get"))
 
     def committed():

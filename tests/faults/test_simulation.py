@@ -2,8 +2,10 @@ from collections import Counter
 
 import pytest
 
+from deciban.worker.markers import Markers
 from deciban.worker.redelivery import Redeliveries
 from deciban.worker.service import Worker
+from tests.faults.broker import HABITS
 from tests.faults.simulation import simulate
 from tests.faults.world import FAULTS
 
@@ -11,25 +13,42 @@ from tests.faults.world import FAULTS
 @pytest.mark.parametrize("first", [0, 100, 200])
 def test_every_throw_counts_once_through_every_fault(first):
     faults = sum((simulate(seed) for seed in range(first, first + 100)), Counter())
-    assert set(faults) == set(FAULTS)
+    assert set(faults) == {*FAULTS, *HABITS}
+
+
+def assert_red(reason, worker_class=Worker):
+    with pytest.raises(AssertionError, match=rf"seed \d+ fails.*{reason}"):
+        for seed in range(100):
+            simulate(seed, worker_class)
 
 
 def test_acknowledging_before_the_commit_turns_it_red():
     class Hasty(Worker):
-        async def _consume(self, link, fence):
+        async def _consume(self, inlet):
             while True:
-                messages = await link.take()
+                messages = await inlet.link.take()
+                packets = inlet.number(messages)
                 delivery = self.intake.read(self.engine.sift(messages))
-                link.acknowledge(messages)
-                await self._speaker.respond(link, delivery, await self.engine.commit(delivery))
+                delivery.packets = packets
+                await inlet.acknowledge(messages)
+                await self._tell(delivery, await self.engine.commit(delivery))
 
-    with pytest.raises(AssertionError, match=r"seed \d+ fails.*was lost"):
-        for seed in range(50):
-            simulate(seed, Hasty)
+    assert_red("was lost", Hasty)
 
 
 def test_forgetting_the_committed_packets_turns_it_red(monkeypatch):
-    monkeypatch.setattr("deciban.worker.local.Redeliveries", lambda *_: Redeliveries())
-    with pytest.raises(AssertionError, match=r"seed \d+ fails"):
-        for seed in range(50):
-            simulate(seed)
+    async def none(_):
+        return []
+
+    monkeypatch.setattr("deciban.worker.local.LocalEngine.packets", none)
+    assert_red("")
+
+
+def test_overlooking_missing_markers_turns_it_red(monkeypatch):
+    monkeypatch.setattr(Markers, "missing", [])
+    assert_red("a loss was silent")
+
+
+def test_trusting_a_broker_that_renumbers_turns_it_red(monkeypatch):
+    monkeypatch.setattr(Redeliveries, "_is_doubtful", lambda *_: False)
+    assert_red("twice in silence")

@@ -13,7 +13,7 @@ from deciban.tracking.commands import Reset, Throws
 from deciban.worker.intake import Delivery
 from deciban.worker.local import LocalEngine
 from deciban.worker.store import Store
-from tests.programs import until
+from tests.programs import Bus, until
 
 TUB = Model.load("tub")
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
@@ -77,7 +77,9 @@ def test_a_full_disk_stops_the_acknowledgements_until_there_is_room(mosquitto, s
     assert bus.heard("decisions/red", 1)[0]["throws"] == 14
 
 
-def test_a_backup_of_a_running_worker_restores_under_a_new_log(serve, bus, deciban, tmp_path):
+def test_a_backup_of_a_running_worker_restores_under_a_new_log(
+    serve, broker, bus, started, deciban, tmp_path
+):
     worker = serve()
     bus.throw("done", 1, 1, 1, 1)
     bus.throw("open", *[6] * 10)
@@ -96,7 +98,10 @@ def test_a_backup_of_a_running_worker_restores_under_a_new_log(serve, bus, decib
     bus.throw("open", *[6] * 4)
     assert bus.heard("decisions/open", 1)[0]["throws"] == 14
     assert [event["die"] for event in bus.history()] == ["done", "open"]
-    assert len({each["id"] for each in bus.heard("decisions/#")}) == 3
+    assert len({each["id"] for each in bus.heard("decisions/#") if each}) == 3
+    retained = started(Bus(broker.port))
+    retained.metrics()
+    assert {each["die"] for each in retained.heard("decisions/#", 2)} == {"done", "open"}
 
 
 def test_pruning_drops_whole_finished_rounds_and_no_open_one(serve, bus, deciban):

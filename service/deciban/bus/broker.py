@@ -10,7 +10,7 @@ from deciban.bus.topics import Topics
 from deciban.inference.errors import InputError
 
 DEFAULT_URL = "mqtt://localhost:1883"
-_PORTS = {"mqtt": 1883, "mqtts": 8883}
+_PORTS = {"mqtt": 1883, "mqtts": 8883, "ws": 80, "wss": 443}
 
 
 @dataclass(frozen=True)
@@ -23,10 +23,13 @@ class Broker:
     username: str | None = None
     password: str | None = field(default=None, repr=False)
     tls: ssl.SSLContext | None = None
+    path: str | None = field(default=None, repr=False)
+    """For WebSockets. Its query may hold a token."""
 
     def __str__(self) -> str:
         host = f"[{self.host}]" if ":" in self.host else self.host
-        return f"{'mqtts' if self.tls else 'mqtt'}://{host}:{self.port}"
+        scheme = "mqtt" if self.path is None else "ws"
+        return f"{scheme}{'s' if self.tls else ''}://{host}:{self.port}"
 
     @classmethod
     def at(
@@ -46,21 +49,26 @@ class Broker:
             host, port = parts.hostname, parts.port
             if parts.scheme not in _PORTS or not host or port == 0 or not host.encode("idna"):
                 raise ValueError
-            if parts.path.strip("/") or parts.query or parts.fragment:
+            websocket = parts.scheme in ("ws", "wss")
+            if parts.fragment or (not websocket and (parts.path.strip("/") or parts.query)):
+                raise ValueError
+            if "@" in parts.path + parts.query:  # The rest of a password, taken for a path.
                 raise ValueError
         except ValueError:
             # The URL is not shown, since it may hold a password.
             raise InputError(
-                "--broker must be mqtt://[USER[:PASSWORD]@]HOST[:PORT], or mqtts:// for TLS. "
+                "--broker must be mqtt://[USER[:PASSWORD]@]HOST[:PORT], or mqtts:// for TLS; "
+                "ws:// and wss:// also take a path. "
                 "Percent-encode any / ? # or @ in a password, or set DECIBAN_PASSWORD."
             ) from None
         username = unquote(parts.username or "") or username or os.getenv("DECIBAN_USERNAME")
         password = unquote(parts.password or "") or password or os.getenv("DECIBAN_PASSWORD")
         if password and not username:
             raise InputError("a password needs a user name: mqtt://USER@HOST, or DECIBAN_USERNAME.")
-        secure = parts.scheme == "mqtts"
+        secure = parts.scheme in ("mqtts", "wss")
         if not secure and (ca_file or cert_file or key_file):
-            raise InputError("certificates need TLS: give --broker as mqtts://HOST.")
+            raise InputError("certificates need TLS: give --broker as mqtts://HOST or wss://HOST.")
+        path = f"{parts.path or '/mqtt'}?{parts.query}".removesuffix("?")
         return cls(
             host,
             port or _PORTS[parts.scheme],
@@ -68,6 +76,7 @@ class Broker:
             username,
             password,
             tls_context(ca_file, cert_file, key_file) if secure else None,
+            path if websocket else None,
         )
 
 

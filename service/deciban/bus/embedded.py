@@ -1,5 +1,6 @@
 """A broker inside this process, for the demo. It is slow, and keeps nothing on disk."""
 
+import asyncio
 import contextlib
 import logging
 from collections.abc import AsyncIterator
@@ -11,6 +12,18 @@ from deciban.bus.broker import Broker
 
 
 class _Server(Amqtt):  # type: ignore[misc]
+    async def stream_connected(
+        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, listener_name: str
+    ) -> None:
+        # amqtt would misread a greeting in MQTT 5, and wait for the rest of it.
+        greeting = await reader.read(2**16)
+        if reader.at_eof() or b"\x00\x04MQTT\x05" in greeting[:12]:
+            writer.write(b"\x20\x02\x00\x01")  # CONNACK: unacceptable protocol version.
+            writer.close()
+        else:
+            reader.feed_data(greeting)
+            await super().stream_connected(reader, writer, listener_name)
+
     async def _publish_retained_messages_for_subscription(
         self, subscription: tuple[str, int], session: Any
     ) -> None:

@@ -8,25 +8,30 @@ import asyncio
 import contextlib
 import logging
 import math
-import secrets
-import ssl
 import struct
-import time
 from collections import deque
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import aiomqtt
-from aiomqtt.exceptions import MqttConnectError
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
+from paho.mqtt.reasoncodes import ReasonCode
 
 from deciban.bus.broker import Broker
+from deciban.bus.inbox import Inbox
 from deciban.bus.sieve import PUBACK, Message, Sieve, Splitter
 from deciban.errors import ServiceError
 
-BATCH_MESSAGES = 1_000
-BATCH_BYTES = 2 * 2**20
+WINDOW = 45_000
+"""What a broker may send ahead of our acknowledgements. What is in flight is not in its queue, so
+it cannot be dropped. This and the packet ids that a worker remembers fit in 65,535 together."""
 MAX_UNCONFIRMED = 30_000
 """Packet ids run out at 65,535, so `send` gives up well before."""
+ROOMY = 120_000
+"""What can be cut into parts is kept under this. Hosted brokers take packets of 128 KB."""
+FOR_EVER = 2**32 - 1
 
 _pack_ack = struct.Struct("!BBH").pack
 _QUIET = logging.Logger("mqtt", logging.CRITICAL)
@@ -42,45 +47,57 @@ class Publication(NamedTuple):
     qos: int = 1
     retain: bool = False
 
+    @property
+    def size(self) -> int:
+        """No less than the bytes of its packet."""
+        return len(self.topic.encode()) + len(self.payload) + 10
+
+
+@dataclass
+class _Consignment:
+    """Publications that somebody waits for."""
+
+    unconfirmed: int
+    refused: dict[Publication, str] = field(default_factory=dict)
+
 
 class Link(aiomqtt.Client):
-    def __init__(self, broker: Broker, session: str | None, will: Publication | None) -> None:
+    def __init__(
+        self, broker: Broker, client_id: str, will: Publication | None, *, lasting: bool, v5: bool
+    ) -> None:
         super().__init__(
             broker.host,
             broker.port,
             username=broker.username,
             password=broker.password,
             tls_context=broker.tls,
-            identifier=session or f"deciban-{secrets.token_hex(7)}",
-            clean_session=session is None,
+            transport="tcp" if broker.path is None else "websockets",
+            websocket_path=broker.path,
+            identifier=client_id,
             will=will and aiomqtt.Will(*will),
             keepalive=30,
             max_inflight_messages=0,
             logger=_QUIET,
+            **_session(lasting, v5),
         )
-        self.broker = broker
-        self.arrived = 0.0
-        """When the first message of the last `take` came in, by `time.monotonic`."""
-        self._reads: deque[tuple[int, float]] = deque()  # The messages so far, and the time.
-        self._taken = 0
+        self.broker, self.v5 = broker, v5
+        self.session_present = False
+        self.largest: float = math.inf
+        """The most bytes in a packet, where the broker says."""
         self.failure: OSError | None = None
-        self._splitter = Splitter()
-        self._inbox: list[Message] = []
-        self._inbox_bytes = 0
-        self._unconfirmed: set[int] = set()
-        self._received, self._confirmed = asyncio.Event(), asyncio.Event()
+        self.farewell: str | None = None
+        """The reason that the broker gave for ending the connection."""
+        self.on_refusal: Callable[[Publication, str], None] = lambda *_: None
+        """Is told when the broker refuses what `send` published."""
+        self.inbox = Inbox()
+        self._quota = MAX_UNCONFIRMED
+        self._held: deque[tuple[Publication, _Consignment | None]] = deque()
+        self._unconfirmed: dict[int, tuple[Publication, _Consignment | None]] = {}
+        self._received, self._progressed = asyncio.Event(), asyncio.Event()
         self._paused = self._closed = False
         self._open_socket = self._client._create_socket
         self._client._create_socket = self._open_sieve  # type: ignore[method-assign]
-        self._client.on_publish = lambda _client, _data, mid, *_: self._on_confirmed(mid)
-
-    @property
-    def session_present(self) -> bool:
-        return self._splitter.session_present
-
-    @property
-    def idle(self) -> bool:
-        return not self._inbox
+        self._client.on_publish = self._on_confirmed
 
     async def listen(self, filters: Sequence[str], instead_of: Sequence[str] = ()) -> None:
         """Subscribe at QoS 1. A resumed session's backlog comes before the answer: keep taking."""
@@ -102,22 +119,10 @@ class Link(aiomqtt.Client):
     async def take(self) -> list[Message]:
         """Whatever has arrived, up to a batch. Waits for the first message, never for more."""
         await asyncio.sleep(0)  # A backlog must not starve the other tasks.
-        while not self._inbox:
+        while not self.inbox:
             await self._wait(self._received)
-        messages = self._inbox[:BATCH_MESSAGES]
-        size = 0
-        for count, message in enumerate(messages, 1):
-            size += len(message.payload)
-            if size >= BATCH_BYTES:
-                del messages[count:]
-                break
-        del self._inbox[: len(messages)]
-        self._inbox_bytes -= size
-        self._taken += len(messages)
-        self.arrived = self._reads[0][1]
-        while self._reads and self._reads[0][0] <= self._taken:
-            self._reads.popleft()
-        if self._paused and not self._closed and not self._is_full():
+        messages = self.inbox.batch()
+        if self._paused and not self._closed and not self.inbox.full:
             self._paused = False
             self._loop.add_reader(self._sieve.fileno(), self._read)
         return messages
@@ -133,15 +138,32 @@ class Link(aiomqtt.Client):
 
     def send(self, publication: Publication) -> None:
         """Publish without waiting. A link that is lost, or far behind, drops the message."""
-        if not publication.qos or len(self._unconfirmed) < MAX_UNCONFIRMED:
-            self._publish(publication)
+        if not publication.qos:
+            self._client.publish(*publication)
+        elif len(self._held) + len(self._unconfirmed) < MAX_UNCONFIRMED:
+            self._held.append((publication, None))
+            self._release()
 
-    async def deliver(self, publications: Iterable[Publication]) -> None:
-        """Publish, and wait until the broker has confirmed them all."""
-        waiting = {self._publish(publication) for publication in publications}
+    async def drain(self) -> None:
+        """Wait until all that was sent has been written to the socket."""
         self._client.loop_write()
-        while not waiting.isdisjoint(self._unconfirmed):
-            await self._wait(self._confirmed)
+        while self._held or self._client.want_write():
+            await self._wait(self._progressed)
+
+    async def deliver(self, publications: Sequence[Publication]) -> dict[Publication, str]:
+        """Publish, and wait for the broker's answers. Returns its reasons for any refusals."""
+        consignment = _Consignment(len(publications))
+        self._held += [(publication, consignment) for publication in publications]
+        self._release()
+        self._client.loop_write()
+        while consignment.unconfirmed:
+            await self._wait(self._progressed)
+        return consignment.refused
+
+    async def leave(self) -> None:
+        """Say goodbye, so that the broker does not publish the will."""
+        with contextlib.suppress(aiomqtt.MqttError):
+            await self.__aexit__(None, None, None)
 
     def abandon(self) -> None:
         """Close the socket, whatever state it is in."""
@@ -150,10 +172,10 @@ class Link(aiomqtt.Client):
             if future.done() and not future.cancelled():
                 future.exception()  # Marks it as seen.
 
-    def _publish(self, publication: Publication) -> int:
-        mid = self._client.publish(*publication).mid
-        self._unconfirmed.add(mid)
-        return mid
+    def _release(self) -> None:
+        while self._held and len(self._unconfirmed) < self._quota:
+            held = self._held.popleft()
+            self._unconfirmed[self._client.publish(*held[0]).mid] = held
 
     async def _wait(self, event: asyncio.Event) -> None:
         if self._closed:
@@ -162,10 +184,8 @@ class Link(aiomqtt.Client):
         await event.wait()
 
     def _lost(self) -> LinkDown:
-        return LinkDown(f"the connection to {self.broker} was lost.")
-
-    def _is_full(self) -> bool:
-        return len(self._inbox) >= 2 * BATCH_MESSAGES or self._inbox_bytes >= 2 * BATCH_BYTES
+        said = f" The broker said: {self.farewell}." if self.farewell else ""
+        return LinkDown(f"the connection to {self.broker} was lost.{said}")
 
     def _open_sieve(self) -> Sieve:
         try:
@@ -173,13 +193,26 @@ class Link(aiomqtt.Client):
         except OSError as error:
             self.failure = error
             raise
-        self._sieve = Sieve(sock, self._splitter, self._on_messages, self._on_closed)  # type: ignore[arg-type]
+        self._sieve = Sieve(sock, Splitter(self.v5), self._on_read, self._on_closed)  # type: ignore[arg-type]
         return self._sieve
 
     def _read(self) -> None:
         self._client.loop_read()
         while self._sieve.pending():
             self._client.loop_read()
+
+    def _on_connect(self, *event: Any) -> None:
+        _, _, flags, _, terms = event
+        self.session_present = flags.session_present
+        self.largest = getattr(terms, "MaximumPacketSize", self.largest)
+        self._quota = min(self._quota, getattr(terms, "ReceiveMaximum", self._quota))
+        super()._on_connect(*event)
+
+    def _on_disconnect(self, *event: Any) -> None:
+        _, _, flags, reason, _ = event
+        if flags.is_disconnect_packet_from_server and reason.is_failure:
+            self.farewell = str(reason)
+        super()._on_disconnect(*event)
 
     def _on_socket_register_write(self, client: Any, userdata: Any, sock: Any) -> None:
         # aiomqtt adds its writer a turn later. If the data has been written by then, nothing
@@ -190,72 +223,48 @@ class Link(aiomqtt.Client):
 
         self._loop.call_soon_threadsafe(add_writer)
 
-    def _on_messages(self, messages: list[Message]) -> None:
-        self._inbox += messages
-        self._reads.append((self._taken + len(self._inbox), time.monotonic()))
-        self._inbox_bytes += sum([len(message.payload) for message in messages])
-        self._received.set()
-        if self._is_full():  # A broker may send far more than its own limit on messages in flight.
+    def _on_socket_unregister_write(self, client: Any, userdata: Any, sock: Any) -> None:
+        super()._on_socket_unregister_write(client, userdata, sock)
+        self._progressed.set()
+
+    def _on_read(self, messages: list[Message]) -> None:
+        self._client._ping_t = 0  # The answer to a ping may be far behind; any byte shows life.
+        if messages:
+            self.inbox.add(messages)
+            self._received.set()
+        if self.inbox.full and not self._paused:
             self._paused = True
             self._loop.remove_reader(self._sieve.fileno())
 
-    def _on_confirmed(self, mid: int) -> None:
-        self._unconfirmed.discard(mid)
-        self._confirmed.set()
+    def _on_confirmed(self, _: Any, __: Any, mid: int, reason: ReasonCode, ___: Any) -> None:
+        publication, consignment = self._unconfirmed.pop(mid, (None, None))
+        if publication is None:  # It went at QoS 0.
+            return
+        if consignment:
+            consignment.unconfirmed -= 1
+            if reason.is_failure:
+                consignment.refused[publication] = str(reason)
+        elif reason.is_failure:
+            self.on_refusal(publication, str(reason))
+        if self._held:  # Not from here: paho is in the middle of its own books.
+            self._loop.call_soon(self._release)
+        self._progressed.set()
 
     def _on_closed(self, error: OSError | None) -> None:
         self._closed, self.failure = True, error
         self._received.set()
-        self._confirmed.set()
+        self._progressed.set()
         futures: list[asyncio.Future[Any]] = [self._connected, *self._pending_subscribes.values()]
         for waiting in futures:
             if not waiting.done():
                 waiting.set_exception(aiomqtt.MqttError("it closed the connection"))
 
 
-@contextlib.asynccontextmanager
-async def connect(
-    broker: Broker, *, session: str | None = None, will: Publication | None = None
-) -> AsyncIterator[Link]:
-    """A link with a clean session, or with the lasting one of the client id `session`.
-
-    A link with a will is cut, not closed politely, so that the broker always publishes the will.
-    """
-    link = Link(broker, session, will)
-    try:
-        try:
-            await link.__aenter__()
-        except aiomqtt.MqttError as error:
-            raise _explained(broker, link.failure or error) from None
-        yield link
-        if will is None:
-            with contextlib.suppress(aiomqtt.MqttError):
-                await link.__aexit__(None, None, None)
-    finally:
-        link.abandon()
-
-
-def _explained(broker: Broker, error: Exception) -> ServiceError:
-    if isinstance(error, ssl.SSLCertVerificationError):
-        return ServiceError(
-            f"the certificate of {broker} is not trusted: {error.verify_message}. "
-            "For a private CA, give --ca-file."
-        )
-    if isinstance(error, ssl.SSLError) and not isinstance(error, ssl.SSLEOFError):
-        return ServiceError(
-            f"TLS with {broker} failed: {error.reason}. Check that the port speaks TLS, "
-            "and whether it wants --cert-file and --key-file."
-        )
-    if isinstance(error, MqttConnectError) and error.rc != "Server unavailable":
-        return ServiceError(
-            f"the broker at {broker} refused the login: {error.rc}. "
-            "Check the user name and DECIBAN_PASSWORD."
-        )
-    if isinstance(error, ConnectionRefusedError):
-        return LinkDown(
-            f"no broker answers at {broker}. Start one with: mosquitto -p {broker.port}"
-        )
-    return LinkDown(
-        f"cannot connect to {broker}: {getattr(error, 'strerror', None) or error}. "
-        "Check the address, and whether the port wants mqtt://, mqtts:// or a client certificate."
-    )
+def _session(lasting: bool, v5: bool) -> dict[str, Any]:
+    """How each version of MQTT asks for a session."""
+    if not v5:
+        return {"clean_session": not lasting}
+    terms = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
+    terms.ReceiveMaximum = WINDOW
+    terms.SessionExpiryInterval = FOR_EVER if lasting else 0
+    return {"protocol": aiomqtt.ProtocolVersion.V5, "clean_start": not lasting, "properties": terms}

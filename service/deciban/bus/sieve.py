@@ -1,4 +1,4 @@
-"""Lifts incoming PUBLISH packets out of an MQTT 3.1.1 byte stream, and leaves the rest to paho.
+"""Lifts incoming PUBLISH packets out of an MQTT byte stream, and leaves the rest to paho.
 
 paho takes three system calls and a lock for each message, and holds a whole payload before anyone
 may refuse it. Here one read serves a thousand messages, and an oversized payload is never held.
@@ -12,7 +12,7 @@ import msgspec
 
 from deciban.tracking.parsing import MAX_BYTES
 
-PUBLISH, PUBACK, CONNACK = 0x30, 0x40, 0x20
+PUBLISH, PUBACK = 0x30, 0x40
 EXCERPT = 200
 """How much is kept of a payload that is past the limit."""
 _READ = 2**16
@@ -29,14 +29,16 @@ class Message(msgspec.Struct, gc=False):
     oversized: bool = False
     serial: int = 0
     """Its place among the QoS 1 messages of a lasting session, once a worker has numbered it."""
+    doubtful: bool = False
+    """It may have been committed before; the broker does not let us tell."""
 
 
 class Splitter:
     """The parsing alone: bytes in, messages and other packets out."""
 
-    def __init__(self) -> None:
+    def __init__(self, v5: bool) -> None:
         self.others = bytearray()
-        self.session_present = False
+        self._v5 = v5
         self._partial = b""
         self._skip = 0
 
@@ -54,14 +56,21 @@ class Splitter:
             if flags & 0xF0 != PUBLISH:
                 if end > size:
                     break
-                if flags == CONNACK and length:
-                    self.session_present = bool(data[body] & 1)
                 self.others += data[start:end]
             else:
                 if body + 2 > size:
                     break
                 topic_end = body + 2 + (data[body] << 8 | data[body + 1])
                 payload = topic_end + 2 if flags & 6 else topic_end
+                if self._v5 and payload < end:  # Properties come next, and none concerns us.
+                    if payload >= size:
+                        break
+                    if data[payload] == 0:
+                        payload += 1
+                    elif (properties := _long_length(data, payload))[1] <= size:
+                        payload = sum(properties)
+                    else:
+                        break
                 if payload > end:
                     raise ConnectionError("the broker sent a malformed packet")
                 oversized = end - payload > MAX_BYTES
@@ -85,7 +94,7 @@ class Splitter:
 
 
 def _long_length(data: bytes, place: int) -> tuple[int, int]:
-    """A remaining length, seven bits a byte, and where the body starts."""
+    """A length, seven bits a byte, and where that which it measures starts."""
     length = 0
     for index, byte in enumerate(data[place : place + 4]):
         length |= (byte & 127) << 7 * index
@@ -103,12 +112,13 @@ class Sieve:
         self,
         sock: socket.socket,
         splitter: Splitter,
-        on_messages: Callable[[list[Message]], None],
+        on_read: Callable[[list[Message]], None],
         on_close: Callable[[OSError | None], None],
     ) -> None:
-        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        with socket.socket(fileno=socket.dup(sock.fileno())) as tcp:  # A WebSocket hides its own.
+            tcp.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._sock, self._splitter = sock, splitter
-        self._on_messages, self._on_close = on_messages, on_close
+        self._on_read, self._on_close = on_read, on_close
         self._error: OSError | None = None
         self.send, self.fileno, self.setblocking = sock.send, sock.fileno, sock.setblocking
 
@@ -116,7 +126,7 @@ class Sieve:
         others = self._splitter.others
         if not others:
             try:
-                data = self._sock.recv(_READ)
+                data = self._read()
                 messages = self._splitter.feed(data)
             except OSError as error:
                 if not isinstance(error, BlockingIOError | ssl.SSLWantReadError):
@@ -124,8 +134,7 @@ class Sieve:
                 raise
             if not data:
                 return b""
-            if messages:
-                self._on_messages(messages)
+            self._on_read(messages)
             if not others:
                 raise BlockingIOError
         taken = bytes(others[:size])
@@ -139,3 +148,20 @@ class Sieve:
         self._splitter.others.clear()
         self._sock.close()
         self._on_close(self._error)
+
+    def _read(self) -> bytes:
+        data = self._sock.recv(_READ)
+        if not data or type(self._sock) is socket.socket:
+            return data
+        # TLS and WebSockets give one record or frame at a time, and may hold back a part of it.
+        parts, size, pending = [data], len(data), self._sock.pending  # type: ignore[attr-defined]
+        while (size < _READ or pending()) and data:
+            try:
+                data = self._sock.recv(_READ)
+            except (BlockingIOError, ssl.SSLWantReadError):
+                if pending():
+                    continue
+                break
+            parts.append(data)
+            size += len(data)
+        return b"".join(parts)

@@ -6,6 +6,9 @@ from urllib.parse import quote
 
 from deciban.inference.errors import InputError, shown
 
+SAMPLE = "$sample"
+"""The last level of an empty message that a worker sends itself. No encoded id looks like it."""
+
 
 @dataclass(frozen=True)
 class Topics:

@@ -1,5 +1,6 @@
 """`deciban backup`."""
 
+import signal
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -21,6 +22,7 @@ def backup(
     from deciban.worker.statefile import back_up, default_path, in_use
 
     path = Path(state) if state else default_path(Broker.at(broker, prefix))
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that its draft is removed.
     back_up(path, copy)
     if not in_use(path):
         note = f"No worker is using {path}. If one runs on another file, name that with --state."

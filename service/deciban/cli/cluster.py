@@ -1,6 +1,6 @@
 """`deciban cluster`."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 
@@ -45,19 +45,33 @@ def init(
     p1: options.P1 = None,
     p2: options.P2 = None,
     repeat: options.Repeat = None,
+    max_dice: Annotated[int | None, Option(min=1, help="Refuse new dice past this.")] = None,
+    forget_after: options.ForgetAfter = None,
+    prune_after: options.PruneAfter = None,
+    prune_history_after: options.PruneHistoryAfter = None,
 ) -> None:
-    """Create the streams, and store the models. Safe to repeat."""
+    """Create the streams, and store the models and limits. Safe to repeat."""
     from deciban.bus.running import run
     from deciban.cluster.catalog import Catalog
     from deciban.inference.model import Model
+    from deciban.worker.settings import Settings
 
     stop = {"tolerance": tolerance, "alpha": alpha, "beta": beta, "p1": p1, "p2": p2}
     models = [Model.load(source, repeat=repeat, **stop) for source in model]
+    retention = Settings(
+        forget_after=forget_after, prune_after=prune_after, prune_history_after=prune_history_after
+    ).retention()
 
     async def create() -> Catalog:
         async with servers.connect(wait=False) as streams:
             return await Catalog.create(
-                streams, models, replicas, partitions, change_models=change_models
+                streams,
+                models,
+                replicas,
+                partitions,
+                change_models=change_models,
+                max_dice=max_dice,
+                retention=retention,
             )
 
     layout, names = run(create()).layout, ", ".join(each.name for each in models)
@@ -122,17 +136,17 @@ def export(
     servers: "Servers", die: Annotated[str | None, Argument(help="Only this die.")] = None
 ) -> None:
     """Print the throws behind the decisions, for `replay` to check."""
-    from deciban.cluster.results import pages
-    from deciban.tracking.export import entry_lines, model_lines
+    from deciban.cluster.journal import copy_of_journal
+    from deciban.inference.model import Model
+    from deciban.tracking.export import lines
+    from deciban.tracking.outcome import Entry
 
-    async def print_all(catalog: "Catalog") -> None:
-        end = await catalog.streams.length("results")  # First, so that no model is missed.
-        models = await catalog.models()
-        print_json(model_lines(models))
-        async for _, page in pages(catalog.streams, 0, end):
-            print_json(entry_lines(models, (e for e in page.journal if die in (None, e.die))))
+    async def copy(catalog: "Catalog") -> tuple[Iterator[Entry], list[Model]]:
+        # The journal goes first, so that none of its models is missed.
+        return await copy_of_journal(catalog), await catalog.models()
 
-    _once(servers, print_all)
+    journal, models = _once(servers, copy)
+    print_json(lines(models, (entry for entry in journal if die in (None, entry.die))))
 
 
 @cluster.command("import")
@@ -159,11 +173,8 @@ def import_(
 def retire(servers: "Servers", name: Annotated[str, Argument(help="A stopped gateway.")]) -> None:
     """Free a gateway's topics for others to take."""
     _once(servers, lambda catalog: catalog.retire(name))
-    print(
-        printable(
-            f"The topics of the gateway {name} are free. What the broker queued for it is lost."
-        )
-    )
+    queued = "The next gateway to start counts what the broker has queued for it."
+    print(printable(f"The topics of the gateway {name} are free. {queued}"))
 
 
 def _once(

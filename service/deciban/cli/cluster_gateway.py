@@ -10,7 +10,10 @@ from deciban.inference.errors import InputError
 if TYPE_CHECKING:
     from deciban.cluster.servers import Servers
 
-_NOT_HERE = "model state forget_after prune_after tolerance alpha beta p1 p2 repeat"
+_NOT_HERE = (
+    "model state forget_after prune_after prune_history_after tolerance alpha beta p1 p2 repeat"
+)
+_OWN = ("servers", "name", "topic", "take_over")
 
 
 def gateway(
@@ -32,12 +35,11 @@ def gateway(
     ca_file: options.CaFile = None,
     cert_file: options.CertFile = None,
     key_file: options.KeyFile = None,
+    take_over: options.TakeOver = False,
     log_level: options.LogLevel = None,
 ) -> None:
     """Carry throws from the MQTT broker to the workers, and their decisions back."""
-    given = {
-        key: value for key, value in locals().items() if key not in ("servers", "name", "topic")
-    }
+    given = {key: value for key, value in locals().items() if key not in _OWN}
 
     import asyncio
     import contextlib
@@ -47,6 +49,7 @@ def gateway(
     from deciban.cli.signals import run_until_stopped
     from deciban.cluster.catalog import Catalog
     from deciban.cluster.gateway import LEAD, Gateway
+    from deciban.cluster.retiring import wind_up_retired
     from deciban.cluster.servers import checked_label
     from deciban.dashboard.site import Site, run_worker
     from deciban.errors import ServiceError
@@ -61,7 +64,7 @@ def gateway(
     for setting in _NOT_HERE.split():
         if getattr(settings, setting):
             raise InputError(
-                f"{config}: a gateway takes no `{setting}`. Models go to cluster init."
+                f"{config}: a gateway takes no `{setting}`. That goes to cluster init."
             )
     for each in topic or ():
         check_filter(each)
@@ -76,13 +79,17 @@ def gateway(
 
     async def carry() -> None:
         async with servers.connect(wait=True) as streams:
-            engine = await Gateway.open(await Catalog.open(streams), name)
+            catalog = await Catalog.open(streams)
+            engine = await Gateway.open(catalog, name)
             settings.check_inputs(engine.models)
             share = topic or (None if leads else [])
-            worker = Worker(link, engine, settings.inputs, share=share, leads=leads)
+            worker = Worker(
+                link, engine, settings.inputs, share=share, leads=leads, take_over=take_over
+            )
             worker.intake.tolerate(engine.former)
             await engine.claim(worker.intake.wanted)
             log.info("starting", gateway=name, nats=str(servers))
+            await wind_up_retired(catalog, link, settings.inputs, name)
             try:
                 await run_worker(worker, site, lambda url: log.info("dashboard", url=url))
             finally:

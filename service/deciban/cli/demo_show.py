@@ -12,9 +12,9 @@ from rich.console import Console
 from rich.live import Live
 
 from deciban.bus.embedded import embedded_broker
-from deciban.bus.producer import Producer
 from deciban.bus.requests import request_each
 from deciban.bus.running import first
+from deciban.bus.sender import Sender
 from deciban.cli.feed import print_found
 from deciban.dashboard.site import Site, run_worker
 from deciban.dashboard.terminal_view import TubView
@@ -27,6 +27,7 @@ from deciban.inference.tubs import simulate_tubs
 from deciban.tracking.reports import Progress
 from deciban.worker import logs
 from deciban.worker.local import LocalEngine
+from deciban.worker.pruning import Retention
 from deciban.worker.service import Worker
 from deciban.worker.store import Store
 
@@ -57,7 +58,7 @@ class Show:
             contextlib.closing(Store(Path(folder, "demo.db"))) as store,
         ):
             async with embedded_broker() as broker:
-                engine = LocalEngine(store, [self._model], forget_after=3_600, prune_after=3_600)
+                engine = LocalEngine(store, [self._model], retention=Retention(3_600, 3_600, 3_600))
                 worker = Worker(broker, engine)
                 site = Site() if self._live else None
                 await first(run_worker(worker, site, self._announce), self._feed(worker))
@@ -100,9 +101,9 @@ class Show:
             walk.step(walk.throws[-1] + len(faces), progress.log_odds)
             walk.decision = progress.decision
 
-        async with Producer(worker.broker, self._model) as producer:
+        async with Sender(worker.broker, self._model) as sender:
             with live if self._console.is_terminal else contextlib.nullcontext():
-                found = await search(tub, producer, strategy, pace, watch=watch)
+                found = await search(tub, sender, strategy, pace, watch=watch)
         print_found(found, tub, json=self._json)
         if self._plot and found.accepted:
             from deciban.dashboard.throw_plot import Panel, draw

@@ -26,10 +26,10 @@ def export(
 
     path = Path(state) if state else default_path(Broker.at(broker, prefix))
     with Reader.snapshot(path) as reader:
-        journal = reader.journal()
-        if die is not None:
-            journal = (entry for entry in journal if entry.die == die)
-            if (entry := next(journal, None)) is None:
-                raise InputError(f"{path} holds no throws of the die {shown(die)}.")
-            journal = chain([entry], journal)
-        print_json(lines(reader.models(), journal))
+        models, journal = reader.models(), reader.copy_of_journal()
+    if die is not None:
+        journal = (entry for entry in journal if entry.die == die)
+        if (entry := next(journal, None)) is None:
+            raise InputError(f"{path} holds no throws of the die {shown(die)}.")
+        journal = chain([entry], journal)
+    print_json(lines(models, journal))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Option
 
 from deciban.cli import options
-from deciban.cli.terminal import print_json, printable
+from deciban.cli.terminal import print_json, say
 from deciban.inference.errors import InputError
 
 if TYPE_CHECKING:
@@ -56,8 +56,8 @@ def feed(
     import numpy as np
 
     from deciban.bus.broker import Broker
-    from deciban.bus.producer import Producer
     from deciban.bus.running import run
+    from deciban.bus.sender import Sender
     from deciban.feeder import feeding
     from deciban.feeder.tub import Tub
     from deciban.inference.model import Model
@@ -76,17 +76,17 @@ def feed(
         _record(tub, out, per_die, batch, f"feed-{source}")
         if json and str(out) != "-":
             print_json([summary])
-        _tell(f"Wrote {dice * per_die:,} throws of {dice:,} dice. Loaded: {_listed(tub.loaded)}.")
+        say(f"Wrote {dice * per_die:,} throws of {dice:,} dice. Loaded: {_listed(tub.loaded)}.")
         return
 
     async def throw() -> None:
         link = Broker.at(broker, prefix, ca_file, cert_file, key_file)
-        async with Producer(link, chosen, on_trouble=_tell) as producer:
+        async with Sender(link, chosen, on_trouble=say) as sender:
             pace = feeding.Pace(rate)
             if way != "all":
-                print_found(await feeding.search(tub, producer, way, pace, batch), tub, json=json)
+                print_found(await feeding.search(tub, sender, way, pace, batch), tub, json=json)
                 return
-            accepted = await feeding.throw_all(tub, producer, pace, per_die, batch)
+            accepted = await feeding.throw_all(tub, sender, pace, per_die, batch)
         if json:
             print_json([summary | {"accepted": accepted}])
         else:
@@ -123,7 +123,3 @@ def _record(tub: "Tub", out: Path, per_die: int, batch: int, source: str) -> Non
 def _listed(dice: list[str]) -> str:
     more = f" and {len(dice) - 10:,} more" if len(dice) > 10 else ""
     return (", ".join(dice[:10]) or "none") + more
-
-
-def _tell(news: str) -> None:
-    print(printable(news), file=sys.stderr)

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument
 
 from deciban.cli import options
-from deciban.cli.terminal import print_json
+from deciban.cli.terminal import print_json, say
 
 
 def get(
@@ -29,7 +29,7 @@ def get(
     from deciban.tracking.reports import Report
 
     link = Broker.at(broker, prefix, ca_file, cert_file, key_file)
-    reply = run(request(link, "get", die=checked_name("die", die), definition=not json))
+    reply = run(request(link, "get", say=say, die=checked_name("die", die), definition=not json))
     report = msgspec.convert(reply, Report)
     if json:
         print_json([report])

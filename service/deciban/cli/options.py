@@ -27,8 +27,8 @@ BrokerUrl = Annotated[
         "--broker",
         envvar="DECIBAN_BROKER",
         metavar="URL",
-        help="mqtt://[USER@]HOST[:PORT] or mqtts://..., mqtt://localhost:1883 by default. "
-        "A password comes from DECIBAN_PASSWORD.",
+        help="mqtt://[USER@]HOST[:PORT], or mqtts://, ws:// or wss://. "
+        "mqtt://localhost:1883 by default. A password comes from DECIBAN_PASSWORD.",
     ),
 ]
 Prefix = Annotated[
@@ -71,3 +71,16 @@ Password = Annotated[
     str | None, Option(help="Prefer the variable: other users can see a command's flags.")
 ]
 LogLevel = Annotated[str | None, Option(help="debug, info, warning or error.")]
+TakeOver = Annotated[
+    bool,
+    Option("--take-over", help="Serve a prefix that was last served from other state."),
+]
+ForgetAfter = Annotated[
+    str | None, Option(metavar="TIME", help="Remove dice idle for this long, such as 30d.")
+]
+PruneAfter = Annotated[
+    str | None, Option(metavar="TIME", help="Drop the throws of rounds over for this long.")
+]
+PruneHistoryAfter = Annotated[
+    str | None, Option(metavar="TIME", help="Drop decisions and alerts this old from the history.")
+]

@@ -57,6 +57,10 @@ Speed = Annotated[
     float | None,
     Option(metavar="X", help="With --broker: X times the recorded pace; inf does not wait."),
 ]
+Source = Annotated[
+    str | None,
+    Option(metavar="NAME", help="With --broker: which log this is, where that is in doubt."),
+]
 
 
 def replay(
@@ -82,6 +86,7 @@ def replay(
     p2: options.P2 = None,
     broker: Broker = None,
     speed: Speed = None,
+    source: Source = None,
     prefix: options.Prefix = None,
     ca_file: options.CaFile = None,
     cert_file: options.CertFile = None,
@@ -97,6 +102,8 @@ def replay(
         raise InputError("give --json or --csv, not both.")
     if speed is not None and (broker is None or not speed > 0):
         raise InputError("--speed needs --broker, and a number above 0.")
+    if source is not None and broker is None:
+        raise InputError("--source needs --broker.")
     if count_column and layout not in (None, Shape.TALLY):
         raise InputError(f"--count-column reads a tally; leave out --layout {layout}.")
     stop = {"tolerance": tolerance, "alpha": alpha, "beta": beta, "p1": p1, "p2": p2}
@@ -127,7 +134,7 @@ def replay(
         from deciban.cli.replay_bus import send_files
 
         where = Broker.at(broker, prefix, ca_file, cert_file, key_file)
-        reports, models = send_files(files, catalogue, how, where, speed or 1.0)
+        reports, models = send_files(files, catalogue, how, where, speed or 1.0, source)
         tracker = catalogue.tracker
     else:
         if files == ["-"] and sys.stdin.isatty():

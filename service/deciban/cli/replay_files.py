@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import cast
 
-from deciban.cli.terminal import printable
+from deciban.cli.terminal import say
 from deciban.files.catalogue import Catalogue
 from deciban.files.cells import folded
 from deciban.files.formats import read
@@ -27,7 +27,7 @@ def read_files(
     paths: Sequence[str],
     catalogue: Catalogue,
     options: Options,
-    recorder: Callable[[str], Recorder] | None = None,
+    recorder: Callable[[str, str], Recorder] | None = None,
 ) -> Tracker:
     """The tracker, after all the throws. `recorder` gives each file's `Reading.record`."""
     spellings: dict[str, str] = {}
@@ -39,15 +39,11 @@ def read_files(
         seen.add(place)
         label = "standard input" if path == "-" else _text(path)
         die = _text(_stem(path) if stems[_stem(path)] == 1 else path)[-MAX_NAME:]
-        record = recorder(label) if recorder else None
+        record = recorder(path, label) if recorder else None
         with _opened(path) as stream:
             read(stream, Reading(label, die, catalogue, options, say, record, spellings))
     _warn_of_twins(catalogue.tracker.roster.dice)
     return catalogue.tracker
-
-
-def say(text: str) -> None:
-    print(printable(text), file=sys.stderr)
 
 
 def _warn_of_twins(dice: Iterable[str]) -> None:

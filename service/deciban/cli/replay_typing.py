@@ -3,7 +3,7 @@
 import sys
 from contextlib import suppress
 
-from deciban.cli.replay_files import say
+from deciban.cli.terminal import say
 from deciban.cli.wording import counted, headline, odds, percent
 from deciban.files.cells import Faces
 from deciban.inference.errors import InputError

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from deciban.cli import options
-from deciban.cli.terminal import printable
+from deciban.cli.terminal import printable, say
 
 
 def reset(
@@ -27,5 +27,5 @@ def reset(
     checked_name("die", die)
     # Without a worker, the broker would keep the reset and spring it on the next one.
     run(request(link, "ping"))
-    reply = run(request(link, "reset", die=die, forget=forget))
+    reply = run(request(link, "reset", say=say, die=die, forget=forget))
     print(printable(f"{die} is removed." if forget else f"{die} starts round {reply['round']}."))

@@ -33,16 +33,14 @@ def serve(
     max_dice: Annotated[
         int | None, Option(help="Refuse new dice past this, 1,000,000 by default.")
     ] = None,
-    forget_after: Annotated[
-        str | None, Option(metavar="TIME", help="Remove dice idle for this long, such as 30d.")
-    ] = None,
-    prune_after: Annotated[
-        str | None, Option(metavar="TIME", help="Drop the throws of rounds over for this long.")
-    ] = None,
+    forget_after: options.ForgetAfter = None,
+    prune_after: options.PruneAfter = None,
+    prune_history_after: options.PruneHistoryAfter = None,
+    take_over: options.TakeOver = False,
     log_level: options.LogLevel = None,
 ) -> None:
     """Run the worker: throws in over MQTT, decisions out."""
-    given = dict(locals())
+    given = {name: value for name, value in locals().items() if name != "take_over"}
 
     import contextlib
 
@@ -58,18 +56,16 @@ def serve(
 
     settings = Settings.gather(**given)
     models, link = settings.models(), settings.link()
-    forget, prune = settings.seconds("forget_after"), settings.seconds("prune_after")
+    retention = settings.retention()
     site = Site.at(settings.http, settings.http_token)
     logs.configure(settings.log_level)
     log = structlog.get_logger()
     path = Path(settings.state) if settings.state else statefile.default_path(link)
     with contextlib.closing(Store(path)) as store:
-        engine = LocalEngine(
-            store, models, max_dice=settings.max_dice, forget_after=forget, prune_after=prune
-        )
+        engine = LocalEngine(store, models, max_dice=settings.max_dice, retention=retention)
         names = [each.name for each in models]
         log.info("starting", state=str(path), models=names, dice=len(engine.tracker))
-        worker = Worker(link, engine, settings.inputs)
+        worker = Worker(link, engine, settings.inputs, take_over=take_over)
         run_until_stopped(run_worker(worker, site, lambda url: log.info("dashboard", url=url)))
         engine.settle()
     log.info("stopped")

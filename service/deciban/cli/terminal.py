@@ -19,3 +19,8 @@ def print_json(values: Iterable[object]) -> None:
     sys.stdout.flush()
     sys.stdout.buffer.writelines(encode(value) + b"\n" for value in values)
     sys.stdout.buffer.flush()
+
+
+def say(text: str) -> None:
+    """A remark for a person, apart from the results."""
+    print(printable(text), file=sys.stderr)

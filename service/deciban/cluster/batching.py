@@ -44,7 +44,7 @@ def batches(
         pieces[0].append(pack(Piece((serial, LAST), None, totals=delivery.totals)))
     return {
         partition: [
-            pack((layout.served, gateway, now, group))
+            pack((layout.served, gateway, now, group, layout.max_dice))
             for group in _grouped(queue, layout.room // 2)
         ]
         for partition, queue in pieces.items()
@@ -70,7 +70,7 @@ def _fitted(command: Command, room: int) -> Iterator[msgspec.Raw]:
         yield msgspec.Raw(pack(replace(command, faces=[None], evidence=None, fault=fault)))
         return
     half = size // 2
-    yield from _fitted(replace(command, faces=faces[:half], evidence=None), room)
+    yield from _fitted(replace(command, faces=faces[:half], evidence=None, check=None), room)
     yield from _fitted(
         replace(command, faces=faces[half:], seq=command.seq and command.seq + half), room
     )

@@ -11,12 +11,14 @@ from nats.js import api
 
 from deciban.bus.running import together
 from deciban.cluster.presence import roll_call
-from deciban.cluster.records import FORMAT, Layout, Ledger, Page, Post, unpack
-from deciban.cluster.streams import BUCKETS, Conflict, Stream, Streams
+from deciban.cluster.records import FORMAT, Layout, Ledger, Page, Post, Pruned, unpack
+from deciban.cluster.streams import BUCKETS, Conflict, NotClustered, Stream, Streams
+from deciban.cluster.upgrading import upgrade
 from deciban.errors import ServiceError
 from deciban.inference.errors import InputError, shown
 from deciban.inference.model import Model
 from deciban.tracking.tracker import Tracker
+from deciban.worker.pruning import Retention
 from deciban.worker.store import pack
 
 PARTITIONS = 8
@@ -39,11 +41,17 @@ class Catalog:
                 f"the cluster {streams.name} is not set up. Run: deciban cluster init"
             )
         layout = unpack(record.data, Layout)
-        if layout.format != FORMAT:
+        if layout.format > FORMAT:
             raise ServiceError(f"the cluster has format {layout.format}. Upgrade deciban.")
         if layout.importing and not importing:
             raise ServiceError("an import into this cluster is unfinished. Run it again.")
-        return cls(streams, layout)
+        catalog = cls(streams, layout)
+        if layout.format < FORMAT:
+            await upgrade(streams)
+            await catalog._add_streams()
+            layout.format = FORMAT
+            await catalog.save_layout()
+        return catalog
 
     @classmethod
     async def create(
@@ -54,11 +62,17 @@ class Catalog:
         partitions: int | None,
         *,
         change_models: bool = False,
+        max_dice: int | None = None,
+        retention: Retention | None = None,
     ) -> Self:
         """Make whatever is missing. With the same arguments, a second call changes nothing."""
         served = [model.digest for model in Tracker(*models).models]
-        clustered = len(streams.client.servers) > 1
-        await _add(streams, "config", replicas or (3 if clustered else 1))
+        try:
+            await _add(streams, "config", replicas or 3)
+        except NotClustered:
+            if replicas:
+                raise InputError("a lone NATS server keeps one replica.") from None
+            await _add(streams, "config", 1)
         info = await streams.patiently(lambda: streams.js.stream_info(streams.stream("config")))
         room = streams.client.max_payload - HEADROOM
         copies = info.config.num_replicas or 1
@@ -75,12 +89,11 @@ class Catalog:
                 raise InputError(
                     f"the cluster has {getattr(layout, name)} {name}, which is for good."
                 )
-        if layout.served != served:
-            if not change_models:
-                raise InputError(
-                    "the cluster has other models. To replace them, add --change-models."
-                )
-            layout.served = served
+        if layout.served != served and not change_models:
+            raise InputError("the cluster has other models. To replace them, add --change-models.")
+        settled = served, max_dice, retention or Retention()
+        if (layout.served, layout.max_dice, layout.retention) != settled:
+            layout.served, layout.max_dice, layout.retention = settled
             await catalog.save_layout()
         await catalog._add_streams()
         return catalog
@@ -121,8 +134,15 @@ class Catalog:
             raise InputError(f"there is no gateway {shown(name)}.")
         if name in await roll_call(self.streams, "gateway"):
             raise InputError(f"the gateway {name} is running. Stop it first.")
-        post.wanted = []
-        await self.streams.append("config", f"gateway.{name}", pack(post))
+        post.wanted, post.retired = [], True
+        await self.save_post(post)
+
+    async def save_post(self, post: Post) -> None:
+        await self.streams.append("config", f"gateway.{post.name}", pack(post))
+
+    async def pruned(self) -> Pruned:
+        record = await self.streams.last("config", "pruned")
+        return unpack(record.data, Pruned) if record else Pruned()
 
     async def last_page(self, partition: int) -> tuple[int, Page]:
         """The partition's latest result, and its sequence."""
@@ -130,7 +150,7 @@ class Catalog:
         return (record.seq, unpack(record.data, Page)) if record else (0, Page(partition, Ledger()))
 
     async def _add_streams(self) -> None:
-        names: list[Stream] = ["dice", "batches", "results", "events", "packets", "aside"]
+        names: list[Stream] = ["dice", "batches", "results", "kept", "events", "packets", "aside"]
         await together(*(_add(self.streams, name, self.layout.replicas) for name in names))
         await together(*(_add_consumer(self.streams, n) for n in range(self.layout.partitions)))
 

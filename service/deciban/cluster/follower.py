@@ -51,16 +51,17 @@ class Follower:
         self.ledgers: dict[int, Ledger] = {}
         self.shortlist = Shortlist()
         self._catalog, self._streams = catalog, catalog.streams
-        self._saved = self._delivered = self._offered = self._read = self._told = 0
+        self.saved = 0
+        """The results up to this sequence will never be read again."""
+        self._delivered = self._offered = self._read = self._told = 0
         self._waiting: list[Letter] = []
         self._posted, self._taken, self._rung = asyncio.Event(), asyncio.Event(), asyncio.Event()
 
     async def start(self) -> None:
         record = await self._streams.last("config", "place")
-        self._saved = self._delivered = self._read = self._told = int(record.data) if record else 0
-        async for _, page in results.pages(
-            self._streams, max(0, self._saved - WARM_PAGES), self._saved
-        ):
+        self.saved = self._delivered = self._read = self._told = int(record.data) if record else 0
+        start = max((await self._catalog.pruned()).through, self.saved - WARM_PAGES)
+        async for _, page in results.pages(self._streams, start, self.saved):
             self.shortlist.note(page)
         for partition in range(self._catalog.layout.partitions):
             self.ledgers[partition] = (await self._catalog.last_page(partition))[1].ledger
@@ -85,9 +86,9 @@ class Follower:
         self._delivered = self._offered
 
     async def save_place(self) -> None:
-        if (place := self._delivered) > self._saved:
+        if (place := self._delivered) > self.saved:
             await self._streams.append("config", "place", str(place).encode())
-            self._saved = place
+            self.saved = place
 
     async def _ring(self, _: Msg) -> None:
         self._rung.set()

@@ -9,15 +9,16 @@ from typing import Self
 
 from nats.aio.msg import Msg
 
-from deciban.bus.link import BATCH_MESSAGES
+from deciban.bus.inbox import BATCH_MESSAGES
 from deciban.bus.running import together
 from deciban.bus.sieve import Message
 from deciban.bus.topics import overlap
 from deciban.cluster.batching import batches
-from deciban.cluster.catalog import Catalog
+from deciban.cluster.catalog import ACK_WAIT, Catalog
+from deciban.cluster.chores import Chores
 from deciban.cluster.follower import Follower
 from deciban.cluster.presence import attend, roll_call
-from deciban.cluster.records import Post, Slot, key_of, unpack
+from deciban.cluster.records import Post, Slot, Standing, key_of, name_in, unpack
 from deciban.cluster.results import numbered
 from deciban.cluster.streams import Conflict
 from deciban.errors import ServiceError, StorageTrouble
@@ -25,10 +26,12 @@ from deciban.inference.errors import InputError
 from deciban.inference.model import Model
 from deciban.tracking.outcome import Outcome
 from deciban.tracking.reports import Report, Totals
+from deciban.tracking.sources import SentFile, sent_files
 from deciban.tracking.tracker import Tracker
-from deciban.worker.engine import HISTORY_PAGE, Tell
+from deciban.worker.engine import HISTORY_PAGE, History, Tell
 from deciban.worker.intake import Delivery
-from deciban.worker.redelivery import Packets, Redeliveries
+from deciban.worker.redelivery import Packets
+from deciban.worker.session import Session
 from deciban.worker.store import Letter, pack
 
 GATHER = 0.1
@@ -38,16 +41,16 @@ LEAD = "main"
 
 class Gateway:
     def __init__(self, catalog: Catalog, post: Post, models: Sequence[Model]) -> None:
-        self.client_id, self.log, self.models = post.client_id, catalog.layout.log, models
-        self.former = post.wanted
+        self.session, self.log, self.models = post.session, catalog.layout.log, models
+        self.former = post.wanted or post.session.filters
         """What it took last time. The broker may hold throws for it on those topics."""
         self._catalog, self._streams, self._post = catalog, catalog.streams, post
         self._follower = Follower(catalog)
-        self._redeliveries = Redeliveries()
-        self._packets = Packets(0, [], [])
-        self._recorded = self._serial = 0
+        self._recorded = self._serial = self._taken = 0
         self._unfinished: dict[int, int] = {}
-        self._finished = asyncio.Event()
+        self._sent: dict[int, int] = {}
+        self._finished, self._saving = asyncio.Event(), asyncio.Lock()
+        self._last_done = 0.0
 
     @classmethod
     async def open(cls, catalog: Catalog, name: str) -> Self:
@@ -55,7 +58,7 @@ class Gateway:
             raise ServiceError(f"another gateway named {name} is running. Stop it, or give --name.")
         await attend(catalog.streams, "gateway", name)
         known = [post for post in await catalog.posts() if post.name == name]
-        post = known[0] if known else Post(name, f"deciban-{secrets.token_hex(7)}")
+        post = known[0] if known else Post(name, Session.new())
         gateway = cls(catalog, post, await catalog.served())
         await catalog.streams.client.subscribe(f"{catalog.streams.bell}.*", cb=gateway._on_done)
         if name == LEAD:
@@ -71,37 +74,33 @@ class Gateway:
                         f"{ours} overlaps {theirs}, which the gateway {other.name} takes. Narrow "
                         f"one with --topic, or stop it and run: deciban cluster retire {other.name}"
                     )
-        self._post.wanted = wanted
+        self._post.wanted, self._post.retired = wanted, False
 
     async def recover(self) -> None:
         # What a failed commit left unrecorded was not sent on, so JetStream's record is the truth.
+        last = await self._streams.last("packets", self._post.name)
+        self._recorded = last.seq if last else 0
+        await self.save_session()
+
+    async def packets(self) -> list[Packets]:
         records = await self._streams.all("packets", self._post.name)
-        remembered: list[Packets] = []
-        for record in records:
-            packets = unpack(record.data, Packets)
-            remembered = [*remembered, packets] if packets.ids else [packets]
-        self._redeliveries = Redeliveries(remembered)
-        self._recorded = records[-1].seq if records else 0
-        await self.subscribed(self._post.subscribed)
+        return [unpack(record.data, Packets) for record in records]
 
-    async def resume(self, session_present: bool) -> list[str]:
-        if session_present:
-            return self._post.subscribed
-        fresh_start = self._redeliveries.number([])
-        await self._record(fresh_start)
-        self._redeliveries = Redeliveries([fresh_start])
-        return []
+    async def save_session(self) -> None:
+        async with self._saving:  # An earlier version must not land after a later one.
+            await self._catalog.save_post(self._post)
 
-    async def subscribed(self, filters: list[str]) -> None:
-        self._post.subscribed = filters
-        await self._streams.append("config", f"gateway.{self._post.name}", pack(self._post))
+    def is_behind(self) -> bool:
+        ledgers = self._follower.ledgers
+        waiting = any(ledgers[partition].batch < sent for partition, sent in self._sent.items())
+        return waiting and time.monotonic() - self._last_done < ACK_WAIT
 
     async def ready(self) -> None:
         # A small batch costs the workers nearly as much as a large one. So, while they are busy,
         # let messages gather.
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(GATHER):
-                while self._unfinished and len(self._packets.ids) < BATCH_MESSAGES / 2:
+                while self._unfinished and self._taken < BATCH_MESSAGES / 2:
                     self._finished.clear()
                     await self._finished.wait()
         self._unfinished.clear()
@@ -109,18 +108,17 @@ class Gateway:
     def sift(self, messages: list[Message]) -> list[Message]:
         # A message seen before may have reached only some of its partitions. So it goes out again
         # with its old serial, and each partition drops what it has.
-        self._packets = self._redeliveries.number(messages)
+        self._taken = len(messages)
         self._serial = max(message.serial for message in messages)
         return messages
 
     async def commit(self, delivery: Delivery) -> Outcome:
-        if self._packets.ids:
-            await self._record(self._packets)
-        cut = batches(delivery, self._catalog.layout, self._post.name, time.time(), self._serial)
+        if delivery.packets and delivery.packets.ids:
+            await self._record(delivery.packets)
+        serial = self._serial if delivery.packets else 0
+        cut = batches(delivery, self._catalog.layout, self._post.name, time.time(), serial)
         await together(*(self._send(partition, queue) for partition, queue in cut.items()))
-        delivery.requests = [
-            r for r in delivery.requests if r.error or r.verb in ("ping", "history")
-        ]
+        delivery.requests = [r for r in delivery.requests if r.error or r.verb == "history"]
         return Outcome(totals=Totals(qos0=delivery.totals.qos0))
 
     async def unsent(self) -> list[Letter]:
@@ -145,10 +143,18 @@ class Gateway:
     async def model(self, digest: str) -> Model:
         return await self._catalog.model(digest)
 
-    async def history(self, after: int) -> tuple[list[bytes], int]:
-        last = await self._streams.length("events")
-        records = await self._streams.read("events", after, min(HISTORY_PAGE, last - after))
-        return [numbered(record, self.log) for record in records], last
+    async def files(self, die: str) -> list[SentFile]:
+        record = await self._streams.last("dice", key_of(die))
+        standing = unpack(record.data, Slot).after if record else Standing()
+        records = await self._streams.all("dice", f"{key_of(die)}.{standing.life}.file.*")
+        apart = {name_in(each.subject): unpack(each.data, Slot).after.seen for each in records}
+        return list(sent_files(standing.die.sources if standing.die else b"", apart))
+
+    async def history(self, after: int, limit: int = HISTORY_PAGE) -> History:
+        first, last = await self._streams.span("events")
+        after = max(after, first - 1)
+        records = await self._streams.read("events", after, min(limit, last - after))
+        return History([numbered(record, self.log) for record in records], first, last)
 
     async def census(self) -> tuple[Totals, int, int]:
         totals, ledgers = Totals(), self._follower.ledgers.values()
@@ -172,7 +178,8 @@ class Gateway:
         return counts
 
     async def maintain(self, tell: Tell) -> None:
-        await together(self._follower.run(tell), self._watch_nats())
+        chores = Chores(self._catalog, self._follower, self.commit)
+        await together(self._follower.run(tell), self._watch_nats(), chores.run())
 
     async def settle(self) -> None:
         await self._follower.save_place()
@@ -197,11 +204,11 @@ class Gateway:
     async def _send(self, partition: int, queue: list[bytes]) -> None:
         for batch in queue:
             once = secrets.token_hex(8)
-            self._unfinished[partition] = await self._streams.append(
-                "batches", partition, batch, once=once
-            )
+            seq = await self._streams.append("batches", partition, batch, once=once)
+            self._unfinished[partition] = self._sent[partition] = seq
 
     async def _on_done(self, ring: Msg) -> None:
+        self._last_done = time.monotonic()
         partition = int(ring.subject.rpartition(".")[2])
         if self._unfinished.get(partition, 0) <= int(ring.data):
             self._unfinished.pop(partition, None)

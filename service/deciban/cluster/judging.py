@@ -10,10 +10,11 @@ import msgspec
 from deciban.cluster.records import Batch, Mark, Page, Piece, Standing
 from deciban.inference.model import Model
 from deciban.inference.rule import OPEN
-from deciban.tracking.commands import Reset, Throws
+from deciban.tracking.commands import Command, Throws
 from deciban.tracking.outcome import Cleared, Outcome
 from deciban.tracking.reporting import rounded
 from deciban.tracking.reports import Event
+from deciban.tracking.roster import Apart
 from deciban.tracking.tracker import Tracker
 from deciban.worker.ranking import count_verdicts
 
@@ -24,6 +25,7 @@ RESETS_KEPT = 16
 class Judgement:
     standings: dict[str, Standing]
     """The dice that changed."""
+    apart: Apart
     events: list[Event | Cleared]
     page: Page
     """All but its letters, which wait for the events' numbers."""
@@ -37,14 +39,20 @@ class Work:
     time: float
     pieces: list[Piece]
     marks: dict[str, Mark]
+    max_dice: int | None
+
+    @cached_property
+    def commands(self) -> list[Command]:
+        return [piece.command for piece in self.pieces if piece.command]
 
     @cached_property
     def dice(self) -> list[str]:
-        return list(dict.fromkeys(piece.command.die for piece in self.pieces if piece.command))
+        return list(dict.fromkeys(command.die for command in self.commands))
 
 
 def merge(batches: Sequence[Batch], last: Page) -> Work:
-    work = Work(batches[0].served, batches[-1].time, [], dict(last.ledger.marks))
+    head = batches[0]
+    work = Work(head.served, batches[-1].time, [], dict(last.ledger.marks), head.max_dice)
     for batch in batches:
         taken = work.marks.get(batch.gateway, (0, 0))
         for piece in batch.pieces:
@@ -58,23 +66,35 @@ def merge(batches: Sequence[Batch], last: Page) -> Work:
     return work
 
 
-def judge(tracker: Tracker, work: Work, dice: Mapping[str, Standing], last: Page) -> Judgement:
-    """The tracker is empty before and after. It must know the models of the dice."""
+def judge(
+    tracker: Tracker,
+    work: Work,
+    dice: Mapping[str, Standing],
+    apart: Apart,
+    last: Page,
+    new_dice: int | None = None,
+) -> Judgement:
+    """The tracker is empty before and after. It must know the models of the dice.
+
+    `new_dice` is how many may be added, if there is a limit.
+    """
     pieces = work.pieces
     acting = [piece for piece in pieces if piece.command]
-    answered = {key: reply for each in dice.values() for key, reply in each.resets.items()}
+    answered = {(die, key): reply for die in dice for key, reply in dice[die].resets.items()}
     ledger = msgspec.structs.replace(
         last.ledger, totals=msgspec.structs.replace(last.ledger.totals)
     )
     try:
         tracker.roster.load(each.die for each in dice.values() if each.die)
+        tracker.roster.apart, tracker.roster.max_dice = apart, work.max_dice
+        tracker.roster.room = None if new_dice is None else len(tracker) + new_dice
         verdicts = Counter(ledger.verdicts)
         verdicts.subtract(verdicts_of(tracker))
         ledger.open -= tracker.open
-        outcome = tracker.apply([p.command for p in acting if p.command], work.time, answered)
+        outcome = tracker.apply(work.commands, work.time, answered)
         verdicts.update(verdicts_of(tracker))
         ledger.open += tracker.open
-        standings = _standings(tracker, acting, dice, outcome)
+        standings = _standings(tracker, dice, outcome, last.claimed)
         changed = list(log_odds_of(tracker, list(outcome.changed)))
     finally:
         for name in list(tracker.roster.dice):
@@ -106,7 +126,7 @@ def judge(tracker: Tracker, work: Work, dice: Mapping[str, Standing], last: Page
             *((p.request, None) for p in pieces if p.request and not p.command),
         ],
     )
-    return Judgement(standings, outcome.events, page)
+    return Judgement(standings, outcome.apart, outcome.events, page)
 
 
 def verdicts_of(tracker: Tracker, names: Sequence[str] | None = None) -> Counter[tuple[str, str]]:
@@ -130,15 +150,15 @@ def models_of(tracker: Tracker) -> list[Model]:
 
 
 def _standings(
-    tracker: Tracker, acting: Sequence[Piece], dice: Mapping[str, Standing], outcome: Outcome
+    tracker: Tracker, dice: Mapping[str, Standing], outcome: Outcome, batch: int
 ) -> dict[str, Standing]:
     resets = {name: dice[name].resets for name in (*outcome.changed, *sorted(outcome.removed))}
-    for command in (piece.command for piece in acting if outcome.transactions):
-        if isinstance(command, Reset) and command.transaction in outcome.transactions:
-            kept = [*resets.get(command.die, dice[command.die].resets).items()]
-            kept.append((command.transaction, outcome.transactions[command.transaction]))
-            resets[command.die] = dict(kept[-RESETS_KEPT:])
-    return {
-        name: Standing(tracker.roster.save(name) if name in tracker else None, replies)
-        for name, replies in resets.items()
-    }
+    for (name, transaction), reply in outcome.transactions.items():
+        kept = [*resets.get(name, dice[name].resets).items(), (transaction, reply)]
+        resets[name] = dict(kept[-RESETS_KEPT:])
+    standings = {}
+    for name, replies in resets.items():
+        die = tracker.roster.save(name) if name in tracker else None
+        life = dice[name].life * (name not in outcome.removed) or batch
+        standings[name] = Standing(die, replies, life if die and die.apart else 0)
+    return standings

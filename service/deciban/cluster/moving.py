@@ -3,17 +3,29 @@
 from collections import defaultdict
 from itertools import islice
 
-import msgspec
-
 from deciban.cluster import judging
+from deciban.cluster.batching import LAST
 from deciban.cluster.catalog import Catalog
 from deciban.cluster.gateway import LEAD
-from deciban.cluster.records import Ledger, Page, Post, Slot, Standing, key_of, partition_of
+from deciban.cluster.records import (
+    Ledger,
+    Page,
+    Post,
+    Slot,
+    Standing,
+    key_of,
+    partition_of,
+    source_key,
+)
 from deciban.cluster.results import LEDGER_ROOM
 from deciban.inference.errors import InputError
 from deciban.tracking.tracker import Tracker
 from deciban.worker.local import restore
+from deciban.worker.redelivery import Packets, last_serial
 from deciban.worker.store import Store, pack
+
+IMPORTED = -1
+"""A `life` that no batch gives."""
 
 
 async def move_in(catalog: Catalog, store: Store) -> int:
@@ -33,40 +45,67 @@ async def move_in(catalog: Catalog, store: Store) -> int:
     for model in judging.models_of(tracker):
         await catalog.keep(model)
     await _move_dice(catalog, store, tracker)
-    number = await streams.length("events")
-    while payloads := store.history(number, 1_000):
-        for payload in payloads:
-            number = await streams.swap("events", "all", payload, after=number)
-    await _move_results(catalog, store, tracker)
+    await _move_history(catalog, store)
 
     # The gateway takes over the worker's session, so what the broker has queued meanwhile counts.
-    remembered = store.packets()[-200:]
-    after = last.seq if (last := await streams.last("packets", LEAD)) else 0
-    for packets in remembered[after:]:
-        after = await streams.swap("packets", LEAD, pack(packets), after=after)
-    filters = msgspec.json.decode(store.setting("filters") or b"[]")
-    post = Post(LEAD, store.setting("client_id"), subscribed=filters)
-    await streams.append("config", f"gateway.{LEAD}", pack(post))
+    remembered, session = store.packets(), store.session()
+    await _move_results(catalog, store, tracker, last_serial(remembered, session))
+    await streams.purge("packets", LEAD)
+    for packets in _merged(remembered):
+        await streams.append("packets", LEAD, pack(packets))
+    await catalog.save_post(Post(LEAD, session))
     layout.importing = False
     await catalog.save_layout()
     return len(tracker)
 
 
+def _merged(remembered: list[Packets]) -> list[Packets]:
+    """A gateway keeps only so many records, however few messages each is of."""
+    merged: list[Packets] = []
+    for packets in remembered:
+        last = merged[-1] if merged else None
+        if last and last.count + len(packets.ids) == packets.count and len(last.ids) < 500:
+            merged[-1] = Packets(
+                packets.count, last.ids + packets.ids, last.digests + packets.digests
+            )
+        else:
+            merged.append(packets)
+    return merged
+
+
+async def _move_history(catalog: Catalog, store: Store) -> None:
+    streams = catalog.streams
+    number = await streams.length("events")
+    while number < store.pruned():  # An event's number is its sequence, so these must be used up.
+        stand_ins = range(number, min(store.pruned(), number + 10_000))
+        await streams.each(lambda n: streams.append("events", "all", b"", once=f"i{n}"), stand_ins)
+        number = await streams.length("events")
+    await streams.purge("events", through=store.pruned())
+    while payloads := store.history(number, 1_000):
+        for payload in payloads:
+            number = await streams.append("events", "all", payload, once=f"i{number}")
+
+
 async def _move_dice(catalog: Catalog, store: Store, tracker: Tracker) -> None:
     resets: defaultdict[str, dict[str, bytes]] = defaultdict(dict)
-    for transaction, reply in store.resets():
-        if die := msgspec.json.decode(reply).get("die"):
-            resets[die][transaction] = reply
+    for die, transaction, reply in store.resets():
+        resets[die][transaction] = reply
 
     async def put(name: str) -> None:
         replies = dict([*resets.get(name, {}).items()][-judging.RESETS_KEPT :])
-        standing = Standing(tracker.roster.save(name) if name in tracker else None, replies)
-        await catalog.streams.append("dice", key_of(name), pack(Slot(after=standing)))
+        die = tracker.roster.save(name) if name in tracker else None
+        life = IMPORTED if die and die.apart else 0
+        slots = {key_of(name): Standing(die, replies, life)}
+        for source, seen in store.sources(name).items() if life else ():
+            slots[source_key(name, life, source)] = Standing(seen=seen)
+        for key, standing in slots.items():
+            await catalog.streams.append("dice", key, pack(Slot(after=standing)))
 
     await catalog.streams.each(put, list(tracker.roster.dice.keys() | resets.keys()))
 
 
-async def _move_results(catalog: Catalog, store: Store, tracker: Tracker) -> None:
+async def _move_results(catalog: Catalog, store: Store, tracker: Tracker, serial: int) -> None:
+    """`serial` is that of the last message taken, which the broker may send the gateway again."""
     streams, layout = catalog.streams, catalog.layout
     there, count = await streams.length("results"), 0
 
@@ -89,6 +128,7 @@ async def _move_results(catalog: Catalog, store: Store, tracker: Tracker) -> Non
         ledger = Ledger(
             open=sum(is_open for *_, is_open in changed),
             verdicts=dict(judging.verdicts_of(tracker, by_partition[partition])),
+            marks={LEAD: (serial, LAST)},
         )
         if partition == 0:
             ledger.totals = store.totals()

@@ -12,12 +12,15 @@ from deciban.tracking.commands import Command
 from deciban.tracking.outcome import Entry
 from deciban.tracking.reports import Progress, Totals
 from deciban.tracking.roster import SavedDie
+from deciban.tracking.sources import FILE
 from deciban.worker.intake import Request
+from deciban.worker.pruning import Retention
+from deciban.worker.session import Session
 from deciban.worker.store import Letter, pack
 
 T = TypeVar("T")
 
-FORMAT = 1
+FORMAT = 2
 
 
 def unpack(data: bytes, kind: type[T]) -> T:
@@ -26,6 +29,16 @@ def unpack(data: bytes, kind: type[T]) -> T:
 
 def key_of(die: str) -> str:
     return base64.urlsafe_b64encode(die.encode()).decode()
+
+
+def source_key(die: str, life: int, source: str) -> str:
+    """Of a source that is kept apart. A die's files can be listed without its other sources."""
+    return f"{key_of(die)}.{life}.{'file' if source.startswith(FILE) else 'run'}.{key_of(source)}"
+
+
+def name_in(key: str) -> str:
+    """The die or source that a key or subject ends with."""
+    return base64.urlsafe_b64decode(key.rpartition(".")[2]).decode()
 
 
 def partition_of(die: str, partitions: int) -> int:
@@ -44,15 +57,19 @@ class Layout(msgspec.Struct):
     served: list[str]
     """The digests of the served models."""
     importing: bool = False
+    max_dice: int | None = None
+    retention: Retention = Retention()
 
 
 class Post(msgspec.Struct):
     """A gateway's place in the cluster."""
 
     name: str
-    client_id: str
+    session: Session
     wanted: list[str] = []
-    subscribed: list[str] = []
+    """The topics that no other gateway may take."""
+    retired: bool = False
+    """Whether it is gone for good, with throws perhaps still queued for it."""
 
 
 Mark = tuple[int, int]
@@ -78,13 +95,17 @@ class Batch(msgspec.Struct, array_like=True):
     gateway: str
     time: float
     pieces: list[Piece]
+    max_dice: int | None = None
 
 
-class Standing(msgspec.Struct, array_like=True):
-    """A die, if it exists, and the replies to its latest resets."""
+class Standing(msgspec.Struct, array_like=True, omit_defaults=True):
+    """A die, if it exists, and the replies to its latest resets. Or a source that is kept apart."""
 
     die: SavedDie | None = None
     resets: dict[str, bytes] = {}
+    life: int = 0
+    """The batch that gave the die its first source apart. A removed die's are not found again."""
+    seen: bytes = b""
 
 
 class Slot(msgspec.Struct, array_like=True):
@@ -111,6 +132,19 @@ class Ledger(msgspec.Struct):
     """By gateway, the last piece taken. Any that it sends again after a crash are dropped."""
     workers: dict[str, int] = {}
     """How many batches each of the latest workers has finished."""
+
+    @property
+    def dice(self) -> int:
+        return sum(self.verdicts.values())
+
+
+class Pruned(msgspec.Struct):
+    """The results are gone up to `through`. What the journal keeps of them is in `kept`."""
+
+    through: int = 0
+    after: int = 0
+    last: int = 0
+    """That is the messages of `kept` past `after`, up to this one."""
 
 
 class Page(msgspec.Struct, omit_defaults=True):

@@ -6,7 +6,7 @@ import msgspec
 
 from deciban.cluster.catalog import Catalog
 from deciban.cluster.records import Page, unpack
-from deciban.cluster.streams import Record, Streams
+from deciban.cluster.streams import Record, Stream, Streams
 from deciban.tracking.outcome import Cleared
 from deciban.tracking.parsing import timestamp
 from deciban.tracking.reports import Event
@@ -60,16 +60,17 @@ async def write(catalog: Catalog, page: Page, last: Page, after: int) -> None:
 
 
 async def pages(
-    streams: Streams, after: int, through: int | None = None
+    streams: Streams, after: int, through: int | None = None, stream: Stream = "results"
 ) -> AsyncIterator[tuple[int, Page]]:
     """The results past a sequence, until the end of the stream."""
     window = 2
     while through is None or after < through:
         records = await streams.read(
-            "results", after, min(window, through - after) if through else window
+            stream, after, min(window, through - after) if through else window
         )
-        for after, data in records:
-            yield after, unpack(data, Page)
+        for record in records:
+            after = record.seq
+            yield after, unpack(record.data, Page)
         if len(records) < window:
             return
         window = min(2 * window, 32)

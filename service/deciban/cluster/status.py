@@ -41,9 +41,7 @@ async def status(catalog: Catalog) -> Status:
         )
         ledger = (await catalog.last_page(number))[1].ledger
         backlog = (queue.num_pending or 0) + (queue.num_ack_pending or 0)
-        partitions.append(
-            Partition(number, backlog, sum(ledger.verdicts.values()), ledger.totals.throws)
-        )
+        partitions.append(Partition(number, backlog, ledger.dice, ledger.totals.throws))
         workers.update(ledger.workers)
     bucket = await streams.patiently(partial(streams.js.stream_info, streams.stream("dice")))
     return Status(

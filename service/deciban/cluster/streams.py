@@ -3,8 +3,9 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, TypeVar
 
 import nats.errors
 from nats.aio.client import Client
@@ -16,22 +17,30 @@ from deciban.errors import StorageTrouble
 T = TypeVar("T")
 U = TypeVar("U")
 
-Stream = Literal["batches", "results", "events", "packets", "aside", "dice", "config"]
+Stream = Literal["batches", "results", "kept", "events", "packets", "aside", "dice", "config"]
 BUCKETS = ("dice", "config")
 
 TIMEOUT, PATIENCE = 2.0, 20.0
 LANES, BULK_JOBS = 32, 8
 _WRONG_LAST_SEQUENCE = (10071, 10164)
-_NO_SUCH_STREAM = 10059
+_NO_SUCH_STREAM, _NOT_CLUSTERED = 10059, 10074
 
 
 class Conflict(Exception):
     """Someone else wrote first."""
 
 
-class Record(NamedTuple):
+class NotClustered(Exception):
+    """A lone server was asked for replicas."""
+
+
+@dataclass
+class Record:
     seq: int
     data: bytes
+    subject: str = ""
+    time: float = 0.0
+    """When it was stored."""
 
 
 class Streams:
@@ -97,8 +106,30 @@ class Streams:
 
     async def length(self, stream: Stream) -> int:
         """The sequence of the stream's last message."""
+        return (await self.span(stream))[1]
+
+    async def span(self, stream: Stream) -> tuple[int, int]:
+        """The sequences of the stream's first and last messages."""
         info = await self.patiently(lambda: self.js.stream_info(self.stream(stream)))
-        return info.state.last_seq
+        return max(info.state.first_seq, 1), info.state.last_seq
+
+    async def last_before(self, stream: Stream, time: float) -> int:
+        """The sequence up to which the stream's messages were stored before a time."""
+        low, high = await self.span(stream)
+        while low <= high:
+            middle = (low + high) // 2
+            record = await self.following(stream, ">", middle - 1)
+            low, high = (middle + 1, high) if record and record.time < time else (low, middle - 1)
+        return high
+
+    async def purge(
+        self, stream: Stream, key: object = None, *, through: int | None = None
+    ) -> None:
+        """Remove the messages of a key, a wildcard or the whole stream, up to a sequence."""
+        if through != 0:  # The server would take that for all of them.
+            subject = None if key is None else self.subject(stream, key)
+            end = through and through + 1
+            await self.patiently(partial(self.js.purge_stream, self.stream(stream), end, subject))
 
     async def exists(self, stream: Stream) -> bool:
         try:
@@ -129,6 +160,8 @@ class Streams:
             except (nats.errors.Error, OSError) as error:
                 if isinstance(error, APIError) and error.err_code in _WRONG_LAST_SEQUENCE:
                     raise Conflict from None
+                if isinstance(error, APIError) and error.err_code == _NOT_CLUSTERED:
+                    raise NotClustered from None
                 if time.monotonic() - began > _patience(error):
                     cause = getattr(error, "description", None) or error
                     raise StorageTrouble(f"JetStream cannot be used: {cause}.") from None
@@ -158,7 +191,8 @@ class Streams:
                     f"NATS has no cluster named {self.name}. Create it with: deciban cluster init"
                 ) from None
             return None
-        return Record(found.seq or 0, found.data or b"")
+        stored = found.time.timestamp() if found.time else 0.0
+        return Record(found.seq or 0, found.data or b"", found.subject or "", stored)
 
 
 def _patience(error: Exception) -> float:

@@ -14,9 +14,12 @@ from deciban.cluster import judging, results
 from deciban.cluster.catalog import ACK_WAIT, Catalog
 from deciban.cluster.claiming import Claim, claim, narrowed
 from deciban.cluster.presence import attend
-from deciban.cluster.records import Batch, Page, Slot, key_of, unpack
+from deciban.cluster.quota import allowance
+from deciban.cluster.records import Batch, Page, unpack
+from deciban.cluster.slots import Slots
 from deciban.cluster.streams import Conflict, Record
 from deciban.errors import StorageTrouble
+from deciban.tracking.reports import Totals
 from deciban.tracking.tracker import Tracker
 from deciban.worker.store import pack
 
@@ -73,37 +76,41 @@ class ClusterWorker:
 
     async def _work(self, taken: Claim, first_try: bool) -> None:
         try:
-            page = await self._apply(taken, first_try)
+            page, slots = await self._apply(taken, first_try)
         except (Conflict, StorageTrouble, MemoryError):
             raise
         except Exception as error:
-            page = await self._set_aside(taken, error)
+            page, slots = await self._set_aside(taken, error), None
         workers = dict(taken.last.ledger.workers)
         workers[self.name] = workers.pop(self.name, 0) + len(taken.records)
         page.ledger.batch = taken.number
         page.ledger.workers = dict([*workers.items()][-WORKERS_KEPT:])
         await results.write(self._catalog, page, taken.last, taken.after)
+        if slots:
+            await slots.tidy()
 
-    async def _apply(self, taken: Claim, first_try: bool) -> Page:
+    async def _apply(self, taken: Claim, first_try: bool) -> tuple[Page, Slots]:
         """Any step may have been taken before, by a worker that then died. Each can be repeated."""
         catalog, streams, number = self._catalog, self._streams, taken.number
-        slots: dict[str, tuple[int, Slot]] = {}
+        slots = Slots(streams, number)
         try:
             # 1. Read the dice as they stood before these batches.
             work = judging.merge([unpack(each.data, Batch) for each in taken.records], taken.last)
-            found = await streams.each(lambda name: self._read(name, first_try), work.dice)
-            slots = dict(zip(work.dice, found, strict=True))
-            dice = {name: slot.standing_before(number) for name, (_, slot) in slots.items()}
+            # Under a limit, one die that was read out of date could change what becomes of another.
+            dice = await slots.read_dice(work.dice, any_replica=first_try and not work.max_dice)
+            apart = await slots.read_sources(work.commands, dice)
+            new_dice = await allowance(catalog, taken.last, work, dice)
 
             # 2. Run the tracker.
             tracker = await self._tracker(work.served)
             for digest in {each.die.model_digest for each in dice.values() if each.die}:
                 tracker.roster.bank_of(await catalog.model(digest))
-            judgement = judging.judge(tracker, work, dice, taken.last)
+            judgement = judging.judge(tracker, work, dice, apart, taken.last, new_dice)
+            pack(judgement.page)  # What cannot be stored must fail before any die is written.
         except (Conflict, StorageTrouble):
             raise
         except Exception:
-            if len(taken.records) > 1 and all(slot.batch < number for _, slot in slots.values()):
+            if len(taken.records) > 1 and not slots.any_written:
                 await narrowed(self._streams, taken, 1)  # One bad batch must not take others along.
                 raise Conflict from None
             raise
@@ -111,29 +118,22 @@ class ClusterWorker:
         # 3. Write every die back, changed or not: only that proves that what was read was current.
         for model in judging.models_of(tracker):
             await catalog.keep(model)
-
-        async def write(name: str) -> None:
-            slot = Slot(number, judgement.standings.get(name, dice[name]), dice[name])
-            await streams.swap("dice", key_of(name), pack(slot), after=slots[name][0])
-
-        await streams.each(write, [name for name in dice if slots[name][1].batch != number])
+        await slots.write(dice | judgement.standings, judgement.apart)
 
         # 4. Number the decisions and alerts.
         judgement.page.letters = await results.post(catalog, number, work.time, judgement.events)
-        return judgement.page
-
-    async def _read(self, die: str, any_replica: bool) -> tuple[int, Slot]:
-        record = await self._streams.last("dice", key_of(die), any_replica=any_replica)
-        return (record.seq, unpack(record.data, Slot)) if record else (0, Slot())
+        return judgement.page, slots
 
     async def _set_aside(self, taken: Claim, error: Exception) -> Page:
         partition, cause = taken.last.partition, f"{type(error).__name__}: {str(error)[:200]}"
         reason = f"batch {taken.number} cannot be processed, and is set aside: {cause}"
         log.error("set aside", reason=reason, partition=partition)
-        for number, data in taken.records:
-            await self._streams.append("aside", partition, data, once=str(number))
+        for record in taken.records:
+            await self._streams.append("aside", partition, record.data, once=str(record.seq))
         subject = self._streams.subject("aside", partition).encode()
-        ledger = msgspec.structs.replace(taken.last.ledger)
+        totals = Totals(losses=1)
+        totals.add(taken.last.ledger.totals)
+        ledger = msgspec.structs.replace(taken.last.ledger, totals=totals)
         return Page(partition, ledger, faults=[(subject, b"", reason)])
 
     async def _tracker(self, served: list[str]) -> Tracker:

@@ -26,10 +26,10 @@ class News:
 
     async def recall(self, engine: Engine) -> None:
         """Put what the engine has stored before whatever has been observed meanwhile."""
-        _, last = await engine.history(0)
+        last = (await engine.history(0, limit=1)).last
         stored: list[Event] = []
         after = max(0, last - LOOK_BACK)
-        while after < last and (page := (await engine.history(after))[0]):
+        while after < last and (page := (await engine.history(after)).events):
             stored += map(_decoded, page)
             after = stored[-1].number or last
         known = {event.id for event in stored}

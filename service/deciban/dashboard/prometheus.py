@@ -26,6 +26,8 @@ _TOTALS = {
     "invalid": ("invalid_throws", "Throws and messages that were refused."),
     "qos0": ("qos0_throws", "Throws that came at QoS 0, which MQTT may drop."),
     "skipped": ("skipped_messages", "Messages of devices that no input matched."),
+    "losses": ("losses", "Times that the broker may have dropped throws."),
+    "uncertain": ("uncertain_throws", "Throws that may have counted twice."),
 }
 
 

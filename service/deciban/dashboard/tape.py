@@ -111,7 +111,7 @@ class TapedTracker(Tracker):
         self,
         commands: Iterable[Command],
         now: float = 0.0,
-        answered: Mapping[str, bytes] | None = None,
+        answered: Mapping[tuple[str, str], bytes] | None = None,
     ) -> Outcome:
         outcome = super().apply(commands, now, answered)
         for entry in outcome.journal:
@@ -119,7 +119,12 @@ class TapedTracker(Tracker):
         return outcome
 
     def throw_arrays(
-        self, names: Sequence[str], dice: ArrayLike, faces: ArrayLike, *, model: str | None = None
+        self,
+        names: Sequence[str | int],
+        dice: ArrayLike,
+        faces: ArrayLike,
+        *,
+        model: str | None = None,
     ) -> list[Event]:
         events = super().throw_arrays(names, dice, faces, model=model)
         if not np.size(dice):

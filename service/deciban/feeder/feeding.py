@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 import msgspec
 
-from deciban.bus.producer import Producer
 from deciban.bus.requests import request_each
+from deciban.bus.sender import Sender
 from deciban.feeder.tub import Tub
 from deciban.inference.search import Search, Strategy
 from deciban.tracking.reports import Progress
@@ -40,7 +40,7 @@ class Pace:
 
 async def search(
     tub: Tub,
-    producer: Producer,
+    sender: Sender,
     strategy: Strategy,
     pace: Pace,
     batch: int = 1,
@@ -53,8 +53,8 @@ async def search(
         while die := hunt.next_die():
             await pace.wait(batch)
             faces = tub.throw(die, batch)
-            await producer.throw(die, faces)
-            progress = await producer.confirmed(die)
+            await sender.throw(die, faces)
+            progress = await sender.confirmed(die)
             throws += batch
             hunt.update(die, progress.log_odds, progress.decision)
             watch(die, faces, progress)
@@ -62,16 +62,14 @@ async def search(
             right = hunt.accepted in tub.loaded if hunt.accepted else True
             return Found(hunt.accepted, right, throws)
         # The loaded die was missed, so every die gets a new round.
-        await request_each(producer.broker, "reset", [{"die": die} for die in tub.dice])
+        await request_each(sender.broker, "reset", [{"die": die} for die in tub.dice])
         hunt.restart()
 
 
-async def throw_all(
-    tub: Tub, producer: Producer, pace: Pace, per_die: int, batch: int
-) -> list[str]:
+async def throw_all(tub: Tub, sender: Sender, pace: Pace, per_die: int, batch: int) -> list[str]:
     """Throw every die, decided or not. Returns the dice that were accepted."""
     for die, _, faces in tub.throw_all(per_die, batch):
         await pace.wait(len(faces))
-        await producer.throw(die, faces)
-    await producer.flush()
-    return [die for die in tub.dice if producer.progress[die].decision == "accept"]
+        await sender.throw(die, faces)
+    await sender.flush()
+    return [die for die in tub.dice if sender.progress[die].decision == "accept"]

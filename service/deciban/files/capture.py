@@ -28,14 +28,14 @@ def read_capture(text: Text, reading: Reading) -> None:
         f"read as a capture of MQTT messages: throws from {prefix}/throws, "
         f"resets from {prefix}/request/reset."
     )
-    messages, transactions, ignored = Messages(reading), set[str](), Counter[str]()
+    messages, transactions, ignored = Messages(reading), set[tuple[str, str]](), Counter[str]()
     for line, topic, payload in _messages(text):
         commands: Sequence[Command | InputError] = ()
         kind, _, rest = topic.removeprefix(f"{prefix}/").partition("/")
         try:
             if not topic.startswith(f"{prefix}/"):
                 ignored[topic.partition("/")[0]] += 1
-            elif kind == "throws":
+            elif kind == "throws" and rest != "$sample":  # A worker's test of its hearing.
                 die = checked_name("die", unquote(rest)) if rest else None
                 commands = parse(decode(payload), die)
             elif (kind, rest) == ("request", "reset"):
@@ -71,13 +71,13 @@ def _message(line: int, parts: list[str]) -> tuple[int, str, bytes]:
     return line, topic, payload.encode()
 
 
-def _reset(request: object, transactions: set[str]) -> list[Reset]:
-    """A reset takes effect once for each `transaction`."""
+def _reset(request: object, transactions: set[tuple[str, str]]) -> list[Reset]:
+    """A reset takes effect once for each die and `transaction`."""
     if not isinstance(request, dict) or not isinstance(request.get("forget", False), bool):
         raise InputError('a reset must look like {"die": "red", "forget": false}.')
     reset = Reset(checked_name("die", request.get("die")), request.get("forget", False))
     if (transaction := request.get("transaction")) is not None:
-        if str(transaction) in transactions:
+        if (reset.die, ascii(transaction)) in transactions:
             return []
-        transactions.add(str(transaction))
+        transactions.add((reset.die, ascii(transaction)))
     return [reset]

@@ -50,10 +50,11 @@ class Messages:
             self._reading.note(f"throws missing by `seq`: {self._totals.missing:,}.")
 
     def _settle_model(self, line: int, command: Command) -> None:
-        """Load the model that a throw names. With no --model, each round must name one."""
+        """Load the model that a throw names. With no --model, each die must name one."""
         catalogue = self._reading.catalogue
         if isinstance(command, Reset):
-            self._modelled.discard(command.die)
+            if command.forget:
+                self._modelled.discard(command.die)
         elif command.model is not None:
             if model := catalogue.find(command.model):
                 command.model = model.name

@@ -12,8 +12,9 @@ from deciban.tracking.commands import Command, Reset, Throws
 from deciban.tracking.outcome import Cleared, Entry, Outcome, Refusal
 from deciban.tracking.queues import Queues
 from deciban.tracking.reporting import decision_of, rounded
-from deciban.tracking.reports import Progress, Receipt, Report
+from deciban.tracking.reports import Progress, Receipt, Report, capped
 from deciban.tracking.roster import Die, Roster
+from deciban.tracking.sources import Sources
 
 MAX_REFUSALS = 1_000
 """Further refusals in a batch are only counted."""
@@ -25,14 +26,15 @@ class Batch:
         roster: Roster,
         now: float,
         finished: list[Report] | None,
-        answered: Mapping[str, bytes],
+        answered: Mapping[tuple[str, str], bytes],
     ) -> None:
         self._answered = answered
         self._roster, self._now, self._finished = roster, now, finished
         self._outcome = Outcome()
         self._queues = Queues(self._outcome, finished)
         self._command = 0
-        self._through: defaultdict[str, dict[str, int]] = defaultdict(dict)
+        self._sources = Sources(roster)
+        self._heard: defaultdict[str, dict[str, numbering.Seen]] = defaultdict(dict)
         self._errors: dict[tuple[str | None, str], str] = {}
 
     def run(self, commands: Iterable[Command]) -> Outcome:
@@ -45,19 +47,20 @@ class Batch:
                 self._admit_numbered(command, command.source or "", command.seq)
         self._queues.flush()
         self._write_receipts()
+        self._outcome.apart = self._sources.save()
+        self._outcome.totals.missing = capped(self._outcome.totals.missing)
         return self._outcome
 
     def _admit_numbered(self, throws: Throws, source: str, seq: int) -> None:
         totals, faces = self._outcome.totals, throws.faces
         size = len(faces) + (throws.evidence is not None)
-        die = self._roster.dice.get(throws.die)
-        if die is None:
-            try:
-                die = self._roster.enrol(throws.die, self._roster.default)
-            except InputError as error:
-                self._through[source][throws.die] = seq + size - 1
-                return self._refuse(throws, str(error), size)
-        sources, seen = numbering.unpack(die.sources, source)
+        name, roster = throws.die, self._roster
+        try:
+            die = roster.dice.get(name) or roster.enrol(name, roster.default)
+            seen = self._heard[source][name] = self._sources.seen(name, die, source)
+        except InputError as error:
+            self._heard[source][name] = numbering.Seen([0, seq + size], refused=size)
+            return self._refuse(throws, str(error), size)
         highest = seen.highest
         if throws.settled:
             seen.claim(1, throws.settled + 1)
@@ -74,15 +77,17 @@ class Batch:
                 f"throws {lost[0]} to {lost[1]} are given up as missing."
             )
             self._refuse(throws, reason, 0)
-        die.sources, die.time = numbering.pack(sources), self._now
-        self._outcome.changed[throws.die] = None
-        self._through[source][throws.die] = seen.through
+        if throws.check and seq + size > seen.checked:
+            seen.checked, seen.check = seq + size - 1, throws.check
+        die.time = self._now
+        self._outcome.changed[name] = None
 
-        new = 0
+        new, invalid = 0, totals.invalid
         for start, stop in fresh:
             new += stop - start
             evidence = throws.evidence if stop == seq + size else None
             self._admit(throws, faces[start - seq : stop - seq], evidence, start)
+        seen.refused += totals.invalid - invalid
         totals.duplicates += size - new
         totals.missing += seen.highest - highest - new
         return None
@@ -187,19 +192,22 @@ class Batch:
             )
 
     def _reset_once(self, reset: Reset) -> None:
-        key, kept = reset.transaction or "", self._outcome.transactions
+        key, kept = (reset.die, reset.transaction or ""), self._outcome.transactions
         reply = self._answered.get(key) or kept.get(key)
         if reply is None:
             reply = msgspec.json.encode(self._reset(reset))
-            if key:
+            if reset.transaction:
                 kept[key] = reply
         self._outcome.resets[self._command] = reply
 
     def _reset(self, reset: Reset) -> dict[str, object]:
         outcome, name = self._outcome, reset.die
         die = self._roster.dice.get(name)
+        if reset.if_idle_since is not None and (die is None or die.time > reset.if_idle_since):
+            return {}
         if die is None:
             reason = f"there is no die {shown(name)}."
+            outcome.events.append(Cleared(name))  # Other state may have left a decision of it.
             outcome.refusals.append(Refusal(self._command, reason))
             return {"error": reason}
         self._queues.flush()
@@ -212,6 +220,7 @@ class Batch:
             self._finished += die.bank.reports([die.row], detailed=True)
         if reset.forget:
             self._roster.remove(name)
+            self._sources.forget(name)
             outcome.changed.pop(name, None)
             outcome.removed.add(name)
             return {"die": name, "forgotten": True}
@@ -222,19 +231,16 @@ class Batch:
 
     def _write_receipts(self) -> None:
         known = self._roster.dice
-        names = {name for dice in self._through.values() for name in dice if name in known}
+        names = {name for dice in self._heard.values() for name in dice if name in known}
         standing = {}
         for bank, rows in self._roster.by_bank(names):
             state = bank.records.take(rows)
             log_odds = rounded(bank.model.rule.standing(state).log_odds)
             for row, outcome, odds in zip(rows, state["outcome"].tolist(), log_odds, strict=True):
                 standing[bank.names[row]] = decision_of(outcome), odds
-        for source, dice in self._through.items():
-            self._outcome.receipts[source] = Receipt(
-                {
-                    name: Progress(
-                        seq, *standing.get(name, ("open", 0.0)), self._errors.get((source, name))
-                    )
-                    for name, seq in dice.items()
-                }
-            )
+        for source, dice in self._heard.items():
+            receipt = self._outcome.receipts[source] = Receipt({})
+            for name, seen in dice.items():
+                decision, odds = standing.get(name, ("open", 0.0))
+                error = self._errors.get((source, name))
+                receipt.dice[name] = Progress(seen.through, decision, odds, error, seen.refused)

@@ -1,6 +1,6 @@
 """What a tracker can be told, after parsing. Faces are still as the sender wrote them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Set
 from typing import Any
 
 import msgspec
@@ -9,6 +9,8 @@ import numpy as np
 from deciban.inference.errors import InputError, shown
 
 MAX_NAME = 200
+_COUNTED = ("count", "proportion")
+"""What pandas names the result of `value_counts`."""
 
 
 class Throws(msgspec.Struct, tag="throws", array_like=True, gc=False):
@@ -26,6 +28,8 @@ class Throws(msgspec.Struct, tag="throws", array_like=True, gc=False):
     """The sender will never send the numbers up to this one again."""
     fault: str | None = None
     """Why these throws are refused already. They come this far to use up their numbers."""
+    check: str | None = None
+    """The sender's own digest of its throws so far, kept for it."""
 
 
 class Reset(msgspec.Struct, tag="reset", array_like=True, gc=False):
@@ -34,14 +38,23 @@ class Reset(msgspec.Struct, tag="reset", array_like=True, gc=False):
     die: str
     forget: bool = False
     transaction: str | None = None
-    """A reset takes effect once for each of these."""
+    """A reset takes effect once for each of these, for its die."""
+    if_idle_since: float | None = None
+    """It is passed over if the die has been told something after this time."""
 
 
 Command = Throws | Reset
 
 
 def listed(faces: object) -> list[object]:
-    """One face, or several, as a list of plain values."""
+    """One face, or several in their order, as a list of plain values."""
+    is_counts = hasattr(faces, "value_counts") and getattr(faces, "name", None) in _COUNTED
+    if is_counts or isinstance(faces, Mapping | Set) or hasattr(faces, "columns"):
+        raise InputError(
+            f"{'value_counts()' if is_counts else f'a {type(faces).__name__}'} is not a list of "
+            "faces. Give the faces in the order thrown, such as one column of a table; "
+            "or, for how often each came up, use `tally`."
+        )
     several = faces if isinstance(faces, Iterable) and not isinstance(faces, str) else [faces]
     return [face.item() if isinstance(face, np.generic) else face for face in several]
 
@@ -50,7 +63,7 @@ def checked_name(what: str, value: object) -> str:
     """A die id or a source, as text: the number 7 and "7" name the same die."""
     if value is None:
         raise InputError(f"`{what}` is missing.")
-    if isinstance(value, bool) or not isinstance(value, str | int):
+    if isinstance(value, bool) or not isinstance(value, str | int | np.integer):
         raise InputError(f"`{what}` must be text or a whole number, not {shown(value)}.")
     name = str(value)
     if not name:

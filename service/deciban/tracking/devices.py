@@ -12,6 +12,9 @@ from deciban.tracking.commands import Throws, checked_name
 Keys = tuple[str, ...]
 """The keys that a path's stars stand for, in one message."""
 
+_ABSENT = object()
+"""The value of an item that a star has found, but that lacks the rest of the path."""
+
 
 def check_filter(topic: str) -> None:
     levels = topic.split("/")
@@ -44,24 +47,32 @@ class Input(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             if isinstance(place, Level) and place.level >= len(levels) and levels[-1] != "#":
                 raise InputError(f"topic {self.topic} has no level {place.level}; the first is 0")
 
-    def throws(self, levels: Sequence[str], document: object) -> list[Throws]:
+    def throws(self, levels: Sequence[str], document: object) -> list[Throws | InputError]:
         """The message's throws, or none if `where` filters it out.
 
         A star stands for the same key in every path, so that two devices in one message stay apart.
+        An item that lacks its face or its die is an error, and the others still count.
         """
-        faces = list(_values(self.face, levels, document, ()))
-        if not faces and self._passes(document, ()):
-            raise InputError(f"the message has no {shown(self.face)}, which should hold the face.")
+        faces = list(_values(self.face, levels, document, ())) or [((), _ABSENT)]
         return [
-            Throws(self._die(levels, document, keys), [face], model=self.model)
+            self._throw(levels, document, keys, face)
             for keys, face in faces
             if self._passes(document, keys)
         ]
 
-    def _die(self, levels: Sequence[str], document: object, keys: Keys) -> str:
-        for _, value in _values(self.die, levels, document, keys):
-            return checked_name("die", value)
-        raise InputError(f"the message has no {shown(self.die)}, which should name the die.")
+    def _throw(
+        self, levels: Sequence[str], document: object, keys: Keys, face: object
+    ) -> Throws | InputError:
+        place = f"the item {shown('.'.join(keys))}" if keys else "the message"
+        if face is _ABSENT:
+            return InputError(f"{place} has no {shown(self.face)}, which should hold the face.")
+        for _, die in _values(self.die, levels, document, keys):
+            if die is not _ABSENT:
+                try:
+                    return Throws(checked_name("die", die), [face], model=self.model)
+                except InputError as error:
+                    return error
+        return InputError(f"{place} has no {shown(self.die)}, which should name the die.")
 
     def _passes(self, document: object, keys: Keys) -> bool:
         return all(
@@ -96,6 +107,7 @@ def _walk(path: list[str], value: object, keys: Keys) -> Iterator[tuple[Keys, ob
     if not path:
         yield (), value
         return
+    is_array = isinstance(value, list)
     if isinstance(value, list):
         value = {str(index): item for index, item in enumerate(value)}
     if not isinstance(value, dict):
@@ -107,4 +119,8 @@ def _walk(path: list[str], value: object, keys: Keys) -> Iterator[tuple[Keys, ob
         return
     for key in keys[:1] or value:
         if key in value:
-            yield from (((key, *more), end) for more, end in _walk(rest, value[key], keys[1:]))
+            found = list(_walk(rest, value[key], keys[1:]))
+            # A plain member of an object, such as its time, stands beside the items.
+            if not found and (is_array or isinstance(value[key], dict)):
+                found = [((), _ABSENT)]
+            yield from (((key, *more), end) for more, end in found)

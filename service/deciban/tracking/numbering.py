@@ -11,18 +11,22 @@ import msgspec
 from deciban.inference.faces import spelling
 
 MAX_GAPS = 256
-MAX_SOURCES = 64
 OPENING = 8
 """How many of a source's first faces are remembered, to notice a sender that starts over."""
 
 
-class Seen(msgspec.Struct, array_like=True, gc=False):
+class Seen(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     """One source's numbers for one die."""
 
     edges: list[int] = msgspec.field(default_factory=lambda: [0, 1])
     """Where each range of seen numbers starts and stops, the stop excluded. Zero counts as seen."""
     opening: bytes = bytes(OPENING)
     """A small hash of each first face, or 0."""
+    refused: int = 0
+    """How many of its throws have been refused."""
+    checked: int = 0
+    check: str = ""
+    """The source's latest `check`, which covers the numbers up to `checked`."""
 
     @property
     def through(self) -> int:
@@ -41,7 +45,8 @@ class Seen(msgspec.Struct, array_like=True, gc=False):
             return [(start, stop)]
         low, high = bisect.bisect_left(edges, start), bisect.bisect_right(edges, stop)
         # An even index lies in a gap, where the claim's own end becomes an edge.
-        head, tail = [start][low % 2 :], [stop][high % 2 :]
+        head = [] if low % 2 else [start]
+        tail = [] if high % 2 else [stop]
         gaps = [*head, *edges[low:high], *tail]
         edges[low:high] = head + tail
         return [(a, b) for a, b in zip(gaps[::2], gaps[1::2], strict=True) if a < b]
@@ -65,16 +70,3 @@ class Seen(msgspec.Struct, array_like=True, gc=False):
                 opening[number - 1] = mark
         self.opening = bytes(opening)
         return clash
-
-
-_SOURCES = msgspec.msgpack.Decoder(dict[str, Seen])
-pack = msgspec.msgpack.Encoder().encode
-
-
-def unpack(packed: bytes, source: str) -> tuple[dict[str, Seen], Seen]:
-    """A die's sources, least recent first, and the one named, which becomes the most recent."""
-    sources = _SOURCES.decode(packed) if packed else {}
-    seen = sources[source] = sources.pop(source) if source in sources else Seen()
-    if len(sources) > MAX_SOURCES:
-        del sources[next(iter(sources))]
-    return sources, seen

@@ -45,6 +45,8 @@ class Outcome:
     refusals: list[Refusal] = field(default_factory=list)
     resets: dict[int, bytes] = field(default_factory=dict)
     """The reply to each reset, as JSON, by its place among the commands."""
-    transactions: dict[str, bytes] = field(default_factory=dict)
-    """The replies to keep, so that these resets do not take effect again."""
+    transactions: dict[tuple[str, str], bytes] = field(default_factory=dict)
+    """By die and transaction: the replies to keep, so that these resets take effect once."""
+    apart: dict[str, dict[str, bytes]] = field(default_factory=dict)
+    """By die and source: the seen numbers to save that are not a part of their die."""
     totals: Totals = field(default_factory=Totals)

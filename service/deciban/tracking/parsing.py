@@ -7,11 +7,11 @@ from typing import Any
 import msgspec
 
 from deciban.inference.errors import InputError, shown
-from deciban.tracking.commands import Throws, checked_name
+from deciban.tracking.commands import MAX_NAME, Throws, checked_name
 
 MAX_BYTES = 2**20
 MAX_THROWS = 100_000
-MAX_SEQ = 2**53
+MAX_SEQ = 2**53 - 1
 LAST_TIME = 253_402_300_799  # The end of the year 9999.
 
 _decode = msgspec.json.Decoder().decode
@@ -25,10 +25,13 @@ def decode(payload: bytes) -> Any:
         except msgspec.DecodeError:
             # Python and JavaScript write NaN and the like, which must spoil only their own throw.
             text = payload.decode("utf-8-sig").strip()
-            return json.loads(text) if text.startswith(("{", "[", '"')) or not text else text
+            is_word = text and not text.startswith(("{", "[", '"')) and "\0" not in text
+            return text if is_word else json.loads(text)
     except RecursionError:
         raise InputError("the message is nested too deeply.") from None
     except ValueError as error:
+        if b"\0" in payload:
+            raise _nul(payload) from None
         raise InputError(f"the message is not JSON in UTF-8: {error}.") from None
 
 
@@ -73,7 +76,7 @@ def parse_one(item: object, die: str | None = None) -> Throws:
         source = checked_name("source", source)
     if (seq := get("seq")) is not None:
         if type(seq) is not int or not 1 <= seq <= MAX_SEQ:
-            raise InputError(f"`seq` must be a whole number from 1, not {shown(seq)}.")
+            raise InputError(f"`seq` must be a whole number from 1 to 2^53 - 1, not {shown(seq)}.")
         if source is None:
             raise InputError("`seq` needs a `source`, which names the sender's run.")
 
@@ -112,6 +115,8 @@ def _fill(throws: Throws, item: dict[str, Any]) -> None:
         if type(settled) is not int or not 0 <= settled < (throws.seq or 0):
             raise InputError(f"`settled` must be a whole number below `seq`, not {shown(settled)}.")
         throws.settled = settled
+    if isinstance(check := item.get("check"), str) and check.isascii() and len(check) <= MAX_NAME:
+        throws.check = check
     if (time := item.get("time")) is not None:
         throws.time = seconds(time)
 
@@ -132,6 +137,12 @@ def seconds(time: object) -> float:
 def timestamp(time: float) -> str:
     """RFC 3339, in UTC."""
     return datetime.fromtimestamp(time, UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
+
+
+def _nul(payload: bytes) -> InputError:
+    if b"\0" in payload.rstrip(b"\0"):
+        return InputError("the message holds a NUL byte. Send JSON in UTF-8.")
+    return InputError("the message ends in a NUL byte. Leave out the end mark of a C string.")
 
 
 def _too_many() -> InputError:

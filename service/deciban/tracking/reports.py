@@ -96,6 +96,8 @@ class Progress(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     log_odds: float
     error: str | None = None
     """Why some of the source's throws in this commit were refused."""
+    refused: int = 0
+    """How many of the source's throws of this die have been refused so far."""
 
 
 class Receipt(msgspec.Struct, frozen=True):
@@ -118,7 +120,16 @@ class Totals(msgspec.Struct):
     inconclusive: int = 0
     alerts: int = 0
     qos0: int = 0
+    losses: int = 0
+    """The times that throws may have been dropped before they reached the worker."""
+    uncertain: int = 0
+    """The throws that may have counted twice."""
 
     def add(self, other: "Totals") -> None:
         for name in self.__struct_fields__:
-            setattr(self, name, getattr(self, name) + getattr(other, name))
+            setattr(self, name, capped(getattr(self, name) + getattr(other, name)))
+
+
+def capped(total: int) -> int:
+    """Gaps in `seq` can add up to any size, and a total must stay a number that JSON holds."""
+    return max(-(2**53), min(total, 2**53))

@@ -10,6 +10,9 @@ from deciban.inference.model import Model
 from deciban.inference.presets import preset_name
 from deciban.tracking.bank import Bank
 
+Apart = dict[str, dict[str, bytes]]
+"""By die and source: the seen numbers that are not kept within their die."""
+
 
 class Die(msgspec.Struct, gc=False):
     """Where a die's record is, and the little that does not fit a fixed record."""
@@ -21,6 +24,8 @@ class Die(msgspec.Struct, gc=False):
     sources: bytes = b""
     time: float = 0.0
     """When it was last told something."""
+    apart: int = 0
+    """How many more sources it has than those in `sources`."""
 
 
 class SavedDie(msgspec.Struct, array_like=True, gc=False):
@@ -32,6 +37,7 @@ class SavedDie(msgspec.Struct, array_like=True, gc=False):
     begun: bool
     sources: bytes
     time: float
+    apart: int = 0
 
 
 class Roster:
@@ -41,7 +47,10 @@ class Roster:
         self.dice: dict[str, Die] = {}
         self.banks: dict[str, Bank] = {}
         """By digest: the served models, and any other that a die follows."""
-        self._max_dice = max_dice
+        self.apart: Apart = {}
+        self.max_dice = max_dice
+        self.room: int | None = None
+        """If `max_dice` is shared with other rosters: how many dice this one may hold."""
         self._served: dict[str, Bank] = {}
         for model in models:
             if (
@@ -79,8 +88,11 @@ class Roster:
 
     def bank_for(self, die: Die | None, model: str | None) -> Bank:
         """The bank that must take a die's next throws, if they name `model`."""
-        if die is None or not die.begun:
+        if die is None:
             return self.named(model)
+        if not die.begun:
+            was_reset = die.bank.round(die.row) > 1
+            return self.successor(die.bank) if was_reset and model is None else self.named(model)
         current = die.bank.model.name
         if model is not None and model != current and preset_name(model) != current:
             raise InputError(
@@ -90,8 +102,9 @@ class Roster:
         return die.bank
 
     def enrol(self, name: str, bank: Bank) -> Die:
-        if self._max_dice is not None and len(self.dice) >= self._max_dice:
-            raise InputError(f"no new die is taken: the limit max_dice is {self._max_dice:,}.")
+        most = self.max_dice if self.room is None else self.room
+        if most is not None and len(self.dice) >= most:
+            raise InputError(f"no new die is taken: the limit max_dice is {self.max_dice:,}.")
         die = self.dice[name] = Die(bank, bank.add(name))
         return die
 
@@ -113,6 +126,7 @@ class Roster:
 
     def remove(self, name: str) -> None:
         die = self.dice.pop(name)
+        self.apart.pop(name, None)
         die.bank.remove(die.row)
 
     def by_bank(self, names: Iterable[str]) -> Iterator[tuple[Bank, list[int]]]:
@@ -124,12 +138,14 @@ class Roster:
 
     def save(self, name: str) -> SavedDie:
         die = self.dice[name]
-        record = die.bank.save(die.row)
-        return SavedDie(name, die.bank.model.digest, record, die.begun, die.sources, die.time)
+        digest, record = die.bank.model.digest, die.bank.save(die.row)
+        return SavedDie(name, digest, record, die.begun, die.sources, die.time, die.apart)
 
     def load(self, dice: Iterable[SavedDie]) -> None:
         """Bring back dice that are not here. `bank_of` must know their models."""
         for saved in dice:
             bank = self.banks[saved.model_digest]
             row = bank.add(saved.name, saved.record)
-            self.dice[saved.name] = Die(bank, row, saved.begun, saved.sources, saved.time)
+            self.dice[saved.name] = Die(
+                bank, row, saved.begun, saved.sources, saved.time, saved.apart
+            )

@@ -2,17 +2,23 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
+from numbers import Real
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from deciban.inference.errors import InputError, shown
 from deciban.inference.model import Model
+from deciban.tracking.bank import Bank
 from deciban.tracking.batch import Batch
 from deciban.tracking.commands import Command, Reset, Throws, checked_name, listed
 from deciban.tracking.outcome import Outcome
 from deciban.tracking.reports import Event, Report
-from deciban.tracking.roster import Roster
+from deciban.tracking.roster import Die, Roster
+
+Name = str | int
+"""The number 7 and "7" name the same die."""
 
 
 class Tracker:
@@ -37,43 +43,47 @@ class Tracker:
     def __len__(self) -> int:
         return len(self.roster.dice)
 
-    def __contains__(self, die: str) -> bool:
-        return die in self.roster.dice
+    def __contains__(self, die: Name) -> bool:
+        return str(die) in self.roster.dice
 
     @property
     def open(self) -> int:
         """How many dice are undecided."""
         return sum(bank.open for bank in self.roster.banks.values())
 
-    def throw(self, die: str, faces: object, *, model: str | None = None) -> Report:
+    def throw(self, die: Name, faces: object, *, model: str | None = None) -> Report:
         """Take one face, or several. If any is wrong, raise InputError and take none."""
         thrown = listed(faces)
         self.model_of(die, model).symbols(thrown)
         return self._apply_one(Throws(checked_name("die", die), thrown, model=model))
 
     def observe(
-        self, die: str, evidence: Mapping[str, object], *, model: str | None = None
+        self, die: Name, evidence: Mapping[str, object], *, model: str | None = None
     ) -> Report:
         """Take one reading of evidence, such as `{"float_test": "tilts"}`."""
         return self._apply_one(Throws(checked_name("die", die), [], dict(evidence), model=model))
 
-    def tally(self, die: str, counts: Mapping[object, int], *, model: str | None = None) -> Report:
-        """Judge a new die, once, on how often each face came up."""
-        known = self.roster.dice.get(die)
+    def tally(self, die: Name, counts: Mapping[Any, int], *, model: str | None = None) -> Report:
+        """Judge a new die, once, on how often each face came up. A pandas Series will do too."""
+        name = checked_name("die", die)
+        known = self.roster.dice.get(name)
         if known and known.begun:
-            raise InputError(f"die {shown(die)} has throws already; a tally needs a new round.")
-        if not all(0 <= count <= 10**12 and count == int(count) for count in counts.values()):
-            raise InputError("a count must be a whole number from 0 to a million million.")
-        bank = self.roster.named(model)
+            raise InputError(f"die {shown(name)} has throws already; a tally needs a new round.")
+        if not hasattr(counts, "items") or hasattr(counts, "columns"):
+            raise InputError("a tally gives each face's count, such as {1: 50, 6: 200}.")
+        bank = self.roster.bank_for(known, model)
         totals = np.zeros(len(bank.model.faces), np.int64)
-        for face, count in zip(listed(counts), counts.values(), strict=True):
+        for label, count in counts.items():
+            if not isinstance(count, Real) or not 0 <= float(count) <= 1e12 or count % 1:
+                raise InputError("a count must be a whole number from 0 to a million million.")
+            [face] = listed([label])
             if count or bank.model.faces.find(face) is None:
-                totals[bank.model.symbol(face)] += int(count)
-        bank.judge(self.roster.begin(checked_name("die", die), known, bank).row, totals)
-        return self.report(die)
+                totals[bank.model.symbol(face)] += round(count)
+        bank.judge(self.roster.begin(name, known, bank).row, totals)
+        return self.report(name)
 
     def throw_arrays(
-        self, names: Sequence[str], dice: ArrayLike, faces: ArrayLike, *, model: str | None = None
+        self, names: Sequence[Name], dice: ArrayLike, faces: ArrayLike, *, model: str | None = None
     ) -> list[Event]:
         """Take many throws at numpy's pace. Returns the decisions and alerts, in order.
 
@@ -97,13 +107,9 @@ class Tracker:
                 bank.model.symbol(bank.model.faces.names[place])
         rows = []
         for name in names:
-            die = roster.dice.get(name)
-            if die is None or not die.begun:
-                die = roster.begin(checked_name("die", name), die, bank)
-            elif die.bank is not bank:
-                raise InputError(
-                    f"die {shown(name)} follows {die.bank.model.name}, not {bank.model.name}."
-                )
+            die = roster.dice.get(name)  # type: ignore[arg-type]
+            if die is None or not die.begun or die.bank is not bank:
+                die = self._begin(checked_name("die", name), bank, model)
             rows.append(die.row)
         done = bank.advance(
             np.array(rows, np.uint32).take(which),
@@ -115,38 +121,38 @@ class Tracker:
             self._finished += done.finished
         return [event for _, event in sorted(done.events, key=lambda item: item[0])]
 
-    def reset(self, die: str, *, forget: bool = False) -> None:
+    def reset(self, die: Name, *, forget: bool = False) -> None:
         """Start the die's next round, or remove the die."""
-        for refusal in self.apply([Reset(die, forget)]).refusals:
+        for refusal in self.apply([Reset(checked_name("die", die), forget)]).refusals:
             raise InputError(refusal.reason)
 
     def apply(
         self,
         commands: Iterable[Command],
         now: float = 0.0,
-        answered: Mapping[str, bytes] | None = None,
+        answered: Mapping[tuple[str, str], bytes] | None = None,
     ) -> Outcome:
         """Take a batch as it came off the bus. What is wrong in it is refused, never raised.
 
-        `answered` holds the replies to transactions that have taken effect before.
+        `answered` holds, by die and transaction, the replies to resets that have taken effect.
         """
         return Batch(self.roster, now, self._finished, answered or {}).run(commands)
 
-    def model_of(self, die: str, model: str | None = None) -> Model:
+    def model_of(self, die: Name, model: str | None = None) -> Model:
         """The model that would take the die's next throw."""
-        return self.roster.bank_for(self.roster.dice.get(die), model).model
+        return self.roster.bank_for(self.roster.dice.get(str(die)), model).model
 
-    def report(self, die: str, *, detailed: bool = False) -> Report:
+    def report(self, die: Name, *, detailed: bool = False) -> Report:
         """Where the die's round stands. `detailed` adds its alerts and each face's interval."""
         if die not in self:
             raise InputError(f"there is no die {shown(die)}.")
         return next(self.reports([die], detailed=detailed))
 
     def reports(
-        self, dice: Iterable[str] | None = None, *, detailed: bool = False
+        self, dice: Iterable[Name] | None = None, *, detailed: bool = False
     ) -> Iterator[Report]:
         """The reports of some dice, or of all in their order of first appearance."""
-        names = iter(self.roster.dice if dice is None else dice)
+        names = iter(self.roster.dice) if dice is None else map(str, dice)
         while page := list(islice(names, 1_000)):
             made = {
                 report.die: report
@@ -165,6 +171,13 @@ class Tracker:
             yield report
         for reports in earlier.values():
             yield from reports
+
+    def _begin(self, name: str, bank: Bank, model: str | None) -> Die:
+        die = self.roster.dice.get(name)
+        own = die.bank if die and die.begun else self.roster.bank_for(die, model)
+        if own is not bank:
+            raise InputError(f"die {shown(name)} follows {own.model.name}, not {bank.model.name}.")
+        return self.roster.begin(name, die, bank)
 
     def _apply_one(self, throws: Throws) -> Report:
         for refusal in self.apply([throws]).refusals:

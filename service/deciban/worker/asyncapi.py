@@ -10,6 +10,7 @@ from deciban.tracking.reports import Alert, Receipt, Report
 from deciban.worker import wire
 from deciban.worker.answers import VERSION
 from deciban.worker.metrics import Metrics
+from deciban.worker.ownership import Owner
 from deciban.worker.speaker import Fault
 
 Json = dict[str, Any]
@@ -35,6 +36,7 @@ MESSAGES: dict[str, Any] = {
     "status": wire.Status,
     "error": Fault,
     "receipt": Receipt,
+    "owner": Owner,
     "pingRequest": wire.Exchange,
     "pingReply": wire.PingReply,
     "getRequest": wire.GetRequest,
@@ -71,6 +73,9 @@ CHANNELS = {
     "status": Channel("status", "send", "`offline` is also the will.", ("status",), retain=True),
     "errors": Channel("errors", "send", "Refused input; rate-limited.", ("error",)),
     "receipts": Channel("receipts/{source}", "send", "Follows each commit.", ("receipt",)),
+    "owner": Channel(
+        "markers/owner", "send", "Which state serves the prefix.", ("owner",), retain=True
+    ),
     **{
         f"{verb}Request": Channel(f"request/{verb}", "receive", summary, (f"{verb}Request",))
         for verb, summary in _VERBS.items()
@@ -102,12 +107,13 @@ def document() -> Json:
         "info": {
             "title": "deciban",
             "version": VERSION,
-            "description": "Throws in, decisions out. `send` and `receive` are the worker's.",
+            "description": "Throws in, decisions out. `send` and `receive` are the worker's. "
+            "What else it sends under `markers`, and on topics ending in `$sample`, is its own.",
             "license": {"name": "MIT"},
         },
         "defaultContentType": "application/json",
         "servers": {
-            "broker": {"host": "localhost:1883", "protocol": "mqtt", "protocolVersion": "3.1.1"}
+            "broker": {"host": "localhost:1883", "protocol": "mqtt", "protocolVersion": "5"}
         },
         "channels": {name: _channel(channel) for name, channel in CHANNELS.items()},
         "operations": {name: _operation(name, channel) for name, channel in CHANNELS.items()},

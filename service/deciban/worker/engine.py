@@ -1,7 +1,7 @@
 """What the worker's loop needs from whatever keeps the dice."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import msgspec
 
@@ -10,7 +10,10 @@ from deciban.inference.model import Model
 from deciban.tracking.outcome import Cleared, Outcome
 from deciban.tracking.parsing import timestamp
 from deciban.tracking.reports import Event, Report, Totals
+from deciban.tracking.sources import SentFile
 from deciban.worker.intake import Delivery
+from deciban.worker.redelivery import Packets
+from deciban.worker.session import Session
 from deciban.worker.store import Letter
 
 HISTORY_PAGE = 500
@@ -18,19 +21,29 @@ HISTORY_PAGE = 500
 Tell = Callable[[Delivery, Outcome], Awaitable[None]]
 
 
+class History(NamedTuple):
+    events: list[bytes]
+    first: int
+    """The lowest number that has not been pruned."""
+    last: int
+
+
 class Engine(Protocol):
-    client_id: str
     log: str
     models: Sequence[Model]
+    session: Session
 
     async def recover(self) -> None:
         """Finish a commit that failed. No new input is taken before this succeeds."""
 
-    async def resume(self, session_present: bool) -> list[str]:
-        """Begin a connection. Returns the filters that its session may be subscribed to."""
+    async def packets(self) -> list[Packets]:
+        """The records of the latest messages, oldest first."""
 
-    async def subscribed(self, filters: list[str]) -> None:
-        """Record the filters that the session may be subscribed to."""
+    async def save_session(self) -> None:
+        """When this returns, no crash can lose `session` as it is now."""
+
+    def is_behind(self) -> bool:
+        """Whether it is working off deliveries that it has committed, but not yet applied."""
 
     async def ready(self) -> None:
         """Wait, briefly, until it is worth taking more input."""
@@ -57,8 +70,11 @@ class Engine(Protocol):
     async def model(self, digest: str) -> Model:
         """The model that a report names."""
 
-    async def history(self, after: int) -> tuple[list[bytes], int]:
-        """Up to HISTORY_PAGE events after a number, and the last number so far."""
+    async def files(self, die: str) -> list[SentFile]:
+        """The files whose throws a die has been sent."""
+
+    async def history(self, after: int, limit: int = HISTORY_PAGE) -> History:
+        """The first events after a number."""
 
     async def census(self) -> tuple[Totals, int, int]:
         """The totals, the number of dice, and how many of them are open."""

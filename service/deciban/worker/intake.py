@@ -8,16 +8,19 @@ from urllib.parse import unquote
 
 import msgspec
 
+from deciban.bus.quirks import Quirks
 from deciban.bus.sieve import Message
-from deciban.bus.topics import Topics, overlap, without_overlap
+from deciban.bus.topics import SAMPLE, Topics, overlap, without_overlap
 from deciban.inference.errors import InputError, shown
 from deciban.tracking import parsing
 from deciban.tracking.commands import Command, Reset, Throws, checked_name
 from deciban.tracking.devices import Input
 from deciban.tracking.reports import Totals
+from deciban.worker.redelivery import Packets
 
 VERBS = ("ping", "get", "history", "reset")
 OWN_OUTPUT = {"decisions", "dice", "alerts", "metrics", "status", "errors", "receipts", "response"}
+OWN_OUTPUT |= {"markers"}
 MAX_FAULTS = 100
 """Further faults in a batch are only counted."""
 
@@ -35,6 +38,11 @@ class Request(msgspec.Struct):
     """Why it is refused."""
     command: int | None = None
     """For a reset: its place among the delivery's commands."""
+    files: bool = False
+    huge: bool = False
+    """Whether `transaction` is the digits of a number too large to store as one."""
+    catching_up: bool = False
+    """For a ping: what to answer."""
 
 
 @dataclass
@@ -43,7 +51,12 @@ class Delivery:
     origins: list[Message] = field(default_factory=list)
     """The message of each command."""
     requests: list[Request] = field(default_factory=list)
+    pings: list[Request] = field(default_factory=list)
+    """The requests that need not wait their turn."""
     faults: list[tuple[Message, str]] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+    """Why `losses` or `uncertain` rises."""
+    packets: Packets | None = None
     totals: Totals = field(default_factory=Totals)
     arrived: float = 0.0
     """By `time.monotonic`."""
@@ -80,15 +93,37 @@ class Intake:
         self._topics, self._inputs, self._requests = topics, inputs, requests
         self._share = [f"{topics('throws')}/#"] if share is None else share
         self.wanted = [*self._share, *(each.topic for each in inputs)]
-        self.filters = without_overlap(self.wanted + [f"{topics('request')}/+"] * requests)
+        throws, request = f"{topics('throws')}/{SAMPLE}", f"{topics('request')}/{SAMPLE}"
+        self.samples = [throws] * any(overlap(each, throws) for each in self._share)
+        """Topics on which to try whether the worker can hear."""
+        self.samples += [request] * requests
+        self._dots_split = False
         self._route = functools.lru_cache(maxsize=4096)(self._find_route)
+
+    def filters_on(self, quirks: Quirks, markers: str) -> list[str]:
+        """What to subscribe to on a broker. From now on its topics are read as it means them."""
+        own = [f"{self._topics('request')}/+"] * self._requests
+        filters = without_overlap([*self.wanted, *own, markers])
+        self._dots_split = quirks.splits_at_dots
+        if self._dots_split and (dotted := next((each for each in filters if "." in each), None)):
+            raise InputError(
+                f"this broker reads the dot in {dotted} as a slash. Write it as a slash, "
+                "or choose a name without a dot."
+            )
+        if quirks.skips_parent:
+            filters += [each.removesuffix("/#") for each in filters if each.endswith("/#")]
+        return filters
 
     def tolerate(self, filters: Sequence[str]) -> None:
         """Also take throws that were queued under these filters, without subscribing to them."""
         self._share = [*self._share, *filters]
 
-    def read(self, messages: list[Message], arrived: float = 0.0) -> Delivery:
-        delivery = Delivery(arrived=arrived)
+    def give_up_topics(self) -> None:
+        """Subscribe to nothing. What has been queued already is still taken."""
+        self.wanted, self.samples = [], []
+
+    def read(self, messages: list[Message]) -> Delivery:
+        delivery = Delivery()
         for message in messages:
             # A retained message is an old event that the broker replays to each new subscription.
             if not message.retained:
@@ -96,6 +131,11 @@ class Intake:
                     self._read_one(message, delivery)
                 except InputError as error:
                     delivery.refuse(message, error)
+        if count := delivery.totals.uncertain:
+            delivery.notices.append(
+                f"{count:,} throws may have counted twice: after a crash, the broker sent messages "
+                "that cannot be told from ones already counted. Give throws a `source` and `seq`."
+            )
         return delivery
 
     def _read_one(self, message: Message, delivery: Delivery) -> None:
@@ -110,7 +150,7 @@ class Intake:
         if route.throws:
             found = parsing.parse(parsing.decode(message.payload), route.die)
         else:
-            found = list(_mapped(route, message.payload))
+            found = _mapped(route, message.payload)
             delivery.totals.skipped += not found
         for throws in found:
             if isinstance(throws, InputError):
@@ -120,6 +160,8 @@ class Intake:
                 delivery.origins.append(message)
                 if not message.packet_id:
                     delivery.totals.qos0 += len(throws.faces)
+                elif message.doubtful and throws.seq is None:
+                    delivery.totals.uncertain += len(throws.faces) + (throws.evidence is not None)
 
     def _read_request(self, verb: str, message: Message, delivery: Delivery) -> None:
         request = Request(verb)
@@ -127,10 +169,8 @@ class Intake:
             fields = parsing.decode(message.payload or b"{}")
             if not isinstance(fields, dict):
                 raise InputError('a request is a JSON object, such as {"die": "red"}.')
-            for names in (
-                ["transaction"],
-                ["die", "forget", "definition", "after"],
-            ):  # An error echoes the first.
+            # The transaction goes first, so that an error in the rest echoes it.
+            for names in (["transaction"], ["die", "forget", "definition", "files", "after"]):
                 request = _filled(request, fields, names)
             if verb not in VERBS:
                 raise InputError(f"{shown(verb)} is not a request; there are {', '.join(VERBS)}.")
@@ -142,15 +182,22 @@ class Intake:
         if verb == "reset" and not request.error:
             request.command = len(delivery.commands)
             once = None if request.transaction is None else ascii(request.transaction)
+            once = str(request.transaction) if request.huge else once
             delivery.commands.append(Reset(request.die, request.forget, once))
             delivery.origins.append(message)
-        if verb in VERBS:
+        if verb == "ping" and not request.error:
+            delivery.pings.append(request)
+        elif verb in VERBS:
             delivery.requests.append(request)
 
     def _find_route(self, encoded: bytes) -> _Route:
         topic = encoded.decode(errors="replace")
         match self._topics.split(topic):
+            case ("throws" | "request", rest) if rest == SAMPLE:
+                return _Route(ignored=True)
             case ("throws", die) if any(overlap(each, topic) for each in self._share):
+                if self._dots_split:  # A slash in the id would have been percent-encoded.
+                    die = die.replace("/", ".")
                 try:
                     name = checked_name("die", unquote(die, errors="strict")) if die else None
                 except UnicodeError:
@@ -166,7 +213,7 @@ class Intake:
         )
 
 
-def _mapped(route: _Route, payload: bytes) -> list[Throws]:
+def _mapped(route: _Route, payload: bytes) -> list[Throws | InputError]:
     """The throws that the first matching input finds."""
     if not route.inputs or not payload:
         return []
@@ -177,6 +224,8 @@ def _mapped(route: _Route, payload: bytes) -> list[Throws]:
 
 def _filled(request: Request, fields: dict[str, Any], names: list[str]) -> Request:
     given = {name: fields[name] for name in names if fields.get(name) is not None}
+    if type(number := given.get("transaction")) is int and abs(number) >= 2**63:
+        given |= {"transaction": str(number), "huge": True}
     try:
         filled = msgspec.convert(msgspec.structs.asdict(request) | given, Request)
         msgspec.json.encode(filled.transaction)

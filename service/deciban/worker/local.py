@@ -9,17 +9,17 @@ import msgspec
 
 from deciban.bus.running import together
 from deciban.bus.sieve import Message
-from deciban.errors import ServiceError, StorageTrouble
 from deciban.inference.model import Model
 from deciban.tracking.commands import Reset
 from deciban.tracking.outcome import Cleared, Outcome
 from deciban.tracking.reports import Report, Totals
+from deciban.tracking.sources import FILE, SentFile, sent_files, wanted_apart
 from deciban.tracking.tracker import Tracker
 from deciban.worker import ranking
-from deciban.worker.engine import HISTORY_PAGE, Tell, letter, stamped
+from deciban.worker.engine import HISTORY_PAGE, History, Tell, letter, stamped
 from deciban.worker.intake import Delivery
-from deciban.worker.pruning import pruned_pages
-from deciban.worker.redelivery import Packets, Redeliveries
+from deciban.worker.pruning import Retention, pause_for, pruned_pages
+from deciban.worker.redelivery import Packets
 from deciban.worker.settings import MAX_DICE
 from deciban.worker.store import Changes, Commit, Letter, Reader, Store
 from deciban.worker.sweep import Sweep
@@ -49,21 +49,18 @@ class LocalEngine:
         models: Sequence[Model],
         *,
         max_dice: int = MAX_DICE,
-        forget_after: float | None = None,
-        prune_after: float | None = None,
+        retention: Retention | None = None,
     ) -> None:
         self.models = models
-        self.client_id: str = store.setting("client_id")
+        self.session = store.session()
         self.log: str = store.setting("log")
         self.tracker = Tracker(*models, max_dice=max_dice)
         self._store = store
-        self._forget_after, self._prune_after = forget_after, prune_after
+        self._retention = retention or Retention()
         self._sweep = Sweep(self.tracker.roster, store.last_sweep(), restore(store, self.tracker))
         self._stored_models = {model.digest for model in store.models()}
         self._totals = store.totals()
         self._number = store.last_number()
-        self._redeliveries = Redeliveries(store.packets())
-        self._packets: Packets | None = None
         self._unwritten: deque[Commit] = deque()
         self._offered = self._delivered = self._deleted = 0
         self._posted = asyncio.Event()
@@ -72,31 +69,33 @@ class LocalEngine:
     async def recover(self) -> None:
         self._write()
 
-    async def resume(self, session_present: bool) -> list[str]:
-        if not session_present:  # A new session numbers its packets from the start.
-            self._store.forget_packets()
-            self._redeliveries = Redeliveries()
-            return []
-        return msgspec.json.decode(self._store.setting("filters") or b"[]", type=list[str])
+    async def packets(self) -> list[Packets]:
+        return self._store.packets()
 
-    async def subscribed(self, filters: list[str]) -> None:
-        self._write(Commit(settings={"filters": msgspec.json.encode(filters)}))
+    async def save_session(self) -> None:
+        self._write(Commit(settings={"session": msgspec.json.encode(self.session)}))
+
+    def is_behind(self) -> bool:
+        return False
 
     async def ready(self) -> None:
         return
 
     def sift(self, messages: list[Message]) -> list[Message]:
-        self._packets = self._redeliveries.number(messages)
         return [message for message in messages if not message.resent]
 
     async def commit(self, delivery: Delivery) -> Outcome:
         now, roster = time.time(), self.tracker.roster
-        commit = Commit(now, packets=self._packets)
-        self._packets = None
+        self._write()  # What is read back below must be up to date.
+        for die, source in wanted_apart(delivery.commands, roster.dice):
+            if seen := self._store.source(die, source):
+                roster.apart.setdefault(die, {})[source] = seen
         outcome = self.tracker.apply(delivery.commands, now, self._answered(delivery))
+        roster.apart.clear()
         outcome.totals.add(delivery.totals)
         self._totals.add(outcome.totals)
 
+        commit = Commit(now, packets=delivery.packets, apart=outcome.apart)
         commit.settings["totals"] = msgspec.json.encode(self._totals)
         commit.models = self._new_models()
         commit.changes = Changes(list(outcome.removed), list(map(roster.save, outcome.changed)))
@@ -125,8 +124,12 @@ class LocalEngine:
     async def model(self, digest: str) -> Model:
         return self.tracker.roster.banks[digest].model
 
-    async def history(self, after: int) -> tuple[list[bytes], int]:
-        return self._store.history(after, HISTORY_PAGE), self._number
+    async def files(self, die: str) -> list[SentFile]:
+        within = self.tracker.roster.dice[die].sources
+        return list(sent_files(within, self._store.sources(die, FILE)))
+
+    async def history(self, after: int, limit: int = HISTORY_PAGE) -> History:
+        return History(self._store.history(after, limit), self._store.pruned() + 1, self._number)
 
     async def census(self) -> tuple[Totals, int, int]:
         return self._totals, len(self.tracker), self.tracker.open
@@ -140,7 +143,13 @@ class LocalEngine:
         return await ranking.verdicts(self.tracker.roster)
 
     async def maintain(self, tell: Tell) -> None:
-        await together(self._tidy_outbox(), self._forget_idle_dice(), self._prune_journal())
+        kept = self._retention
+        await together(
+            self._tidy_outbox(),
+            self._forget_idle_dice(kept.forget_after),
+            self._prune_journal(kept.prune_after),
+            self._prune_history(kept.prune_history_after),
+        )
 
     def settle(self) -> None:
         """Delete the outbox's entries that have reached the broker."""
@@ -170,20 +179,11 @@ class LocalEngine:
             if commit.outbox:
                 self._posted.set()
 
-    def _answered(self, delivery: Delivery) -> dict[str, bytes]:
-        resets = (
-            delivery.commands[each.command]
-            for each in delivery.requests
-            if each.command is not None
-        )
-        keys = [
-            reset.transaction for reset in resets if isinstance(reset, Reset) and reset.transaction
-        ]
-        try:
-            return {key: reply for key in keys if (reply := self._store.reset_reply(key))}
-        except StorageTrouble as error:
-            # The batch counts as seen, so only a restart brings it back.
-            raise ServiceError(str(error)) from None
+    def _answered(self, delivery: Delivery) -> dict[tuple[str, str], bytes]:
+        places = (each.command for each in delivery.requests if each.command is not None)
+        resets = (delivery.commands[place] for place in places)
+        keys = [(r.die, r.transaction) for r in resets if isinstance(r, Reset) and r.transaction]
+        return {key: reply for key in keys if (reply := self._store.reset_reply(*key))}
 
     def _new_models(self) -> list[Model]:
         banks = self.tracker.roster.banks
@@ -196,27 +196,30 @@ class LocalEngine:
             await asyncio.sleep(1)
             self.settle()
 
-    async def _forget_idle_dice(self) -> None:
-        while self._forget_after is not None:
-            await asyncio.sleep(min(self._forget_after / 2, 60))
-            dice, before = self.tracker.roster.dice, time.time() - self._forget_after
-            idle = [name for name, die in dice.items() if die.time < before]
+    async def _forget_idle_dice(self, after: float | None) -> None:
+        while after:
+            await asyncio.sleep(pause_for(after))
+            before = time.time() - after
+            idle = [name for name, die in self.tracker.roster.dice.items() if die.time < before]
             for start in range(0, len(idle), 1_000):
-                page = [name for name in idle[start : start + 1_000] if name in dice]
-                await self.commit(
-                    Delivery([Reset(name, True) for name in page if dice[name].time < before])
-                )
+                page = idle[start : start + 1_000]
+                await self.commit(Delivery([Reset(die, True, None, before) for die in page]))
                 await asyncio.sleep(0)
 
-    async def _prune_journal(self) -> None:
-        while self._prune_after is not None:
-            await asyncio.sleep(min(self._prune_after / 2, 60))
-            unfinished = {
-                (name, die.bank.round(die.row))
+    async def _prune_journal(self, after: float | None) -> None:
+        while after:
+            await asyncio.sleep(pause_for(after))
+            open_rounds = {
+                name: die.bank.round(die.row)
                 for name, die in self.tracker.roster.dice.items()
                 if die.bank.is_open(die.row)
             }
-            before = time.time() - self._prune_after
-            pages = await asyncio.to_thread(pruned_pages, self._store.path, before, unfinished)
+            before = time.time() - after
+            pages = await asyncio.to_thread(pruned_pages, self._store.path, before, open_rounds)
             self._store.rewrite_journal(pages)
-            await asyncio.sleep(min(self._prune_after / 2, 6 * 3600))
+            await asyncio.sleep(min(after / 2, 6 * 3600))
+
+    async def _prune_history(self, after: float | None) -> None:
+        while after:
+            found = self._store.prune_history(max(0, time.time() - after))
+            await asyncio.sleep(0 if found else pause_for(after))

@@ -1,28 +1,39 @@
-"""The worker's loop: take, commit, acknowledge, and only then speak."""
+"""The worker's loop: take, commit, acknowledge, and only then speak.
+
+It has two connections. Throws come in on the inlet, whose session lasts. All that it says goes out
+on the outlet, so that it is heard however long a backlog the inlet has before it.
+"""
 
 import asyncio
 import contextlib
 from collections.abc import Callable, Sequence
-from functools import partial
 
 import msgspec
 import structlog
 
 from deciban.bus.broker import Broker
-from deciban.bus.link import Link, LinkDown, Publication, connect
+from deciban.bus.connecting import connect
+from deciban.bus.link import LinkDown, Publication
+from deciban.bus.quirks import check_hearing, probe
 from deciban.bus.requests import another_worker
-from deciban.bus.running import persist, together
+from deciban.bus.running import persist, stop, together
 from deciban.errors import ServiceError, StorageTrouble
 from deciban.tracking.devices import Input
 from deciban.tracking.outcome import Outcome
+from deciban.tracking.reports import Totals
 from deciban.worker.engine import Engine
-from deciban.worker.fence import Fence
+from deciban.worker.inlet import Inlet, Stranded
 from deciban.worker.intake import Delivery, Intake
+from deciban.worker.markers import Markers
 from deciban.worker.metrics import Meter
+from deciban.worker.outlet import Outlet
+from deciban.worker.ownership import claim
 from deciban.worker.speaker import Speaker
-from deciban.worker.stranded import Stranded
 
 log = structlog.get_logger()
+
+FAREWELL = 2.5
+"""Seconds for a clean stop."""
 
 
 class Worker:
@@ -37,106 +48,139 @@ class Worker:
         *,
         share: Sequence[str] | None = None,
         leads: bool = True,
+        take_over: bool = False,
     ) -> None:
-        self._leads = leads
         self.broker, self.engine = broker, engine
         self.meter = Meter()
         self.observers: list[Callable[[Outcome], None]] = []
         """Each is called after every commit, and must be quick."""
         self.online = asyncio.Event()
         """Set while the worker is connected and subscribed."""
+        self.caught_up = asyncio.Event()
+        """Set once it has taken all that was queued before it started."""
         self.trouble: str | None = "starting"
         """Why the worker is not taking throws, or None while it is."""
-        self._topics = broker.topics
         self.intake = Intake(broker.topics, inputs, share, requests=leads)
-        self._stranded = Stranded()
-        self._speaker = Speaker(broker.topics, engine)
+        self._topics, self._leads, self._take_over = broker.topics, leads, take_over
+        self._markers = broker.topics("markers", engine.session.holder)
+        self._just_reconnected = False
 
     async def run(self) -> None:
         """Serve until cancelled. Waits out a broker that is down, and a disk that is full."""
-        if self._leads and await persist(lambda: another_worker(self.broker), self._report):
+        await persist(self._get_acquainted, self._report)
+        await persist(self._connect, self._report)
+
+    async def _consume(self, inlet: Inlet) -> None:
+        while True:
+            messages = await inlet.link.take()
+            async with inlet.busy:
+                packets = inlet.number(messages)
+                delivery = self.intake.read(self.engine.sift(messages))
+                delivery.packets, delivery.arrived = packets, inlet.link.inbox.arrived
+                outcome = await self.engine.commit(delivery)
+                await inlet.acknowledge(messages)  # Only now: a crash must redeliver, not lose.
+                await self._tell(delivery, outcome)
+            await inlet.barrier.keep_pace(len(messages))
+            await self.engine.ready()
+
+    async def _tell(self, delivery: Delivery, outcome: Outcome) -> None:
+        if outcome.events:
+            self.meter.decided(delivery.arrived)
+            await asyncio.sleep(0)  # The outbox goes first: someone is waiting for a decision.
+        await self._speaker.respond(delivery, outcome)
+        for observe in self.observers:
+            observe(outcome)
+
+    async def _lose(self, cause: str) -> None:
+        delivery = Delivery(totals=Totals(losses=1), notices=[cause])
+        await self._tell(delivery, await self.engine.commit(delivery))
+
+    async def _get_acquainted(self) -> None:
+        self._quirks = await probe(self.broker, f"{self._markers}/probe")
+        self._filters = self.intake.filters_on(self._quirks, self._markers)
+        await check_hearing(self.broker, self.intake.samples)
+        if self._leads and await another_worker(self.broker, retains=self._quirks.retains):
             raise ServiceError(
                 f"another worker is serving the prefix {self._topics.prefix} on {self.broker}. "
                 "Stop it, or choose another --prefix."
             )
-        await persist(self._connect, self._report)
-
-    async def serve(self, link: Link) -> None:
-        """Work one connection until it is lost."""
-        lingering = await self.engine.resume(link.session_present)
-        self.trouble = None
-        fence = Fence(link, self.engine)
-        jobs = [self._stranded.free(link.session_present), self._subscribe(link, lingering)]
-        jobs += [self._consume(link, fence), fence.run()]
-        if self._leads:
-            jobs += [self._empty_outbox(link), self._beat(link), self._speaker.show_progress(link)]
-            jobs += [self.engine.maintain(partial(self._tell, link))]
-        try:
-            await together(*jobs)
-        finally:
-            self.online.clear()
-
-    async def _consume(self, link: Link, fence: Fence) -> None:
-        while True:
-            messages = await link.take()
-            delivery = self.intake.read(self.engine.sift(messages), link.arrived)
-            outcome = await self.engine.commit(delivery)
-            link.acknowledge(messages)  # Only after the commit: a crash must redeliver, not lose.
-            await self._tell(link, delivery, outcome)
-            self._stranded.note(messages)
-            await fence.after(len(messages))
-            await self.engine.ready()
-
-    async def _tell(self, link: Link, delivery: Delivery, outcome: Outcome) -> None:
-        if outcome.events:
-            self.meter.decided(delivery.arrived)
-            await asyncio.sleep(0)  # The outbox goes first: someone is waiting for a decision.
-        await self._speaker.respond(link, delivery, outcome)
-        for observe in self.observers:
-            observe(outcome)
-
-    async def _empty_outbox(self, link: Link) -> None:
-        while True:
-            await link.deliver(
-                Publication(self._topics(kind, die), payload, retain=kind == "decisions")
-                for kind, die, payload in await self.engine.unsent()
-            )
-            await self.engine.sent()
-
-    async def _subscribe(self, link: Link, lingering: list[str]) -> None:
-        filters = self.intake.filters
-        stale = [each for each in lingering if each not in filters]
-        if filters != lingering:
-            await self.engine.subscribed([*filters, *stale])
-        await link.listen(filters, instead_of=stale)
-        if stale:
-            await self.engine.subscribed(filters)
-        if self._leads:
-            await link.deliver([self._status(b"online")])
-        log.info("online", broker=str(self.broker), prefix=self._topics.prefix)
-        self.online.set()
-
-    async def _beat(self, link: Link) -> None:
-        while True:
-            link.send(await self._metrics())
-            await asyncio.sleep(1)
+        self._outlet = Outlet(self.broker, self._quirks, f"{self._markers}/scratch")
+        self._speaker = Speaker(self._topics, self._outlet, self.engine)
 
     async def _connect(self) -> None:
+        engine, markers = self.engine, Markers(self.engine, self._markers)
         offline = self._status(b"offline") if self._leads else None
         try:
-            await self.engine.recover()
-            async with connect(self.broker, session=self.engine.client_id, will=offline) as link:
-                try:
-                    await self.serve(link)
-                except asyncio.CancelledError:
-                    if offline:
-                        with contextlib.suppress(TimeoutError, ServiceError):
-                            async with asyncio.timeout(1):
-                                await link.deliver([await self._metrics(), offline])
-                    raise
+            await engine.recover()
+            await self._outlet.learn_limits()
+            async with connect(self.broker, will=markers.will) as out:
+                self._outlet.link = out
+                if self._leads and self._quirks.retains:
+                    await claim(out, engine, self._filters, take_over=self._take_over)
+                self._take_over = False
+                await markers.post(out)
+                async with connect(
+                    self.broker, session=engine.session.client_id, will=offline
+                ) as link:
+                    inlet = Inlet(link, out, engine, markers, self._quirks, self._lose)
+                    await inlet.resume()
+                    await self._serve(inlet)
         except StorageTrouble as error:
             # Staying connected would fill memory with messages that cannot be acknowledged.
             raise LinkDown(f"{error} Nothing is acknowledged until it can be written.") from None
+
+    async def _serve(self, inlet: Inlet) -> None:
+        """Work one pair of connections until either is lost."""
+        self.trouble = None
+        jobs = [inlet.run(self._filters, may_reconnect=not self._just_reconnected)]
+        jobs += [self._consume(inlet), self._listen(inlet), self._announce(inlet)]
+        if self._leads:
+            jobs += [self._speaker.empty_outbox(), self._beat(), self._speaker.show_progress()]
+            jobs += [self.engine.maintain(self._tell)]
+        serving = asyncio.ensure_future(together(*jobs))
+        try:
+            await asyncio.shield(serving)
+        except asyncio.CancelledError:
+            with contextlib.suppress(TimeoutError, ServiceError):
+                async with asyncio.timeout(FAREWELL):
+                    await inlet.close()
+                    if self._leads:
+                        self._outlet.send(await self._metrics())
+                        await self._outlet.link.deliver([self._status(b"offline")])
+            raise
+        finally:
+            self.online.clear()
+            await stop([serving])
+
+    async def _listen(self, inlet: Inlet) -> None:
+        """What must not wait behind a backlog comes in on the outlet."""
+        link = self._outlet.link
+        while True:
+            messages = await link.take()
+            link.acknowledge(messages)
+            inlet.barrier.hear(messages)
+            for ping in self.intake.read(messages).pings:
+                ping.catching_up = inlet.is_behind() or self.engine.is_behind()
+                await self._speaker.answer(ping, Outcome())
+
+    async def _announce(self, inlet: Inlet) -> None:
+        link = self._outlet.link
+        await link.listen([inlet.barrier.topic])
+        await inlet.subscribed.wait()
+        if self._leads:
+            await link.listen([self._topics("request", "ping")])
+            await link.deliver([self._status(b"online")])
+        version = "5" if inlet.link.v5 else "3.1.1"
+        log.info("online", broker=str(self.broker), prefix=self._topics.prefix, mqtt=version)
+        self.online.set()
+        await inlet.caught_up.wait()
+        log.info("caught up")
+        self.caught_up.set()
+
+    async def _beat(self) -> None:
+        while True:
+            self._outlet.send(await self._metrics())
+            await asyncio.sleep(1)
 
     async def _metrics(self) -> Publication:
         metrics = self.meter.read(*await self.engine.census())
@@ -145,9 +189,10 @@ class Worker:
         )
 
     def _status(self, status: bytes) -> Publication:
-        return Publication(self._topics("status"), status, retain=True)
+        return self._outlet.fitted(Publication(self._topics("status"), status, retain=True))
 
     def _report(self, error: LinkDown) -> None:
+        self._just_reconnected = isinstance(error, Stranded)
         if str(error) != self.trouble:
             self.trouble = str(error)
             log.warning("waiting", reason=self.trouble)

@@ -1,5 +1,6 @@
 """The settings of `serve`: a flag, else a DECIBAN_* variable, else the config file."""
 
+import dataclasses
 import re
 import tomllib
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ from deciban.inference.errors import InputError, shown
 from deciban.inference.model import Model
 from deciban.inference.presets import NAMES, preset_name
 from deciban.tracking.devices import Input
+from deciban.worker.pruning import Retention
 
 MAX_DICE = 1_000_000
 
@@ -36,6 +38,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     max_dice: Annotated[int, msgspec.Meta(ge=1)] = MAX_DICE
     forget_after: str | float | None = None
     prune_after: str | float | None = None
+    prune_history_after: str | float | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     tolerance: float | None = None
     alpha: float | None = None
@@ -83,14 +86,18 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
                     "which is neither a preset nor given with --model."
                 )
 
-    def seconds(self, name: Literal["forget_after", "prune_after"]) -> float | None:
-        value = getattr(self, name)
-        if value is None:
-            return None
-        match = re.fullmatch(r"([0-9]{1,12}(?:\.[0-9]+)?) ?([smhd]?)", str(value).strip())
-        if not match or not float(match[1]):
-            raise InputError(f"{name} is {shown(value)}; give a time such as 90s, 15m, 12h or 30d.")
-        return float(match[1]) * _SECONDS[match[2]]
+    def retention(self) -> Retention:
+        names = [each.name for each in dataclasses.fields(Retention)]
+        return Retention(*(_seconds(name, getattr(self, name)) for name in names))
+
+
+def _seconds(name: str, value: str | float | None) -> float | None:
+    if value is None:
+        return None
+    match = re.fullmatch(r"([0-9]{1,12}(?:\.[0-9]+)?) ?([smhd]?)", str(value).strip())
+    if not match or not float(match[1]):
+        raise InputError(f"{name} is {shown(value)}; give a time such as 90s, 15m, 12h or 30d.")
+    return float(match[1]) * _SECONDS[match[2]]
 
 
 def _read(config: Path) -> dict[str, Any]:

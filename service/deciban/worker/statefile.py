@@ -3,19 +3,30 @@
 import contextlib
 import secrets
 import sqlite3
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import quote
 
+import msgspec
 import platformdirs
 
 from deciban.bus.broker import Broker
 from deciban.errors import ServiceError, StorageTrouble
 from deciban.inference.errors import InputError
+from deciban.worker.session import Session
 
-FORMAT = 1
+FORMAT = 2
 APPLICATION = int.from_bytes(b"dBan")
 
+_SINCE_2 = """
+CREATE TABLE resets (
+    die TEXT, request TEXT, reply BLOB NOT NULL, time REAL NOT NULL, PRIMARY KEY (die, request)
+) WITHOUT ROWID;
+CREATE TABLE sources (
+    die TEXT, source TEXT, seen BLOB NOT NULL, PRIMARY KEY (die, source)
+) WITHOUT ROWID;
+"""
 SCHEMA = f"""
 PRAGMA application_id = {APPLICATION};
 PRAGMA user_version = {FORMAT};
@@ -27,7 +38,22 @@ CREATE TABLE journal (id INTEGER PRIMARY KEY, time REAL NOT NULL, entries BLOB N
 CREATE TABLE history (number INTEGER PRIMARY KEY, payload BLOB NOT NULL);
 CREATE TABLE outbox (id INTEGER PRIMARY KEY AUTOINCREMENT, kind TEXT, die TEXT, payload BLOB);
 CREATE TABLE packets (count INTEGER PRIMARY KEY, packets BLOB NOT NULL);
-CREATE TABLE resets (request TEXT PRIMARY KEY, reply BLOB NOT NULL) WITHOUT ROWID;
+{_SINCE_2}
+COMMIT;
+"""
+_HOLD = "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE; COMMIT"
+_FROM_1 = f"""
+BEGIN;
+ALTER TABLE resets RENAME TO former;
+{_SINCE_2}
+INSERT INTO resets SELECT json_extract(CAST(reply AS TEXT), '$.die') AS die, request, reply,
+    strftime('%s') FROM former WHERE die IS NOT NULL;
+DROP TABLE former;
+INSERT INTO settings SELECT 'session', json_object('holder', value, 'client_id', value, 'filters',
+    json(ifnull((SELECT CAST(value AS TEXT) FROM settings WHERE name = 'filters'), '[]')))
+    FROM settings WHERE name = 'client_id';
+DELETE FROM settings WHERE name IN ('client_id', 'filters');
+PRAGMA user_version = 2;
 COMMIT;
 """
 
@@ -93,7 +119,7 @@ def open_for_reading(path: Path) -> sqlite3.Connection:
             [(version,)] = database.execute("PRAGMA user_version")
             if application != APPLICATION:
                 raise damaged(path, "it is empty, or another program's")
-            if version != FORMAT:
+            if version > FORMAT:
                 raise ServiceError(f"the state file {path} has format {version}. Upgrade deciban.")
         except BaseException:
             database.close()
@@ -107,10 +133,7 @@ def open_for_writing(path: Path) -> sqlite3.Connection:
         if not path.exists():
             with _drafting(path) as draft:
                 draft.executescript(SCHEMA)
-                draft.execute(
-                    "INSERT INTO settings VALUES ('client_id', ?)",
-                    [f"deciban-{secrets.token_hex(7)}"],
-                )
+                _put_session(draft, Session.new())
         with contextlib.closing(open_for_reading(path)) as reader:
             [(verdict,)] = reader.execute("PRAGMA quick_check(1)")
         if verdict != "ok":
@@ -120,6 +143,7 @@ def open_for_writing(path: Path) -> sqlite3.Connection:
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;"
             "PRAGMA secure_delete = OFF; PRAGMA journal_size_limit = 67108864"
         )
+        _upgrade(database)
     return database
 
 
@@ -136,23 +160,55 @@ def back_up(path: Path, copy: Path) -> None:
         explained(copy),
         _drafting(copy) as draft,
     ):
-        original.backup(draft)
-        draft.executescript(
-            "PRAGMA journal_mode = DELETE; DELETE FROM settings WHERE name = 'log';"
-            "DELETE FROM packets"
-        )
+        original.execute("BEGIN").execute("SELECT count(*) FROM settings")  # One moment of it.
+        original.backup(draft, pages=10_000, progress=lambda *_: None)  # Ctrl-C gets its turn.
+        draft.execute("PRAGMA journal_mode = OFF")
+        _upgrade(draft)
+        [(stored,)] = draft.execute("SELECT value FROM settings WHERE name = 'session'")
+        session = msgspec.json.decode(stored, type=Session)
+        # The original goes on, and takes the markers and the packets that this one would expect.
+        _put_session(draft, Session(session.holder, session.client_id, session.filters))
+        draft.executescript("DELETE FROM settings WHERE name = 'log'; DELETE FROM packets")
+
+
+def _upgrade(database: sqlite3.Connection) -> None:
+    """One transaction, so a crash leaves the file whole in one format or the other."""
+    [(version,)] = database.execute("PRAGMA user_version")
+    if version == 1:
+        database.executescript(_FROM_1)
+
+
+def _put_session(database: sqlite3.Connection, session: Session) -> None:
+    database.execute("REPLACE INTO settings VALUES ('session', ?)", [msgspec.json.encode(session)])
 
 
 @contextlib.contextmanager
 def _drafting(path: Path) -> Iterator[sqlite3.Connection]:
     """A new database that takes its name only when whole, so that a crash leaves no half of one."""
+    _remove_abandoned_drafts(path.parent)
     draft = path.with_name(f"{path.name}.{secrets.token_hex(4)}.draft")
     try:
         draft.touch(0o600)
         with contextlib.closing(sqlite3.connect(draft, isolation_level=None)) as database:
+            database.executescript(_HOLD)
             yield database
         for stale in ("-wal", "-shm"):  # Left by a file of this name that the user has removed.
             Path(f"{path}{stale}").unlink(missing_ok=True)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _remove_abandoned_drafts(folder: Path) -> None:
+    """A draft that is being written is locked; one that is not was left by a killed process."""
+    for draft in folder.glob(f"*.{'[0-9a-f]' * 8}.draft"):
+        with contextlib.suppress(OSError, sqlite3.Error):
+            if time.time() - draft.stat().st_mtime < 1:  # It may be about to take its name.
+                continue
+            with contextlib.closing(sqlite3.connect(draft, timeout=0)) as database:
+                try:
+                    database.executescript(_HOLD)
+                except sqlite3.DatabaseError as error:  # Half a database is no database.
+                    if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
+                        continue
+            draft.unlink()

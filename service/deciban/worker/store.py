@@ -6,6 +6,7 @@ also carries a share of a *sweep* through all the dice; when a sweep ends, the o
 """
 
 import contextlib
+import functools
 import secrets
 import sqlite3
 from collections.abc import Iterator
@@ -17,12 +18,18 @@ import msgspec
 
 from deciban.inference.model import Model
 from deciban.tracking.outcome import Entry
+from deciban.tracking.parsing import timestamp
 from deciban.tracking.reports import Totals
-from deciban.tracking.roster import SavedDie
+from deciban.tracking.roster import Apart, SavedDie
 from deciban.worker import statefile
 from deciban.worker.redelivery import MEMORY, Packets
+from deciban.worker.session import Session
+from deciban.worker.spool import Spool
 
 pack = msgspec.msgpack.Encoder().encode
+_decoder = functools.cache(msgspec.msgpack.Decoder)
+
+_JOURNAL = "SELECT entries FROM journal ORDER BY id"
 
 
 class Letter(NamedTuple):
@@ -52,7 +59,8 @@ class Commit:
     delivered: int = 0
     """The outbox's entries up to this one have reached the broker."""
     packets: Packets | None = None
-    resets: dict[str, bytes] = field(default_factory=dict)
+    resets: dict[tuple[str, str], bytes] = field(default_factory=dict)
+    apart: Apart = field(default_factory=dict)
 
 
 class Reader:
@@ -74,6 +82,9 @@ class Reader:
     def totals(self) -> Totals:
         return msgspec.json.decode(self.setting("totals") or b"{}", type=Totals)
 
+    def session(self) -> Session:
+        return msgspec.json.decode(self.setting("session"), type=Session)
+
     def models(self) -> list[Model]:
         rows = self._rows("SELECT name, definition FROM models ORDER BY rowid")
         return [Model.from_dict(name, msgspec.json.decode(text)) for name, text in rows]
@@ -86,8 +97,15 @@ class Reader:
         return int(next(self._rows("SELECT sweep FROM dice ORDER BY id DESC LIMIT 1"), [0])[0])
 
     def journal(self) -> Iterator[Entry]:
-        for entries in self._decoded(list[Entry], "SELECT entries FROM journal ORDER BY id"):
+        for entries in self._decoded(list[Entry], _JOURNAL):
             yield from entries
+
+    def copy_of_journal(self) -> Iterator[Entry]:
+        """The journal, from a temporary file: a slow reader need not hold up a snapshot."""
+        spool = Spool()
+        for (page,) in self._rows(_JOURNAL):
+            spool.add(page)
+        return (entry for page in spool for entry in self._decode(page, list[Entry]))
 
     def journal_pages(self) -> Iterator[tuple[int, float, list[Entry]]]:
         """Each commit's id, time and entries."""
@@ -100,7 +118,11 @@ class Reader:
         return [payload for (payload,) in self._rows(query, after, limit)]
 
     def last_number(self) -> int:
-        return int(next(self._rows("SELECT ifnull(max(number), 0) FROM history"))[0])
+        return int(next(self._rows("SELECT max(number) FROM history"))[0] or self.pruned())
+
+    def pruned(self) -> int:
+        """The history is gone up to this number."""
+        return int(self.setting("pruned") or 0)
 
     def outbox(self, after: int, limit: int) -> list[tuple[int, Letter]]:
         query = "SELECT id, kind, die, payload FROM outbox WHERE id > ? ORDER BY id LIMIT ?"
@@ -109,20 +131,32 @@ class Reader:
     def packets(self) -> list[Packets]:
         return list(self._decoded(Packets, "SELECT packets FROM packets ORDER BY count"))
 
-    def resets(self) -> Iterator[tuple[str, bytes]]:
-        return self._rows("SELECT request, reply FROM resets")
+    def resets(self) -> Iterator[tuple[str, str, bytes]]:
+        return self._rows("SELECT die, request, reply FROM resets ORDER BY time")
 
-    def reset_reply(self, request: str) -> bytes | None:
-        return next(self._rows("SELECT reply FROM resets WHERE request = ?", request), [None])[0]
+    def reset_reply(self, die: str, request: str) -> bytes | None:
+        query = "SELECT reply FROM resets WHERE die = ? AND request = ?"
+        return next(self._rows(query, die, request), [None])[0]
+
+    def source(self, die: str, source: str) -> bytes | None:
+        query = "SELECT seen FROM sources WHERE die = ? AND source = ?"
+        return next(self._rows(query, die, source), [None])[0]
+
+    def sources(self, die: str, beginning: str = "") -> dict[str, bytes]:
+        """The sources that are kept apart from a die."""
+        query = "SELECT source, seen FROM sources WHERE die = ? AND source GLOB ?"
+        return dict(self._rows(query, die, f"{beginning}*"))
 
     def _rows(self, query: str, *values: object) -> Iterator[Any]:
         with statefile.explained(self.path):
             yield from self._database.execute(query, values)
 
     def _decoded(self, kind: Any, query: str) -> Iterator[Any]:
-        decode = msgspec.msgpack.Decoder(kind).decode
+        return (self._decode(packed, kind) for (packed,) in self._rows(query))
+
+    def _decode(self, packed: bytes, kind: Any) -> Any:
         try:
-            yield from (decode(packed) for (packed,) in self._rows(query))
+            return _decoder(kind).decode(packed)
         except (msgspec.DecodeError, UnicodeError) as error:
             raise statefile.damaged(self.path, error) from None
 
@@ -161,21 +195,36 @@ class Store(Reader):
                 run("INSERT INTO journal VALUES (NULL, ?, ?)", (commit.time, pack(commit.journal)))
             run_many("INSERT INTO history VALUES (?, ?)", commit.history)
             run_many("INSERT INTO outbox VALUES (NULL, ?, ?, ?)", commit.outbox)
-            run_many("INSERT INTO resets VALUES (?, ?)", commit.resets.items())
+            for key, reply in commit.resets.items():
+                run("INSERT INTO resets VALUES (?, ?, ?, ?)", (*key, reply, commit.time))
+            for die in commit.changes.removed:
+                run("DELETE FROM sources WHERE die = ?", (die,))
+            for die, sources in commit.apart.items():
+                run_many(
+                    "REPLACE INTO sources VALUES (?, ?, ?)", [(die, *s) for s in sources.items()]
+                )
             run("DELETE FROM outbox WHERE id <= ?", (commit.delivered,))
             if (packets := commit.packets) and packets.ids:
                 run("INSERT INTO packets VALUES (?, ?)", (packets.count, pack(packets)))
                 run("DELETE FROM packets WHERE count <= ?", (packets.count - MEMORY,))
 
-    def forget_packets(self) -> None:
+    def prune_history(self, before: float) -> bool:
+        """Drop some of the events and resets from before a time. Returns whether it found any."""
+        old = """SELECT max(number) FROM (SELECT * FROM history ORDER BY number LIMIT 5000)
+            WHERE json_extract(CAST(payload AS TEXT), '$.time') < ?"""
         with self._transaction() as database:
-            database.execute("DELETE FROM packets")
+            database.execute("DELETE FROM resets WHERE time < ?", (before,))
+            [(last,)] = database.execute(old, (timestamp(before),))
+            if last:
+                database.execute("DELETE FROM history WHERE number <= ?", (last,))
+                database.execute("REPLACE INTO settings VALUES ('pruned', ?)", (last,))
+        return bool(last)
 
-    def rewrite_journal(self, pages: dict[int, bytes | None]) -> None:
-        """Replace the entries of some commits, or with None remove them."""
+    def rewrite_journal(self, pages: dict[int, bytes]) -> None:
+        """Replace the entries of some commits, or with none remove them."""
         with self._transaction() as database:
             for page, entries in pages.items():
-                if entries is None:
+                if not entries:
                     database.execute("DELETE FROM journal WHERE id = ?", (page,))
                 else:
                     database.execute("UPDATE journal SET entries = ? WHERE id = ?", (entries, page))

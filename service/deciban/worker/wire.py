@@ -10,6 +10,7 @@ from msgspec import Meta, Struct
 from deciban.tracking.commands import MAX_NAME
 from deciban.tracking.parsing import MAX_SEQ, MAX_THROWS
 from deciban.tracking.reports import Alert, Report
+from deciban.tracking.sources import SentFile
 
 Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME)] | int
 Face = str | float
@@ -36,6 +37,9 @@ class DieThrows(Struct, kw_only=True):
         Annotated[int, Meta(ge=0, description="Numbers up to this will never be sent again.")]
         | None
     ) = None
+    check: (
+        Annotated[str, Meta(max_length=MAX_NAME, description="Kept for `get` with `files`.")] | None
+    ) = None
     model: Name | None = None
     time: Annotated[str | float, Meta(description="RFC 3339, or Unix seconds.")] | None = None
 
@@ -53,10 +57,12 @@ class Exchange(Struct, kw_only=True):
 
 
 class GetRequest(Exchange, kw_only=True):
-    """`definition` asks for the model's definition too."""
+    """`definition` asks for the model's definition too, and `files` for the files sent to it."""
 
     die: Name
     definition: bool = False
+    files: bool = False
+    after: Annotated[int, Meta(ge=0, description="How many files to pass over.")] = 0
 
 
 class HistoryRequest(Exchange, kw_only=True):
@@ -66,7 +72,7 @@ class HistoryRequest(Exchange, kw_only=True):
 
 
 class ResetRequest(Exchange, kw_only=True):
-    """Starts the next round, or with `forget` removes the die. Once for each `transaction`."""
+    """Starts the next round, or with `forget` removes the die. Once a die and `transaction`."""
 
     die: Name
     forget: bool = False
@@ -84,6 +90,7 @@ class PingReply(Exchange, kw_only=True):
     version: str
     log: str
     models: dict[str, str]
+    catching_up: bool = False
 
 
 class GetReply(Report, frozen=True, kw_only=True):
@@ -91,13 +98,16 @@ class GetReply(Report, frozen=True, kw_only=True):
 
     transaction: str | int | None = None
     definition: dict[str, Any] | None = None
+    files: list[SentFile] | None = None
+    more: bool | None = None
 
 
 class HistoryReply(Exchange, kw_only=True):
-    """A page of decisions and alerts. `last` is the highest number so far."""
+    """A page of decisions and alerts. The numbers from `first` to `last` are kept."""
 
     log: str
     events: Annotated[list[Any], Meta(extra_json_schema={"items": {"oneOf": _EVENTS}})]
+    first: int
     last: int
     more: bool
 

@@ -28,6 +28,8 @@ export function showHealth({ online, metrics, rates }) {
     figure("Latency, p99", latency(metrics.latency_p99_ms)),
     fault("Refused", metrics.invalid),
     fault("Missing", metrics.missing),
+    ...(metrics.losses ? [fault("Losses", metrics.losses)] : []),
+    ...(metrics.uncertain ? [fault("Uncertain", metrics.uncertain)] : []),
     figure("Duplicates", count(metrics.duplicates)),
     figure("Throws a second", count(online ? metrics.throws_per_second : 0)),
   ]);

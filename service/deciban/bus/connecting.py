@@ -1,0 +1,118 @@
+"""Opening a link: MQTT 5 where the broker speaks it, and a plain reason where that fails."""
+
+import contextlib
+import secrets
+import ssl
+import time
+from collections.abc import AsyncIterator
+
+import aiomqtt
+from aiomqtt.exceptions import MqttConnectError
+
+from deciban.bus.broker import Broker
+from deciban.bus.link import Link, LinkDown, Publication
+from deciban.errors import ServiceError
+
+_PASSING = ("Server unavailable", "Server busy", "Quota exceeded", "Connection rate exceeded")
+_LOGIN = ("Bad user name or password", "Not authorized", "Bad authentication method", "Banned")
+
+REMEMBER = 300.0
+_older: dict[str, float] = {}
+"""The brokers that would not speak MQTT 5, and until when to take that for granted."""
+
+
+class _MaybeTooNew(LinkDown):
+    """The broker turned down MQTT 5, or hung up as some do that do not know it."""
+
+
+class _Silent(LinkDown):
+    """It took the connection and said nothing, as others do."""
+
+
+def new_client_id() -> str:
+    return f"deciban-{secrets.token_hex(7)}"
+
+
+@contextlib.asynccontextmanager
+async def connect(
+    broker: Broker, *, session: str | None = None, will: Publication | None = None
+) -> AsyncIterator[Link]:
+    """A link with a clean session, or with the lasting one of the client id `session`.
+
+    A link with a will is cut, not closed politely, so that the broker always publishes the will.
+    """
+    link = await _open(broker, session or new_client_id(), will, lasting=session is not None)
+    try:
+        yield link
+        if will is None:
+            await link.leave()
+    finally:
+        link.abandon()
+
+
+async def discard_session(broker: Broker, client_id: str) -> None:
+    """Have the broker forget a lasting session, and all that is queued for it."""
+    link = await _open(broker, client_id, None, lasting=False)
+    try:
+        await link.leave()
+    finally:
+        link.abandon()
+
+
+async def _open(broker: Broker, client_id: str, will: Publication | None, *, lasting: bool) -> Link:
+    known_as_older = time.monotonic() < _older.get(str(broker), 0)
+    with contextlib.suppress(_Silent):
+        # Twice, so that a broker that was only restarting does not cost us the window of MQTT 5.
+        for _ in range(0 if known_as_older else 2):
+            with contextlib.suppress(_MaybeTooNew):
+                return await _entered(Link(broker, client_id, will, lasting=lasting, v5=True))
+    link = await _entered(Link(broker, client_id, will, lasting=lasting, v5=False))
+    if not known_as_older:
+        _older[str(broker)] = time.monotonic() + REMEMBER
+    return link
+
+
+async def _entered(link: Link) -> Link:
+    try:
+        return await link.__aenter__()
+    except BaseException as error:
+        failure = link.failure
+        link.abandon()
+        if isinstance(error, aiomqtt.MqttError):
+            raise _explained(link.broker, failure or error) from None
+        raise
+
+
+def _explained(broker: Broker, error: Exception) -> ServiceError:
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return ServiceError(
+            f"the certificate of {broker} is not trusted: {error.verify_message}. "
+            "For a private CA, give --ca-file."
+        )
+    if isinstance(error, ssl.SSLError) and not isinstance(error, ssl.SSLEOFError):
+        return ServiceError(
+            f"TLS with {broker} failed: {error.reason}. Check that the port speaks TLS, "
+            "and whether it wants --cert-file and --key-file."
+        )
+    if isinstance(error, MqttConnectError):
+        return _refused(broker, str(error.rc))
+    if isinstance(error, ConnectionRefusedError):
+        return LinkDown(
+            f"no broker answers at {broker}. Start one with: mosquitto -p {broker.port}"
+        )
+    kind = _Silent if "timed out" in str(error) else _MaybeTooNew
+    return kind(
+        f"cannot connect to {broker}: {getattr(error, 'strerror', None) or error}. Check the "
+        "address, and whether the port wants mqtt://, mqtts://, ws://, wss:// or a client "
+        "certificate."
+    )
+
+
+def _refused(broker: Broker, reason: str) -> ServiceError:
+    if reason in _LOGIN:
+        return ServiceError(
+            f"the broker at {broker} refused the login: {reason}. "
+            "Check the user name and DECIBAN_PASSWORD."
+        )
+    kind = LinkDown if reason in _PASSING else _MaybeTooNew
+    return kind(f"the broker at {broker} refused the connection: {reason}.")

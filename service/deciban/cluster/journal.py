@@ -1,0 +1,110 @@
+"""The cluster's journal: what pruning has kept of old results, and then the results themselves.
+
+JetStream drops only the start of a stream. So the rounds that must stay are first copied out of
+it, to the stream `kept`, and one record then says where the journal is.
+"""
+
+import secrets
+from collections.abc import AsyncIterator, Iterator
+
+from deciban.cluster.catalog import Catalog
+from deciban.cluster.records import Ledger, Page, Pruned, Slot, key_of, partition_of, unpack
+from deciban.cluster.results import LEDGER_ROOM, pages
+from deciban.cluster.streams import Streams
+from deciban.errors import StorageTrouble
+from deciban.tracking.outcome import Entry
+from deciban.tracking.tracker import Tracker
+from deciban.worker.pruning import Pruner
+from deciban.worker.spool import Spool
+from deciban.worker.store import pack
+
+COPIED_TOGETHER = 5_000
+
+
+async def copy_of_journal(catalog: Catalog) -> Iterator[Entry]:
+    """All of it as it stood at one moment, from a temporary file."""
+    while True:
+        pruned, spool = await catalog.pruned(), Spool()
+        end = await catalog.streams.length("results")
+        try:
+            async for _, entries in _pages(catalog.streams, pruned, end):
+                spool.add(pack(entries))
+        except StorageTrouble:
+            if await catalog.pruned() == pruned:
+                raise
+        else:
+            return (entry for page in spool for entry in unpack(page, list[Entry]))
+
+
+async def prune(catalog: Catalog, through: int) -> None:
+    """Drop the rounds that were over by a result which the gateway will never read again."""
+    streams, pruned = catalog.streams, await catalog.pruned()
+    if through > pruned.through:
+        pruner = await _survey(catalog, pruned, through)
+        after = await streams.length("kept")
+        kept: list[Entry] = []
+        async for seq, entries in _pages(streams, pruned, through):
+            kept += pruner.sift(entries)
+            if kept and (len(kept) >= COPIED_TOGETHER or seq == through):
+                await _keep(catalog, kept)
+                kept = []
+        pruned = Pruned(through, after, await streams.length("kept"))
+        await streams.append("config", "pruned", pack(pruned))
+    await streams.purge("kept", through=pruned.after)
+    for partition in range(catalog.layout.partitions):
+        last, _ = await catalog.last_page(partition)  # It holds the ledger.
+        await streams.purge("results", partition, through=min(pruned.through, max(last - 1, 0)))
+
+
+async def _keep(catalog: Catalog, entries: list[Entry]) -> None:
+    for part in Page(0, Ledger(), journal=entries).split(catalog.layout.room - LEDGER_ROOM):
+        await catalog.streams.append("kept", "all", pack(part), once=secrets.token_hex(8))
+
+
+async def _survey(catalog: Catalog, pruned: Pruned, through: int) -> Pruner:
+    """A die's key is written before its result. So where the key is ahead of the results that
+    were read, the die's last round is kept as if it were open."""
+    streams, pruner = catalog.streams, Pruner()
+    finished = [
+        (await catalog.last_page(each))[1].ledger.batch for each in range(catalog.layout.partitions)
+    ]
+    latest: dict[str, int] = {}
+    async for seq, entries in _pages(streams, pruned, await streams.length("results")):
+        pruner.survey(entries, old=seq <= through)
+        for entry in entries:
+            if seq <= through or entry.die in latest:
+                latest[entry.die] = entry.round
+    tracker, names = Tracker(*await catalog.served()), list(latest)
+
+    async def keep_if_open(name: str) -> None:
+        record = await streams.last("dice", key_of(name))
+        slot = unpack(record.data, Slot) if record else Slot()
+        if slot.batch > finished[partition_of(name, len(finished))] or await is_open(slot):
+            pruner.keep_open({name: latest[name]})
+
+    async def is_open(slot: Slot) -> bool:
+        if (die := slot.after.die) is None or not die.begun:
+            return False
+        tracker.roster.bank_of(await catalog.model(die.model_digest))
+        tracker.roster.load([die])
+        undecided = tracker.open
+        tracker.roster.remove(die.name)
+        return bool(undecided)
+
+    await streams.each(keep_if_open, names)
+    return pruner
+
+
+async def _pages(
+    streams: Streams, pruned: Pruned, end: int
+) -> AsyncIterator[tuple[int, list[Entry]]]:
+    """Each page's sequence among the results, or 0 if it is a kept one, and its entries."""
+    count = 0
+    async for _, page in pages(streams, pruned.after, pruned.last, "kept"):
+        count += 1
+        yield 0, page.journal
+    async for seq, page in pages(streams, pruned.through, end):
+        count += 1
+        yield seq, page.journal
+    if count < pruned.last - pruned.after + end - pruned.through:
+        raise StorageTrouble("a part of the journal cannot be read.")

@@ -1,0 +1,124 @@
+"""Tells whether a worker has had the start of a file already, so that only the rest is sent.
+
+Each message of a file carries a `check`: where the file was, and digests of its die's opening and
+of all that die's throws so far. The worker keeps the latest, and gives it back.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import msgspec
+
+from deciban.files.recording import Recording
+from deciban.files.trail import Trail
+from deciban.inference.errors import InputError, shown
+from deciban.tracking.commands import Command, Reset
+from deciban.tracking.sources import SentFile
+
+BEYOND_CHANCE = 20.0
+"""Two runs of a die match this well by chance about twice in a thousand million."""
+
+
+@dataclass
+class Resumption:
+    """The source that a file goes on under, and how many of each die's throws it has sent."""
+
+    recording: Recording
+    source: str
+    sent: dict[str, int] = field(default_factory=dict)
+
+    def rest(self) -> Iterator[tuple[int, Command, Trail]]:
+        """Each command to send, with its place in the file and its die's trail through it."""
+        trails: defaultdict[str, Trail] = defaultdict(Trail)
+        for place, command in enumerate(self.recording):
+            trail = trails[command.die]
+            skipped = self.sent.get(command.die, 0) - trail.length
+            trail.add(command)
+            if skipped <= 0:
+                yield place, command, trail
+            elif not isinstance(command, Reset) and trail.length > self.sent[command.die]:
+                yield place, msgspec.structs.replace(command, faces=command.faces[skipped:]), trail
+
+    def check(self, trail: Trail) -> str:
+        return f"{self.recording.name}:{trail.opening.digest}:{trail.digest}"
+
+
+@dataclass
+class _Likeness:
+    """How a file compares with what one source has sent."""
+
+    sent: dict[str, int] = field(default_factory=dict)
+    same_place: bool = False
+    differs: str | None = None
+    """A die whose throws are not those that were sent."""
+    weight: float = 0.0
+    opening_weight: float = 0.0
+
+
+def resume(
+    recording: Recording, files: Mapping[str, Sequence[SentFile]], source: str | None
+) -> Resumption:
+    """`files` are the worker's, by die. `source` is the one that the user has named, if any."""
+    known = _compare(recording, files)
+    if source is not None:
+        suspects = {name: each for name, each in known.items() if name == source}
+    else:
+        suspects = {name: each for name, each in known.items() if each.same_place} or {
+            name: each
+            for name, each in known.items()
+            if not each.differs or each.opening_weight >= BEYOND_CHANCE
+        }
+    if not suspects:
+        return Resumption(recording, source or recording.name)
+
+    alike = [name for name, each in suspects.items() if not each.differs]
+    if not alike:
+        name, changed = next(iter(suspects.items()))
+        raise InputError(
+            f"{recording.label}: nothing was sent, because the first "
+            f"{changed.sent[changed.differs or '']:,} throws of {shown(changed.differs)} are not "
+            f"those that were sent before as {name}. If all of its throws are new, add --source "
+            "with a new name. If it corrects the old ones, first remove its dice with "
+            "`deciban reset DIE --forget`."
+        )
+    name = max(alike, key=lambda name: known[name].weight)
+    best = known[name]
+    if source or best.weight >= BEYOND_CHANCE or (best.same_place and len(alike) == 1):
+        return Resumption(recording, name, best.sent)
+    raise InputError(
+        f"{recording.label}: nothing was sent, because it begins like the "
+        f"{sum(best.sent.values()):,} throws that were sent before as {name}, and that could be "
+        f"chance. If it is the same log, add --source {name}. If all of its throws are new, add "
+        "--source with a new name."
+    )
+
+
+def _compare(recording: Recording, files: Mapping[str, Sequence[SentFile]]) -> dict[str, _Likeness]:
+    known: defaultdict[str, _Likeness] = defaultdict(_Likeness)
+    trails = {
+        die: Trail({each.checked or each.seq for each in sent})
+        for die, sent in files.items()
+        if sent
+    }
+    for command in recording if trails else ():
+        if trail := trails.get(command.die):
+            trail.add(command)
+    unchecked = {each.source for sent in files.values() for each in sent if not each.check}
+    starts = recording.starts_named(unchecked)
+    for die, trail in trails.items():
+        for each in files[die]:
+            likeness, mark = known[each.source], trail.marks.get(each.checked or each.seq)
+            place, opening, digest = [*each.check.split(":"), "", ""][:3]
+            likeness.sent[die] = each.seq
+            likeness.same_place |= recording.name in (each.source, place)
+            if not each.check:  # Only its name can tell what it was.
+                likeness.same_place |= each.source == recording.content_name
+                digest = mark.digest if mark and each.source in {*starts, recording.name} else ""
+            if mark and mark.digest == digest:
+                likeness.weight += mark.weight
+            else:
+                likeness.differs = die
+            if opening == trail.opening.digest:
+                likeness.opening_weight += trail.opening.weight
+    return known
