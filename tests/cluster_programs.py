@@ -10,7 +10,7 @@ DECIBAN = [sys.executable, "-m", "deciban"]
 
 
 class Nats:
-    def __init__(self, folder, count=3, extra=""):
+    def __init__(self, folder, count=3, extra="", routing=""):
         self.ports = [free_port() for _ in range(count)]
         self.url = ",".join(f"nats://127.0.0.1:{port}" for port in self.ports)
         peers = [free_port() for _ in range(count)]
@@ -19,7 +19,8 @@ class Nats:
         for number, (port, peer) in enumerate(zip(self.ports, peers, strict=True)):
             name = f"server{number}"
             config = folder / f"{name}.conf"
-            cluster = f'cluster {{ name: test, listen: "127.0.0.1:{peer}", routes: [{routes}] }}'
+            door = f'listen: "127.0.0.1:{peer}"'
+            cluster = f"cluster {{ name: test, {door}, routes: [{routes}]\n{routing} }}"
             config.write_text(
                 f'server_name: {name}\nlisten: "127.0.0.1:{port}"\n'
                 f'jetstream {{ store_dir: "{folder / name}" }}\n{cluster * (count > 1)}\n{extra}\n'
@@ -47,12 +48,14 @@ class Node(Process):
 
 class Cluster:
     def __init__(self, url, folder, name="deciban", options=()):
-        self.folder, self.nodes = folder, []
+        self.folder, self.nodes, self.environment = folder, [], None
         self.options = ["--nats", url, "--cluster", name, *options]
 
     def run(self, verb, *arguments):
         command = [*DECIBAN, "cluster", verb, *self.options, *map(str, arguments)]
-        return subprocess.run(command, capture_output=True, text=True, timeout=300)
+        return subprocess.run(
+            command, capture_output=True, text=True, timeout=300, env=self.environment
+        )
 
     def output(self, verb, *arguments):
         done = self.run(verb, *arguments)
@@ -64,7 +67,8 @@ class Cluster:
 
     def node(self, verb, *arguments):
         log = self.folder / f"{verb}-{len(self.nodes)}.log"
-        self.nodes.append(Node([*DECIBAN, "cluster", verb, *self.options, *arguments], log))
+        command = [*DECIBAN, "cluster", verb, *self.options, *arguments]
+        self.nodes.append(Node(command, log, env=self.environment))
         return self.nodes[-1]
 
     def kill(self):

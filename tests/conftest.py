@@ -8,10 +8,11 @@ import pytest
 from hypothesis import settings
 
 from tests.cluster_programs import Cluster, Nats
-from tests.programs import ROOT, SEARCH_PATH, Bus, Embedded, Mosquitto, Serve
+from tests.programs import ROOT, SEARCH_PATH, Bus, Embedded, Mosquitto, Serve, program, require
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
-settings.load_profile("seeded")
+settings.register_profile("exploring", deadline=None)
+settings.load_profile("seeded" if os.environ.get("CI") else "exploring")
 
 
 @pytest.fixture(autouse=True)
@@ -47,13 +48,13 @@ def started():
     """Starts a program, and ends it with the test."""
     running = []
 
-    def start(program):
-        running.append(program)
-        return program.start() if hasattr(program, "start") else program
+    def start(one):
+        running.append(one)
+        return one.start() if hasattr(one, "start") else one
 
     yield start
-    for program in reversed(running):
-        program.kill()
+    for each in reversed(running):
+        each.kill()
 
 
 @pytest.fixture
@@ -96,3 +97,14 @@ def nats(tmp_path_factory):
 @pytest.fixture
 def cluster(nats, started, tmp_path):
     return started(Cluster(nats.url, tmp_path, secrets.token_hex(4)))
+
+
+@pytest.fixture(scope="session")
+def released(tmp_path_factory):
+    """The environment in which `python -m deciban` is release 0.1.0, from this clone's history."""
+    archive = [program("git"), "-C", ROOT, "archive", "9d1e056", "service", "examples"]
+    done = subprocess.run(archive, capture_output=True)
+    require(done.returncode == 0, "the history of release 0.1.0")
+    folder = tmp_path_factory.mktemp("released")
+    subprocess.run(["tar", "-x", "-C", folder], input=done.stdout, check=True)
+    return {"PATH": os.environ["PATH"], "PYTHONPATH": str(folder / "service")}

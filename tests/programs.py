@@ -168,7 +168,7 @@ class Bus:
     """A plain paho client that records everything under one filter, or several."""
 
     def __init__(self, port, topic="deciban/#", prefix="deciban"):
-        self.prefix = prefix
+        self.port, self.prefix = port, prefix
         topics = [topic] if isinstance(topic, str) else topic
         self.messages = []
         self._by_topic = defaultdict(list)

@@ -1,16 +1,22 @@
 """What a user of the bus sees. Every test runs against `serve` and against the cluster."""
 
+import asyncio
 import json
 import math
+import random
 import signal
 import subprocess
-import tomllib
 from collections import defaultdict
 from datetime import datetime
 from urllib.request import urlopen
 
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
+from deciban import Producer
+from tests.brokers import packet, pipeline
+from tests.payloads import MESSAGES
 from tests.programs import ROOT, Bus, free_port, until
 
 DEVICES = ROOT / "examples" / "devices"
@@ -20,8 +26,9 @@ class Single:
     def __init__(self, request):
         self._serve, self._deciban = map(request.getfixturevalue, ["serve", "deciban"])
 
-    def start(self, *models, options=()):
-        self.front = self._serve(*(f"--model={model}" for model in models or ["tub"]), *options)
+    def start(self, *models, options=(), limits=()):
+        named = [f"--model={model}" for model in models or ["tub"]]
+        self.front = self._serve(*named, *options, *limits)
 
     def export(self):
         return self._deciban("export", "--state", self.front.state).stdout
@@ -31,9 +38,9 @@ class Clustered:
     def __init__(self, request):
         self._cluster, self._broker = map(request.getfixturevalue, ["cluster", "broker"])
 
-    def start(self, *models, options=()):
+    def start(self, *models, options=(), limits=()):
         named = [f"--model={model}" for model in models or ["tub"]]
-        self._cluster.output("init", *named, "--partitions=2", "--change-models")
+        self._cluster.output("init", *named, "--partitions=2", "--change-models", *limits)
         self._cluster.node("worker").spawn()
         self.front = self._cluster.node("gateway", "--broker", self._broker.url, *options).start()
 
@@ -252,23 +259,169 @@ def test_pixels_dice_count_only_when_they_land(service, bus, tmp_path):
 
 
 def test_only_the_new_input_topic_counts_after_a_change(service, mosquitto, bus, tmp_path):
-    gestures = [{"action": "flip90"}, {"action": ""}, {"action": "rotate_left"}, {"battery": 80}]
-    cube = DEVICES / tomllib.loads((DEVICES / "tasmota.toml").read_text())["model"]
+    def listening_to(topic):
+        (path := tmp_path / "inputs.toml").write_text(
+            f'[[inputs]]\ntopic = "{topic}/+"\ndie = {{ level = 0 }}\nface = "rolls.*.top"'
+        )
+        return ["--config", path]
 
-    def turn_both_cubes():
-        for gesture in gestures:
-            bus.publish("zigbee2mqtt/cube", gesture | {"side": 0})
-            reading = {"Device": "0x1A", "AqaraCube": gesture.get("action"), "AqaraCubeSide": 0}
-            bus.publish("tele/hub/SENSOR", {"ZbReceived": {"cube": reading}})
+    def throw_both():
+        for topic in ("old", "new"):
+            bus.publish(f"{topic}/table", {"rolls": [{"top": 6}, {"TOP": 1}]})
 
-    service.start(cube, options=inputs_of("zigbee2mqtt.toml", tmp_path))
-    turn_both_cubes()
-    bus.metrics(throws=1, skipped=3)
+    service.start(options=listening_to("old"))
+    throw_both()
+    bus.metrics(throws=1, invalid=1)
+    assert "the item '1' has no 'rolls.*.top'" in bus.heard("errors", 1)[0]["reason"]
     service.front.stop()
-    service.start(cube, options=inputs_of("tasmota.toml", tmp_path))
-    turn_both_cubes()
-    assert [bus.ask("get", die=die)["counts"]["0"] for die in ("cube", "0x1A")] == [1, 1]
-    bus.metrics(throws=2, skipped=6, invalid=0)
+    service.start(options=listening_to("new"))
+    throw_both()
+    assert [bus.ask("get", die=die)["throws"] for die in ("old", "new")] == [1, 1]
+    bus.metrics(throws=2, invalid=2, skipped=0)
+
+
+def test_a_fair_pixels_die_is_cleared_with_no_alert(service, bus, tmp_path):
+    service.start("d20", options=inputs_of("pixels.toml", tmp_path))
+    rolls = random.Random(0).choices(range(1, 21), k=15_000)
+    messages = (json.dumps({"name": "Red", "state": 1, "val": val}).encode() for val in rolls)
+    pipeline(bus, [packet(n, b"wled/table/dice/roll", each) for n, each in enumerate(messages)])
+    bus.metrics(throws=15_000, rejected=1, alerts=0)
+
+
+def test_a_hundred_producers_of_one_die_count_once_each(service, broker, bus):
+    async def rig(together):
+        async with Producer(broker.url) as producer:
+            await together.wait()
+            for _ in range(30):
+                await producer.throw("red", 3)
+
+    async def main():
+        together = asyncio.Barrier(100)
+        await asyncio.gather(*(rig(together) for _ in range(100)))
+
+    service.start()
+    asyncio.run(main())
+    bus.metrics(throws=3_000, missing=0)
+
+
+def test_no_source_is_forgotten_however_many_there_are(service, bus):
+    def throw_from_each():
+        throws = [{"die": "red", "face": 3, "source": n, "seq": 1} for n in range(2_000)]
+        bus.publish("deciban/throws", throws)
+
+    service.start()
+    throw_from_each()
+    bus.metrics(throws=2_000)
+    service.front.kill()
+    service.front.start()
+    throw_from_each()
+    bus.metrics(throws=2_000, duplicates=2_000)
+    bus.ask("reset", die="red", forget=True)
+    throw_from_each()
+    throw_from_each()
+    bus.metrics(throws=4_000, duplicates=4_000)
+
+
+def test_a_dozen_files_of_one_die_each_count_once(service, broker, bus, deciban, tmp_path):
+    service.start()
+    rng = random.Random(2)
+    files = [tmp_path / f"day {day}.csv" for day in range(12)]
+    for extra in (0, 0, 1):
+        for path in files:
+            if not path.exists():
+                path.write_text(
+                    "die,face\n" + "".join(f"red,{rng.randint(1, 6)}\n" for _ in range(30))
+                )
+            path.write_text(path.read_text() + "red,1\n" * extra)
+        assert deciban("replay", *files, "--model=d6", "--broker", broker.url).returncode == 0
+    bus.metrics(throws=12 * 31, duplicates=0)
+
+
+def test_a_reset_keeps_the_dies_model_and_counts_once_for_that_die(service, bus):
+    service.start("d20")
+    for die in ("red", "blue"):
+        bus.throw(die, 1, model="d6")
+        assert bus.ask("reset", die=die, transaction=1) == {
+            "die": die, "forgotten": False, "round": 2, "transaction": 1
+        }  # fmt: skip
+    bus.throw("red", *[1, 2, 3, 4, 5, 6] * 10)
+    bus.throw("blue", 7, model="d8")
+    reports = [bus.ask("get", die=die) for die in ("red", "blue")]
+    assert [(r["model"], r["decision"]) for r in reports] == [("d6", "open"), ("d8", "open")]
+
+
+def test_huge_numbers_get_an_answer_or_a_refusal(service, bus):
+    service.start()
+    bus.throw("red", 6)
+    assert bus.ask("get", die="red", transaction=2**127)["throws"] == 1
+    assert [bus.ask("reset", die="red", transaction=-(2**127))["round"] for _ in range(2)] == [2, 2]
+    for seq in (2**53, 2**53 - 1):
+        throws = [{"die": "red", "face": 3, "source": n, "seq": seq} for n in range(2_100)]
+        bus.publish("deciban/throws", throws)
+    bus.metrics(throws=2_101, invalid=2_100, missing=2**53, losses=0)
+    assert "from 1 to 2^53 - 1" in bus.heard("errors", 1)[0]["reason"]
+
+
+def test_no_message_stops_the_service(service, bus, tmp_path):
+    (config := tmp_path / "inputs.toml").write_text(
+        '[[inputs]]\ntopic = "x/+"\ndie = "die"\nface = "faces.*"'
+    )
+    service.start(options=["--config", config])
+
+    @settings(max_examples=60, suppress_health_check=list(HealthCheck))
+    @given(st.lists(MESSAGES, min_size=5, max_size=10))
+    def send(messages):
+        for topic, payload in messages:
+            bus.publish(topic, payload)
+        assert "no die" in bus.ask("get", die="nobody")["error"]
+
+    send()
+    assert bus.metrics()["losses"] == 0
+    assert service.front.output().count('"online"') == 1
+
+
+def test_max_dice_holds_and_idle_dice_are_forgotten_to_make_room(service, bus):
+    service.start(limits=["--max-dice=5", "--forget-after=4s"])
+    bus.publish("deciban/throws", [{"die": n, "faces": [1] * 4} for n in range(20)])
+    assert "max_dice is 5" in bus.heard("errors", 15)[0]["reason"]
+    assert bus.heard("decisions/#", 10).count(None) == 5
+    bus.publish("deciban/throws", [{"die": n, "face": 1} for n in range(20, 40)])
+    bus.metrics(throws=25, invalid=75)
+
+
+def test_pruning_drops_whole_finished_rounds_and_removals_and_no_open_round(service, bus, deciban):
+    def replayed():
+        exported = service.export()
+        lines = deciban("replay", "-", "--json", input=exported).stdout.splitlines()
+        rounds = sorted((r["die"], r["round"], r["throws"]) for r in map(json.loads, lines))
+        return '"reset"' not in exported and rounds
+
+    service.start(limits=["--prune-after=0.4s"])
+    bus.throw("open", 6, 6)
+    for die, forget in [("again", False), ("anew", True)]:
+        bus.throw(die, 1, 1, 1, 1)
+        bus.ask("reset", die=die, forget=forget)
+        bus.throw(die, 3)
+    bus.throw("done", 1, 1, 1, 1)
+    until(lambda: replayed() == [("again", 2, 1), ("anew", 1, 1), ("open", 1, 2)])
+    bus.throw("open", 6)
+    bus.throw("again", 1, 1, 1, 1)
+    until(lambda: replayed() == [("anew", 1, 1), ("open", 1, 3)])
+    assert bus.ask("get", die="done")["decision"] == "reject"
+    assert len(bus.history()) == 4
+
+
+def test_a_pruned_history_keeps_its_numbers_and_forgets_old_resets(service, bus):
+    service.start(limits=["--prune-history-after=1s"])
+    bus.throw("red", 1, 1, 1, 1)
+    assert bus.ask("reset", die="red", forget=True, transaction="t")["forgotten"]
+    until(lambda: bus.ask("history")["first"] == 2)
+    assert {"events": [], "last": 1, "more": False}.items() <= bus.ask("history").items()
+    until(lambda: "error" in bus.ask("reset", die="red", forget=True, transaction="t"))
+    service.front.stop()
+    service.front.start()
+    bus.throw("blue", 1, 1, 1, 1)
+    assert bus.heard("decisions/blue", 1)[0]["number"] == 2
 
 
 def test_each_run_of_feed_finds_its_own_loaded_die(service, broker, deciban):

@@ -22,6 +22,24 @@ groups:
         annotations:
           summary: Numbered throws have not arrived. Check the broker's queue limit and the senders.
 
+      - alert: DecibanThrowsLost
+        # It rises after an outage, in which nothing was scraped. So compare across the gap.
+        expr: >-
+          deciban_losses_total > last_over_time(deciban_losses_total[30d] offset 1h)
+          or increase(deciban_losses_total[1h]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: The broker may have dropped throws. The worker's log gives the cause and remedy.
+
+      - alert: DecibanThrowsUncertain
+        expr: >-
+          deciban_uncertain_throws_total
+          > last_over_time(deciban_uncertain_throws_total[30d] offset 1h)
+          or increase(deciban_uncertain_throws_total[1h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Throws may have counted twice after a crash. Give them a source and a seq.
+
       - alert: DecibanThrowsRefused
         expr: >-
           rate(deciban_invalid_throws_total[10m])

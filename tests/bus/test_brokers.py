@@ -6,10 +6,9 @@ import os
 import subprocess
 from pathlib import Path
 
-import pytest
 import trustme
 
-from deciban import Broker, InputError, Model, Producer, ServiceError
+from deciban import Broker
 from deciban.bus.connecting import connect
 from deciban.bus.link import Publication
 from tests.programs import Bus, Mosquitto, Serve, assert_no_alarm, program, until
@@ -122,31 +121,3 @@ def test_tls_verifies_both_sides(started, deciban, tmp_path):
     started(Serve(url, tmp_path / "state.db", "--model=tub", *proof))
     fed = deciban("feed", "--dice=3", "--throws=90000", "--batch=30000", "--broker", url, *proof)
     assert "has all 270,000 throws" in fed.stdout
-
-
-async def test_a_rig_of_five_lines_gets_its_answer(broker, serve):
-    serve()
-    async with Producer(broker.url, Model.load("d6")) as rig:
-        for face in [6] * 9:
-            await rig.throw("red", face)
-        with pytest.raises(InputError, match="not a face"):
-            await rig.throw("red", 7)
-        progress = await rig.confirmed("red")
-    assert (progress.seq, progress.decision) == (9, "accept")
-
-
-async def test_a_producer_goes_on_after_its_die_is_forgotten(broker, serve, bus):
-    serve()
-    async with asyncio.timeout(30), Producer(broker.url) as rig:
-        await rig.throw("red", [3, 3])
-        await rig.flush()
-        bus.ask("reset", die="red", forget=True)
-        await rig.throw("red", 3)
-    assert bus.ask("get", die="red")["throws"] == 1
-
-
-async def test_a_producer_raises_what_the_worker_refuses(broker, serve):
-    serve()
-    with pytest.raises(ServiceError, match="43 is not a face of tub"):
-        async with Producer(broker.url) as rig:
-            await rig.throw("red", 43)

@@ -50,10 +50,10 @@ def test_a_burst_on_a_mosquitto_with_no_settings_all_counts(stock, watched, froz
 def test_a_burst_past_even_the_window_is_admitted(stock, watched):
     worker, bus = watched(stock)
     worker.process.send_signal(signal.SIGSTOP)
-    throw(stock, 60_000)
+    throw(stock, 150_000)
     worker.process.send_signal(signal.SIGCONT)
     assert_admitted(bus, worker, "faster than the worker took them")
-    assert bus.metrics()["throws"] < 60_000
+    assert bus.metrics()["throws"] < 150_000
 
 
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])

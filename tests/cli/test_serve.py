@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from deciban.cli.main import main
 from tests.inference.test_model import TUB
-from tests.programs import ROOT, Process, free_port
+from tests.programs import Process, free_port
 
 
 def test_a_flag_beats_a_variable_which_beats_the_config_file(broker, bus, tmp_path):
@@ -49,12 +49,6 @@ def test_a_wrong_setting_is_named(deciban, tmp_path, arguments, config, named):
     done = deciban("serve", *arguments, "--config", path, nowhere)
     assert (done.returncode, len(done.stderr.splitlines())) == (2, 1)
     assert named in done.stderr
-
-
-@pytest.mark.parametrize("example", ["pixels", "zigbee2mqtt", "tasmota"])
-def test_each_device_example_starts_a_worker(serve, bus, example):
-    serve("--config", ROOT / "examples" / "devices" / f"{example}.toml")
-    assert list(bus.ask("ping")["models"]) == ["d20" if example == "pixels" else "cube"]
 
 
 def test_asking_with_no_broker_says_how_to_start_one(deciban):

@@ -9,9 +9,11 @@ import nats as nats_py
 import pytest
 import trustme
 
+from deciban.worker.store import Reader
+from tests.brokers import packet, pipeline
 from tests.cluster_programs import Cluster, Nats
 from tests.faults import campaign
-from tests.programs import until
+from tests.programs import Bus, caught_up, until
 
 
 def test_init_is_safe_to_repeat_and_a_backlog_waits_for_a_worker(cluster, broker, bus):
@@ -176,3 +178,71 @@ def test_credentials_and_tls_are_checked(started, tmp_path, monkeypatch, secure)
     assert "is not trusted" in init("rig")
     assert "refused the login" in init("rig:s3cret-not", *proof)
     assert init("rig", *proof) == ""
+
+
+def test_an_import_after_a_kill_of_a_busy_worker_counts_nothing_twice(mosquitto, cluster, serve):
+    cluster.output("init", "--model=tub", "--partitions=2")
+    (worker := serve()).stop()
+    topics = [b"deciban/throws/%d" % die for die in range(4)]
+    pipeline(mosquitto, [packet(n, topics[n % 4], b"3") for n in range(60_000)])
+
+    def committed():
+        with Reader.snapshot(worker.state) as reader:
+            return reader.totals().throws
+
+    worker.spawn()
+    until(lambda: committed() > 20_000)
+    worker.kill()
+    cluster.output("import", worker.state)
+    cluster.node("worker").spawn()
+    caught_up(cluster.node("gateway", "--broker", mosquitto.url).start())
+    bus = Bus(mosquitto.port, ["deciban/response/get", "deciban/metrics"])
+    reports = [bus.ask("get", die=die) for die in range(4)]
+    assert [each["throws"] + each["late"] for each in reports] == [15_000] * 4
+    bus.metrics(throws=60_000, losses=0, uncertain=0)
+    bus.kill()
+
+
+def test_a_retired_gateways_queue_counts_once_whoever_comes_after(mosquitto, cluster, bus):
+    def gateway(name, *topics):
+        taken = [f"--topic=deciban/throws/{topic}" for topic in topics]
+        return cluster.node("gateway", "--broker", mosquitto.url, f"--name={name}", *taken).start()
+
+    cluster.output("init", "--model=tub", "--partitions=1")
+    cluster.node("worker").spawn()
+    gateway("east", "blue").stop()
+    bus.publish("deciban/throws/blue", 3)
+    cluster.output("retire", "east")
+    main = gateway("main", "blue")
+    bus.publish("deciban/throws/blue", [3] * 30)
+    bus.metrics(throws=31)
+    main.stop()
+    gateway("main", "red")
+    caught_up(gateway("east", "blue"))
+    assert bus.ask("get", die="blue")["throws"] == 31
+    bus.metrics(throws=31, losses=0)
+
+
+def test_init_through_one_of_three_servers_that_advertise_nothing(started, tmp_path):
+    nats = started(Nats(tmp_path, routing="no_advertise: true"))
+    assert "Replicas: 3" in Cluster(nats.url.split(",")[0], tmp_path).output("init", "--model=tub")
+
+
+def test_with_every_limit_set_the_streams_empty_again(cluster, nats, broker, bus):
+    async def messages():
+        client = await nats_py.connect(nats.url.split(","))
+        name, js = cluster.options[3], client.jetstream()
+        streams = [f"KV_{name}_dice", *(f"{name}_{each}" for each in ("results", "kept", "events"))]
+        counts = [(await js.stream_info(each)).state.messages for each in streams]
+        await client.close()
+        return counts
+
+    limits = ["--forget-after=2s", "--prune-after=0.5s", "--prune-history-after=1s"]
+    cluster.output("init", "--model=tub", "--partitions=2", *limits)
+    cluster.node("worker").spawn()
+    cluster.node("gateway", "--broker", broker.url).start()
+    for die in range(30):
+        throws = [{"die": die, "face": 1 + die % 3, "source": n, "seq": 1} for n in range(12)]
+        bus.publish("deciban/throws", throws)
+    bus.metrics(throws=360)
+    until(lambda: asyncio.run(messages()) == [0, 2, 0, 0])  # Each partition keeps its ledger.

@@ -42,6 +42,28 @@ tests:
               summary: Numbered throws have not arrived. Check the broker's queue limit and the senders.
       - {eval_time: 90m, alertname: DecibanThrowsMissing}
 
+  - name: an old loss passes, and one that is first seen after a long outage does not
+    interval: 1m
+    input_series:
+      - {series: deciban_losses_total, values: 2x90 _x180 3x90}
+      - {series: deciban_uncertain_throws_total, values: 0x20 40x90}
+    alert_rule_test:
+      - {eval_time: 80m, alertname: DecibanThrowsLost}
+      - eval_time: 275m
+        alertname: DecibanThrowsLost
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: The broker may have dropped throws. The worker's log gives the cause and remedy.
+      - {eval_time: 350m, alertname: DecibanThrowsLost}
+      - {eval_time: 15m, alertname: DecibanThrowsUncertain}
+      - eval_time: 25m
+        alertname: DecibanThrowsUncertain
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Throws may have counted twice after a crash. Give them a source and a seq.
+
   - name: one refused throw in a thousand passes, and one in ten does not
     interval: 1m
     input_series:

@@ -65,11 +65,10 @@ def test_a_sender_can_give_up_a_gap():
     assert (outcome.totals.throws, outcome.totals.missing) == (1, 500)
 
 
-def test_a_dies_state_does_not_grow_with_its_throws_gaps_or_sources():
+def test_a_dies_state_does_not_grow_with_its_throws_or_gaps():
     tracker = Tracker(TUB)
 
     def size_after(start):
-        tracker.apply(numbered(1, 3, source=f"boot {n}") for n in range(start, start + 200))
         outcome = tracker.apply(numbered(start + 2 * n, 3) for n in range(1_000))
         assert outcome.totals.throws == 1_000
         assert "limit of 256 gaps" in outcome.refusals[0].reason
@@ -77,6 +76,22 @@ def test_a_dies_state_does_not_grow_with_its_throws_gaps_or_sources():
         return len(saved.record) + len(saved.sources)
 
     assert size_after(100_000) == size_after(200_000) < 5_000
+
+
+def test_a_source_past_the_limit_is_refused_by_name_and_the_others_go_on(monkeypatch):
+    monkeypatch.setattr("deciban.tracking.sources.MAX_SOURCES", 100)
+    tracker = Tracker(TUB)
+    first, again = (
+        tracker.apply(numbered(1, 3, source=f"boot {n}") for n in range(101)) for _ in range(2)
+    )
+    assert (first.totals.throws, again.totals.throws, again.totals.duplicates) == (100, 0, 100)
+    assert "'boot 100' is past the limit of 100 sources" in first.refusals[0].reason
+
+
+def test_a_receipt_counts_the_refusals_of_earlier_ones_which_may_be_lost():
+    tracker = Tracker(TUB)
+    tracker.apply([numbered(1, 43)])
+    assert tracker.apply([numbered(1, 43)]).receipts["rig"].dice["red"].refused == 1
 
 
 def test_a_new_die_past_max_dice_is_refused_and_the_others_go_on():

@@ -3,13 +3,13 @@ import json
 import msgspec
 import pytest
 from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from deciban import Model, Tracker
 from deciban.bus.sieve import Message
 from deciban.bus.topics import Topics
 from deciban.tracking.devices import Input, Level
 from deciban.worker.intake import Intake
+from tests.payloads import MESSAGES
 
 TUB = Model.load("tub")
 
@@ -44,6 +44,9 @@ def test_good_throws_around_bad_ones_count():
     [
         ("", "not JSON"),
         (b"\xff\xfe", "not JSON"),
+        (b'{"die": "a", "face": 6}\0', "ends in a NUL byte"),
+        (b"6\0", "ends in a NUL byte"),
+        ("6".encode("utf-16-be"), "holds a NUL byte"),
         ("6", "names no die"),
         ('{"face": 6}', "`die` is missing"),
         ('{"die": "a"}', "`face` is missing"),
@@ -90,30 +93,9 @@ def test_the_first_input_that_matches_takes_the_message():
     assert "has no 'a'" in taken('{"kind": "x"}', "lab/red", inputs)[1][0]
 
 
-KEYS = ["die", "face", "faces", "seq", "source", "model", "time", "evidence", "settled"]
-KEYS += ["transaction", "forget", "after"]
-VALUES = st.recursive(
-    st.sampled_from([None, True, 1, 6, "red", "d6", "2026-01-01T00:00:00Z", 10**400, "\ud800"])
-    | st.integers()
-    | st.floats()
-    | st.text(),
-    lambda inner: st.lists(inner, max_size=4) | st.dictionaries(st.sampled_from(KEYS), inner),
-    max_leaves=12,
-)
-NEARLY_RIGHT = st.dictionaries(st.sampled_from(KEYS), VALUES, max_size=2).map(
-    lambda changes: {"die": "red", "face": 6, "source": "s", "seq": 2} | changes
-)
-TOPICS = [
-    "deciban/throws",
-    "deciban/throws/red",
-    "deciban/throws/%ff",
-    "deciban/request/reset",
-    "x/y",
-]
-
-
 @settings(max_examples=600)
-@given(st.binary() | (VALUES | NEARLY_RIGHT).map(json.dumps), st.sampled_from(TOPICS))
-def test_any_payload_is_counted_or_refused(payload, topic):
+@given(MESSAGES.filter(lambda message: not message[0].endswith(("get", "history", "ping"))))
+def test_any_payload_is_counted_or_refused(message):
+    topic, payload = message
     faces, reasons = taken(payload, topic, [Input("x/+", die="die", face="faces.*")])
-    assert faces or reasons or (topic, payload) == ("x/y", b"")
+    assert faces or reasons or message == ("x/y", b"")

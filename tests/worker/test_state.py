@@ -2,8 +2,11 @@
 
 import contextlib
 import json
+import signal
 import sqlite3
+import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -12,8 +15,8 @@ from deciban import Model
 from deciban.tracking.commands import Reset, Throws
 from deciban.worker.intake import Delivery
 from deciban.worker.local import LocalEngine
-from deciban.worker.store import Store
-from tests.programs import Bus, until
+from deciban.worker.store import Commit, Store
+from tests.programs import Bus, assert_no_alarm, until
 
 TUB = Model.load("tub")
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
@@ -104,31 +107,59 @@ def test_a_backup_of_a_running_worker_restores_under_a_new_log(
     assert {each["die"] for each in retained.heard("decisions/#", 2)} == {"done", "open"}
 
 
-def test_pruning_drops_whole_finished_rounds_and_no_open_one(serve, bus, deciban):
-    worker = serve("--model=tub", "--prune-after=0.4s")
-    bus.throw("open", 6, 6)
-    bus.throw("again", 1, 1, 1, 1)
-    bus.ask("reset", die="again")
-    bus.throw("again", 3)
-    bus.throw("done", 1, 1, 1, 1)
-    bus.metrics(throws=11)
+def test_a_second_state_file_must_take_a_prefix_over_on_purpose(serve, broker, bus, deciban):
+    def refused(worker):
+        done = deciban("serve", "--model=tub", "--state", worker, "--broker", broker.url)
+        return done.returncode == 1 and "--take-over" in done.stderr
 
-    def replayed():
-        exported = deciban("export", "--state", worker.state).stdout
-        lines = deciban("replay", "-", "--json", input=exported).stdout.splitlines()
-        return [(r["die"], r["round"], r["throws"]) for r in map(json.loads, lines)]
+    first = serve(state="a.db")
+    bus.throw("red", *[6] * 14)
+    bus.heard("decisions/red", 1)
+    first.stop()
+    bus.throw("blue", 3)
+    assert refused(first.state.with_name("b.db"))
+    second = serve("--model=tub", "--take-over", state="b.db")
+    assert bus.heard("decisions/red", 2)[1] is None
+    bus.throw("red", 3)
+    assert [bus.ask("get", die=die)["throws"] for die in ("red", "blue")] == [1, 1]
+    bus.ask("reset", die="red", forget=True)
+    second.stop()
 
-    until(lambda: replayed() == [("open", 1, 2), ("again", 2, 1)])
-    assert bus.ask("get", die="done")["decision"] == "reject"
+    assert refused(first.state)
+    again = serve("--model=tub", "--take-over", state="a.db")
+    assert bus.ask("get", die="red")["throws"] == 14
+    assert "no die" in bus.ask("get", die="blue")["error"]
+    assert_no_alarm(bus, again)
 
 
-def test_idle_dice_are_forgotten_and_make_room(serve, bus):
-    serve("--model=tub", "--forget-after=1s", "--max-dice=1")
-    bus.publish("deciban/throws", [{"die": "a", "faces": [1] * 4}, {"die": "b", "face": 1}])
-    assert "max_dice is 1" in bus.heard("errors", 1)[0]["reason"]
-    assert bus.heard("decisions/a", 2)[1] is None
-    bus.throw("b", 1)
-    bus.metrics(throws=5)
+def test_an_export_into_a_stalled_pipe_does_not_make_the_wal_grow(serve, bus, started):
+    worker = serve("--model=tub", "--repeat")
+    bus.throw("red", *[1] * 20_000)
+    bus.metrics(throws=20_000)
+    command = [sys.executable, "-m", "deciban", "export", "--state", worker.state]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as export:
+        export.stdout.readline()
+        wal = worker.state.with_name("state.db-wal")
+        before = wal.stat().st_size
+        for _ in range(1_500):
+            bus.ask("get", die="red")
+        assert export.poll() is None
+        assert wal.stat().st_size < max(before, 5_000_000) + 1_000_000
+        assert len(export.stdout.readlines()) == 5_000
+
+
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
+def test_the_draft_of_a_backup_that_was_killed_is_cleaned_up(deciban, tmp_path, how):
+    with contextlib.closing(Store(path := tmp_path / "state.db")) as store:
+        store.write(Commit(settings={"ballast": bytes(300_000_000)}))
+    command = [sys.executable, "-m", "deciban", "backup", tmp_path / "a.db", "--state", path]
+    with subprocess.Popen(command) as backup:
+        [draft] = until(lambda: [each for each in tmp_path.glob("*.draft") if each.stat().st_size])
+        backup.send_signal(how)
+    assert draft.exists() == (how == signal.SIGKILL)
+    until(lambda: not draft.exists() or time.time() - draft.stat().st_mtime > 1)
+    assert deciban("backup", tmp_path / "b.db", "--state", path).returncode == 0
+    assert [each.name for each in tmp_path.glob("[ab].db*")] == ["b.db"]
 
 
 async def test_a_commit_follows_the_changed_dice_and_old_copies_do_not_pile_up(tmp_path):

@@ -128,8 +128,11 @@ class Catalog:
     async def posts(self) -> list[Post]:
         return [unpack(each.data, Post) for each in await self.streams.all("config", "gateway.*")]
 
+    async def post(self, name: str) -> Post | None:
+        return next((post for post in await self.posts() if post.name == name), None)
+
     async def retire(self, name: str) -> None:
-        post = next((post for post in await self.posts() if post.name == name), None)
+        post = await self.post(name)
         if post is None:
             raise InputError(f"there is no gateway {shown(name)}.")
         if name in await roll_call(self.streams, "gateway"):

@@ -57,8 +57,7 @@ class Gateway:
         if name in await roll_call(catalog.streams, "gateway"):
             raise ServiceError(f"another gateway named {name} is running. Stop it, or give --name.")
         await attend(catalog.streams, "gateway", name)
-        known = [post for post in await catalog.posts() if post.name == name]
-        post = known[0] if known else Post(name, Session.new())
+        post = await catalog.post(name) or Post(name, Session.new())
         gateway = cls(catalog, post, await catalog.served())
         await catalog.streams.client.subscribe(f"{catalog.streams.bell}.*", cb=gateway._on_done)
         if name == LEAD:

@@ -3,19 +3,20 @@
 import asyncio
 
 from nats.aio.msg import Msg
+from nats.aio.subscription import Subscription
 
 from deciban.cluster.streams import Streams
 
 LISTEN = 0.3
 
 
-async def attend(streams: Streams, role: str, name: str) -> None:
+async def attend(streams: Streams, role: str, name: str) -> Subscription:
     """Answer roll calls from now on."""
 
     async def answer(call: Msg) -> None:
         await call.respond(name.encode())
 
-    await streams.client.subscribe(f"{streams.name}.present.{role}", cb=answer)
+    return await streams.client.subscribe(f"{streams.name}.present.{role}", cb=answer)
 
 
 async def roll_call(streams: Streams, role: str) -> list[str]:

@@ -207,10 +207,10 @@ class Intake:
                 return _Route(verb=verb)
             case (kind, _) if kind in OWN_OUTPUT:  # A wide input filter hears the worker itself.
                 return _Route(ignored=True)
-        levels = topic.split("/")
-        return _Route(
-            inputs=[each for each in self._inputs if overlap(each.topic, topic)], levels=levels
-        )
+        inputs = [each for each in self._inputs if overlap(each.topic, topic)]
+        if not (inputs or self.wanted):
+            raise InputError("this was queued for a retired gateway, and no input here reads it.")
+        return _Route(inputs=inputs, levels=topic.split("/"))
 
 
 def _mapped(route: _Route, payload: bytes) -> list[Throws | InputError]:

@@ -16,7 +16,7 @@ from deciban.bus.connecting import connect
 from deciban.bus.link import LinkDown, Publication
 from deciban.bus.quirks import check_hearing, probe
 from deciban.bus.requests import another_worker
-from deciban.bus.running import persist, stop, together
+from deciban.bus.running import first, persist, stop, together
 from deciban.errors import ServiceError, StorageTrouble
 from deciban.tracking.devices import Input
 from deciban.tracking.outcome import Outcome
@@ -56,19 +56,24 @@ class Worker:
         """Each is called after every commit, and must be quick."""
         self.online = asyncio.Event()
         """Set while the worker is connected and subscribed."""
-        self.caught_up = asyncio.Event()
-        """Set once it has taken all that was queued before it started."""
         self.trouble: str | None = "starting"
         """Why the worker is not taking throws, or None while it is."""
         self.intake = Intake(broker.topics, inputs, share, requests=leads)
         self._topics, self._leads, self._take_over = broker.topics, leads, take_over
         self._markers = broker.topics("markers", engine.session.holder)
         self._just_reconnected = False
+        self._wound_up: asyncio.Event | None = None
 
     async def run(self) -> None:
         """Serve until cancelled. Waits out a broker that is down, and a disk that is full."""
         await persist(self._get_acquainted, self._report)
         await persist(self._connect, self._report)
+
+    async def wind_up(self) -> None:
+        """Take what the broker has queued, and subscribe to nothing more."""
+        self.intake.give_up_topics()
+        self._wound_up = asyncio.Event()
+        await first(self.run(), self._wound_up.wait())
 
     async def _consume(self, inlet: Inlet) -> None:
         while True:
@@ -166,6 +171,10 @@ class Worker:
     async def _announce(self, inlet: Inlet) -> None:
         link = self._outlet.link
         await link.listen([inlet.barrier.topic])
+        if self._wound_up:
+            await inlet.caught_up.wait()
+            self._wound_up.set()
+            return
         await inlet.subscribed.wait()
         if self._leads:
             await link.listen([self._topics("request", "ping")])
@@ -175,7 +184,6 @@ class Worker:
         self.online.set()
         await inlet.caught_up.wait()
         log.info("caught up")
-        self.caught_up.set()
 
     async def _beat(self) -> None:
         while True:

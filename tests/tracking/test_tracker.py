@@ -1,0 +1,50 @@
+"""What a Python program may hand to a Tracker."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from deciban import InputError, Model, Tracker
+
+D6 = Model.load("d6")
+THROWN = pd.Series([6, 6, 6, 1, 6, 6])
+
+
+@pytest.mark.parametrize(
+    "counts",
+    [{1: 50, 6: 200}, pd.DataFrame({1: [6], 2: [6]}), THROWN.value_counts(), {1, 6}],
+    ids=type,
+)
+def test_counts_and_tables_are_not_taken_for_throws(counts):
+    with pytest.raises(InputError, match="use `tally`"):
+        Tracker(D6).throw("a", counts)
+
+
+def test_a_series_is_thrown_and_its_counts_are_tallied():
+    tracker = Tracker(D6)
+    assert tracker.throw("a", THROWN).counts == tracker.tally("b", THROWN.value_counts()).counts
+    assert tracker.report("b").counts["6"] == 5
+    with pytest.raises(InputError, match="whole number"):
+        tracker.tally("c", THROWN.value_counts(normalize=True))
+
+
+def test_a_number_names_the_same_die_as_its_digits():
+    tracker = Tracker(D6)
+    for names in ([7], np.array([7]), ["7"]):
+        tracker.throw_arrays(names, [0], [5])
+    assert (len(tracker), 7 in tracker, tracker.report(7).throws) == (1, True, 3)
+    with pytest.raises(InputError, match="has throws already"):
+        tracker.tally(7, {1: 1})
+    tracker.reset(7)
+    assert (tracker.tally(7, {1: 1}).die, next(tracker.reports([7])).round) == ("7", 2)
+
+
+def test_a_reset_keeps_the_dies_model_at_every_door():
+    tracker = Tracker(Model.load("d20"))
+    tracker.throw("a", 1, model="d6")
+    tracker.reset("a")
+    with pytest.raises(InputError, match="follows d6, not d20"):
+        tracker.throw_arrays(["a"], [0], [0])
+    assert tracker.tally("a", {1: 1}).model == "d6"
+    tracker.reset("a")
+    assert tracker.throw("a", 1).model == "d6"
