@@ -11,8 +11,8 @@ from pathlib import Path
 import nats
 
 from benchmarks.backlog import Bench, open_faces, packets, throws, worker_rate
-from deciban.cluster.catalog import PARTITIONS
 from deciban.cluster.records import partition_of
+from deciban.cluster.setup import PARTITIONS
 from tests.brokers import packet, pipeline
 from tests.cluster_programs import Cluster, Nats
 from tests.faults import campaign

@@ -9,7 +9,7 @@ import sys
 import numpy as np
 
 from deciban import Model
-from deciban.inference.planning import forecast, truths_of
+from deciban.inference.planning.plan import forecast, truths_of
 from tests.inference import simulated
 from tests.inference.simulated import FAIR, LOADED, UNKNOWN_BIAS, standard_error
 

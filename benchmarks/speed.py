@@ -18,11 +18,12 @@ import numpy as np
 
 from benchmarks.backlog import BASELINES, Bench, open_faces, packets, peer_rate, throws, worker_rate
 from deciban import Broker, Model, Tracker
-from deciban.bus.link import Publication, connect
-from deciban.tracking.commands import Throws
+from deciban.bus.connecting import connect
+from deciban.bus.link import Publication
+from deciban.protocol.commands import Throws
+from deciban.storage.store import Store
 from deciban.worker.intake import Delivery
 from deciban.worker.local import LocalEngine
-from deciban.worker.store import Store
 from tests.programs import Process, Serve
 
 DICE = 10_000

@@ -10,12 +10,11 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from deciban.bus.broker import Broker
-    from deciban.bus.producer import Producer
-    from deciban.errors import ServiceError
-    from deciban.inference.errors import InputError
-    from deciban.inference.model import Model
-    from deciban.inference.search import Search
-    from deciban.tracking.reports import Report
+    from deciban.bus.client.producer import Producer
+    from deciban.errors import InputError, ServiceError
+    from deciban.inference.models.model import Model
+    from deciban.inference.planning.search import Search
+    from deciban.protocol.reports import Report
     from deciban.tracking.tracker import Tracker
 
 __all__ = [
@@ -32,12 +31,12 @@ __all__ = [
 # Imported on first use, so that `deciban --help` does not wait for numpy.
 _HOMES = {
     "Broker": "bus.broker",
-    "Producer": "bus.producer",
+    "Producer": "bus.client.producer",
     "ServiceError": "errors",
-    "InputError": "inference.errors",
-    "Model": "inference.model",
-    "Report": "tracking.reports",
-    "Search": "inference.search",
+    "InputError": "errors",
+    "Model": "inference.models.model",
+    "Report": "protocol.reports",
+    "Search": "inference.planning.search",
     "Tracker": "tracking.tracker",
 }
 

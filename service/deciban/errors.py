@@ -1,4 +1,15 @@
-"""The failures that are not the user's mistake."""
+"""Both kinds of error, and a safe way to show what a user has sent."""
+
+import json
+import reprlib
+
+_BRIEF = reprlib.Repr()
+_BRIEF.maxlevel = 2
+_BRIEF.maxstring = 60
+
+
+class InputError(ValueError):
+    """Wrong input or settings. The message names the place, the cause and the way out."""
 
 
 class ServiceError(Exception):
@@ -7,3 +18,10 @@ class ServiceError(Exception):
 
 class StorageTrouble(ServiceError):
     """The dice cannot be stored just now, as when a disk is full. This may pass."""
+
+
+def shown(value: object) -> str:
+    """A short, printable form of a value that may be huge or hold control characters."""
+    if value is None or isinstance(value, bool):
+        return json.dumps(value)
+    return _BRIEF.repr(value)

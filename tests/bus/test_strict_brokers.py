@@ -6,7 +6,7 @@ import pytest
 import trustme
 
 from deciban import Broker, Producer, ServiceError
-from deciban.bus.requests import request
+from deciban.bus.client.requests import request
 from tests.brokers import Aedes, Rabbit
 from tests.programs import Bus, Mosquitto, Serve, assert_no_alarm, free_port, listening, until
 

@@ -7,7 +7,8 @@ from typer.testing import CliRunner
 
 from deciban import InputError
 from deciban.cli.main import app
-from deciban.inference import lattice, planning
+from deciban.inference import planning
+from deciban.inference.planning import lattice
 from tests.conftest import ROOT
 
 EXAMPLES = ROOT / "examples" / "models"

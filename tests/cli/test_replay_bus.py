@@ -11,7 +11,7 @@ from deciban.cli import replay_bus
 from deciban.files.catalogue import Catalogue
 from deciban.files.recording import Recording
 from deciban.files.resuming import Resumption
-from deciban.tracking.commands import Throws
+from deciban.protocol.commands import Throws
 
 CAPTURE = """\
 deciban/throws {"die": "red", "faces": [1, 1], "source": "rig", "seq": 1}

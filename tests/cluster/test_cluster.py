@@ -9,7 +9,7 @@ import nats as nats_py
 import pytest
 import trustme
 
-from deciban.worker.store import Reader
+from deciban.storage.store import Reader
 from tests.brokers import packet, pipeline
 from tests.cluster_programs import Cluster, Nats
 from tests.faults import campaign

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from paho.mqtt.client import topic_matches_sub
 
+from deciban.bus.codec import Message
 from deciban.bus.link import LinkDown
-from deciban.bus.sieve import Message
 
 HABITS = ["faithful", "renumbers", "omits DUP"]
 

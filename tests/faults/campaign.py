@@ -10,7 +10,7 @@ import time
 from collections import Counter, defaultdict
 
 from deciban import Broker, Model
-from deciban.bus.sender import Sender
+from deciban.bus.client.sender import Sender
 from tests.programs import until
 
 OVERRIDES = ["--model", "d6", "--tolerance", "0.5"]

@@ -5,9 +5,9 @@ import json
 from collections import Counter
 from urllib.parse import quote
 
+from deciban.storage.store import Store
 from deciban.tracking import export
 from deciban.worker.local import LocalEngine
-from deciban.worker.store import Store
 from tests import plain
 from tests.faults.world import LOSSES
 

@@ -22,10 +22,11 @@ from unittest import mock
 from deciban import Broker, Model
 from deciban.bus import connecting
 from deciban.bus.running import stop
+from deciban.storage import compaction
+from deciban.storage.store import Store
 from deciban.tracking import sources
-from deciban.worker import logs, service, sweep
+from deciban.worker import logs, service
 from deciban.worker.local import LocalEngine
-from deciban.worker.store import Store
 from tests.faults.broker import Link
 from tests.faults.oracle import check
 from tests.faults.world import Crash, World
@@ -98,7 +99,7 @@ def simulate(seed, worker_class=service.Worker):
         mock.patch.object(connecting, "Link", partial(Link, world)),
         mock.patch.object(sources, "WITHIN", 1),
         mock.patch.object(random, "uniform", world.rng.uniform),
-        mock.patch.object(sweep, "SLACK", 0),
+        mock.patch.object(compaction, "SLACK", 0),
     ):
         path = Path(folder, "state.db")
         try:

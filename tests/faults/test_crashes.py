@@ -1,6 +1,6 @@
 """Small versions of benchmarks/crashes.py."""
 
-from deciban.worker.store import Reader
+from deciban.storage.store import Reader
 from tests.brokers import packet, pipeline
 from tests.cluster_programs import Cluster, Nats
 from tests.faults import campaign

@@ -93,9 +93,9 @@ class World:
             self.calm_down()
             for body in (unconfirmed := self._without_receipts()):
                 self._send_numbered(body)
-            faults = self.faults.total()
+            faults, online = self.faults.total(), worker.online.is_set()
             await asyncio.sleep(1 if unconfirmed else 4)
-            if not unconfirmed and faults == self.faults.total() and worker.online.is_set():
+            if online and not unconfirmed and faults == self.faults.total():
                 return True
 
     def while_away(self):

@@ -5,8 +5,8 @@ import pytest
 
 from deciban.files.catalogue import Catalogue
 from deciban.files.formats import read
+from deciban.files.input_file import InputFile
 from deciban.files.options import Options
-from deciban.files.reading import Reading
 
 
 @dataclass
@@ -38,7 +38,7 @@ def replayed():
     def run(content, *models, stop=None, **options):
         data = content.encode() if isinstance(content, str) else content
         catalogue, result = Catalogue([m for m in models or ["d6"] if m], stop or {}), Read()
-        reading = Reading("rolls", "rolls", catalogue, Options(**options), result.notes.append)
+        reading = InputFile("rolls", "rolls", catalogue, Options(**options), result.notes.append)
         read(io.BufferedReader(io.BytesIO(data)), reading)
         result.reports = list(catalogue.tracker.rounds())
         return result

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from deciban import InputError, Model, Tracker
-from deciban.tracking.commands import Reset, Throws
+from deciban.protocol.commands import Reset, Throws
 from deciban.tracking.export import lines
 
 THROWS = [{"die": "red", "face": 6}, {"die": 7, "faces": [3, "3"]}, {"die": "red", "face": 2}]

@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from deciban import InputError, Model, Report, Tracker
+from deciban.protocol.commands import Throws
+from deciban.protocol.parsing import decode, parse
 from deciban.tracking import export
-from deciban.tracking.commands import Throws
-from deciban.tracking.parsing import decode, parse
 from tests.conftest import ROOT
 
 EXAMPLES = ROOT / "examples" / "models"

@@ -7,10 +7,11 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from deciban import InputError, Model, Tracker
-from deciban.inference import lattice, planning
-from deciban.inference.estimates import mean_interval, rate_interval
-from deciban.inference.planning import Forecast, forecast, serial_cost, truths_of
-from deciban.inference.thresholds import cheapest
+from deciban.inference.planning import lattice
+from deciban.inference.planning import plan as planning
+from deciban.inference.planning.estimates import mean_interval, rate_interval
+from deciban.inference.planning.plan import Forecast, forecast, serial_cost, truths_of
+from deciban.inference.planning.thresholds import cheapest
 from tests.conftest import ROOT
 
 EXAMPLES = ROOT / "examples" / "models"

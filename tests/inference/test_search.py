@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from deciban import InputError, Model, Search, Tracker
-from deciban.inference.search import STRATEGIES
-from deciban.inference.simulation import play
-from deciban.inference.tubs import NONE, hardest_die, search_tubs, simulate_tubs
+from deciban.inference.planning.search import STRATEGIES
+from deciban.inference.planning.simulation import play
+from deciban.inference.planning.tubs import NONE, hardest_die, search_tubs, simulate_tubs
 from tests.conftest import ROOT
 from tests.inference import simulated
 from tests.inference.simulated import LOADED, is_likely, standard_error

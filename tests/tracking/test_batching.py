@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from deciban import InputError, Model, Tracker
-from deciban.tracking.commands import Throws
+from deciban.protocol.commands import Throws
 from tests import plain
 
 QUICK = {"tolerance": 0.6, "alpha": 0.05, "beta": 0.2}

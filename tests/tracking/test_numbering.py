@@ -2,8 +2,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from deciban import Model, Tracker
-from deciban.tracking.commands import Reset, Throws
-from deciban.tracking.reports import Totals
+from deciban.protocol.commands import Reset, Throws
+from deciban.protocol.reports import Totals
 
 TUB = Model.load("tub")
 

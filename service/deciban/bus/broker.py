@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Self
 from urllib.parse import unquote, urlsplit
 
-from deciban.bus.topics import Topics
-from deciban.inference.errors import InputError
+from deciban.errors import InputError
+from deciban.protocol.topics import Topics
 
 DEFAULT_URL = "mqtt://localhost:1883"
 _PORTS = {"mqtt": 1883, "mqtts": 8883, "ws": 80, "wss": 443}

@@ -3,7 +3,7 @@
 import time
 from collections import deque
 
-from deciban.bus.sieve import Message
+from deciban.bus.codec import Message
 
 BATCH_MESSAGES = 1_000
 BATCH_BYTES = 2 * 2**20

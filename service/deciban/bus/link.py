@@ -20,8 +20,8 @@ from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
 from deciban.bus.broker import Broker
+from deciban.bus.codec import PUBACK, Message, Socket, Splitter
 from deciban.bus.inbox import Inbox
-from deciban.bus.sieve import PUBACK, Message, Sieve, Splitter
 from deciban.errors import ServiceError
 
 WINDOW = 45_000
@@ -96,7 +96,7 @@ class Link(aiomqtt.Client):
         self._received, self._progressed = asyncio.Event(), asyncio.Event()
         self._paused = self._closed = False
         self._open_socket = self._client._create_socket
-        self._client._create_socket = self._open_sieve  # type: ignore[method-assign]
+        self._client._create_socket = self._open_own_socket  # type: ignore[method-assign]
         self._client.on_publish = self._on_confirmed
 
     async def listen(self, filters: Sequence[str], instead_of: Sequence[str] = ()) -> None:
@@ -124,7 +124,7 @@ class Link(aiomqtt.Client):
         messages = self.inbox.batch()
         if self._paused and not self._closed and not self.inbox.full:
             self._paused = False
-            self._loop.add_reader(self._sieve.fileno(), self._read)
+            self._loop.add_reader(self._socket.fileno(), self._read)
         return messages
 
     def acknowledge(self, messages: Iterable[Message]) -> None:
@@ -187,18 +187,18 @@ class Link(aiomqtt.Client):
         said = f" The broker said: {self.farewell}." if self.farewell else ""
         return LinkDown(f"the connection to {self.broker} was lost.{said}")
 
-    def _open_sieve(self) -> Sieve:
+    def _open_own_socket(self) -> Socket:
         try:
             sock = self._open_socket()
         except OSError as error:
             self.failure = error
             raise
-        self._sieve = Sieve(sock, Splitter(self.v5), self._on_read, self._on_closed)  # type: ignore[arg-type]
-        return self._sieve
+        self._socket = Socket(sock, Splitter(self.v5), self._on_read, self._on_closed)  # type: ignore[arg-type]
+        return self._socket
 
     def _read(self) -> None:
         self._client.loop_read()
-        while self._sieve.pending():
+        while self._socket.pending():
             self._client.loop_read()
 
     def _on_connect(self, *event: Any) -> None:
@@ -234,7 +234,7 @@ class Link(aiomqtt.Client):
             self._received.set()
         if self.inbox.full and not self._paused:
             self._paused = True
-            self._loop.remove_reader(self._sieve.fileno())
+            self._loop.remove_reader(self._socket.fileno())
 
     def _on_confirmed(self, _: Any, __: Any, mid: int, reason: ReasonCode, ___: Any) -> None:
         publication, consignment = self._unconfirmed.pop(mid, (None, None))

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from deciban.bus.broker import Broker
+from deciban.bus.codec import Message
 from deciban.bus.connecting import connect, discard_session
 from deciban.bus.link import Link, LinkDown, Publication
-from deciban.bus.sieve import Message
 from deciban.errors import ServiceError
 
 PATIENCE = 8.0

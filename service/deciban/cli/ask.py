@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from deciban.cli import options
-from deciban.cli.terminal import print_json, printable
+from deciban.present.terminal import print_json, printable
 
 if TYPE_CHECKING:
-    from deciban.inference.queries import Answer
+    from deciban.inference.bayesnet.queries import Answer
 
 
 def ask(
@@ -31,8 +31,8 @@ def ask(
 ) -> None:
     """Answer a question about a table of probabilities."""
     from deciban.files.probability_tables import read_table
-    from deciban.inference.joint import Joint
-    from deciban.inference.queries import answer
+    from deciban.inference.bayesnet.joint import Joint
+    from deciban.inference.bayesnet.queries import answer
 
     result = answer(query, Joint([read_table(path, encoding) for path in tables]))
     if json:

@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument
 
 from deciban.cli import options
-from deciban.cli.terminal import printable
+from deciban.present.terminal import printable
 
 
 def backup(
@@ -19,7 +19,7 @@ def backup(
 ) -> None:
     """Copy the state file safely, while the worker runs."""
     from deciban.bus.broker import Broker
-    from deciban.worker.statefile import back_up, default_path, in_use
+    from deciban.storage.statefile import back_up, default_path, in_use
 
     path = Path(state) if state else default_path(Broker.at(broker, prefix))
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that its draft is removed.

@@ -10,12 +10,12 @@ from typer import Argument, Option
 from deciban.cli import options
 from deciban.cli.cluster_gateway import gateway
 from deciban.cli.cluster_options import with_servers
-from deciban.cli.terminal import print_json, printable
-from deciban.inference.errors import InputError
+from deciban.errors import InputError
+from deciban.present.terminal import print_json, printable
 
 if TYPE_CHECKING:
-    from deciban.cluster.catalog import Catalog
     from deciban.cluster.servers import Servers
+    from deciban.cluster.setup import Setup
 
 T = TypeVar("T")
 
@@ -52,8 +52,8 @@ def init(
 ) -> None:
     """Create the streams, and store the models and limits. Safe to repeat."""
     from deciban.bus.running import run
-    from deciban.cluster.catalog import Catalog
-    from deciban.inference.model import Model
+    from deciban.cluster.setup import Setup
+    from deciban.inference.models.model import Model
     from deciban.worker.settings import Settings
 
     stop = {"tolerance": tolerance, "alpha": alpha, "beta": beta, "p1": p1, "p2": p2}
@@ -62,9 +62,9 @@ def init(
         forget_after=forget_after, prune_after=prune_after, prune_history_after=prune_history_after
     ).retention()
 
-    async def create() -> Catalog:
+    async def create() -> Setup:
         async with servers.connect(wait=False) as streams:
-            return await Catalog.create(
+            return await Setup.create(
                 streams,
                 models,
                 replicas,
@@ -74,9 +74,9 @@ def init(
                 retention=retention,
             )
 
-    layout, names = run(create()).layout, ", ".join(each.name for each in models)
+    terms, names = run(create()).terms, ", ".join(each.name for each in models)
     print(printable(f"The cluster {servers.name} is ready. Models: {names}."), end=" ")
-    print(f"Partitions: {layout.partitions}. Replicas: {layout.replicas}.")
+    print(f"Partitions: {terms.partitions}. Replicas: {terms.replicas}.")
 
 
 cluster.command(context_settings={"auto_envvar_prefix": "DECIBAN"})(with_servers(gateway))
@@ -92,13 +92,13 @@ def worker(
 ) -> None:
     """Judge batches of throws. Start as many as you like, anywhere."""
     from deciban.cli.signals import run_until_stopped
-    from deciban.cluster.catalog import Catalog
+    from deciban.cluster.setup import Setup
     from deciban.cluster.worker import ClusterWorker
     from deciban.worker import logs
 
     async def work() -> None:
         async with servers.connect(wait=True) as streams:
-            await ClusterWorker(await Catalog.open(streams)).run()
+            await ClusterWorker(await Setup.open(streams)).run()
 
     logs.configure(log_level)
     run_until_stopped(work())
@@ -137,13 +137,13 @@ def export(
 ) -> None:
     """Print the throws behind the decisions, for `replay` to check."""
     from deciban.cluster.journal import copy_of_journal
-    from deciban.inference.model import Model
+    from deciban.inference.models.model import Model
     from deciban.tracking.export import lines
     from deciban.tracking.outcome import Entry
 
-    async def copy(catalog: "Catalog") -> tuple[Iterator[Entry], list[Model]]:
+    async def copy(setup: "Setup") -> tuple[Iterator[Entry], list[Model]]:
         # The journal goes first, so that none of its models is missed.
-        return await copy_of_journal(catalog), await catalog.models()
+        return await copy_of_journal(setup), await setup.models()
 
     journal, models = _once(servers, copy)
     print_json(lines(models, (entry for entry in journal if die in (None, entry.die))))
@@ -159,12 +159,12 @@ def import_(
     import contextlib
 
     from deciban.cluster.moving import move_in
-    from deciban.worker.store import Store
+    from deciban.storage.store import Store
 
     if not state.is_file():  # A `Store` would create it.
         raise InputError(f"there is no state file {state}. The worker logs its path as it starts.")
     with contextlib.closing(Store(state)) as store:
-        dice = _once(servers, lambda catalog: move_in(catalog, store), importing=True)
+        dice = _once(servers, lambda setup: move_in(setup, store), importing=True)
     print(f"Moved {dice:,} dice. Start the gateway on the same broker and prefix.")
 
 
@@ -172,19 +172,19 @@ def import_(
 @with_servers
 def retire(servers: "Servers", name: Annotated[str, Argument(help="A stopped gateway.")]) -> None:
     """Free a gateway's topics for others to take."""
-    _once(servers, lambda catalog: catalog.retire(name))
+    _once(servers, lambda setup: setup.retire(name))
     queued = "The next gateway to start counts what the broker has queued for it."
     print(printable(f"The topics of the gateway {name} are free. {queued}"))
 
 
 def _once(
-    servers: "Servers", job: Callable[["Catalog"], Awaitable[T]], *, importing: bool = False
+    servers: "Servers", job: Callable[["Setup"], Awaitable[T]], *, importing: bool = False
 ) -> T:
     from deciban.bus.running import run
-    from deciban.cluster.catalog import Catalog
+    from deciban.cluster.setup import Setup
 
     async def connected() -> T:
         async with servers.connect(wait=False) as streams:
-            return await job(await Catalog.open(streams, importing=importing))
+            return await job(await Setup.open(streams, importing=importing))
 
     return run(connected())

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from deciban.cli import options
-from deciban.inference.errors import InputError
+from deciban.errors import InputError
 
 if TYPE_CHECKING:
     from deciban.cluster.servers import Servers
@@ -47,13 +47,13 @@ def gateway(
     import structlog
 
     from deciban.cli.signals import run_until_stopped
-    from deciban.cluster.catalog import Catalog
     from deciban.cluster.gateway import LEAD, Gateway
     from deciban.cluster.retiring import wind_up_retired
     from deciban.cluster.servers import checked_label
-    from deciban.dashboard.site import Site, run_worker
+    from deciban.cluster.setup import Setup
     from deciban.errors import ServiceError
-    from deciban.tracking.devices import check_filter
+    from deciban.protocol.inputs import check_filter
+    from deciban.web.site import Site, run_worker
     from deciban.worker import logs
     from deciban.worker.service import Worker
     from deciban.worker.settings import Settings
@@ -79,8 +79,8 @@ def gateway(
 
     async def carry() -> None:
         async with servers.connect(wait=True) as streams:
-            catalog = await Catalog.open(streams)
-            engine = await Gateway.open(catalog, name)
+            setup = await Setup.open(streams)
+            engine = await Gateway.open(setup, name)
             settings.check_inputs(engine.models)
             share = topic or (None if leads else [])
             worker = Worker(
@@ -89,7 +89,7 @@ def gateway(
             worker.intake.tolerate(engine.former)
             await engine.claim(worker.intake.wanted)
             log.info("starting", gateway=name, nats=str(servers))
-            await wind_up_retired(catalog, link, settings.inputs, name)
+            await wind_up_retired(setup, link, settings.inputs, name)
             try:
                 await run_worker(worker, site, lambda url: log.info("dashboard", url=url))
             finally:

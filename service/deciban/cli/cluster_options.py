@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from deciban.inference.errors import InputError
+from deciban.errors import InputError
 
 if TYPE_CHECKING:
     from deciban.cluster.servers import Servers

@@ -24,7 +24,7 @@ def demo(
     """Watch the loaded die being found, over a broker of its own."""
     from deciban.cli.demo_show import Show
     from deciban.cli.signals import run_until_stopped
-    from deciban.dashboard import plan_plot
+    from deciban.present import plan_plot
 
     if plot:
         plan_plot.check(plot)

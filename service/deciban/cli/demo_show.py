@@ -11,25 +11,25 @@ import numpy as np
 from rich.console import Console
 from rich.live import Live
 
+from deciban.bus.client.requests import request_each
+from deciban.bus.client.sender import Sender
 from deciban.bus.embedded import embedded_broker
-from deciban.bus.requests import request_each
 from deciban.bus.running import first
-from deciban.bus.sender import Sender
 from deciban.cli.feed import print_found
-from deciban.dashboard.site import Site, run_worker
-from deciban.dashboard.terminal_view import TubView
-from deciban.dashboard.walks import Walk
 from deciban.feeder.feeding import Pace, search
 from deciban.feeder.tub import Tub
-from deciban.inference.model import Model
-from deciban.inference.search import STRATEGIES, Strategy
-from deciban.inference.tubs import simulate_tubs
-from deciban.tracking.reports import Progress
+from deciban.inference.models.model import Model
+from deciban.inference.planning.search import STRATEGIES, Strategy
+from deciban.inference.planning.tubs import simulate_tubs
+from deciban.present.tub_view import TubView
+from deciban.present.walks import Walk
+from deciban.protocol.reports import Progress
+from deciban.storage.pruning import Retention
+from deciban.storage.store import Store
+from deciban.web.site import Site, run_worker
 from deciban.worker import logs
 from deciban.worker.local import LocalEngine
-from deciban.worker.pruning import Retention
 from deciban.worker.service import Worker
-from deciban.worker.store import Store
 
 DICE, LOADED_PLACE = 100, 19
 RATE, HURRY_AFTER = 100, 7.0
@@ -106,7 +106,7 @@ class Show:
                 found = await search(tub, sender, strategy, pace, watch=watch)
         print_found(found, tub, json=self._json)
         if self._plot and found.accepted:
-            from deciban.dashboard.throw_plot import Panel, draw
+            from deciban.present.throw_plot import Panel, draw
 
             [report] = await worker.engine.reports([found.accepted])
             panel = Panel(self._model, list(walks.values()), report)

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument
 
 from deciban.cli import options
-from deciban.cli.terminal import print_json
+from deciban.present.terminal import print_json
 
 
 def export(
@@ -19,10 +19,10 @@ def export(
     from itertools import chain
 
     from deciban.bus.broker import Broker
-    from deciban.inference.errors import InputError, shown
+    from deciban.errors import InputError, shown
+    from deciban.storage.statefile import default_path
+    from deciban.storage.store import Reader
     from deciban.tracking.export import lines
-    from deciban.worker.statefile import default_path
-    from deciban.worker.store import Reader
 
     path = Path(state) if state else default_path(Broker.at(broker, prefix))
     with Reader.snapshot(path) as reader:

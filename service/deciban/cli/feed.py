@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Option
 
 from deciban.cli import options
-from deciban.cli.terminal import print_json, say
-from deciban.inference.errors import InputError
+from deciban.errors import InputError
+from deciban.present.terminal import print_json, say
 
 if TYPE_CHECKING:
     from deciban.feeder.feeding import Found
@@ -56,11 +56,11 @@ def feed(
     import numpy as np
 
     from deciban.bus.broker import Broker
+    from deciban.bus.client.sender import Sender
     from deciban.bus.running import run
-    from deciban.bus.sender import Sender
     from deciban.feeder import feeding
     from deciban.feeder.tub import Tub
-    from deciban.inference.model import Model
+    from deciban.inference.models.model import Model
 
     way = strategy or ("all" if out or throws else "serial")
     if way != "all" and (out or throws):

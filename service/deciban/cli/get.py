@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument
 
 from deciban.cli import options
-from deciban.cli.terminal import print_json, say
+from deciban.present.terminal import print_json, say
 
 
 def get(
@@ -21,12 +21,12 @@ def get(
     import msgspec
 
     from deciban.bus.broker import Broker
-    from deciban.bus.requests import request
+    from deciban.bus.client.requests import request
     from deciban.bus.running import run
-    from deciban.cli.wording import describe
-    from deciban.inference.model import Model
-    from deciban.tracking.commands import checked_name
-    from deciban.tracking.reports import Report
+    from deciban.inference.models.model import Model
+    from deciban.present.report_text import describe
+    from deciban.protocol.commands import checked_name
+    from deciban.protocol.reports import Report
 
     link = Broker.at(broker, prefix, ca_file, cert_file, key_file)
     reply = run(request(link, "get", say=say, die=checked_name("die", die), definition=not json))

@@ -17,9 +17,8 @@ from deciban.cli.plan import plan
 from deciban.cli.replay import replay
 from deciban.cli.reset import reset
 from deciban.cli.serve import serve
-from deciban.cli.terminal import printable
-from deciban.errors import ServiceError
-from deciban.inference.errors import InputError
+from deciban.errors import InputError, ServiceError
+from deciban.present.terminal import printable
 
 app = typer.Typer(
     no_args_is_help=True,

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from deciban.cli import options
-from deciban.cli.terminal import print_json, printable
-from deciban.inference.errors import InputError, shown
+from deciban.errors import InputError, shown
+from deciban.present.terminal import print_json, printable
 
 if TYPE_CHECKING:
     from deciban.inference.arrays import Floats
-    from deciban.inference.model import Model
-    from deciban.inference.thresholds import Cheapest
+    from deciban.inference.models.model import Model
+    from deciban.inference.planning.thresholds import Cheapest
 
 _COSTS = ("--miss-cost", "--false-alarm-cost", "--throw-cost")
 
@@ -54,10 +54,10 @@ def plan(
     """Show a model's error rates and the throws it needs."""
     from msgspec.structs import replace
 
-    from deciban.cli.plan_text import describe
-    from deciban.dashboard import plan_plot
-    from deciban.inference.model import Model
-    from deciban.inference.planning import make_plan
+    from deciban.inference.models.model import Model
+    from deciban.inference.planning.plan import make_plan
+    from deciban.present import plan_plot
+    from deciban.present.plan_text import describe
 
     if plot:
         plan_plot.check(plot)
@@ -98,7 +98,7 @@ def _given(model: "Model", text: str) -> "Floats":
 def _cheapest(
     model: "Model", costs: tuple[float | None, ...], thresholds: dict[str, float | None]
 ) -> "Cheapest | None":
-    from deciban.inference.thresholds import cheapest
+    from deciban.inference.planning.thresholds import cheapest
 
     miss, false_alarm, throw = costs
     if miss is None or false_alarm is None or throw is None:

@@ -7,8 +7,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from deciban.cli import options
+from deciban.errors import InputError
 from deciban.files.options import Options, Shape
-from deciban.inference.errors import InputError
 
 Files = Annotated[
     list[str],
@@ -94,8 +94,8 @@ def replay(
 ) -> None:
     """Judge the throws in files, or typed by hand."""
     from deciban.cli.replay_files import read_files
-    from deciban.cli.replay_output import print_reports
     from deciban.files.catalogue import Catalogue
+    from deciban.present.report_output import print_reports
     from deciban.tracking.tracker import Tracker
 
     if json and csv:
@@ -109,10 +109,10 @@ def replay(
     stop = {"tolerance": tolerance, "alpha": alpha, "beta": beta, "p1": p1, "p2": p2}
     kind: type[Tracker] = Tracker
     if plot:
-        from deciban.dashboard import plan_plot
+        from deciban.present import plan_plot
 
         plan_plot.check(plot)
-        from deciban.dashboard.tape import TapedTracker
+        from deciban.present.tape import TapedTracker
 
         kind = TapedTracker
     catalogue = Catalogue(model or (), stop | {"repeat": repeat}, kind)
@@ -144,7 +144,7 @@ def replay(
         else:
             tracker = read_files(files, catalogue, how)
         reports = tracker.rounds()
-        models = {digest: bank.model for digest, bank in tracker.roster.banks.items()}
+        models = {digest: table.model for digest, table in tracker.roster.tables.items()}
     if plot and isinstance(tracker, TapedTracker):
         reports = tracker.tape.plotting(reports, models, plot)
     print_reports(reports, models, "json" if json else "csv" if csv else "text")

@@ -15,22 +15,22 @@ from datetime import timedelta
 import msgspec
 
 from deciban.bus.broker import Broker
-from deciban.bus.requests import asking, check_models, request, request_each
+from deciban.bus.client.requests import asking, check_models, request, request_each
+from deciban.bus.client.sender import Sender
 from deciban.bus.running import run
-from deciban.bus.sender import Sender
 from deciban.cli.replay_files import read_files
-from deciban.cli.terminal import say
-from deciban.cli.wording import counted
+from deciban.errors import InputError, shown
 from deciban.files.catalogue import Catalogue
+from deciban.files.input_file import Recorder, listed
 from deciban.files.options import Options
-from deciban.files.reading import Recorder, listed
 from deciban.files.recording import Recording
 from deciban.files.resuming import Resumption, resume
-from deciban.inference.errors import InputError, shown
-from deciban.inference.model import Model
-from deciban.tracking.commands import Reset, checked_name
-from deciban.tracking.reports import Report
-from deciban.tracking.sources import FILE, SentFile
+from deciban.inference.models.model import Model
+from deciban.present.report_text import counted
+from deciban.present.terminal import say
+from deciban.protocol.commands import Reset, checked_name
+from deciban.protocol.reports import Report, SentFile
+from deciban.tracking.sources import FILE
 
 MESSAGE = 1_000
 """Throws of one die in a message, when they have no times of their own."""

@@ -9,14 +9,14 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import cast
 
-from deciban.cli.terminal import say
+from deciban.errors import InputError
 from deciban.files.catalogue import Catalogue
 from deciban.files.cells import folded
 from deciban.files.formats import read
+from deciban.files.input_file import InputFile, Recorder
 from deciban.files.options import Options
-from deciban.files.reading import Reading, Recorder
-from deciban.inference.errors import InputError
-from deciban.tracking.commands import MAX_NAME
+from deciban.present.terminal import say
+from deciban.protocol.commands import MAX_NAME
 from deciban.tracking.tracker import Tracker
 
 LONG = 2 * 2**20
@@ -41,7 +41,7 @@ def read_files(
         die = _text(_stem(path) if stems[_stem(path)] == 1 else path)[-MAX_NAME:]
         record = recorder(path, label) if recorder else None
         with _opened(path) as stream:
-            read(stream, Reading(label, die, catalogue, options, say, record, spellings))
+            read(stream, InputFile(label, die, catalogue, options, say, record, spellings))
     _warn_of_twins(catalogue.tracker.roster.dice)
     return catalogue.tracker
 

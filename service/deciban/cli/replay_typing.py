@@ -3,12 +3,12 @@
 import sys
 from contextlib import suppress
 
-from deciban.cli.terminal import say
-from deciban.cli.wording import counted, headline, odds, percent
+from deciban.errors import InputError
 from deciban.files.cells import Faces
-from deciban.inference.errors import InputError
-from deciban.inference.model import Model
-from deciban.tracking.reports import Report
+from deciban.inference.models.model import Model
+from deciban.present.report_text import counted, headline, odds, percent
+from deciban.present.terminal import say
+from deciban.protocol.reports import Report
 from deciban.tracking.tracker import Tracker
 
 DIE = "stdin"

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from deciban.cli import options
-from deciban.cli.terminal import printable, say
+from deciban.present.terminal import printable, say
 
 
 def reset(
@@ -19,9 +19,9 @@ def reset(
 ) -> None:
     """Start a die's next round, or remove the die."""
     from deciban.bus.broker import Broker
-    from deciban.bus.requests import request
+    from deciban.bus.client.requests import request
     from deciban.bus.running import run
-    from deciban.tracking.commands import checked_name
+    from deciban.protocol.commands import checked_name
 
     link = Broker.at(broker, prefix, ca_file, cert_file, key_file)
     checked_name("die", die)

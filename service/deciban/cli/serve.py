@@ -47,12 +47,13 @@ def serve(
     import structlog
 
     from deciban.cli.signals import run_until_stopped
-    from deciban.dashboard.site import Site, run_worker
-    from deciban.worker import logs, statefile
+    from deciban.storage import statefile
+    from deciban.storage.store import Store
+    from deciban.web.site import Site, run_worker
+    from deciban.worker import logs
     from deciban.worker.local import LocalEngine
     from deciban.worker.service import Worker
     from deciban.worker.settings import Settings
-    from deciban.worker.store import Store
 
     settings = Settings.gather(**given)
     models, link = settings.models(), settings.link()

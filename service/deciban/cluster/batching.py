@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 import msgspec
 
-from deciban.bus.sieve import EXCERPT
-from deciban.cluster.records import Layout, Piece, partition_of
-from deciban.tracking.commands import Command, Throws
-from deciban.tracking.reports import Totals
+from deciban.bus.codec import EXCERPT
+from deciban.cluster.records import Piece, Terms, partition_of
+from deciban.protocol.commands import Command, Throws
+from deciban.protocol.reports import Totals
+from deciban.storage.store import pack
 from deciban.worker.intake import Delivery
-from deciban.worker.store import pack
 
 LAST = 2**31
 """A place after every piece of a message."""
@@ -18,7 +18,7 @@ _NESTED = {list, dict}
 
 
 def batches(
-    delivery: Delivery, layout: Layout, gateway: str, now: float, serial: int
+    delivery: Delivery, terms: Terms, gateway: str, now: float, serial: int
 ) -> dict[int, list[bytes]]:
     """`serial` is that of the delivery's last message."""
     pieces: defaultdict[int, list[bytes]] = defaultdict(list)
@@ -29,23 +29,23 @@ def batches(
     ):
         if origin is not message:
             message, place = origin, 0
-        queue = pieces[partition_of(command.die, layout.partitions)]
+        queue = pieces[partition_of(command.die, terms.partitions)]
         topic, excerpt = origin.topic[: 4 * EXCERPT], origin.payload[:EXCERPT]
-        for part in _fitted(command, layout.room // 4):
+        for part in _fitted(command, terms.room // 4):
             mark = origin.serial, place
             queue.append(pack((mark, part, resets.get(index), topic, excerpt)))
             place += 1
     for request in delivery.requests:
         if request.verb == "get" and not request.error:  # It waits for the throws before it.
-            pieces[partition_of(request.die, layout.partitions)].append(
+            pieces[partition_of(request.die, terms.partitions)].append(
                 pack(Piece((0, 0), None, request))
             )
     if delivery.totals != Totals():
         pieces[0].append(pack(Piece((serial, LAST), None, totals=delivery.totals)))
     return {
         partition: [
-            pack((layout.served, gateway, now, group, layout.max_dice))
-            for group in _grouped(queue, layout.room // 2)
+            pack((terms.served, gateway, now, group, terms.max_dice))
+            for group in _grouped(queue, terms.room // 2)
         ]
         for partition, queue in pieces.items()
     }

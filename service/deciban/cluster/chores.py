@@ -4,29 +4,29 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 
+from deciban.bus.codec import Message
 from deciban.bus.running import together
-from deciban.bus.sieve import Message
 from deciban.cluster import journal
-from deciban.cluster.catalog import Catalog
 from deciban.cluster.follower import Follower
 from deciban.cluster.records import Slot, name_in, partition_of, unpack
+from deciban.cluster.setup import Setup
 from deciban.cluster.streams import Record
-from deciban.tracking.commands import Command, Reset
+from deciban.protocol.commands import Command, Reset
+from deciban.storage.pruning import pause_for
 from deciban.worker.intake import Delivery
-from deciban.worker.pruning import pause_for
 
 TOGETHER = 500
 
 
 class Chores:
     def __init__(
-        self, catalog: Catalog, follower: Follower, commit: Callable[[Delivery], Awaitable[object]]
+        self, setup: Setup, follower: Follower, commit: Callable[[Delivery], Awaitable[object]]
     ) -> None:
-        self._catalog, self._streams = catalog, catalog.streams
+        self._setup, self._streams = setup, setup.streams
         self._follower, self._commit = follower, commit
 
     async def run(self) -> None:
-        kept = self._catalog.layout.retention
+        kept = self._setup.terms.retention
         await together(
             self._forget_idle_dice(kept.forget_after),
             self._prune_journal(kept.prune_after),
@@ -55,7 +55,7 @@ class Chores:
         while after:
             await asyncio.sleep(pause_for(after))
             old = await self._streams.last_before("results", time.time() - after)
-            await journal.prune(self._catalog, min(old, self._follower.saved))
+            await journal.prune(self._setup, min(old, self._follower.saved))
             await asyncio.sleep(min(after / 2, 6 * 3600))
 
     async def _prune_history(self, after: float | None) -> None:

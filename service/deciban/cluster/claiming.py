@@ -13,7 +13,7 @@ import msgspec
 from deciban.cluster.records import Page, unpack
 from deciban.cluster.streams import Record, Streams
 from deciban.errors import StorageTrouble
-from deciban.worker.store import pack
+from deciban.storage.store import pack
 
 MOST_BATCHES = 64
 MOST_BYTES = 2**21

@@ -7,16 +7,16 @@ import time
 import msgspec
 from nats.aio.msg import Msg
 
+from deciban.bus.codec import Message
 from deciban.bus.running import together
-from deciban.bus.sieve import Message
 from deciban.cluster import results
-from deciban.cluster.catalog import Catalog
 from deciban.cluster.records import Ledger, Page
+from deciban.cluster.setup import Setup
+from deciban.protocol.reports import Alert, Event, Receipt, Report, Totals
+from deciban.storage.store import Letter
 from deciban.tracking.outcome import Cleared, Outcome
-from deciban.tracking.reports import Alert, Event, Receipt, Report, Totals
 from deciban.worker.engine import Tell
 from deciban.worker.intake import Delivery
-from deciban.worker.store import Letter
 
 SHORTLIST = 5_000
 WARM_PAGES = 200
@@ -47,10 +47,10 @@ class Shortlist:
 class Follower:
     """Reads results in order. Its saved place moves on only when their letters reach the broker."""
 
-    def __init__(self, catalog: Catalog) -> None:
+    def __init__(self, setup: Setup) -> None:
         self.ledgers: dict[int, Ledger] = {}
         self.shortlist = Shortlist()
-        self._catalog, self._streams = catalog, catalog.streams
+        self._setup, self._streams = setup, setup.streams
         self.saved = 0
         """The results up to this sequence will never be read again."""
         self._delivered = self._offered = self._read = self._told = 0
@@ -60,11 +60,11 @@ class Follower:
     async def start(self) -> None:
         record = await self._streams.last("config", "place")
         self.saved = self._delivered = self._read = self._told = int(record.data) if record else 0
-        start = max((await self._catalog.pruned()).through, self.saved - WARM_PAGES)
+        start = max((await self._setup.pruned()).through, self.saved - WARM_PAGES)
         async for _, page in results.pages(self._streams, start, self.saved):
             self.shortlist.note(page)
-        for partition in range(self._catalog.layout.partitions):
-            self.ledgers[partition] = (await self._catalog.last_page(partition))[1].ledger
+        for partition in range(self._setup.terms.partitions):
+            self.ledgers[partition] = (await self._setup.last_page(partition))[1].ledger
         await self._streams.client.subscribe(f"{self._streams.bell}.*", cb=self._ring)
 
     async def run(self, tell: Tell) -> None:

@@ -9,30 +9,29 @@ from typing import Self
 
 from nats.aio.msg import Msg
 
+from deciban.bus.codec import Message
 from deciban.bus.inbox import BATCH_MESSAGES
 from deciban.bus.running import together
-from deciban.bus.sieve import Message
-from deciban.bus.topics import overlap
 from deciban.cluster.batching import batches
-from deciban.cluster.catalog import ACK_WAIT, Catalog
 from deciban.cluster.chores import Chores
 from deciban.cluster.follower import Follower
 from deciban.cluster.presence import attend, roll_call
-from deciban.cluster.records import Post, Slot, Standing, key_of, name_in, unpack
+from deciban.cluster.records import Post, Slot, Stored, key_of, name_in, unpack
 from deciban.cluster.results import numbered
+from deciban.cluster.setup import ACK_WAIT, Setup
 from deciban.cluster.streams import Conflict
-from deciban.errors import ServiceError, StorageTrouble
-from deciban.inference.errors import InputError
-from deciban.inference.model import Model
+from deciban.errors import InputError, ServiceError, StorageTrouble
+from deciban.inference.models.model import Model
+from deciban.protocol.reports import Report, SentFile, Totals
+from deciban.protocol.topics import overlap
+from deciban.storage.store import Letter, pack
 from deciban.tracking.outcome import Outcome
-from deciban.tracking.reports import Report, Totals
-from deciban.tracking.sources import SentFile, sent_files
+from deciban.tracking.sources import sent_files
 from deciban.tracking.tracker import Tracker
 from deciban.worker.engine import HISTORY_PAGE, History, Tell
 from deciban.worker.intake import Delivery
 from deciban.worker.redelivery import Packets
 from deciban.worker.session import Session
-from deciban.worker.store import Letter, pack
 
 GATHER = 0.1
 LEAD = "main"
@@ -40,12 +39,12 @@ LEAD = "main"
 
 
 class Gateway:
-    def __init__(self, catalog: Catalog, post: Post, models: Sequence[Model]) -> None:
-        self.session, self.log, self.models = post.session, catalog.layout.log, models
+    def __init__(self, setup: Setup, post: Post, models: Sequence[Model]) -> None:
+        self.session, self.log, self.models = post.session, setup.terms.log, models
         self.former = post.wanted or post.session.filters
         """What it took last time. The broker may hold throws for it on those topics."""
-        self._catalog, self._streams, self._post = catalog, catalog.streams, post
-        self._follower = Follower(catalog)
+        self._setup, self._streams, self._post = setup, setup.streams, post
+        self._follower = Follower(setup)
         self._recorded = self._serial = self._taken = 0
         self._unfinished: dict[int, int] = {}
         self._sent: dict[int, int] = {}
@@ -53,20 +52,20 @@ class Gateway:
         self._last_done = 0.0
 
     @classmethod
-    async def open(cls, catalog: Catalog, name: str) -> Self:
-        if name in await roll_call(catalog.streams, "gateway"):
+    async def open(cls, setup: Setup, name: str) -> Self:
+        if name in await roll_call(setup.streams, "gateway"):
             raise ServiceError(f"another gateway named {name} is running. Stop it, or give --name.")
-        await attend(catalog.streams, "gateway", name)
-        post = await catalog.post(name) or Post(name, Session.new())
-        gateway = cls(catalog, post, await catalog.served())
-        await catalog.streams.client.subscribe(f"{catalog.streams.bell}.*", cb=gateway._on_done)
+        await attend(setup.streams, "gateway", name)
+        post = await setup.post(name) or Post(name, Session.new())
+        gateway = cls(setup, post, await setup.served())
+        await setup.streams.client.subscribe(f"{setup.streams.bell}.*", cb=gateway._on_done)
         if name == LEAD:
             await gateway._follower.start()
         return gateway
 
     async def claim(self, wanted: list[str]) -> None:
         """Take some topics. Two gateways on one topic would count its throws twice."""
-        for other in await self._catalog.posts():
+        for other in await self._setup.posts():
             for theirs in other.wanted if other.name != self._post.name else ():
                 if ours := next((each for each in wanted if overlap(each, theirs)), None):
                     raise InputError(
@@ -87,7 +86,7 @@ class Gateway:
 
     async def save_session(self) -> None:
         async with self._saving:  # An earlier version must not land after a later one.
-            await self._catalog.save_post(self._post)
+            await self._setup.save_post(self._post)
 
     def is_behind(self) -> bool:
         ledgers = self._follower.ledgers
@@ -115,7 +114,7 @@ class Gateway:
         if delivery.packets and delivery.packets.ids:
             await self._record(delivery.packets)
         serial = self._serial if delivery.packets else 0
-        cut = batches(delivery, self._catalog.layout, self._post.name, time.time(), serial)
+        cut = batches(delivery, self._setup.terms, self._post.name, time.time(), serial)
         await together(*(self._send(partition, queue) for partition, queue in cut.items()))
         delivery.requests = [r for r in delivery.requests if r.error or r.verb == "history"]
         return Outcome(totals=Totals(qos0=delivery.totals.qos0))
@@ -135,19 +134,19 @@ class Gateway:
             return []
         tracker = Tracker(*self.models)
         for die in saved:
-            tracker.roster.bank_of(await self.model(die.model_digest))
+            tracker.roster.table_of(await self.model(die.model_digest))
         tracker.roster.load(saved)
         return list(tracker.reports(detailed=detailed))
 
     async def model(self, digest: str) -> Model:
-        return await self._catalog.model(digest)
+        return await self._setup.model(digest)
 
     async def files(self, die: str) -> list[SentFile]:
         record = await self._streams.last("dice", key_of(die))
-        standing = unpack(record.data, Slot).after if record else Standing()
-        records = await self._streams.all("dice", f"{key_of(die)}.{standing.life}.file.*")
+        stored = unpack(record.data, Slot).after if record else Stored()
+        records = await self._streams.all("dice", f"{key_of(die)}.{stored.life}.file.*")
         apart = {name_in(each.subject): unpack(each.data, Slot).after.seen for each in records}
-        return list(sent_files(standing.die.sources if standing.die else b"", apart))
+        return list(sent_files(stored.die.sources if stored.die else b"", apart))
 
     async def history(self, after: int, limit: int = HISTORY_PAGE) -> History:
         first, last = await self._streams.span("events")
@@ -177,7 +176,7 @@ class Gateway:
         return counts
 
     async def maintain(self, tell: Tell) -> None:
-        chores = Chores(self._catalog, self._follower, self.commit)
+        chores = Chores(self._setup, self._follower, self.commit)
         await together(self._follower.run(tell), self._watch_nats(), chores.run())
 
     async def settle(self) -> None:

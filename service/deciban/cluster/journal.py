@@ -7,66 +7,66 @@ it, to the stream `kept`, and one record then says where the journal is.
 import secrets
 from collections.abc import AsyncIterator, Iterator
 
-from deciban.cluster.catalog import Catalog
 from deciban.cluster.records import Ledger, Page, Pruned, Slot, key_of, partition_of, unpack
 from deciban.cluster.results import LEDGER_ROOM, pages
+from deciban.cluster.setup import Setup
 from deciban.cluster.streams import Streams
 from deciban.errors import StorageTrouble
+from deciban.storage.pruning import Pruner
+from deciban.storage.spool import Spool
+from deciban.storage.store import pack
 from deciban.tracking.outcome import Entry
 from deciban.tracking.tracker import Tracker
-from deciban.worker.pruning import Pruner
-from deciban.worker.spool import Spool
-from deciban.worker.store import pack
 
 COPIED_TOGETHER = 5_000
 
 
-async def copy_of_journal(catalog: Catalog) -> Iterator[Entry]:
+async def copy_of_journal(setup: Setup) -> Iterator[Entry]:
     """All of it as it stood at one moment, from a temporary file."""
     while True:
-        pruned, spool = await catalog.pruned(), Spool()
-        end = await catalog.streams.length("results")
+        pruned, spool = await setup.pruned(), Spool()
+        end = await setup.streams.length("results")
         try:
-            async for _, entries in _pages(catalog.streams, pruned, end):
+            async for _, entries in _pages(setup.streams, pruned, end):
                 spool.add(pack(entries))
         except StorageTrouble:
-            if await catalog.pruned() == pruned:
+            if await setup.pruned() == pruned:
                 raise
         else:
             return (entry for page in spool for entry in unpack(page, list[Entry]))
 
 
-async def prune(catalog: Catalog, through: int) -> None:
+async def prune(setup: Setup, through: int) -> None:
     """Drop the rounds that were over by a result which the gateway will never read again."""
-    streams, pruned = catalog.streams, await catalog.pruned()
+    streams, pruned = setup.streams, await setup.pruned()
     if through > pruned.through:
-        pruner = await _survey(catalog, pruned, through)
+        pruner = await _survey(setup, pruned, through)
         after = await streams.length("kept")
         kept: list[Entry] = []
         async for seq, entries in _pages(streams, pruned, through):
             kept += pruner.sift(entries)
             if kept and (len(kept) >= COPIED_TOGETHER or seq == through):
-                await _keep(catalog, kept)
+                await _keep(setup, kept)
                 kept = []
         pruned = Pruned(through, after, await streams.length("kept"))
         await streams.append("config", "pruned", pack(pruned))
     await streams.purge("kept", through=pruned.after)
-    for partition in range(catalog.layout.partitions):
-        last, _ = await catalog.last_page(partition)  # It holds the ledger.
+    for partition in range(setup.terms.partitions):
+        last, _ = await setup.last_page(partition)  # It holds the ledger.
         await streams.purge("results", partition, through=min(pruned.through, max(last - 1, 0)))
 
 
-async def _keep(catalog: Catalog, entries: list[Entry]) -> None:
-    for part in Page(0, Ledger(), journal=entries).split(catalog.layout.room - LEDGER_ROOM):
-        await catalog.streams.append("kept", "all", pack(part), once=secrets.token_hex(8))
+async def _keep(setup: Setup, entries: list[Entry]) -> None:
+    for part in Page(0, Ledger(), journal=entries).split(setup.terms.room - LEDGER_ROOM):
+        await setup.streams.append("kept", "all", pack(part), once=secrets.token_hex(8))
 
 
-async def _survey(catalog: Catalog, pruned: Pruned, through: int) -> Pruner:
+async def _survey(setup: Setup, pruned: Pruned, through: int) -> Pruner:
     """A die's key is written before its result. So where the key is ahead of the results that
     were read, the die's last round is kept as if it were open."""
-    streams, pruner = catalog.streams, Pruner()
+    streams, pruner = setup.streams, Pruner()
     finished = [
-        (await catalog.last_page(each))[1].ledger.batch for each in range(catalog.layout.partitions)
+        (await setup.last_page(each))[1].ledger.batch for each in range(setup.terms.partitions)
     ]
     latest: dict[str, int] = {}
     async for seq, entries in _pages(streams, pruned, await streams.length("results")):
@@ -74,7 +74,7 @@ async def _survey(catalog: Catalog, pruned: Pruned, through: int) -> Pruner:
         for entry in entries:
             if seq <= through or entry.die in latest:
                 latest[entry.die] = entry.round
-    tracker, names = Tracker(*await catalog.served()), list(latest)
+    tracker, names = Tracker(*await setup.served()), list(latest)
 
     async def keep_if_open(name: str) -> None:
         record = await streams.last("dice", key_of(name))
@@ -85,7 +85,7 @@ async def _survey(catalog: Catalog, pruned: Pruned, through: int) -> Pruner:
     async def is_open(slot: Slot) -> bool:
         if (die := slot.after.die) is None or not die.begun:
             return False
-        tracker.roster.bank_of(await catalog.model(die.model_digest))
+        tracker.roster.table_of(await setup.model(die.model_digest))
         tracker.roster.load([die])
         undecided = tracker.open
         tracker.roster.remove(die.name)

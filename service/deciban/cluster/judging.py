@@ -7,13 +7,13 @@ from functools import cached_property
 
 import msgspec
 
-from deciban.cluster.records import Batch, Mark, Page, Piece, Standing
-from deciban.inference.model import Model
-from deciban.inference.rule import OPEN
-from deciban.tracking.commands import Command, Throws
+from deciban.cluster.records import Batch, Mark, Page, Piece, Stored
+from deciban.inference.models.model import Model
+from deciban.inference.rules.base import OPEN
+from deciban.protocol.commands import Command, Throws
+from deciban.protocol.reports import Event
 from deciban.tracking.outcome import Cleared, Outcome
 from deciban.tracking.reporting import rounded
-from deciban.tracking.reports import Event
 from deciban.tracking.roster import Apart
 from deciban.tracking.tracker import Tracker
 from deciban.worker.ranking import count_verdicts
@@ -23,7 +23,7 @@ RESETS_KEPT = 16
 
 @dataclass
 class Judgement:
-    standings: dict[str, Standing]
+    changed_dice: dict[str, Stored]
     """The dice that changed."""
     apart: Apart
     events: list[Event | Cleared]
@@ -69,7 +69,7 @@ def merge(batches: Sequence[Batch], last: Page) -> Work:
 def judge(
     tracker: Tracker,
     work: Work,
-    dice: Mapping[str, Standing],
+    dice: Mapping[str, Stored],
     apart: Apart,
     last: Page,
     new_dice: int | None = None,
@@ -94,7 +94,7 @@ def judge(
         outcome = tracker.apply(work.commands, work.time, answered)
         verdicts.update(verdicts_of(tracker))
         ledger.open += tracker.open
-        standings = _standings(tracker, dice, outcome, last.claimed)
+        changed_dice = _changed_dice(tracker, dice, outcome, last.claimed)
         changed = list(log_odds_of(tracker, list(outcome.changed)))
     finally:
         for name in list(tracker.roster.dice):
@@ -126,39 +126,39 @@ def judge(
             *((p.request, None) for p in pieces if p.request and not p.command),
         ],
     )
-    return Judgement(standings, outcome.apart, outcome.events, page)
+    return Judgement(changed_dice, outcome.apart, outcome.events, page)
 
 
 def verdicts_of(tracker: Tracker, names: Sequence[str] | None = None) -> Counter[tuple[str, str]]:
     counts: Counter[tuple[str, str]] = Counter()
-    for bank, rows in tracker.roster.by_bank(tracker.roster.dice if names is None else names):
-        counts.update(count_verdicts(bank.model, bank.records["outcome"][rows]))
+    for table, rows in tracker.roster.by_table(tracker.roster.dice if names is None else names):
+        counts.update(count_verdicts(table.model, table.records["outcome"][rows]))
     return counts
 
 
 def log_odds_of(tracker: Tracker, names: Sequence[str]) -> Iterator[tuple[str, float, bool]]:
     """Each die's name and log-odds, and whether it is open."""
-    for bank, rows in tracker.roster.by_bank(names):
-        state = bank.records.take(rows)
-        log_odds = rounded(bank.model.rule.standing(state).log_odds)
+    for table, rows in tracker.roster.by_table(names):
+        state = table.records.take(rows)
+        log_odds = rounded(table.model.rule.standing(state).log_odds)
         is_open = (state["outcome"] == OPEN).tolist()
-        yield from zip((bank.names[row] for row in rows), log_odds, is_open, strict=True)
+        yield from zip((table.names[row] for row in rows), log_odds, is_open, strict=True)
 
 
 def models_of(tracker: Tracker) -> list[Model]:
-    return [bank.model for bank in tracker.roster.banks.values()]
+    return [table.model for table in tracker.roster.tables.values()]
 
 
-def _standings(
-    tracker: Tracker, dice: Mapping[str, Standing], outcome: Outcome, batch: int
-) -> dict[str, Standing]:
+def _changed_dice(
+    tracker: Tracker, dice: Mapping[str, Stored], outcome: Outcome, batch: int
+) -> dict[str, Stored]:
     resets = {name: dice[name].resets for name in (*outcome.changed, *sorted(outcome.removed))}
     for (name, transaction), reply in outcome.transactions.items():
         kept = [*resets.get(name, dice[name].resets).items(), (transaction, reply)]
         resets[name] = dict(kept[-RESETS_KEPT:])
-    standings = {}
+    changed_dice = {}
     for name, replies in resets.items():
         die = tracker.roster.save(name) if name in tracker else None
         life = dice[name].life * (name not in outcome.removed) or batch
-        standings[name] = Standing(die, replies, life if die and die.apart else 0)
-    return standings
+        changed_dice[name] = Stored(die, replies, life if die and die.apart else 0)
+    return changed_dice

@@ -5,57 +5,57 @@ from itertools import islice
 
 from deciban.cluster import judging
 from deciban.cluster.batching import LAST
-from deciban.cluster.catalog import Catalog
 from deciban.cluster.gateway import LEAD
 from deciban.cluster.records import (
     Ledger,
     Page,
     Post,
     Slot,
-    Standing,
+    Stored,
     key_of,
     partition_of,
     source_key,
 )
 from deciban.cluster.results import LEDGER_ROOM
-from deciban.inference.errors import InputError
+from deciban.cluster.setup import Setup
+from deciban.errors import InputError
+from deciban.storage.store import Store, pack
 from deciban.tracking.tracker import Tracker
 from deciban.worker.local import restore
 from deciban.worker.redelivery import Packets, last_serial
-from deciban.worker.store import Store, pack
 
 IMPORTED = -1
 """A `life` that no batch gives."""
 
 
-async def move_in(catalog: Catalog, store: Store) -> int:
+async def move_in(setup: Setup, store: Store) -> int:
     """Returns the number of dice. An import that was cut short can be run again."""
-    streams, layout = catalog.streams, catalog.layout
-    if layout.importing and layout.log != store.setting("log"):
+    streams, terms = setup.streams, setup.terms
+    if terms.importing and terms.log != store.setting("log"):
         raise InputError("the import of another state file is unfinished. Run that one again.")
-    if not layout.importing and (await catalog.posts() or await streams.length("results")):
+    if not terms.importing and (await setup.posts() or await streams.length("results")):
         raise InputError(
             "this cluster has been used. Import into a new one, before any gateway starts."
         )
-    layout.importing, layout.log = True, store.setting("log")
-    await catalog.save_layout()
+    terms.importing, terms.log = True, store.setting("log")
+    await setup.save_terms()
 
-    tracker = Tracker(*await catalog.served())
+    tracker = Tracker(*await setup.served())
     restore(store, tracker)
     for model in judging.models_of(tracker):
-        await catalog.keep(model)
-    await _move_dice(catalog, store, tracker)
-    await _move_history(catalog, store)
+        await setup.keep(model)
+    await _move_dice(setup, store, tracker)
+    await _move_history(setup, store)
 
     # The gateway takes over the worker's session, so what the broker has queued meanwhile counts.
     remembered, session = store.packets(), store.session()
-    await _move_results(catalog, store, tracker, last_serial(remembered, session))
+    await _move_results(setup, store, tracker, last_serial(remembered, session))
     await streams.purge("packets", LEAD)
     for packets in _merged(remembered):
         await streams.append("packets", LEAD, pack(packets))
-    await catalog.save_post(Post(LEAD, session))
-    layout.importing = False
-    await catalog.save_layout()
+    await setup.save_post(Post(LEAD, session))
+    terms.importing = False
+    await setup.save_terms()
     return len(tracker)
 
 
@@ -73,8 +73,8 @@ def _merged(remembered: list[Packets]) -> list[Packets]:
     return merged
 
 
-async def _move_history(catalog: Catalog, store: Store) -> None:
-    streams = catalog.streams
+async def _move_history(setup: Setup, store: Store) -> None:
+    streams = setup.streams
     number = await streams.length("events")
     while number < store.pruned():  # An event's number is its sequence, so these must be used up.
         stand_ins = range(number, min(store.pruned(), number + 10_000))
@@ -86,7 +86,7 @@ async def _move_history(catalog: Catalog, store: Store) -> None:
             number = await streams.append("events", "all", payload, once=f"i{number}")
 
 
-async def _move_dice(catalog: Catalog, store: Store, tracker: Tracker) -> None:
+async def _move_dice(setup: Setup, store: Store, tracker: Tracker) -> None:
     resets: defaultdict[str, dict[str, bytes]] = defaultdict(dict)
     for die, transaction, reply in store.resets():
         resets[die][transaction] = reply
@@ -95,23 +95,23 @@ async def _move_dice(catalog: Catalog, store: Store, tracker: Tracker) -> None:
         replies = dict([*resets.get(name, {}).items()][-judging.RESETS_KEPT :])
         die = tracker.roster.save(name) if name in tracker else None
         life = IMPORTED if die and die.apart else 0
-        slots = {key_of(name): Standing(die, replies, life)}
+        slots = {key_of(name): Stored(die, replies, life)}
         for source, seen in store.sources(name).items() if life else ():
-            slots[source_key(name, life, source)] = Standing(seen=seen)
-        for key, standing in slots.items():
-            await catalog.streams.append("dice", key, pack(Slot(after=standing)))
+            slots[source_key(name, life, source)] = Stored(seen=seen)
+        for key, stored in slots.items():
+            await setup.streams.append("dice", key, pack(Slot(after=stored)))
 
-    await catalog.streams.each(put, list(tracker.roster.dice.keys() | resets.keys()))
+    await setup.streams.each(put, list(tracker.roster.dice.keys() | resets.keys()))
 
 
-async def _move_results(catalog: Catalog, store: Store, tracker: Tracker, serial: int) -> None:
+async def _move_results(setup: Setup, store: Store, tracker: Tracker, serial: int) -> None:
     """`serial` is that of the last message taken, which the broker may send the gateway again."""
-    streams, layout = catalog.streams, catalog.layout
+    streams, terms = setup.streams, setup.terms
     there, count = await streams.length("results"), 0
 
     async def write(page: Page) -> None:
         nonlocal count
-        for part in page.split(layout.room - LEDGER_ROOM):
+        for part in page.split(terms.room - LEDGER_ROOM):
             count += 1
             if count > there:
                 await streams.append("results", page.partition, pack(part), once=f"import.{count}")
@@ -122,8 +122,8 @@ async def _move_results(catalog: Catalog, store: Store, tracker: Tracker, serial
     await write(Page(0, Ledger(), letters=[letter for _, letter in store.outbox(0, -1)]))
     by_partition = defaultdict(list)
     for name in tracker.roster.dice:
-        by_partition[partition_of(name, layout.partitions)].append(name)
-    for partition in range(layout.partitions):
+        by_partition[partition_of(name, terms.partitions)].append(name)
+    for partition in range(terms.partitions):
         changed = list(judging.log_odds_of(tracker, by_partition[partition]))
         ledger = Ledger(
             open=sum(is_open for *_, is_open in changed),

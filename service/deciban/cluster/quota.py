@@ -10,12 +10,12 @@ from collections.abc import Mapping
 
 import msgspec
 
-from deciban.cluster.catalog import Catalog
 from deciban.cluster.judging import Work
-from deciban.cluster.records import Page, Standing, unpack
+from deciban.cluster.records import Page, Stored, unpack
+from deciban.cluster.setup import Setup
 from deciban.cluster.streams import Conflict
-from deciban.tracking.commands import Throws
-from deciban.worker.store import pack
+from deciban.protocol.commands import Throws
+from deciban.storage.store import pack
 
 
 class Reservation(msgspec.Struct, array_like=True):
@@ -25,9 +25,7 @@ class Reservation(msgspec.Struct, array_like=True):
     granted: int
 
 
-async def allowance(
-    catalog: Catalog, last: Page, work: Work, dice: Mapping[str, Standing]
-) -> int | None:
+async def allowance(setup: Setup, last: Page, work: Work, dice: Mapping[str, Stored]) -> int | None:
     """How many dice the work may add, or None if there is no limit."""
     if work.max_dice is None:
         return None
@@ -35,7 +33,7 @@ async def allowance(
     wanted = sum(dice[name].die is None for name in thrown)
     while wanted:
         try:
-            return await _reserve(catalog, last, wanted, work.max_dice)
+            return await _reserve(setup, last, wanted, work.max_dice)
         except _Overtaken:
             await asyncio.sleep(random.uniform(0, 0.005))
     return 0
@@ -45,8 +43,8 @@ class _Overtaken(Exception):
     """Another partition reserved first."""
 
 
-async def _reserve(catalog: Catalog, last: Page, wanted: int, most: int) -> int:
-    streams, ledger = catalog.streams, last.ledger
+async def _reserve(setup: Setup, last: Page, wanted: int, most: int) -> int:
+    streams, ledger = setup.streams, last.ledger
     record = await streams.last("config", "quota")
     reserved = unpack(record.data, dict[int, Reservation]) if record else {}
     own = reserved.pop(last.partition, None)
@@ -59,9 +57,9 @@ async def _reserve(catalog: Catalog, last: Page, wanted: int, most: int) -> int:
         return most - ledger.dice - sum(each.held + each.granted for each in reserved.values())
 
     # A reservation is never below the truth, so the ledgers matter only near the limit.
-    others = [n for n in range(catalog.layout.partitions) if n != last.partition]
+    others = [n for n in range(setup.terms.partitions) if n != last.partition]
     if len(reserved) < len(others) or free() < wanted:
-        for _, page in await streams.each(catalog.last_page, others):
+        for _, page in await streams.each(setup.last_page, others):
             theirs = reserved.get(page.partition)
             if theirs is None or theirs.after < page.ledger.batch:
                 reserved[page.partition] = Reservation(page.ledger.batch - 1, page.ledger.dice, 0)

@@ -8,15 +8,15 @@ from typing import Any, TypeVar
 import msgspec
 
 from deciban.cluster.streams import Conflict
-from deciban.tracking.commands import Command
+from deciban.protocol.commands import Command
+from deciban.protocol.reports import Progress, Totals
+from deciban.storage.pruning import Retention
+from deciban.storage.store import Letter, pack
 from deciban.tracking.outcome import Entry
-from deciban.tracking.reports import Progress, Totals
 from deciban.tracking.roster import SavedDie
 from deciban.tracking.sources import FILE
 from deciban.worker.intake import Request
-from deciban.worker.pruning import Retention
 from deciban.worker.session import Session
-from deciban.worker.store import Letter, pack
 
 T = TypeVar("T")
 
@@ -45,7 +45,7 @@ def partition_of(die: str, partitions: int) -> int:
     return zlib.crc32(die.encode()) % partitions
 
 
-class Layout(msgspec.Struct):
+class Terms(msgspec.Struct):
     """What `init` settles for everyone."""
 
     format: int
@@ -98,7 +98,7 @@ class Batch(msgspec.Struct, array_like=True):
     max_dice: int | None = None
 
 
-class Standing(msgspec.Struct, array_like=True, omit_defaults=True):
+class Stored(msgspec.Struct, array_like=True, omit_defaults=True):
     """A die, if it exists, and the replies to its latest resets. Or a source that is kept apart."""
 
     die: SavedDie | None = None
@@ -112,10 +112,10 @@ class Slot(msgspec.Struct, array_like=True):
     """A die's key. It keeps the standing before its last batch, so that batch can be run again."""
 
     batch: int = 0
-    after: Standing = msgspec.field(default_factory=Standing)
-    before: Standing = msgspec.field(default_factory=Standing)
+    after: Stored = msgspec.field(default_factory=Stored)
+    before: Stored = msgspec.field(default_factory=Stored)
 
-    def standing_before(self, batch: int) -> Standing:
+    def stored_before(self, batch: int) -> Stored:
         if self.batch > batch:  # Others have moved on while this worker was frozen.
             raise Conflict
         return self.before if self.batch == batch else self.after

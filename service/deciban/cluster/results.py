@@ -4,14 +4,14 @@ from collections.abc import AsyncIterator, Sequence
 
 import msgspec
 
-from deciban.cluster.catalog import Catalog
 from deciban.cluster.records import Page, unpack
+from deciban.cluster.setup import Setup
 from deciban.cluster.streams import Record, Stream, Streams
+from deciban.protocol.parsing import timestamp
+from deciban.protocol.reports import Event
+from deciban.storage.store import Letter, pack
 from deciban.tracking.outcome import Cleared
-from deciban.tracking.parsing import timestamp
-from deciban.tracking.reports import Event
 from deciban.worker.engine import letter
-from deciban.worker.store import Letter, pack
 
 SMALL = 16_384
 LEDGER_ROOM = 2_048
@@ -26,7 +26,7 @@ def numbered(record: Record, log: str) -> bytes:
 
 
 async def post(
-    catalog: Catalog, batch: int, time: float, events: Sequence[Event | Cleared]
+    setup: Setup, batch: int, time: float, events: Sequence[Event | Cleared]
 ) -> list[Letter]:
     """Give each decision and alert its number."""
 
@@ -35,17 +35,17 @@ async def post(
         if isinstance(event, Cleared):
             return letter(event)
         draft = letter(msgspec.structs.replace(event, time=timestamp(time)))
-        seq = await catalog.streams.append("events", "all", draft.payload, once=f"{batch}.{place}")
-        return draft._replace(payload=numbered(Record(seq, draft.payload), catalog.layout.log))
+        seq = await setup.streams.append("events", "all", draft.payload, once=f"{batch}.{place}")
+        return draft._replace(payload=numbered(Record(seq, draft.payload), setup.terms.log))
 
-    return await catalog.streams.each(one, range(len(events)))
+    return await setup.streams.each(one, range(len(events)))
 
 
-async def write(catalog: Catalog, page: Page, last: Page, after: int) -> None:
+async def write(setup: Setup, page: Page, last: Page, after: int) -> None:
     """Store a result after the partition's `last` page, less any parts that are there already."""
-    streams, partition = catalog.streams, page.partition
+    streams, partition = setup.streams, page.partition
     bare = msgspec.structs.replace(page, ledger=last.ledger, claimed=last.claimed, totals=None)
-    parts = list(bare.split(catalog.layout.room - LEDGER_ROOM))
+    parts = list(bare.split(setup.terms.room - LEDGER_ROOM))
     if len(parts) > 1 or len(pack(bare)) > SMALL:  # The next worker reads the last page.
         parts.append(Page(partition, page.ledger))
     for count, part in enumerate(parts, 1):

@@ -6,37 +6,35 @@ import structlog
 
 from deciban.bus.broker import Broker
 from deciban.bus.connecting import discard_session
-from deciban.cluster.catalog import Catalog
 from deciban.cluster.gateway import Gateway
 from deciban.cluster.presence import attend, roll_call
-from deciban.tracking.devices import Input
+from deciban.cluster.setup import Setup
+from deciban.protocol.inputs import Input
 from deciban.worker.redelivery import last_serial
 from deciban.worker.service import Worker
 
 log = structlog.get_logger()
 
 
-async def wind_up_retired(
-    catalog: Catalog, broker: Broker, inputs: Sequence[Input], name: str
-) -> None:
+async def wind_up_retired(setup: Setup, broker: Broker, inputs: Sequence[Input], name: str) -> None:
     """The gateway `name` does this before it subscribes: then no throw is queued for both."""
-    for retired in await catalog.posts():
+    for retired in await setup.posts():
         if retired.retired and retired.name != name:
-            while retired.name in await roll_call(catalog.streams, "gateway"):
-                if not (await catalog.post(retired.name) or retired).retired:
+            while retired.name in await roll_call(setup.streams, "gateway"):
+                if not (await setup.post(retired.name) or retired).retired:
                     break  # It has come back, or another gateway has done this.
             else:
-                await _wind_up(catalog, broker, inputs, retired.name)
+                await _wind_up(setup, broker, inputs, retired.name)
 
 
-async def _wind_up(catalog: Catalog, broker: Broker, inputs: Sequence[Input], name: str) -> None:
-    presence = await attend(catalog.streams, "gateway", name)
-    if (post := await catalog.post(name)) and post.retired:
+async def _wind_up(setup: Setup, broker: Broker, inputs: Sequence[Input], name: str) -> None:
+    presence = await attend(setup.streams, "gateway", name)
+    if (post := await setup.post(name)) and post.retired:
         log.info("taking what is queued for a retired gateway", gateway=name)
-        engine = Gateway(catalog, post, await catalog.served())
+        engine = Gateway(setup, post, await setup.served())
         await Worker(broker, engine, inputs, leads=False).wind_up()
         post.session.start_afresh(last_serial(await engine.packets(), post.session))
         post.retired = False
         await discard_session(broker, post.session.client_id)
-        await catalog.save_post(post)
+        await setup.save_post(post)
     await presence.unsubscribe()

@@ -19,8 +19,7 @@ from nats.aio.client import Client
 from deciban.bus.broker import tls_context
 from deciban.bus.running import first
 from deciban.cluster.streams import Streams
-from deciban.errors import ServiceError
-from deciban.inference.errors import InputError, shown
+from deciban.errors import InputError, ServiceError, shown
 
 log = structlog.get_logger()
 

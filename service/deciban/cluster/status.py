@@ -5,8 +5,8 @@ from functools import partial
 
 import msgspec
 
-from deciban.cluster.catalog import Catalog
 from deciban.cluster.presence import roll_call
+from deciban.cluster.setup import Setup
 
 
 class Partition(msgspec.Struct):
@@ -32,26 +32,26 @@ class Status(msgspec.Struct):
     set_aside: int
 
 
-async def status(catalog: Catalog) -> Status:
-    streams, layout = catalog.streams, catalog.layout
+async def status(setup: Setup) -> Status:
+    streams, terms = setup.streams, setup.terms
     partitions, workers = [], Counter[str]()
-    for number in range(layout.partitions):
+    for number in range(terms.partitions):
         queue = await streams.patiently(
             partial(streams.js.consumer_info, streams.stream("batches"), f"p{number}")
         )
-        ledger = (await catalog.last_page(number))[1].ledger
+        ledger = (await setup.last_page(number))[1].ledger
         backlog = (queue.num_pending or 0) + (queue.num_ack_pending or 0)
         partitions.append(Partition(number, backlog, ledger.dice, ledger.totals.throws))
         workers.update(ledger.workers)
     bucket = await streams.patiently(partial(streams.js.stream_info, streams.stream("dice")))
     return Status(
-        log=layout.log,
-        models=[model.name for model in await catalog.served()],
-        replicas=layout.replicas,
+        log=terms.log,
+        models=[model.name for model in await setup.served()],
+        replicas=terms.replicas,
         leader=bucket.cluster.leader if bucket.cluster else None,
         partitions=partitions,
         workers=dict(workers),
-        gateways={post.name: post.wanted for post in await catalog.posts()},
+        gateways={post.name: post.wanted for post in await setup.posts()},
         running=[*await roll_call(streams, "gateway"), *await roll_call(streams, "worker")],
         set_aside=await streams.length("aside"),
     )

@@ -9,9 +9,9 @@ import msgspec
 
 from deciban.cluster.records import Post, unpack
 from deciban.cluster.streams import Conflict, Streams
+from deciban.storage.store import pack
 from deciban.worker.redelivery import Packets
 from deciban.worker.session import Session
-from deciban.worker.store import pack
 
 
 class _PostOfFormat1(msgspec.Struct):

@@ -11,17 +11,17 @@ from nats.aio.msg import Msg
 
 from deciban.bus.running import first, together
 from deciban.cluster import judging, results
-from deciban.cluster.catalog import ACK_WAIT, Catalog
 from deciban.cluster.claiming import Claim, claim, narrowed
 from deciban.cluster.presence import attend
 from deciban.cluster.quota import allowance
 from deciban.cluster.records import Batch, Page, unpack
+from deciban.cluster.setup import ACK_WAIT, Setup
 from deciban.cluster.slots import Slots
 from deciban.cluster.streams import Conflict, Record
 from deciban.errors import StorageTrouble
-from deciban.tracking.reports import Totals
+from deciban.protocol.reports import Totals
+from deciban.storage.store import pack
 from deciban.tracking.tracker import Tracker
-from deciban.worker.store import pack
 
 log = structlog.get_logger()
 
@@ -29,15 +29,15 @@ WORKERS_KEPT = 16
 
 
 class ClusterWorker:
-    def __init__(self, catalog: Catalog) -> None:
+    def __init__(self, setup: Setup) -> None:
         self.name = f"{socket.gethostname()[:40]}-{secrets.token_hex(2)}"
-        self._catalog, self._streams = catalog, catalog.streams
+        self._setup, self._streams = setup, setup.streams
         self._trackers: dict[tuple[str, ...], Tracker] = {}
 
     async def run(self) -> None:
         await attend(self._streams, "worker", self.name)
-        log.info("online", worker=self.name, partitions=self._catalog.layout.partitions)
-        await together(*map(self._pull, range(self._catalog.layout.partitions)))
+        log.info("online", worker=self.name, partitions=self._setup.terms.partitions)
+        await together(*map(self._pull, range(self._setup.terms.partitions)))
 
     async def _pull(self, partition: int) -> None:
         stream, done = self._streams.stream("batches"), 0
@@ -63,7 +63,7 @@ class ClusterWorker:
         head = Record(message.metadata.sequence.stream, message.data)
         first_try = message.metadata.num_delivered == 1
         while True:
-            after, last = await self._catalog.last_page(partition)
+            after, last = await self._setup.last_page(partition)
             if last.ledger.batch >= head.seq:
                 return last.ledger.batch
             try:
@@ -85,13 +85,13 @@ class ClusterWorker:
         workers[self.name] = workers.pop(self.name, 0) + len(taken.records)
         page.ledger.batch = taken.number
         page.ledger.workers = dict([*workers.items()][-WORKERS_KEPT:])
-        await results.write(self._catalog, page, taken.last, taken.after)
+        await results.write(self._setup, page, taken.last, taken.after)
         if slots:
             await slots.tidy()
 
     async def _apply(self, taken: Claim, first_try: bool) -> tuple[Page, Slots]:
         """Any step may have been taken before, by a worker that then died. Each can be repeated."""
-        catalog, streams, number = self._catalog, self._streams, taken.number
+        setup, streams, number = self._setup, self._streams, taken.number
         slots = Slots(streams, number)
         try:
             # 1. Read the dice as they stood before these batches.
@@ -99,12 +99,12 @@ class ClusterWorker:
             # Under a limit, one die that was read out of date could change what becomes of another.
             dice = await slots.read_dice(work.dice, any_replica=first_try and not work.max_dice)
             apart = await slots.read_sources(work.commands, dice)
-            new_dice = await allowance(catalog, taken.last, work, dice)
+            new_dice = await allowance(setup, taken.last, work, dice)
 
             # 2. Run the tracker.
             tracker = await self._tracker(work.served)
             for digest in {each.die.model_digest for each in dice.values() if each.die}:
-                tracker.roster.bank_of(await catalog.model(digest))
+                tracker.roster.table_of(await setup.model(digest))
             judgement = judging.judge(tracker, work, dice, apart, taken.last, new_dice)
             pack(judgement.page)  # What cannot be stored must fail before any die is written.
         except (Conflict, StorageTrouble):
@@ -117,11 +117,11 @@ class ClusterWorker:
 
         # 3. Write every die back, changed or not: only that proves that what was read was current.
         for model in judging.models_of(tracker):
-            await catalog.keep(model)
-        await slots.write(dice | judgement.standings, judgement.apart)
+            await setup.keep(model)
+        await slots.write(dice | judgement.changed_dice, judgement.apart)
 
         # 4. Number the decisions and alerts.
-        judgement.page.letters = await results.post(catalog, number, work.time, judgement.events)
+        judgement.page.letters = await results.post(setup, number, work.time, judgement.events)
         return judgement.page, slots
 
     async def _set_aside(self, taken: Claim, error: Exception) -> Page:
@@ -138,7 +138,7 @@ class ClusterWorker:
 
     async def _tracker(self, served: list[str]) -> Tracker:
         if tuple(served) not in self._trackers:
-            models = [await self._catalog.model(digest) for digest in served]
+            models = [await self._setup.model(digest) for digest in served]
             self._trackers[tuple(served)] = Tracker(*models)
         return self._trackers[tuple(served)]
 

@@ -6,11 +6,11 @@ from collections.abc import Callable
 
 import msgspec
 
-from deciban.bus.requests import request_each
-from deciban.bus.sender import Sender
+from deciban.bus.client.requests import request_each
+from deciban.bus.client.sender import Sender
 from deciban.feeder.tub import Tub
-from deciban.inference.search import Search, Strategy
-from deciban.tracking.reports import Progress
+from deciban.inference.planning.search import Search, Strategy
+from deciban.protocol.reports import Progress
 
 Watcher = Callable[[str, list[object], Progress], None]
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from deciban.inference.errors import InputError
-from deciban.inference.model import Model
-from deciban.inference.tubs import hardest_die
-from deciban.inference.unknown_bias import UnknownBias
+from deciban.errors import InputError
+from deciban.inference.models.model import Model
+from deciban.inference.planning.tubs import hardest_die
+from deciban.inference.rules.fit import UnknownBias
 
 
 class Tub:

@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from urllib.parse import unquote
 
+from deciban.errors import InputError, shown
+from deciban.files.input_file import InputFile, listed
 from deciban.files.messages import Messages
-from deciban.files.reading import Reading, listed
 from deciban.files.text import Text
-from deciban.inference.errors import InputError, shown
-from deciban.tracking.commands import Command, Reset, checked_name
-from deciban.tracking.parsing import decode, parse
+from deciban.protocol.commands import Command, Reset, checked_name
+from deciban.protocol.parsing import decode, parse
 
 _THROWS = re.compile(r'^([^\s",;]+?)/throws(?:/\S+)? (?!.*"log_odds")', re.MULTILINE)
 _MESSAGE = re.compile(r'^[^\s",;{\[#]+/[^\s",;]+ (?:[{\[]|online$|offline$)', re.MULTILINE)
@@ -21,14 +21,14 @@ def is_capture(head: str) -> bool:
     return bool(_THROWS.search(start) or _MESSAGE.search(start))
 
 
-def read_capture(text: Text, reading: Reading) -> None:
+def read_capture(text: Text, infile: InputFile) -> None:
     found = _THROWS.search(text.head)
-    prefix = reading.options.prefix or (found[1] if found else "deciban")
-    reading.note(
+    prefix = infile.options.prefix or (found[1] if found else "deciban")
+    infile.note(
         f"read as a capture of MQTT messages: throws from {prefix}/throws, "
         f"resets from {prefix}/request/reset."
     )
-    messages, transactions, ignored = Messages(reading), set[tuple[str, str]](), Counter[str]()
+    messages, transactions, ignored = Messages(infile), set[tuple[str, str]](), Counter[str]()
     for line, topic, payload in _messages(text):
         commands: Sequence[Command | InputError] = ()
         kind, _, rest = topic.removeprefix(f"{prefix}/").partition("/")
@@ -49,7 +49,7 @@ def read_capture(text: Text, reading: Reading) -> None:
     messages.finish()
     if ignored:
         topics = listed(f"{count:,} under {shown(topic)}" for topic, count in ignored.items())
-        reading.note(f"ignored messages that are not throws: {topics}. See --prefix.")
+        infile.note(f"ignored messages that are not throws: {topics}. See --prefix.")
 
 
 def _messages(text: Text) -> Iterator[tuple[int, str, bytes]]:

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
-from deciban.inference.errors import InputError, shown
-from deciban.inference.model import Model
-from deciban.inference.presets import NAMES, preset_name
+from deciban.errors import InputError, shown
+from deciban.inference.models.model import Model
+from deciban.inference.models.presets import NAMES, preset_name
 from deciban.tracking.tracker import Tracker
 
 NO_MODEL = f"Say what the die should be with --model: a preset ({NAMES}) or a TOML file."

@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import cache
 
-from deciban.inference.faces import spelling
-from deciban.inference.model import Model
+from deciban.inference.labels import spelling
+from deciban.inference.models.model import Model
 
 Row = Sequence[str]
 

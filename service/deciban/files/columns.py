@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
+from deciban.errors import shown
 from deciban.files.cells import Faces, folded, is_moment, is_number, most, whole
-from deciban.inference.errors import shown
 
 
 def _names(text: str) -> tuple[str, ...]:

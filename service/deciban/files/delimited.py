@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import chain, islice
 
 from deciban.files.cells import Faces, is_missing, most
-from deciban.files.reading import Reading
+from deciban.files.input_file import InputFile
 from deciban.files.rows import CHUNK, Chunk, Table
 from deciban.files.text import Text
 
@@ -27,13 +27,13 @@ _STROKES = re.compile(r"[^|]+\|[| /]*")
 _REMARK = re.compile(r" #(?: .*)?$", re.MULTILINE)
 
 
-def delimited(text: Text, reading: Reading, faces: Faces) -> Table:
+def delimited(text: Text, infile: InputFile, faces: Faces) -> Table:
     if declared := _DECLARED.match(text.head):
         separator, text.head = declared[1], text.head[declared.end() - 1 :]
     else:
         separator = _separator(text.head, faces)
     form = {**_FORMS, " ": "cells between spaces"}.get(separator, "text")
-    return Table(form, _chunks(text, separator, reading), spaced=separator == " ")
+    return Table(form, _chunks(text, separator, infile), spaced=separator == " ")
 
 
 def _separator(head: str, faces: Faces) -> str:
@@ -64,7 +64,7 @@ def _split(line: str, separator: str) -> list[str]:
     return next(csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True))
 
 
-def _chunks(text: Text, separator: str, reading: Reading) -> Iterator[Chunk]:
+def _chunks(text: Text, separator: str, infile: InputFile) -> Iterator[Chunk]:
     blocks = (_without_comments(block, separator) for block in text.whole_lines())
     csv.field_size_limit(2**31 - 1)  # A line of faces without separators is one cell.
     reader = csv.reader(
@@ -81,7 +81,7 @@ def _chunks(text: Text, separator: str, reading: Reading) -> Iterator[Chunk]:
         except csv.Error:
             line = first + sum(1 + "".join(row).count("\n") for row in rows)
             reason = 'a cell opens with a quote (") but does not end with one. Mend or remove it.'
-            raise reading.error(reason, line) from None
+            raise infile.error(reason, line) from None
         if not rows:
             return
         yield Chunk(rows, first)

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from deciban.errors import shown
 from deciban.files.columns import Column
+from deciban.files.input_file import listed
 from deciban.files.options import Shape
-from deciban.files.reading import listed
-from deciban.inference.errors import shown
 
 
 @dataclass(frozen=True)

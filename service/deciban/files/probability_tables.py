@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 
+from deciban.errors import InputError, shown
+from deciban.inference.bayesnet.joint import Factor
 from deciban.inference.definition import number
-from deciban.inference.errors import InputError, shown
-from deciban.inference.faces import spelling
-from deciban.inference.joint import Table
+from deciban.inference.labels import spelling
 
 MAX_BYTES = 16 * 2**20
 SEPARATORS = ",;\t "
@@ -25,7 +25,7 @@ Row = tuple[int, list[str]]
 """A line's number, and its cells up to the last that is not empty."""
 
 
-def read_table(path: Path, encoding: str | None = None) -> Table:
+def read_table(path: Path, encoding: str | None = None) -> Factor:
     """Titles, comments, empty rows and columns, and the choice of separator do not matter."""
     try:
         return _table(str(path), _text(path, encoding))
@@ -55,7 +55,7 @@ def _text(path: Path, encoding: str | None) -> str:
         ) from None
 
 
-def _table(name: str, text: str) -> Table:
+def _table(name: str, text: str) -> Factor:
     separator, (header_line, header) = _header(text)
     columns = [place for place, cell in enumerate(header[:-1]) if cell]
     variables = tuple(header[place] for place in columns)
@@ -78,7 +78,7 @@ def _table(name: str, text: str) -> Table:
         rows[values] = _probability(line, cells[-1])
     if not rows:
         raise InputError(": the table has a header but no rows. Add one for each case.")
-    return Table(name, variables, rows)
+    return Factor(name, variables, rows)
 
 
 def _header(text: str) -> tuple[str, Row]:

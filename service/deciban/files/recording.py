@@ -11,10 +11,10 @@ from typing import IO
 
 import msgspec
 
+from deciban.errors import InputError, shown
 from deciban.files.catalogue import Catalogue
-from deciban.inference.errors import InputError, shown
-from deciban.inference.model import Model
-from deciban.tracking.commands import Command, Reset, Throws
+from deciban.inference.models.model import Model
+from deciban.protocol.commands import Command, Reset, Throws
 from deciban.tracking.numbering import Seen
 from deciban.tracking.sources import FILE
 

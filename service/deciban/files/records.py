@@ -4,10 +4,10 @@ import json
 import re
 from collections.abc import Iterator
 
-from deciban.files.reading import Reading
+from deciban.errors import InputError
+from deciban.files.input_file import InputFile
 from deciban.files.text import Text
-from deciban.inference.errors import InputError
-from deciban.tracking.parsing import MAX_BYTES, decode
+from deciban.protocol.parsing import MAX_BYTES, decode
 
 Record = tuple[int, object]
 """A line, and its value or the InputError that says why it has none."""
@@ -21,7 +21,7 @@ def is_json(head: str) -> bool:
     return bool(_OPENING.match(head, _start(head)))
 
 
-def records(text: Text, reading: Reading) -> Iterator[Record]:
+def records(text: Text, infile: InputFile) -> Iterator[Record]:
     """An array stands for its items. Only JSON Lines can go on after a broken value."""
     first, _, rest = text.head[_start(text.head) :].partition("\n")
     is_lines = first.rstrip(", \t").endswith(("}", "]")) and bool(rest.strip())
@@ -29,7 +29,7 @@ def records(text: Text, reading: Reading) -> Iterator[Record]:
         is_lines = is_lines and first.count("[") == first.count("]")
     elif not is_lines:  # A first line that is cut short.
         is_lines = rest.startswith("{")
-    return _lines(text) if is_lines else _Document(text, reading).values()
+    return _lines(text) if is_lines else _Document(text, infile).values()
 
 
 def _start(head: str) -> int:
@@ -53,8 +53,8 @@ def _lines(text: Text) -> Iterator[Record]:
 class _Document:
     """JSON that ignores line ends, read through a window so that an array may be of any size."""
 
-    def __init__(self, text: Text, reading: Reading) -> None:
-        self._blocks, self._reading = text.blocks(), reading
+    def __init__(self, text: Text, infile: InputFile) -> None:
+        self._blocks, self._infile = text.blocks(), infile
         self._window, self._at, self._line = "", 0, 1
         self._decode = json.JSONDecoder().raw_decode
 
@@ -71,7 +71,7 @@ class _Document:
             else:
                 yield self._line, self._value()
         if inside:
-            raise self._reading.error("the array is not closed; the file is cut short.", self._line)
+            raise self._infile.error("the array is not closed; the file is cut short.", self._line)
 
     def _next_letter(self) -> str:
         while True:
@@ -86,7 +86,7 @@ class _Document:
             value, end = self._decode(self._window, self._at)
         except (ValueError, RecursionError) as error:
             self._move(getattr(error, "pos", self._at))
-            raise self._reading.error(
+            raise self._infile.error(
                 f"this is not JSON, or one value is past the limit of 1 MiB "
                 f"({getattr(error, 'msg', 'too deep or too long')}). Mend the file there.",
                 self._line,

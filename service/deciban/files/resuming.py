@@ -10,11 +10,11 @@ from dataclasses import dataclass, field
 
 import msgspec
 
+from deciban.errors import InputError, shown
 from deciban.files.recording import Recording
 from deciban.files.trail import Trail
-from deciban.inference.errors import InputError, shown
-from deciban.tracking.commands import Command, Reset
-from deciban.tracking.sources import SentFile
+from deciban.protocol.commands import Command, Reset
+from deciban.protocol.reports import SentFile
 
 BEYOND_CHANCE = 20.0
 """Two runs of a die match this well by chance about twice in a thousand million."""

@@ -6,20 +6,20 @@ Options come first, then names, then content. Where two readings are left, it as
 from collections.abc import Sequence
 from itertools import pairwise
 
+from deciban.errors import InputError, shown
 from deciban.files.cells import Faces, Row, extent, most, whole
 from deciban.files.columns import ASIDE, COUNT, DIE, FACE, NUMBERING, TOTAL, Column, key
 from deciban.files.doubts import check_guess, could_be_tally, refuse_marks
 from deciban.files.header import usual_extent
+from deciban.files.input_file import InputFile, listed
 from deciban.files.layout import Layout
 from deciban.files.options import Shape
-from deciban.files.reading import Reading, listed
-from deciban.inference.errors import InputError, shown
 
 
 class Survey:
-    def __init__(self, header: Row | None, rows: Sequence[Row], reading: Reading) -> None:
-        self._rows, self._catalogue, self._headed = rows, reading.catalogue, header is not None
-        self._options = options = reading.options
+    def __init__(self, header: Row | None, rows: Sequence[Row], infile: InputFile) -> None:
+        self._rows, self._catalogue, self._headed = rows, infile.catalogue, header is not None
+        self._options = options = infile.options
         self._shape = Shape.TALLY if options.count_columns else options.shape
         names = [""] * max(map(extent, rows)) if header is None else header
         self._columns = [

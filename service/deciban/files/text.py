@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import IO
 
-from deciban.files.reading import Reading
-from deciban.inference.errors import InputError, shown
+from deciban.errors import InputError, shown
+from deciban.files.input_file import InputFile
 
 BLOCK = 2**18
 
@@ -15,8 +15,8 @@ BLOCK = 2**18
 class Text:
     """Can be read once. Every kind of line end comes as a newline."""
 
-    def __init__(self, stream: IO[bytes], reading: Reading) -> None:
-        self._rest = _decoded(stream, reading)
+    def __init__(self, stream: IO[bytes], infile: InputFile) -> None:
+        self._rest = _decoded(stream, infile)
         self.head = next(self._rest, "").removeprefix("\N{BYTE ORDER MARK}")
         """The first block, for guessing what the file is."""
 
@@ -38,8 +38,8 @@ class Text:
         return enumerate(chain.from_iterable(map(io.StringIO, self.whole_lines())), 1)
 
 
-def _decoded(stream: IO[bytes], reading: Reading) -> Iterator[str]:
-    encoding = reading.options.encoding
+def _decoded(stream: IO[bytes], infile: InputFile) -> Iterator[str]:
+    encoding = infile.options.encoding
     try:
         "".encode(encoding)
     except (LookupError, UnicodeError):
@@ -55,7 +55,7 @@ def _decoded(stream: IO[bytes], reading: Reading) -> Iterator[str]:
         except UnicodeError as error:
             if isinstance(error, UnicodeDecodeError):
                 line += error.object.count(b"\n", 0, error.start)
-            raise reading.error(
+            raise infile.error(
                 f"this is not {encoding.upper()} text. Name the file's encoding with --encoding, "
                 "such as cp1252 (Excel's CSV) or utf-16 (its Unicode text).",
                 line,

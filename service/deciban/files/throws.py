@@ -10,17 +10,17 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
+from deciban.errors import InputError, shown
 from deciban.files.cells import Row, as_face, extent, folded, whole
 from deciban.files.columns import TIME, Column
+from deciban.files.input_file import InputFile
 from deciban.files.layout import Layout
 from deciban.files.options import Shape
-from deciban.files.reading import Reading
 from deciban.files.rows import Chunk
-from deciban.inference.errors import InputError, shown
-from deciban.inference.model import Model
-from deciban.inference.presets import preset_name
-from deciban.tracking.commands import Throws, checked_name
-from deciban.tracking.parsing import seconds
+from deciban.inference.models.model import Model
+from deciban.inference.models.presets import preset_name
+from deciban.protocol.commands import Throws, checked_name
+from deciban.protocol.parsing import seconds
 
 BATCH = 2**18
 """Throws handed to the tracker at once."""
@@ -40,8 +40,8 @@ class _Memo(dict[Key, int], Generic[Key]):
 
 
 class Collector:
-    def __init__(self, layout: Layout, header: Row | None, reading: Reading) -> None:
-        self._layout, self._reading = layout, reading
+    def __init__(self, layout: Layout, header: Row | None, infile: InputFile) -> None:
+        self._layout, self._infile = layout, infile
         self._header = header and list(map(folded, header[: extent(header)]))
         self._width = len(layout.columns)
         self._open_ended = layout.shape is Shape.FACES and (
@@ -49,7 +49,7 @@ class Collector:
         )
         naming = [each.place for each in (*layout.dice, layout.model) if each]
         self._label: Callable[[Row], Label] = itemgetter(*naming) if naming else lambda _: ()
-        times = [each for each in layout.ignored if each.key in TIME and reading.record]
+        times = [each for each in layout.ignored if each.key in TIME and infile.record]
         self._clock = min(times, key=lambda each: TIME.index(each.key), default=None)
 
         self._numbers = _Memo(self._number)
@@ -66,7 +66,7 @@ class Collector:
         self._tallied: set[tuple[int, int | None]] = set()
 
     def take(self, chunk: Chunk) -> None:
-        if self._layout.shape is not Shape.TALLY and not self._reading.record:
+        if self._layout.shape is not Shape.TALLY and not self._infile.record:
             with suppress(InputError, IndexError):
                 return self._take_rows(list(filter(any, chunk.rows)))
         for line, row in chunk.numbered():
@@ -77,10 +77,10 @@ class Collector:
         self._flush()
         for die, counts in self._tallies.items():
             try:
-                self._reading.tracker.tally(self._names[die], counts, model=self._models[die].name)
+                self._infile.tracker.tally(self._names[die], counts, model=self._models[die].name)
             except InputError as error:
-                raise self._reading.error(error) from None
-            self._reading.throws += sum(counts.values())
+                raise self._infile.error(error) from None
+            self._infile.throws += sum(counts.values())
 
     def _take_rows(self, rows: Sequence[Row]) -> None:
         """All of the rows, or none."""
@@ -96,7 +96,7 @@ class Collector:
             return  # Files were joined end to end.
         if cells > self._width and not self._open_ended:
             reason = f"the row has {cells} cells, and the table only {self._width}."
-            self._reading.refuse(f"{reason} Put quotes around a cell that holds a separator.", line)
+            self._infile.refuse(f"{reason} Put quotes around a cell that holds a separator.", line)
             return
         row = [*row, *repeat("", self._width - len(row))]
         steps: Iterable[Callable[[], None]]
@@ -110,7 +110,7 @@ class Collector:
             try:
                 step()
             except InputError as error:
-                self._reading.refuse(error, line)
+                self._infile.refuse(error, line)
 
     def _throws(self, rows: Sequence[Row]) -> tuple[Iterable[Label], Iterable[str]]:
         """By throw: its die's label, and its face."""
@@ -143,7 +143,7 @@ class Collector:
 
     def _within(self, column: Column, row: Row) -> Label:
         """The label of a die that has a column to itself."""
-        name, rest = column.name or f"{self._reading.die} {column.place + 1}", self._label(row)
+        name, rest = column.name or f"{self._infile.die} {column.place + 1}", self._label(row)
         return (name, rest) if isinstance(rest, str) else (name, *rest)
 
     def _time(self, line: int, row: Row) -> float | None:
@@ -152,8 +152,8 @@ class Collector:
         try:
             return seconds(float(cell) if cell.replace(".", "", 1).isdecimal() else cell)
         except InputError:
-            self._reading.note(
-                f"{shown(cell)} on {self._reading.unit} {line} is neither RFC 3339 nor Unix "
+            self._infile.note(
+                f"{shown(cell)} on {self._infile.unit} {line} is neither RFC 3339 nor Unix "
                 f"seconds, so from there on {self._clock} does not set the pace."
             )
             self._clock = None
@@ -168,11 +168,11 @@ class Collector:
 
     def _add_one(self, label: Label, cell: str, time: float | None) -> None:
         self._add([label], [cell])
-        if self._reading.record:
+        if self._infile.record:
             die = self._numbers[label]
             model = self._models[die]
             face = model.faces.names[self._symbols[die][cell]]
-            self._reading.record([Throws(self._names[die], [face], model=model.name, time=time)])
+            self._infile.record([Throws(self._names[die], [face], model=model.name, time=time)])
 
     def _count(self, line: int, label: Label, cell: str, count: str) -> None:
         die, number = self._numbers[label], whole(count)
@@ -189,21 +189,21 @@ class Collector:
             self._once(
                 "twice",
                 f"the face {cell.strip()} of {shown(self._names[die])} is there twice, the second "
-                f"time on {self._reading.unit} {line}. Its counts are added; if one of them "
+                f"time on {self._infile.unit} {line}. Its counts are added; if one of them "
                 "belongs to another face or die, correct it.",
             )
         self._tallied.add(entry)
 
     def _number(self, label: Label) -> int:
         """The place of a label's die in `_names`."""
-        reading = self._reading
+        infile = self._infile
         parts = [label] if isinstance(label, str) else list(label)
-        model = reading.catalogue.for_row(parts.pop() if self._layout.model else None)
+        model = infile.catalogue.for_row(parts.pop() if self._layout.model else None)
         spelled = " ".join(unicodedata.normalize("NFC", " ".join(parts)).split())
         if parts and not spelled:
             raise InputError("the die's name is empty.")
-        spelled = checked_name("die", spelled or reading.die)
-        name = reading.spellings.setdefault(folded(spelled), spelled)
+        spelled = checked_name("die", spelled or infile.die)
+        name = infile.spellings.setdefault(folded(spelled), spelled)
         if name != spelled:
             self._once(
                 "case", f"letter case is ignored: {shown(spelled)} is the die {shown(name)}."
@@ -216,8 +216,8 @@ class Collector:
 
         number = self._by_name.get(name)
         current = self._models[number] if number is not None else None
-        if current is None and name in reading.tracker:
-            current = reading.tracker.model_of(name)
+        if current is None and name in infile.tracker:
+            current = infile.tracker.model_of(name)
         if current and current.digest != model.digest:
             raise InputError(
                 f"the die {shown(name)} was a {current.name}, and is now a {model.name}. "
@@ -233,7 +233,7 @@ class Collector:
     def _once(self, subject: str, note: str) -> None:
         if subject not in self._said:
             self._said.add(subject)
-            self._reading.note(note)
+            self._infile.note(note)
 
     def _symbol(self, model: Model, cell: str) -> int:
         if not cell.strip():
@@ -246,17 +246,17 @@ class Collector:
     def _advice(self) -> str:
         layout = self._layout
         for column in (*layout.dice, *layout.ignored) if not layout.model else ():
-            if any(map(self._reading.catalogue.knows, column.cells)):
+            if any(map(self._infile.catalogue.knows, column.cells)):
                 return f"If {column} names each die's model, add --model-column {column.argument}."
         if layout.shape is Shape.ROWS and any(each.is_numeric for each in layout.ignored):
             return "If the column holds totals, choose another with --face-column."
         return "Correct it, or check --model."
 
     def _flush(self) -> None:
-        tracker = self._reading.tracker
+        tracker = self._infile.tracker
         dice, faces = np.array(self._dice, np.intp), np.array(self._faces, np.uint16)
         self._dice, self._faces = [], []
-        self._reading.throws += len(dice)
+        self._infile.throws += len(dice)
         thrown = np.flatnonzero(np.bincount(dice)).tolist()
         for die in thrown:  # In their order of appearance, whichever their models.
             if self._names[die] not in tracker:

@@ -5,7 +5,7 @@ import math
 from collections import Counter
 from typing import NamedTuple
 
-from deciban.tracking.commands import Command, Throws
+from deciban.protocol.commands import Command, Throws
 
 OPENING = 64
 

@@ -7,42 +7,42 @@ from typing import IO
 
 from python_calamine import CalamineError, CalamineWorkbook
 
+from deciban.errors import shown
 from deciban.files.cells import folded
-from deciban.files.reading import Reading, listed
+from deciban.files.input_file import InputFile, listed
 from deciban.files.rows import Numbered, Table, chunked
-from deciban.inference.errors import shown
 
 
-def sheet(stream: IO[bytes], reading: Reading, has_faces: Callable[[Table], bool]) -> Table:
-    reading.unit = "row"
+def sheet(stream: IO[bytes], infile: InputFile, has_faces: Callable[[Table], bool]) -> Table:
+    infile.unit = "row"
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(stream.read()))
         tables = {
             name: Table(f"sheet {shown(name)}", chunked(_rows(book, name)))
-            for name in _wanted(book.sheet_names, reading)
+            for name in _wanted(book.sheet_names, infile)
         }
     except CalamineError as error:
-        raise reading.error(
+        raise infile.error(
             f"this is not a workbook that can be read ({error}). "
             "Unpack it if it is an archive, or save it again as xlsx or CSV."
         ) from None
     filled = [name for name, table in tables.items() if table.sample]
     likely = [name for name in filled if has_faces(tables[name])] or filled or list(tables)[:1]
     if len(likely) != 1:
-        raise reading.error(
+        raise infile.error(
             f"the sheets {listed(map(shown, likely))} could each hold the throws. "
             "Choose one with --sheet."
         )
     if others := [name for name in filled if name not in likely]:
-        reading.note(f"ignored the sheets without faces: {listed(map(shown, others))}.")
+        infile.note(f"ignored the sheets without faces: {listed(map(shown, others))}.")
     return tables[likely[0]]
 
 
-def _wanted(names: list[str], reading: Reading) -> list[str]:
-    asked = reading.options.sheet
+def _wanted(names: list[str], infile: InputFile) -> list[str]:
+    asked = infile.options.sheet
     wanted = [name for name in names if asked is None or folded(name) == folded(asked)]
     if not wanted:
-        raise reading.error(
+        raise infile.error(
             f"--sheet: there is no {shown(asked)}, only {listed(map(shown, names))}."
         )
     return wanted

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Self
 import msgspec
 import numpy as np
 
+from deciban.errors import InputError, shown
 from deciban.inference.arrays import Floats
-from deciban.inference.errors import InputError, shown
 
 MAX_FACES = 1_000
 MAX_HYPOTHESES = 100

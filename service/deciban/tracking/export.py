@@ -6,12 +6,12 @@ from typing import Any
 
 import msgspec
 
-from deciban.inference.errors import InputError, shown
-from deciban.inference.model import Model
-from deciban.tracking.bank import Bank
-from deciban.tracking.commands import Command, Reset, checked_name
+from deciban.errors import InputError, shown
+from deciban.inference.models.model import Model
+from deciban.protocol.commands import Command, Reset, checked_name
+from deciban.protocol.parsing import parse_one, timestamp
 from deciban.tracking.outcome import Entry
-from deciban.tracking.parsing import parse_one, timestamp
+from deciban.tracking.table import DiceTable
 from deciban.tracking.tracker import Tracker
 
 Line = dict[str, Any]
@@ -58,7 +58,7 @@ class Audit:
     def __init__(self, first: Line, kind: type[Tracker] = Tracker) -> None:
         # Serving a model by its name would let it take over from an older one of that name.
         self._tracker = kind(Model("", _model(first).definition), keep_rounds=True)
-        self._banks: dict[str, Bank] = {}
+        self._tables: dict[str, DiceTable] = {}
         self._rounds: dict[str, int] = {}
         self._pending: list[Command] = []
         self.take(first)
@@ -68,11 +68,11 @@ class Audit:
         if not isinstance(line, dict) or not isinstance(line.get("model_digest"), str):
             raise InputError("this is not a line of an export: it has no `model_digest`.")
         if is_model(line):
-            self._banks[line["model_digest"]] = roster.bank_of(_model(line))
+            self._tables[line["model_digest"]] = roster.table_of(_model(line))
             return
         name, number = checked_name("die", line.get("die")), line.get("round")
-        bank = self._banks.get(line["model_digest"])
-        if bank is None or type(number) is not int or not 0 < number < 2**53:
+        table = self._tables.get(line["model_digest"])
+        if table is None or type(number) is not int or not 0 < number < 2**53:
             raise InputError(f"die {shown(name)} lacks its round, or the definition of its model.")
         if line.get("reset"):
             if line.get("forget") and name in self._rounds:
@@ -86,12 +86,12 @@ class Audit:
                 self._pending.append(Reset(name))
                 self._flush()
             else:
-                roster.enrol(name, bank)
-            roster.restart(name, bank, number)
+                roster.enrol(name, table)
+            roster.restart(name, table, number)
             roster.dice[name].begun = True
             self._rounds[name] = number
         throws = parse_one(line | {"seq": None, "model": None})
-        bank.model.symbols(throws.faces)
+        table.model.symbols(throws.faces)
         self._pending.append(throws)
         if len(self._pending) >= 10_000:
             self._flush()

@@ -8,7 +8,7 @@ import zlib
 
 import msgspec
 
-from deciban.inference.faces import spelling
+from deciban.inference.labels import spelling
 
 MAX_GAPS = 256
 OPENING = 8

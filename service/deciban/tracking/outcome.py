@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from deciban.tracking.reports import Event, Receipt, Totals
+from deciban.protocol.reports import Event, Receipt, Totals
 
 
 class Entry(msgspec.Struct, array_like=True, gc=False):

@@ -8,9 +8,9 @@ import msgspec
 import numpy as np
 
 from deciban.inference.arrays import Ints
-from deciban.tracking.bank import Bank
+from deciban.protocol.reports import Alert, Event, Report
 from deciban.tracking.outcome import Entry, Outcome
-from deciban.tracking.reports import Alert, Event, Report
+from deciban.tracking.table import DiceTable
 
 
 class _Queue:
@@ -25,12 +25,12 @@ class _Queue:
 class Queues:
     def __init__(self, outcome: Outcome, finished: list[Report] | None) -> None:
         self._outcome, self._finished = outcome, finished
-        self._queues: defaultdict[Bank, _Queue] = defaultdict(_Queue)
+        self._queues: defaultdict[DiceTable, _Queue] = defaultdict(_Queue)
         self._turn = 0
 
-    def add(self, bank: Bank, row: int, entry: Entry) -> None:
+    def add(self, table: DiceTable, row: int, entry: Entry) -> None:
         """The entry's round is filled in when it is applied."""
-        queue = self._queues[bank]
+        queue = self._queues[table]
         queue.entries.append(entry)
         queue.rows.append(row)
         queue.turns.append(self._turn)
@@ -40,13 +40,13 @@ class Queues:
         """Apply what is queued, and put the banks' results back into the order of arrival."""
         events: list[tuple[int, int, Event]] = []
         journal: list[tuple[int, Entry]] = []
-        for bank, queue in self._queues.items():
+        for table, queue in self._queues.items():
             pieces = [entry.symbols for entry in queue.entries]
             sizes = np.fromiter(map(len, pieces), np.intp, len(pieces))
             ends = sizes.cumsum()
             symbols = np.fromiter(chain.from_iterable(pieces), np.uint16, ends[-1])
             rows = np.array(queue.rows).repeat(sizes)
-            done = bank.advance(rows, symbols, trace=True, keep_rounds=self._finished is not None)
+            done = table.advance(rows, symbols, trace=True, keep_rounds=self._finished is not None)
             assert done.rounds is not None
             journal += _journal(queue, done.rounds, ends - sizes, ends)
             for place, event in done.events:

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from deciban.inference.alerts import KINDS, MULTIPLIERS, Sign
 from deciban.inference.arrays import Floats, State
-from deciban.inference.intervals import face_intervals
-from deciban.inference.model import Model
-from deciban.inference.rule import INCONCLUSIVE, OPEN, REJECT
-from deciban.inference.unknown_bias import UnknownBias
-from deciban.tracking.reports import Alert, Decision, Raised, Report, Share
+from deciban.inference.models.model import Model
+from deciban.inference.rules.alerts import KINDS, MULTIPLIERS, Sign
+from deciban.inference.rules.base import INCONCLUSIVE, OPEN, REJECT
+from deciban.inference.rules.fit import UnknownBias
+from deciban.inference.rules.intervals import face_intervals
+from deciban.protocol.reports import Alert, Decision, Raised, Report, Share
 
 _DECISIONS: dict[int, Decision] = {OPEN: "open", REJECT: "reject", INCONCLUSIVE: "inconclusive"}
 _CODES = {"accept": 1, "reject": -1}

@@ -9,8 +9,9 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import msgspec
 
-from deciban.inference.errors import InputError, shown
-from deciban.tracking.commands import Command, Throws
+from deciban.errors import InputError, shown
+from deciban.protocol.commands import Command, Throws
+from deciban.protocol.reports import SentFile
 from deciban.tracking.numbering import Seen
 from deciban.tracking.roster import Apart, Die, Roster, SavedDie
 
@@ -22,17 +23,6 @@ FILE = "replay-"
 _pack = msgspec.msgpack.Encoder().encode
 _unpack_one = msgspec.msgpack.Decoder(Seen).decode
 _unpack_all = msgspec.msgpack.Decoder(dict[str, Seen]).decode
-
-
-class SentFile(msgspec.Struct):
-    """How much of a file a die has had."""
-
-    source: str
-    seq: int
-    """Every number up to this has been dealt with."""
-    checked: int
-    check: str
-    """What the sender said of its throws up to the number `checked`."""
 
 
 class Sources:

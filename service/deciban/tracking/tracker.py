@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from deciban.inference.errors import InputError, shown
-from deciban.inference.model import Model
-from deciban.tracking.bank import Bank
-from deciban.tracking.batch import Batch
-from deciban.tracking.commands import Command, Reset, Throws, checked_name, listed
+from deciban.errors import InputError, shown
+from deciban.inference.models.model import Model
+from deciban.protocol.commands import Command, Reset, Throws, checked_name, faces_in
+from deciban.protocol.reports import Event, Report
+from deciban.tracking.applying import Applier
 from deciban.tracking.outcome import Outcome
-from deciban.tracking.reports import Event, Report
 from deciban.tracking.roster import Die, Roster
+from deciban.tracking.table import DiceTable
 
 Name = str | int
 """The number 7 and "7" name the same die."""
@@ -49,11 +49,11 @@ class Tracker:
     @property
     def open(self) -> int:
         """How many dice are undecided."""
-        return sum(bank.open for bank in self.roster.banks.values())
+        return sum(table.open for table in self.roster.tables.values())
 
     def throw(self, die: Name, faces: object, *, model: str | None = None) -> Report:
         """Take one face, or several. If any is wrong, raise InputError and take none."""
-        thrown = listed(faces)
+        thrown = faces_in(faces)
         self.model_of(die, model).symbols(thrown)
         return self._apply_one(Throws(checked_name("die", die), thrown, model=model))
 
@@ -71,15 +71,15 @@ class Tracker:
             raise InputError(f"die {shown(name)} has throws already; a tally needs a new round.")
         if not hasattr(counts, "items") or hasattr(counts, "columns"):
             raise InputError("a tally gives each face's count, such as {1: 50, 6: 200}.")
-        bank = self.roster.bank_for(known, model)
-        totals = np.zeros(len(bank.model.faces), np.int64)
+        table = self.roster.table_for(known, model)
+        totals = np.zeros(len(table.model.faces), np.int64)
         for label, count in counts.items():
             if not isinstance(count, Real) or not 0 <= float(count) <= 1e12 or count % 1:
                 raise InputError("a count must be a whole number from 0 to a million million.")
-            [face] = listed([label])
-            if count or bank.model.faces.find(face) is None:
-                totals[bank.model.symbol(face)] += round(count)
-        bank.judge(self.roster.begin(name, known, bank).row, totals)
+            [face] = faces_in([label])
+            if count or table.model.faces.find(face) is None:
+                totals[table.model.symbol(face)] += round(count)
+        table.judge(self.roster.begin(name, known, table).row, totals)
         return self.report(name)
 
     def throw_arrays(
@@ -91,27 +91,27 @@ class Tracker:
         model's `faces`. All the dice named must follow that one model.
         """
         which, symbols = np.asarray(dice), np.asarray(faces)
-        bank, roster = self.roster.named(model), self.roster
+        table, roster = self.roster.named(model), self.roster
         if which.ndim != 1 or which.shape != symbols.shape:
             raise InputError("`dice` and `faces` must be flat arrays of the same length.")
         if not which.size:
             return []
         for what, values, size in (
             ("dice", which, len(names)),
-            ("faces", symbols, len(bank.model.faces)),
+            ("faces", symbols, len(table.model.faces)),
         ):
             if values.dtype.kind not in "iu" or values.min() < 0 or values.max() >= size:
                 raise InputError(f"`{what}` must hold places from 0 to {size - 1}.")
-        for place in np.flatnonzero(~bank.model.pmfs.any(axis=0)):
+        for place in np.flatnonzero(~table.model.pmfs.any(axis=0)):
             if place in symbols:
-                bank.model.symbol(bank.model.faces.names[place])
+                table.model.symbol(table.model.faces.names[place])
         rows = []
         for name in names:
             die = roster.dice.get(name)  # type: ignore[arg-type]
-            if die is None or not die.begun or die.bank is not bank:
-                die = self._begin(checked_name("die", name), bank, model)
+            if die is None or not die.begun or die.table is not table:
+                die = self._begin(checked_name("die", name), table, model)
             rows.append(die.row)
-        done = bank.advance(
+        done = table.advance(
             np.array(rows, np.uint32).take(which),
             symbols,
             trace=False,
@@ -136,11 +136,11 @@ class Tracker:
 
         `answered` holds, by die and transaction, the replies to resets that have taken effect.
         """
-        return Batch(self.roster, now, self._finished, answered or {}).run(commands)
+        return Applier(self.roster, now, self._finished, answered or {}).run(commands)
 
     def model_of(self, die: Name, model: str | None = None) -> Model:
         """The model that would take the die's next throw."""
-        return self.roster.bank_for(self.roster.dice.get(str(die)), model).model
+        return self.roster.table_for(self.roster.dice.get(str(die)), model).model
 
     def report(self, die: Name, *, detailed: bool = False) -> Report:
         """Where the die's round stands. `detailed` adds its alerts and each face's interval."""
@@ -156,8 +156,8 @@ class Tracker:
         while page := list(islice(names, 1_000)):
             made = {
                 report.die: report
-                for bank, rows in self.roster.by_bank(page)
-                for report in bank.reports(rows, detailed=detailed)
+                for table, rows in self.roster.by_table(page)
+                for report in table.reports(rows, detailed=detailed)
             }
             yield from (made[name] for name in page)
 
@@ -172,12 +172,12 @@ class Tracker:
         for reports in earlier.values():
             yield from reports
 
-    def _begin(self, name: str, bank: Bank, model: str | None) -> Die:
+    def _begin(self, name: str, table: DiceTable, model: str | None) -> Die:
         die = self.roster.dice.get(name)
-        own = die.bank if die and die.begun else self.roster.bank_for(die, model)
-        if own is not bank:
-            raise InputError(f"die {shown(name)} follows {own.model.name}, not {bank.model.name}.")
-        return self.roster.begin(name, die, bank)
+        own = die.table if die and die.begun else self.roster.table_for(die, model)
+        if own is not table:
+            raise InputError(f"die {shown(name)} follows {own.model.name}, not {table.model.name}.")
+        return self.roster.begin(name, die, table)
 
     def _apply_one(self, throws: Throws) -> Report:
         for refusal in self.apply([throws]).refusals:

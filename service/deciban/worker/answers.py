@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from deciban.inference.errors import shown
+from deciban.errors import shown
 from deciban.tracking.outcome import Outcome
 from deciban.worker.engine import Engine
 from deciban.worker.intake import Request

@@ -6,12 +6,12 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from deciban.tracking.reports import Alert, Receipt, Report
-from deciban.worker import wire
+from deciban.protocol import messages
+from deciban.protocol.reports import Alert, Receipt, Report
 from deciban.worker.answers import VERSION
 from deciban.worker.metrics import Metrics
 from deciban.worker.ownership import Owner
-from deciban.worker.speaker import Fault
+from deciban.worker.publisher import Fault
 
 Json = dict[str, Any]
 
@@ -28,24 +28,24 @@ class Channel(NamedTuple):
 
 
 MESSAGES: dict[str, Any] = {
-    "throws": wire.Throws | list[wire.Throws],
-    "dieThrows": wire.Face | wire.DieThrows | list[wire.Face | wire.DieThrows],
+    "throws": messages.Throws | list[messages.Throws],
+    "dieThrows": messages.Face | messages.DieThrows | list[messages.Face | messages.DieThrows],
     "report": Report,
     "alert": Alert,
     "metrics": Metrics,
-    "status": wire.Status,
+    "status": messages.Status,
     "error": Fault,
     "receipt": Receipt,
     "owner": Owner,
-    "pingRequest": wire.Exchange,
-    "pingReply": wire.PingReply,
-    "getRequest": wire.GetRequest,
-    "getReply": wire.GetReply,
-    "historyRequest": wire.HistoryRequest,
-    "historyReply": wire.HistoryReply,
-    "resetRequest": wire.ResetRequest,
-    "resetReply": wire.ResetReply,
-    "refused": wire.Refused,
+    "pingRequest": messages.Exchange,
+    "pingReply": messages.PingReply,
+    "getRequest": messages.GetRequest,
+    "getReply": messages.GetReply,
+    "historyRequest": messages.HistoryRequest,
+    "historyReply": messages.HistoryReply,
+    "resetRequest": messages.ResetRequest,
+    "resetReply": messages.ResetReply,
+    "refused": messages.Refused,
 }
 
 _VERBS = {
@@ -96,12 +96,14 @@ _PARAMETERS = {
 
 
 def document() -> Json:
-    payloads, schemas = msgspec.json.schema_components(MESSAGES.values(), ref_template=wire.SCHEMA)
-    messages: Json = {
+    payloads, schemas = msgspec.json.schema_components(
+        MESSAGES.values(), ref_template=messages.SCHEMA
+    )
+    described: Json = {
         name: {"payload": payload} for name, payload in zip(MESSAGES, payloads, strict=True)
     }
-    messages["status"]["contentType"] = "text/plain"
-    messages["cleared"] = {"contentType": "text/plain", "payload": {"type": "string", "const": ""}}
+    described["status"]["contentType"] = "text/plain"
+    described["cleared"] = {"contentType": "text/plain", "payload": {"type": "string", "const": ""}}
     return {
         "asyncapi": "3.0.0",
         "info": {
@@ -119,7 +121,7 @@ def document() -> Json:
         "operations": {name: _operation(name, channel) for name, channel in CHANNELS.items()},
         "components": {
             "parameters": _PARAMETERS,
-            "messages": messages,
+            "messages": described,
             "schemas": {name: _without_nulls(schema) for name, schema in schemas.items()},
         },
     }

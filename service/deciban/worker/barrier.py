@@ -13,8 +13,8 @@ import asyncio
 import contextlib
 import secrets
 
+from deciban.bus.codec import Message
 from deciban.bus.link import Link, Publication
-from deciban.bus.sieve import Message
 from deciban.worker.redelivery import MEMORY
 
 STRETCH, STRETCH_BATCHES = MEMORY * 2 // 5, 100

@@ -5,16 +5,15 @@ from typing import NamedTuple, Protocol
 
 import msgspec
 
-from deciban.bus.sieve import Message
-from deciban.inference.model import Model
+from deciban.bus.codec import Message
+from deciban.inference.models.model import Model
+from deciban.protocol.parsing import timestamp
+from deciban.protocol.reports import Event, Report, SentFile, Totals
+from deciban.storage.store import Letter
 from deciban.tracking.outcome import Cleared, Outcome
-from deciban.tracking.parsing import timestamp
-from deciban.tracking.reports import Event, Report, Totals
-from deciban.tracking.sources import SentFile
 from deciban.worker.intake import Delivery
 from deciban.worker.redelivery import Packets
 from deciban.worker.session import Session
-from deciban.worker.store import Letter
 
 HISTORY_PAGE = 500
 

@@ -4,10 +4,10 @@ import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable
 
+from deciban.bus.codec import Message
 from deciban.bus.link import Link, LinkDown
 from deciban.bus.quirks import Quirks
 from deciban.bus.running import together
-from deciban.bus.sieve import Message
 from deciban.worker.barrier import Barrier
 from deciban.worker.engine import Engine
 from deciban.worker.markers import GRACE, LONG_RUN, Markers

@@ -8,14 +8,14 @@ from urllib.parse import unquote
 
 import msgspec
 
+from deciban.bus.codec import Message
 from deciban.bus.quirks import Quirks
-from deciban.bus.sieve import Message
-from deciban.bus.topics import SAMPLE, Topics, overlap, without_overlap
-from deciban.inference.errors import InputError, shown
-from deciban.tracking import parsing
-from deciban.tracking.commands import Command, Reset, Throws, checked_name
-from deciban.tracking.devices import Input
-from deciban.tracking.reports import Totals
+from deciban.errors import InputError, shown
+from deciban.protocol import parsing
+from deciban.protocol.commands import Command, Reset, Throws, checked_name
+from deciban.protocol.inputs import Input
+from deciban.protocol.reports import Totals
+from deciban.protocol.topics import SAMPLE, Topics, overlap, without_overlap
 from deciban.worker.redelivery import Packets
 
 VERBS = ("ping", "get", "history", "reset")

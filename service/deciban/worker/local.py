@@ -7,22 +7,22 @@ from collections.abc import Sequence
 
 import msgspec
 
+from deciban.bus.codec import Message
 from deciban.bus.running import together
-from deciban.bus.sieve import Message
-from deciban.inference.model import Model
-from deciban.tracking.commands import Reset
+from deciban.inference.models.model import Model
+from deciban.protocol.commands import Reset
+from deciban.protocol.reports import Report, SentFile, Totals
+from deciban.storage.compaction import Compaction
+from deciban.storage.pruning import Retention, pause_for, pruned_pages
+from deciban.storage.store import Changes, Commit, Letter, Reader, Store
 from deciban.tracking.outcome import Cleared, Outcome
-from deciban.tracking.reports import Report, Totals
-from deciban.tracking.sources import FILE, SentFile, sent_files, wanted_apart
+from deciban.tracking.sources import FILE, sent_files, wanted_apart
 from deciban.tracking.tracker import Tracker
 from deciban.worker import ranking
 from deciban.worker.engine import HISTORY_PAGE, History, Tell, letter, stamped
 from deciban.worker.intake import Delivery
-from deciban.worker.pruning import Retention, pause_for, pruned_pages
 from deciban.worker.redelivery import Packets
 from deciban.worker.settings import MAX_DICE
-from deciban.worker.store import Changes, Commit, Letter, Reader, Store
-from deciban.worker.sweep import Sweep
 
 OUTBOX_PAGE = 500
 
@@ -31,7 +31,7 @@ def restore(reader: Reader, tracker: Tracker) -> int:
     """Load the stored dice. Returns how many copies were read."""
     roster, copies = tracker.roster, 0
     for model in reader.models():
-        roster.bank_of(model)
+        roster.table_of(model)
     dice, removed = roster.dice, set[str]()
     for changes in reader.changes():
         roster.load(
@@ -57,7 +57,9 @@ class LocalEngine:
         self.tracker = Tracker(*models, max_dice=max_dice)
         self._store = store
         self._retention = retention or Retention()
-        self._sweep = Sweep(self.tracker.roster, store.last_sweep(), restore(store, self.tracker))
+        self._compaction = Compaction(
+            self.tracker.roster, store.last_sweep(), restore(store, self.tracker)
+        )
         self._stored_models = {model.digest for model in store.models()}
         self._totals = store.totals()
         self._number = store.last_number()
@@ -101,7 +103,7 @@ class LocalEngine:
         commit.changes = Changes(list(outcome.removed), list(map(roster.save, outcome.changed)))
         commit.journal = outcome.journal
         commit.resets = outcome.transactions
-        self._sweep.extend(commit)
+        self._compaction.extend(commit)
         self._post(outcome, commit)
         self._write(commit)
         return outcome
@@ -122,7 +124,7 @@ class LocalEngine:
         return list(self.tracker.reports(known, detailed=detailed))
 
     async def model(self, digest: str) -> Model:
-        return self.tracker.roster.banks[digest].model
+        return self.tracker.roster.tables[digest].model
 
     async def files(self, die: str) -> list[SentFile]:
         within = self.tracker.roster.dice[die].sources
@@ -186,8 +188,8 @@ class LocalEngine:
         return {key: reply for key in keys if (reply := self._store.reset_reply(*key))}
 
     def _new_models(self) -> list[Model]:
-        banks = self.tracker.roster.banks
-        new = [bank.model for digest, bank in banks.items() if digest not in self._stored_models]
+        tables = self.tracker.roster.tables
+        new = [table.model for digest, table in tables.items() if digest not in self._stored_models]
         self._stored_models.update(model.digest for model in new)
         return new
 
@@ -210,9 +212,9 @@ class LocalEngine:
         while after:
             await asyncio.sleep(pause_for(after))
             open_rounds = {
-                name: die.bank.round(die.row)
+                name: die.table.round(die.row)
                 for name, die in self.tracker.roster.dice.items()
-                if die.bank.is_open(die.row)
+                if die.table.is_open(die.row)
             }
             before = time.time() - after
             pages = await asyncio.to_thread(pruned_pages, self._store.path, before, open_rounds)

@@ -13,9 +13,9 @@ import asyncio
 import contextlib
 import secrets
 
+from deciban.bus.codec import Message
 from deciban.bus.link import Link, LinkDown, Publication
-from deciban.bus.sieve import Message
-from deciban.bus.topics import overlap
+from deciban.protocol.topics import overlap
 from deciban.worker.engine import Engine
 
 GRACE = 2.0

@@ -5,7 +5,7 @@ from collections import deque
 
 import msgspec
 
-from deciban.tracking.reports import Totals
+from deciban.protocol.reports import Totals
 
 
 class Metrics(Totals, kw_only=True):

@@ -9,9 +9,9 @@ from urllib.parse import unquote
 import msgspec
 import structlog
 
+from deciban.bus.codec import Message
 from deciban.bus.connecting import connect, discard_session
 from deciban.bus.link import Link, Publication
-from deciban.bus.sieve import Message
 from deciban.errors import ServiceError
 from deciban.worker.engine import Engine
 from deciban.worker.redelivery import last_serial

@@ -7,8 +7,8 @@ from collections.abc import AsyncIterator
 import numpy as np
 
 from deciban.inference.arrays import Floats, Ints, Mask, State
-from deciban.inference.model import Model
-from deciban.inference.rule import OPEN, REJECT
+from deciban.inference.models.model import Model
+from deciban.inference.rules.base import OPEN, REJECT
 from deciban.tracking.roster import Roster
 
 PAGE_BYTES = 2**22
@@ -55,12 +55,12 @@ def count_verdicts(model: Model, outcomes: Ints) -> Counter[tuple[str, str]]:
 
 
 async def _pages(roster: Roster) -> AsyncIterator[tuple[Model, list[str], State]]:
-    for bank in list(roster.banks.values()):
-        size = max(1, PAGE_BYTES // bank.record.itemsize)
-        for start in range(0, len(bank.names), size):
-            names = bank.names[start : start + size]
+    for table in list(roster.tables.values()):
+        size = max(1, PAGE_BYTES // table.record.itemsize)
+        for start in range(0, len(table.names), size):
+            names = table.names[start : start + size]
             # A view, which a growing bank would leave dangling: use it before the next `await`.
-            yield bank.model, names, bank.records[start : start + len(names)]
+            yield table.model, names, table.records[start : start + len(names)]
             await asyncio.sleep(0)
 
 

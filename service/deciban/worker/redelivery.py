@@ -13,8 +13,8 @@ from collections.abc import Sequence
 
 import msgspec
 
+from deciban.bus.codec import Message
 from deciban.bus.quirks import Quirks
-from deciban.bus.sieve import Message
 from deciban.worker.session import Session
 
 MEMORY = 20_000

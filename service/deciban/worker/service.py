@@ -12,15 +12,15 @@ import msgspec
 import structlog
 
 from deciban.bus.broker import Broker
+from deciban.bus.client.requests import another_worker
 from deciban.bus.connecting import connect
 from deciban.bus.link import LinkDown, Publication
 from deciban.bus.quirks import check_hearing, probe
-from deciban.bus.requests import another_worker
 from deciban.bus.running import first, persist, stop, together
 from deciban.errors import ServiceError, StorageTrouble
-from deciban.tracking.devices import Input
+from deciban.protocol.inputs import Input
+from deciban.protocol.reports import Totals
 from deciban.tracking.outcome import Outcome
-from deciban.tracking.reports import Totals
 from deciban.worker.engine import Engine
 from deciban.worker.inlet import Inlet, Stranded
 from deciban.worker.intake import Delivery, Intake
@@ -28,7 +28,7 @@ from deciban.worker.markers import Markers
 from deciban.worker.metrics import Meter
 from deciban.worker.outlet import Outlet
 from deciban.worker.ownership import claim
-from deciban.worker.speaker import Speaker
+from deciban.worker.publisher import Publisher
 
 log = structlog.get_logger()
 
@@ -92,7 +92,7 @@ class Worker:
         if outcome.events:
             self.meter.decided(delivery.arrived)
             await asyncio.sleep(0)  # The outbox goes first: someone is waiting for a decision.
-        await self._speaker.respond(delivery, outcome)
+        await self._publisher.respond(delivery, outcome)
         for observe in self.observers:
             observe(outcome)
 
@@ -110,7 +110,7 @@ class Worker:
                 "Stop it, or choose another --prefix."
             )
         self._outlet = Outlet(self.broker, self._quirks, f"{self._markers}/scratch")
-        self._speaker = Speaker(self._topics, self._outlet, self.engine)
+        self._publisher = Publisher(self._topics, self._outlet, self.engine)
 
     async def _connect(self) -> None:
         engine, markers = self.engine, Markers(self.engine, self._markers)
@@ -140,7 +140,7 @@ class Worker:
         jobs = [inlet.run(self._filters, may_reconnect=not self._just_reconnected)]
         jobs += [self._consume(inlet), self._listen(inlet), self._announce(inlet)]
         if self._leads:
-            jobs += [self._speaker.empty_outbox(), self._beat(), self._speaker.show_progress()]
+            jobs += [self._publisher.empty_outbox(), self._beat(), self._publisher.show_progress()]
             jobs += [self.engine.maintain(self._tell)]
         serving = asyncio.ensure_future(together(*jobs))
         try:
@@ -166,7 +166,7 @@ class Worker:
             inlet.barrier.hear(messages)
             for ping in self.intake.read(messages).pings:
                 ping.catching_up = inlet.is_behind() or self.engine.is_behind()
-                await self._speaker.answer(ping, Outcome())
+                await self._publisher.answer(ping, Outcome())
 
     async def _announce(self, inlet: Inlet) -> None:
         link = self._outlet.link

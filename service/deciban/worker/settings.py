@@ -10,11 +10,11 @@ from typing import Annotated, Any, Literal, Self
 import msgspec
 
 from deciban.bus.broker import Broker
-from deciban.inference.errors import InputError, shown
-from deciban.inference.model import Model
-from deciban.inference.presets import NAMES, preset_name
-from deciban.tracking.devices import Input
-from deciban.worker.pruning import Retention
+from deciban.errors import InputError, shown
+from deciban.inference.models.model import Model
+from deciban.inference.models.presets import NAMES, preset_name
+from deciban.protocol.inputs import Input
+from deciban.storage.pruning import Retention
 
 MAX_DICE = 1_000_000
 

@@ -1,0 +1,188 @@
+"""The cluster's layout and models: setting them up, and reading them back."""
+
+import contextlib
+import secrets
+from collections.abc import Sequence
+from functools import partial
+from typing import Self
+
+import msgspec
+from nats.js import api
+
+from deciban.bus.running import together
+from deciban.cluster.presence import roll_call
+from deciban.cluster.records import FORMAT, Ledger, Page, Post, Pruned, Terms, unpack
+from deciban.cluster.streams import BUCKETS, Conflict, NotClustered, Stream, Streams
+from deciban.cluster.upgrading import upgrade
+from deciban.errors import InputError, ServiceError, shown
+from deciban.inference.models.model import Model
+from deciban.storage.pruning import Retention
+from deciban.storage.store import pack
+from deciban.tracking.tracker import Tracker
+
+PARTITIONS = 8
+ACK_WAIT = 4.0
+"""How long a silent worker holds up a partition."""
+HEADROOM = 4_096
+DAY = 86_400
+
+
+class Setup:
+    def __init__(self, streams: Streams, terms: Terms) -> None:
+        self.streams, self.terms = streams, terms
+        self._models: dict[str, Model] = {}
+
+    @classmethod
+    async def open(cls, streams: Streams, *, importing: bool = False) -> Self:
+        record = await streams.last("config", "layout")
+        if record is None:
+            raise ServiceError(
+                f"the cluster {streams.name} is not set up. Run: deciban cluster init"
+            )
+        terms = unpack(record.data, Terms)
+        if terms.format > FORMAT:
+            raise ServiceError(f"the cluster has format {terms.format}. Upgrade deciban.")
+        if terms.importing and not importing:
+            raise ServiceError("an import into this cluster is unfinished. Run it again.")
+        setup = cls(streams, terms)
+        if terms.format < FORMAT:
+            await upgrade(streams)
+            await setup._add_streams()
+            terms.format = FORMAT
+            await setup.save_terms()
+        return setup
+
+    @classmethod
+    async def create(
+        cls,
+        streams: Streams,
+        models: Sequence[Model],
+        replicas: int | None,
+        partitions: int | None,
+        *,
+        change_models: bool = False,
+        max_dice: int | None = None,
+        retention: Retention | None = None,
+    ) -> Self:
+        """Make whatever is missing. With the same arguments, a second call changes nothing."""
+        served = [model.digest for model in Tracker(*models).models]
+        try:
+            await _add(streams, "config", replicas or 3)
+        except NotClustered:
+            if replicas:
+                raise InputError("a lone NATS server keeps one replica.") from None
+            await _add(streams, "config", 1)
+        info = await streams.patiently(lambda: streams.js.stream_info(streams.stream("config")))
+        room = streams.client.max_payload - HEADROOM
+        copies = info.config.num_replicas or 1
+        fresh = Terms(FORMAT, secrets.token_hex(6), partitions or PARTITIONS, copies, room, served)
+        setup = cls(streams, fresh)
+        for model in models:
+            await setup.keep(model)
+        with contextlib.suppress(Conflict):
+            await streams.swap("config", "layout", pack(fresh), after=0)
+        setup = await cls.open(streams, importing=True)
+        terms = setup.terms
+        for name, asked in (("partitions", partitions), ("replicas", replicas)):
+            if asked not in (None, getattr(terms, name)):
+                raise InputError(
+                    f"the cluster has {getattr(terms, name)} {name}, which is for good."
+                )
+        if terms.served != served and not change_models:
+            raise InputError("the cluster has other models. To replace them, add --change-models.")
+        settled = served, max_dice, retention or Retention()
+        if (terms.served, terms.max_dice, terms.retention) != settled:
+            terms.served, terms.max_dice, terms.retention = settled
+            await setup.save_terms()
+        await setup._add_streams()
+        return setup
+
+    async def save_terms(self) -> None:
+        await self.streams.append("config", "layout", pack(self.terms))
+
+    async def keep(self, model: Model) -> None:
+        """Store a model's definition, before any die that follows it."""
+        if model.digest not in self._models:
+            text = msgspec.json.encode([model.name, model.definition])
+            await self.streams.append("config", f"model.{model.digest}", text)
+            self._models[model.digest] = model
+
+    async def model(self, digest: str) -> Model:
+        if digest not in self._models:
+            record = await self.streams.last("config", f"model.{digest}")
+            if record is None:
+                raise ServiceError(f"the cluster has no model {digest}.")
+            self._models[digest] = Model.from_dict(*msgspec.json.decode(record.data))
+        return self._models[digest]
+
+    async def served(self) -> list[Model]:
+        return [await self.model(digest) for digest in self.terms.served]
+
+    async def models(self) -> list[Model]:
+        """Every model that a die has followed, the served ones first."""
+        records = await self.streams.all("config", "model.*")
+        stored = [Model.from_dict(*msgspec.json.decode(record.data)) for record in records]
+        return list({model.digest: model for model in (*await self.served(), *stored)}.values())
+
+    async def posts(self) -> list[Post]:
+        return [unpack(each.data, Post) for each in await self.streams.all("config", "gateway.*")]
+
+    async def post(self, name: str) -> Post | None:
+        return next((post for post in await self.posts() if post.name == name), None)
+
+    async def retire(self, name: str) -> None:
+        post = await self.post(name)
+        if post is None:
+            raise InputError(f"there is no gateway {shown(name)}.")
+        if name in await roll_call(self.streams, "gateway"):
+            raise InputError(f"the gateway {name} is running. Stop it first.")
+        post.wanted, post.retired = [], True
+        await self.save_post(post)
+
+    async def save_post(self, post: Post) -> None:
+        await self.streams.append("config", f"gateway.{post.name}", pack(post))
+
+    async def pruned(self) -> Pruned:
+        record = await self.streams.last("config", "pruned")
+        return unpack(record.data, Pruned) if record else Pruned()
+
+    async def last_page(self, partition: int) -> tuple[int, Page]:
+        """The partition's latest result, and its sequence."""
+        record = await self.streams.last("results", partition)
+        return (record.seq, unpack(record.data, Page)) if record else (0, Page(partition, Ledger()))
+
+    async def _add_streams(self) -> None:
+        names: list[Stream] = ["dice", "batches", "results", "kept", "events", "packets", "aside"]
+        await together(*(_add(self.streams, name, self.terms.replicas) for name in names))
+        await together(*(_add_consumer(self.streams, n) for n in range(self.terms.partitions)))
+
+
+async def _add_consumer(streams: Streams, partition: int) -> None:
+    config = api.ConsumerConfig(
+        durable_name=f"p{partition}",
+        filter_subject=streams.subject("batches", partition),
+        ack_policy=api.AckPolicy.EXPLICIT,
+        ack_wait=ACK_WAIT,
+        max_ack_pending=1,  # Keeps a partition in order, whichever worker takes each batch.
+    )
+    await streams.patiently(partial(streams.js.add_consumer, streams.stream("batches"), config))
+
+
+async def _add(streams: Streams, stream: Stream, replicas: int) -> None:
+    if await streams.exists(stream):
+        return
+    if stream in BUCKETS:
+        bucket = api.KeyValueConfig(f"{streams.name}_{stream}", replicas=replicas, direct=True)
+        await streams.patiently(partial(streams.js.create_key_value, bucket))
+        return
+    queue = stream == "batches"
+    config = api.StreamConfig(
+        name=streams.stream(stream),
+        subjects=[streams.subject(stream, "*")],
+        num_replicas=replicas,
+        storage=api.StorageType.FILE,
+        retention=api.RetentionPolicy.WORK_QUEUE if queue else api.RetentionPolicy.LIMITS,
+        duplicate_window=DAY if stream == "events" else 120,
+        max_msgs_per_subject=256 if stream == "packets" else -1,
+    )
+    await streams.patiently(partial(streams.js.add_stream, config))

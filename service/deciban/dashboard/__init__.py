@@ -1,1 +1,0 @@
-"""The web page, the terminal view and the plots."""

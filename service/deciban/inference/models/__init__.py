@@ -1,0 +1,1 @@
+"""What a user declares: models, presets, and which of them are served."""

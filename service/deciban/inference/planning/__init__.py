@@ -1,0 +1,1 @@
+"""What a test will cost, and which die to throw next."""

@@ -1,0 +1,90 @@
+"""Exact error rates and stopping times for two hypotheses.
+
+After each throw, an open die's log-odds are one of few values, since the order of its throws does
+not matter. Pushing the probability of each value forward, and taking out what reaches a bound,
+gives the whole distribution of the decision and its throw (Aroian, "Sequential analysis, direct
+method", 1968). Wald's formulas ignore the overshoot, and put the tub's misses 46% too high.
+
+>>> from deciban import Model
+>>> model = Model.load("tub")
+>>> endings = exact_endings(model.rule, model.pmfs, model.pmfs)
+>>> round(float(endings[:, 1, REJECTED].sum()), 9)
+0.006792804
+"""
+
+import numpy as np
+
+from deciban.inference.arrays import Floats
+from deciban.inference.rules.base import SLACK
+from deciban.inference.rules.hypotheses import KnownBias
+
+ACCEPTED, REJECTED, UNDECIDED = range(3)
+
+TAIL = 1e-10
+"""The walk ends when no more than this is open, under every pmf."""
+DUST = 1e-17
+"""A value that is less likely than this under every pmf is dropped."""
+SAME = 1e-11
+"""Log-odds this close differ only by rounding."""
+
+MAX_CELLS = 4_000_000
+BUDGET = 500_000_000
+THROW_COST = 2_000
+"""numpy's overhead for each throw, in the cells that it could have handled in that time."""
+
+
+def exact_endings(rule: KnownBias, hypotheses: Floats, truths: Floats) -> Floats | None:
+    """By throw (from 1), truth and ending: the chance that a round ends there in that way.
+
+    None if the lattice grows too large. `truths` are pmfs, and must include the two `hypotheses`:
+    that keeps even a tiny error rate right to many digits.
+    """
+    steps, chances, outright = _classes(rule, hypotheses, truths)
+    odds = rule.prior_odds[1:]
+    mass: Floats = np.ones((len(truths), 1))
+    bounds = np.array([rule.lower + SLACK, rule.upper - SLACK])
+    endings: list[Floats] = []
+    work = 0
+    while (still_open := mass.sum(axis=1)).max() > TAIL:
+        cells = mass.size * len(steps)
+        work += cells + THROW_COST
+        if cells > MAX_CELLS or work > BUDGET:
+            return None
+        odds, mass = _merged(
+            np.add.outer(steps, odds).ravel(),
+            (chances[:, :, None] * mass[:, None, :]).reshape(len(truths), -1),
+        )
+        ending = still_open[:, None] * outright
+        endings.append(ending)
+        if len(endings) >= rule.min_throws:
+            low, high = odds.searchsorted(bounds)
+            ending[:, REJECTED] += mass[:, :low].sum(axis=1)
+            ending[:, ACCEPTED] += mass[:, high:].sum(axis=1)
+            odds, mass = odds[low:high], mass[:, low:high]
+        if len(endings) == rule.max_throws:
+            ending[:, UNDECIDED] = mass.sum(axis=1)
+            break
+        if len(odds) > 100:
+            kept = mass.max(axis=0) > DUST
+            odds, mass = odds[kept], mass.compress(kept, axis=1)
+    return np.array(endings)
+
+
+def _classes(rule: KnownBias, hypotheses: Floats, truths: Floats) -> tuple[Floats, Floats, Floats]:
+    """The distinct log ratios; each truth's chance of them; and its chance of each ending by a
+    face that one hypothesis forbids, which does not wait for `min_throws`."""
+    fair, loaded = hypotheses > 0
+    outright = np.zeros((len(truths), 3))
+    outright[:, ACCEPTED] = truths[:, loaded & ~fair].sum(axis=1)
+    outright[:, REJECTED] = truths[:, fair & ~loaded].sum(axis=1)
+    return *_merged(rule.alternatives[0, fair & loaded], truths[:, fair & loaded]), outright
+
+
+def _merged(odds: Floats, mass: Floats) -> tuple[Floats, Floats]:
+    """In rising order, with the mass of equal log-odds added up."""
+    order = odds.argsort(kind="stable")
+    odds = odds.take(order)
+    is_new = np.ones(len(odds), dtype=bool)
+    is_new[1:] = odds[1:] - odds[:-1] > SAME
+    (firsts,) = is_new.nonzero()
+    return odds.take(firsts), np.add.reduceat(mass.take(order, axis=1), firsts, axis=1)

@@ -1,0 +1,209 @@
+"""The price of a test before it starts: how rounds will end, and after how many throws."""
+
+import math
+from collections.abc import Mapping
+
+import msgspec
+import numpy as np
+
+from deciban.inference.arrays import Floats
+from deciban.inference.models.model import Model
+from deciban.inference.planning import lattice
+from deciban.inference.planning.estimates import Interval, mean_interval, rate_interval
+from deciban.inference.planning.search import Strategy
+from deciban.inference.planning.simulation import Rounds, least_work, play
+from deciban.inference.planning.thresholds import Cheapest
+from deciban.inference.planning.tubs import TubCost, hardest_die, simulate_tubs
+from deciban.inference.rules.base import INCONCLUSIVE, OPEN, REJECT
+from deciban.inference.rules.fit import UnknownBias
+from deciban.inference.rules.hypotheses import KnownBias
+
+PERCENTS = (50, 95, 99)
+BUDGET = 120e6
+SCOUTS = 20
+MOST_DICE = 100_000
+MOST_TUBS = 10_000
+
+
+class Forecast(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """How the rounds of dice that follow one pmf end."""
+
+    accept: float
+    reject: float
+    inconclusive: float
+    mean_throws: float
+    quantiles: dict[str, int]
+    verdicts: dict[str, float] | None = None
+    """With more than two hypotheses: the chance that each is the verdict."""
+    pmf: list[float] | None = None
+    """If the truth is not one of the model's hypotheses."""
+
+    # If simulated.
+    dice: int | None = None
+    intervals: dict[str, Interval] | None = None
+    open: float | None = None
+    """The share still undecided when the simulation gave up. The throws are then too low."""
+    cut_at: int | None = None
+    """The throw at which it gave up."""
+
+
+class Plan(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    model: str
+    exact: bool
+    """Whether `truths` are exact. Each of the tub's strategies says so for itself."""
+    truths: dict[str, Forecast]
+    dice: int | None = None
+    tub: dict[Strategy, TubCost] | None = None
+    cheapest: Cheapest | None = None
+    seed: int | None = None
+    """If anything was simulated."""
+
+
+def make_plan(
+    model: Model,
+    *,
+    given: Floats | None = None,
+    dice: int | None = None,
+    seed: int = 0,
+    cheapest: Cheapest | None = None,
+) -> Plan:
+    """A forecast for each truth and, with `dice`, for a tub. Its loaded die is `given`, if any."""
+    tub = simulate_tubs(model, dice, MOST_TUBS, seed=seed, loaded=given) if dice else None
+    truths = forecast(model, truths_of(model, given), seed=seed)
+    fair, *_, loaded = truths.values()
+    exact = fair.dice is None
+    if dice and tub and exact:
+        tub["serial"] = serial_cost(fair, loaded, dice)
+    return Plan(
+        model=model.name,
+        exact=exact,
+        truths=truths,
+        dice=dice,
+        tub=tub,
+        cheapest=cheapest,
+        seed=seed if tub or not exact else None,
+    )
+
+
+def truths_of(model: Model, given: Floats | None = None) -> dict[str, Floats]:
+    """The pmfs to plan for, by name. Unknown bias adds its hardest loaded die."""
+    truths = dict(zip(model.hypotheses, model.pmfs, strict=True))
+    hardest = hardest_die(model.rule) if isinstance(model.rule, UnknownBias) else None
+    for name, pmf in (("loaded", hardest), ("given", given)):
+        if pmf is not None:
+            while name in truths:
+                name += "'"
+            truths[name] = pmf
+    return truths
+
+
+def forecast(model: Model, truths: Mapping[str, Floats], *, seed: int = 0) -> dict[str, Forecast]:
+    """Exact for two hypotheses, unless their lattice is too large; otherwise simulated.
+
+    >>> model = Model.load("tub")
+    >>> fair = forecast(model, truths_of(model))["fair"]
+    >>> round(fair.mean_throws, 4), fair.quantiles
+    (34.3093, {'50': 29, '95': 78, '99': 113})
+    """
+    pmfs = np.array(list(truths.values()))
+    forecasts = _exact(model, pmfs) or [
+        _simulated(model, pmf, np.random.default_rng([seed, place]), BUDGET / max(len(pmfs), 3))
+        for place, pmf in enumerate(pmfs)
+    ]
+    return {
+        name: each if name in model.hypotheses else msgspec.structs.replace(each, pmf=pmf.tolist())
+        for name, pmf, each in zip(truths, pmfs, forecasts, strict=True)
+    }
+
+
+def serial_cost(fair: Forecast, loaded: Forecast, dice: int) -> TubCost:
+    """One serial pass over a tub, in closed form from the exact forecasts of its dice."""
+    reached = (1 - fair.accept) ** np.arange(dice)  # By k: k fair dice pass, none accepted.
+    missed = loaded.reject + loaded.inconclusive
+    # Fair die k comes before the loaded one, or after it, and is then reached only on a miss.
+    after = np.arange(1, dice) / dice
+    fair_tested = float(reached[:-1] @ (1 - after + after * missed))
+    loaded_tested = float(reached.mean())
+    wrong, used_up = fair_tested * fair.accept, float(reached[-1]) * missed
+    return TubCost(
+        failure=wrong + used_up,
+        wrong=wrong,
+        missed=used_up,
+        mean_throws=fair_tested * fair.mean_throws + loaded_tested * loaded.mean_throws,
+        mean_pickups=fair_tested + loaded_tested,
+        exact=True,
+    )
+
+
+def _exact(model: Model, pmfs: Floats) -> list[Forecast] | None:
+    if not isinstance(model.rule, KnownBias) or len(model.hypotheses) > 2:
+        return None
+    endings = lattice.exact_endings(model.rule, model.pmfs, np.vstack([model.pmfs, pmfs]))
+    if endings is None:
+        return None
+    forecasts = []
+    for own in endings.transpose(1, 0, 2)[2:]:
+        own = own / own.sum()
+        totals, stopping = own.sum(axis=0).clip(max=1).tolist(), own.sum(axis=1)
+        reached = stopping.cumsum().searchsorted(np.array(PERCENTS) / 100 - 1e-12) + 1
+        forecasts.append(
+            Forecast(
+                accept=totals[lattice.ACCEPTED],
+                reject=totals[lattice.REJECTED],
+                inconclusive=totals[lattice.UNDECIDED],
+                mean_throws=float(stopping @ np.arange(1, len(stopping) + 1)),
+                quantiles=dict(zip(map(str, PERCENTS), reached.tolist(), strict=True)),
+            )
+        )
+    return forecasts
+
+
+def _simulated(model: Model, pmf: Floats, random: np.random.Generator, budget: float) -> Forecast:
+    """A few scouts show how many dice the budget can pay for."""
+
+    def rounds_of(dice: int, limit: float) -> Rounds:
+        return play(model, pmf[None], np.zeros(dice, np.int64), random, budget=limit)
+
+    scouts = rounds_of(SCOUTS, budget)
+    affordable = math.floor(SCOUTS * budget / max(scouts.work, SCOUTS * least_work(model)))
+    if affordable <= 2 * SCOUTS:
+        return _measured(model, scouts)
+    return _measured(model, rounds_of(min(_round_down(affordable), MOST_DICE), 2 * budget))
+
+
+def _round_down(count: int) -> int:
+    unit = int(10 ** (len(str(count)) - 1))
+    return count // unit * unit
+
+
+def _measured(model: Model, rounds: Rounds) -> Forecast:
+    outcomes, throws = rounds.outcomes, rounds.throws
+    ends = {
+        "accept": outcomes > 0,
+        "reject": outcomes == REJECT,
+        "inconclusive": outcomes == INCONCLUSIVE,
+    }
+    verdicts = {
+        name: float(np.mean(outcomes == (place or REJECT)))
+        for place, name in enumerate(model.hypotheses)
+    }
+    # A die that is still open could yet end either way.
+    intervals = {
+        name: (rate_interval(hits)[0], rate_interval(hits | (outcomes == OPEN))[1])
+        for name, hits in ends.items()
+    }
+    if OPEN not in outcomes:
+        intervals["mean_throws"] = mean_interval(throws)
+    quantiles = np.percentile(throws, PERCENTS, method="inverted_cdf")
+    return Forecast(
+        accept=float(ends["accept"].mean()),
+        reject=float(ends["reject"].mean()),
+        inconclusive=float(ends["inconclusive"].mean()),
+        mean_throws=float(throws.mean()),
+        quantiles=dict(zip(map(str, PERCENTS), map(int, quantiles), strict=True)),
+        verdicts=verdicts if len(verdicts) > 2 else None,
+        dice=len(throws),
+        intervals=intervals,
+        open=float(np.mean(outcomes == OPEN)) or None,
+        cut_at=int(throws.max()) if OPEN in outcomes else None,
+    )

@@ -1,0 +1,65 @@
+"""Prints a replay's reports: as text for people, as JSON Lines, or as CSV."""
+
+import csv
+import io
+import sys
+from collections.abc import Iterable, Mapping
+from typing import Literal
+
+import msgspec
+
+from deciban.inference.models.model import Model
+from deciban.present.report_text import faces_most_off, more_throws
+from deciban.present.summary import summarise
+from deciban.present.terminal import print_json, printable
+from deciban.protocol.reports import Report
+
+_NESTED = {"counts": "count", "posteriors": "posterior", "utilities": "utility"}
+
+
+def print_reports(
+    reports: Iterable[Report], models: Mapping[str, Model], form: Literal["text", "json", "csv"]
+) -> None:
+    """`models` are by digest."""
+    if form == "json":
+        print_json(reports)
+    elif form == "csv":
+        _print_csv([_flat(report, models[report.model_digest]) for report in reports])
+    else:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        print(summarise(list(reports), models))
+
+
+def _flat(report: Report, model: Model) -> dict[str, object]:
+    fields = msgspec.to_builtins(report)
+    row = {name: value for name, value in fields.items() if not isinstance(value, dict)}
+    row["alerts"] = "; ".join(f"{each.kind} at {each.throw}" for each in report.alerts or ())
+    row["more_throws"] = more_throws(report, model) if report.decision == "open" else None
+    worst = faces_most_off(report, model)[0]
+    row |= {"most_off_face": worst.name, "most_off_fair": round(worst.fair, 6)}
+    row |= {f"most_off_{end}": value for end, value in msgspec.to_builtins(worst.seen).items()}
+    for field, prefix in _NESTED.items():
+        row |= {f"{prefix}_{name}": value for name, value in fields.get(field, {}).items()}
+    return row
+
+
+def _print_csv(rows: list[dict[str, object]]) -> None:
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    names.sort(key=lambda name: name.startswith("count_"))
+    table = io.StringIO()
+    writer = csv.writer(table, lineterminator="\n", quoting=csv.QUOTE_MINIMAL)
+    writer.writerow(map(_inert, names))
+    writer.writerows([_inert(row.get(name)) for name in names] for row in rows)
+    text = table.getvalue()
+    # Without a byte order mark, Excel takes UTF-8 for a code page.
+    sys.stdout.buffer.write(text.encode("ascii" if text.isascii() else "utf-8-sig"))
+    sys.stdout.buffer.flush()
+
+
+def _inert(value: object) -> object:
+    """Text that a spreadsheet would run as a formula gets the apostrophe that keeps it text."""
+    if not isinstance(value, str):
+        return value
+    text = printable(value)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

@@ -1,0 +1,123 @@
+"""Many reports in plain words: the answer, then a table with the strongest evidence on top."""
+
+import math
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from decimal import Decimal
+
+from deciban.files.input_file import listed
+from deciban.inference.models.model import Model
+from deciban.present.report_text import (
+    counted,
+    describe,
+    faces_most_off,
+    more_throws,
+    title,
+    wrapped,
+)
+from deciban.present.terminal import printable
+from deciban.protocol.reports import Report
+
+FEW = 3
+"""Up to this many rounds are each described in full."""
+ROWS = 100
+
+
+def summarise(reports: Sequence[Report], models: Mapping[str, Model]) -> str:
+    """`models` are by digest."""
+    if len(reports) < 2:
+        return "".join(describe(report, models[report.model_digest]) for report in reports)
+    one_die = len({report.die for report in reports}) == 1  # Its rounds read best in order.
+    ranked = reports if one_die else sorted(reports, key=_evidence)
+    lines = [line for text in _answer(ranked, models) for line in wrapped(text, indent="")]
+    if len(ranked) <= FEW:
+        details = (describe(report, models[report.model_digest]) for report in ranked)
+        return "\n\n".join(["\n".join(lines), *details])
+
+    urgent = sorted(range(len(ranked)), key=lambda at: (ranked[at].code < 1, not ranked[at].alerts))
+    rows = [_row(ranked[at], models[ranked[at].model_digest]) for at in sorted(urgent[:ROWS])]
+    lines += ["", *_table(rows)]
+    if len(ranked) > ROWS:
+        lines.append(f"... and {len(ranked) - ROWS:,} more. --csv and --json give them all.")
+    if any(row["more throws"] for row in rows):
+        lines += ["", "More throws: about how many it would take to clear the die, if it is fair."]
+    return "\n".join(lines)
+
+
+def _evidence(report: Report) -> tuple[int, float]:
+    """Log-odds freeze at the bound, so among the accepted, the sooner the stronger."""
+    return -report.code, report.throws if report.code == 1 else report.upper - report.log_odds
+
+
+def _answer(ranked: Sequence[Report], models: Mapping[str, Model]) -> Iterator[str]:
+    dice = len({report.die for report in ranked})
+    everything = f"{len(ranked):,} {'dice' if dice == len(ranked) else 'rounds'}"
+    accepted = [report for report in ranked if report.code == 1]
+    others = [report for report in ranked if report.code != 1]
+    for verdict in dict.fromkeys(report.verdict for report in accepted):
+        found = [report for report in accepted if report.verdict == verdict]
+        names = [title(each) if dice > 1 else f"round {each.round:,}" for each in found]
+        yield f"{_are(len(names), f' of {everything}')} {verdict}: {listed(names, 12)}."
+    if others:
+        whom = f"the other {len(others):,}" if accepted else f"any of the {everything}"
+        verdicts = Counter(report.verdict for report in others)
+        parts = (f"{_are(count)} {verdict}" for verdict, count in verdicts.items())
+        yield f"No proof against {whom}: {listed(parts)}."
+    alarms = sum(_false_alarm(report, models[report.model_digest]) for report in ranked)
+    shown = format(Decimal(f"{alarms:.2g}"), ",f")
+    yield f"Among {everything} with nothing wrong, expect at most {shown} false alarms on average."
+    if kinds := Counter(alert.kind for report in ranked for alert in report.alerts or ()):
+        parts = (f"{count:,} {kind} ({_MEANINGS[kind]})" for kind, count in kinds.items())
+        yield f"{counted(kinds.total(), 'alert')}: {listed(parts)}."
+
+
+_MEANINGS = {
+    "changed": "cleared, but biased since",
+    "stuck": "one face too many times running",
+    "dependent": "throws are not independent, so the error rates do not hold",
+}
+
+
+def _are(count: int, of: str = "") -> str:
+    return f"{count:,}{of} {'is' if count == 1 else 'are'}"
+
+
+def _false_alarm(report: Report, model: Model) -> float:
+    """Ville's bound on the chance that a fair die's log-odds ever climb to the upper bound."""
+    prior_odds = model.priors[1:].sum() / model.priors[0] if len(model.priors) > 1 else 1.0
+    return min(1.0, float(prior_odds) * math.exp(-report.upper))
+
+
+def _row(report: Report, model: Model) -> dict[str, str]:
+    worst = faces_most_off(report, model)[0]
+    more = more_throws(report, model) if report.decision == "open" else None
+    bias = f"{worst.name}: {worst.seen.share:.1%} (fair {worst.fair:.1%})"
+    return {
+        "die": title(report),
+        "model": report.model,
+        "verdict": "inconclusive" if report.decision == "inconclusive" else report.verdict,
+        "at throw": f"{report.throws:,}" if report.decision != "open" else "",
+        "throws": f"{report.throws + report.late:,}",
+        "face most off": bias if report.throws else "",
+        "more throws": f"{more:,}" if more else "",
+        "likeliest": report.map or "",
+        "action": report.action or "",
+        "alerts": ", ".join(f"{each.kind} at {each.throw:,}" for each in report.alerts or ()),
+    }
+
+
+def _table(rows: Sequence[Mapping[str, str]]) -> Iterator[str]:
+    """Without the columns that are empty. Numbers go to the right."""
+    columns = []
+    for name in rows[0]:
+        cells = [name, *(printable(row[name]) for row in rows)]
+        if any(cells[1:]):
+            width = max(map(_width, cells))
+            pad = str.rjust if "throw" in name else str.ljust
+            columns.append([pad(cell, width + len(cell) - _width(cell)) for cell in cells])
+    return ("  ".join(cells).rstrip() for cells in zip(*columns, strict=True))
+
+
+def _width(text: str) -> int:
+    return len(text) + sum(unicodedata.east_asian_width(letter) in "WF" for letter in text)

@@ -1,0 +1,46 @@
+"""The path of one round's log-odds, in bounded memory."""
+
+from typing import Self
+
+import msgspec
+
+from deciban.inference.models.model import Model
+from deciban.protocol.reports import Decision, Report
+
+MAX_POINTS = 240
+
+
+class Walk(msgspec.Struct):
+    """It always keeps its first point and its latest. A long one keeps every `stride`th between."""
+
+    die: str
+    round: int
+    model_digest: str
+    throws: list[int]
+    log_odds: list[float]
+    decision: Decision = "open"
+    verdict: str = "undecided"
+    stride: int = 1
+
+    @classmethod
+    def begin(cls, die: str, round: int, model: Model) -> Self:
+        return cls(die, round, model.digest, [0], [model.prior_log_odds])
+
+    def step(self, throws: int, log_odds: float) -> None:
+        if throws < self.throws[-1]:
+            return
+        too_close = len(self.throws) > 1 and self.throws[-1] - self.throws[-2] < self.stride
+        if too_close or throws == self.throws[-1]:  # A reading of evidence takes no throw.
+            self.throws.pop()
+            self.log_odds.pop()
+        self.throws.append(throws)
+        self.log_odds.append(log_odds)
+        if len(self.throws) > MAX_POINTS:
+            del self.throws[1:-1:2], self.log_odds[1:-1:2]
+            self.stride = max(2 * self.stride, throws // MAX_POINTS)
+
+    def reach(self, report: Report) -> None:
+        """Go on to where a report says that the round stands."""
+        if self.decision == "open":
+            self.step(report.throws, report.log_odds)
+            self.decision, self.verdict = report.decision, report.verdict

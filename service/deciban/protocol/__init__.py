@@ -1,0 +1,1 @@
+"""The messages and topics, and how they become commands."""

@@ -1,0 +1,1 @@
+"""The state file of a single worker."""

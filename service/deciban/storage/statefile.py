@@ -1,0 +1,213 @@
+"""The state file as a file: its format, creating it, checking it, locking it and copying it."""
+
+import contextlib
+import secrets
+import sqlite3
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from urllib.parse import quote
+
+import msgspec
+import platformdirs
+
+from deciban.bus.broker import Broker
+from deciban.errors import InputError, ServiceError, StorageTrouble
+from deciban.worker.session import Session
+
+FORMAT = 2
+APPLICATION = int.from_bytes(b"dBan")
+
+_SINCE_2 = """
+CREATE TABLE resets (
+    die TEXT, request TEXT, reply BLOB NOT NULL, time REAL NOT NULL, PRIMARY KEY (die, request)
+) WITHOUT ROWID;
+CREATE TABLE sources (
+    die TEXT, source TEXT, seen BLOB NOT NULL, PRIMARY KEY (die, source)
+) WITHOUT ROWID;
+"""
+SCHEMA = f"""
+PRAGMA application_id = {APPLICATION};
+PRAGMA user_version = {FORMAT};
+BEGIN;
+CREATE TABLE settings (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
+CREATE TABLE models (digest TEXT PRIMARY KEY, name TEXT NOT NULL, definition BLOB NOT NULL);
+CREATE TABLE dice (id INTEGER PRIMARY KEY, sweep INTEGER NOT NULL, changes BLOB NOT NULL);
+CREATE TABLE journal (id INTEGER PRIMARY KEY, time REAL NOT NULL, entries BLOB NOT NULL);
+CREATE TABLE history (number INTEGER PRIMARY KEY, payload BLOB NOT NULL);
+CREATE TABLE outbox (id INTEGER PRIMARY KEY AUTOINCREMENT, kind TEXT, die TEXT, payload BLOB);
+CREATE TABLE packets (count INTEGER PRIMARY KEY, packets BLOB NOT NULL);
+{_SINCE_2}
+COMMIT;
+"""
+_HOLD = "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE; COMMIT"
+_FROM_1 = f"""
+BEGIN;
+ALTER TABLE resets RENAME TO former;
+{_SINCE_2}
+INSERT INTO resets SELECT json_extract(CAST(reply AS TEXT), '$.die') AS die, request, reply,
+    strftime('%s') FROM former WHERE die IS NOT NULL;
+DROP TABLE former;
+INSERT INTO settings SELECT 'session', json_object('holder', value, 'client_id', value, 'filters',
+    json(ifnull((SELECT CAST(value AS TEXT) FROM settings WHERE name = 'filters'), '[]')))
+    FROM settings WHERE name = 'client_id';
+DELETE FROM settings WHERE name IN ('client_id', 'filters');
+PRAGMA user_version = 2;
+COMMIT;
+"""
+
+
+def default_path(broker: Broker) -> Path:
+    host = "localhost" if broker.host in ("127.0.0.1", "::1") else broker.host
+    name = "_".join(quote(str(part), safe="") for part in (host, broker.port, broker.topics.prefix))
+    return platformdirs.user_state_path("deciban") / f"{name}.db"
+
+
+@contextlib.contextmanager
+def explained(path: Path) -> Iterator[None]:
+    """Turns SQLite's errors into ones that name the file."""
+    try:
+        yield
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorcode & 0xFF == sqlite3.SQLITE_ERROR:
+            raise damaged(path, error) from None
+        raise StorageTrouble(f"cannot use the state file {path}: {error}.") from None
+    except sqlite3.DatabaseError as error:
+        raise damaged(path, error) from None
+
+
+def damaged(path: Path, cause: object) -> ServiceError:
+    return ServiceError(
+        f"the state file {path} is damaged ({cause}), and has been left as it is. "
+        "Start from a backup, or move it away to start from nothing."
+    )
+
+
+def lock(path: Path) -> sqlite3.Connection:
+    """Held until closed, or until the process dies. Readers of the state file are not kept out."""
+    with explained(path):
+        holder = sqlite3.connect(f"{path.resolve()}.lock", timeout=0.5, isolation_level=None)
+        try:
+            holder.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+        except sqlite3.OperationalError as error:
+            holder.close()
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                raise
+            raise ServiceError(f"another worker is using the state file {path}.") from None
+    return holder
+
+
+def in_use(path: Path) -> bool:
+    try:
+        lock(path).close()
+    except ServiceError:
+        return True
+    return False
+
+
+def open_for_reading(path: Path) -> sqlite3.Connection:
+    """Works beside a running worker, and never changes the file."""
+    if not path.is_file():
+        raise InputError(f"there is no state file {path}. Name it with --state.")
+    with explained(path):
+        database = sqlite3.connect(
+            f"{path.resolve().as_uri()}?mode=ro", uri=True, isolation_level=None
+        )
+        try:
+            [(application,)] = database.execute("PRAGMA application_id")
+            [(version,)] = database.execute("PRAGMA user_version")
+            if application != APPLICATION:
+                raise damaged(path, "it is empty, or another program's")
+            if version > FORMAT:
+                raise ServiceError(f"the state file {path} has format {version}. Upgrade deciban.")
+        except BaseException:
+            database.close()
+            raise
+    return database
+
+
+def open_for_writing(path: Path) -> sqlite3.Connection:
+    """For the holder of the lock. Creates the file if it is absent, and checks it if not."""
+    with explained(path):
+        if not path.exists():
+            with _drafting(path) as draft:
+                draft.executescript(SCHEMA)
+                _put_session(draft, Session.new())
+        with contextlib.closing(open_for_reading(path)) as reader:
+            [(verdict,)] = reader.execute("PRAGMA quick_check(1)")
+        if verdict != "ok":
+            raise damaged(path, verdict.splitlines()[-1])
+        database = sqlite3.connect(path, isolation_level=None)
+        database.executescript(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;"
+            "PRAGMA secure_delete = OFF; PRAGMA journal_size_limit = 67108864"
+        )
+        _upgrade(database)
+    return database
+
+
+def back_up(path: Path, copy: Path) -> None:
+    """A consistent copy of a state file, in use or not.
+
+    The copy has no `log`, so a worker started on it begins a new one. Otherwise it would give the
+    ids of decisions made after the backup to different decisions.
+    """
+    if copy.exists():
+        raise InputError(f"{copy} exists already. Choose a new name for the backup.")
+    with (
+        contextlib.closing(open_for_reading(path)) as original,
+        explained(copy),
+        _drafting(copy) as draft,
+    ):
+        original.execute("BEGIN").execute("SELECT count(*) FROM settings")  # One moment of it.
+        original.backup(draft, pages=10_000, progress=lambda *_: None)  # Ctrl-C gets its turn.
+        draft.execute("PRAGMA journal_mode = OFF")
+        _upgrade(draft)
+        [(stored,)] = draft.execute("SELECT value FROM settings WHERE name = 'session'")
+        session = msgspec.json.decode(stored, type=Session)
+        # The original goes on, and takes the markers and the packets that this one would expect.
+        _put_session(draft, Session(session.holder, session.client_id, session.filters))
+        draft.executescript("DELETE FROM settings WHERE name = 'log'; DELETE FROM packets")
+
+
+def _upgrade(database: sqlite3.Connection) -> None:
+    """One transaction, so a crash leaves the file whole in one format or the other."""
+    [(version,)] = database.execute("PRAGMA user_version")
+    if version == 1:
+        database.executescript(_FROM_1)
+
+
+def _put_session(database: sqlite3.Connection, session: Session) -> None:
+    database.execute("REPLACE INTO settings VALUES ('session', ?)", [msgspec.json.encode(session)])
+
+
+@contextlib.contextmanager
+def _drafting(path: Path) -> Iterator[sqlite3.Connection]:
+    """A new database that takes its name only when whole, so that a crash leaves no half of one."""
+    _remove_abandoned_drafts(path.parent)
+    draft = path.with_name(f"{path.name}.{secrets.token_hex(4)}.draft")
+    try:
+        draft.touch(0o600)
+        with contextlib.closing(sqlite3.connect(draft, isolation_level=None)) as database:
+            database.executescript(_HOLD)
+            yield database
+        for stale in ("-wal", "-shm"):  # Left by a file of this name that the user has removed.
+            Path(f"{path}{stale}").unlink(missing_ok=True)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _remove_abandoned_drafts(folder: Path) -> None:
+    """A draft that is being written is locked; one that is not was left by a killed process."""
+    for draft in folder.glob(f"*.{'[0-9a-f]' * 8}.draft"):
+        with contextlib.suppress(OSError, sqlite3.Error):
+            if time.time() - draft.stat().st_mtime < 1:  # It may be about to take its name.
+                continue
+            with contextlib.closing(sqlite3.connect(draft, timeout=0)) as database:
+                try:
+                    database.executescript(_HOLD)
+                except sqlite3.DatabaseError as error:  # Half a database is no database.
+                    if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
+                        continue
+            draft.unlink()

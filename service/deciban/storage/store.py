@@ -1,0 +1,236 @@
+"""What is in the state file. Each commit is one transaction, and only appends.
+
+Updating a row for each die would rewrite a page for each die. So a commit appends one row with
+the dice that changed, and the newest copy of a die wins. To keep old rows from piling up, a commit
+also carries a share of a *sweep* through all the dice; when a sweep ends, the older rows go.
+"""
+
+import contextlib
+import functools
+import secrets
+import sqlite3
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+
+from deciban.inference.models.model import Model
+from deciban.protocol.parsing import timestamp
+from deciban.protocol.reports import Totals
+from deciban.storage import statefile
+from deciban.storage.spool import Spool
+from deciban.tracking.outcome import Entry
+from deciban.tracking.roster import Apart, SavedDie
+from deciban.worker.redelivery import MEMORY, Packets
+from deciban.worker.session import Session
+
+pack = msgspec.msgpack.Encoder().encode
+_decoder = functools.cache(msgspec.msgpack.Decoder)
+
+_JOURNAL = "SELECT entries FROM journal ORDER BY id"
+
+
+class Letter(NamedTuple):
+    """An entry of the outbox. An empty payload clears a retained decision."""
+
+    kind: str
+    die: str
+    payload: bytes
+
+
+class Changes(msgspec.Struct, array_like=True):
+    removed: list[str] = []
+    saved: list[SavedDie] = []
+
+
+@dataclass
+class Commit:
+    time: float = 0.0
+    settings: dict[str, Any] = field(default_factory=dict)
+    models: list[Model] = field(default_factory=list)
+    changes: Changes = field(default_factory=Changes)
+    sweep: int = 0
+    ends_sweep: bool = False
+    journal: list[Entry] = field(default_factory=list)
+    history: list[tuple[int, bytes]] = field(default_factory=list)
+    outbox: list[Letter] = field(default_factory=list)
+    delivered: int = 0
+    """The outbox's entries up to this one have reached the broker."""
+    packets: Packets | None = None
+    resets: dict[tuple[str, str], bytes] = field(default_factory=dict)
+    apart: Apart = field(default_factory=dict)
+
+
+class Reader:
+    """Reads a state file, beside a running worker if need be."""
+
+    def __init__(self, path: Path, database: sqlite3.Connection) -> None:
+        self.path, self._database = path, database
+
+    @classmethod
+    @contextlib.contextmanager
+    def snapshot(cls, path: Path) -> Iterator["Reader"]:
+        with contextlib.closing(statefile.open_for_reading(path)) as database:
+            database.execute("BEGIN")
+            yield Reader(path, database)
+
+    def setting(self, name: str) -> Any:
+        return next(self._rows("SELECT value FROM settings WHERE name = ?", name), [None])[0]
+
+    def totals(self) -> Totals:
+        return msgspec.json.decode(self.setting("totals") or b"{}", type=Totals)
+
+    def session(self) -> Session:
+        return msgspec.json.decode(self.setting("session"), type=Session)
+
+    def models(self) -> list[Model]:
+        rows = self._rows("SELECT name, definition FROM models ORDER BY rowid")
+        return [Model.from_dict(name, msgspec.json.decode(text)) for name, text in rows]
+
+    def changes(self) -> Iterator[Changes]:
+        """Newest first. Within one commit, a die is saved after it is removed."""
+        return self._decoded(Changes, "SELECT changes FROM dice ORDER BY id DESC")
+
+    def last_sweep(self) -> int:
+        return int(next(self._rows("SELECT sweep FROM dice ORDER BY id DESC LIMIT 1"), [0])[0])
+
+    def journal(self) -> Iterator[Entry]:
+        for entries in self._decoded(list[Entry], _JOURNAL):
+            yield from entries
+
+    def copy_of_journal(self) -> Iterator[Entry]:
+        """The journal, from a temporary file: a slow reader need not hold up a snapshot."""
+        spool = Spool()
+        for (page,) in self._rows(_JOURNAL):
+            spool.add(page)
+        return (entry for page in spool for entry in self._decode(page, list[Entry]))
+
+    def journal_pages(self) -> Iterator[tuple[int, float, list[Entry]]]:
+        """Each commit's id, time and entries."""
+        decode = msgspec.msgpack.Decoder(list[Entry]).decode
+        for page, time, entries in self._rows("SELECT id, time, entries FROM journal ORDER BY id"):
+            yield page, time, decode(entries)
+
+    def history(self, after: int, limit: int) -> list[bytes]:
+        query = "SELECT payload FROM history WHERE number > ? ORDER BY number LIMIT ?"
+        return [payload for (payload,) in self._rows(query, after, limit)]
+
+    def last_number(self) -> int:
+        return int(next(self._rows("SELECT max(number) FROM history"))[0] or self.pruned())
+
+    def pruned(self) -> int:
+        """The history is gone up to this number."""
+        return int(self.setting("pruned") or 0)
+
+    def outbox(self, after: int, limit: int) -> list[tuple[int, Letter]]:
+        query = "SELECT id, kind, die, payload FROM outbox WHERE id > ? ORDER BY id LIMIT ?"
+        return [(place, Letter(*letter)) for place, *letter in self._rows(query, after, limit)]
+
+    def packets(self) -> list[Packets]:
+        return list(self._decoded(Packets, "SELECT packets FROM packets ORDER BY count"))
+
+    def resets(self) -> Iterator[tuple[str, str, bytes]]:
+        return self._rows("SELECT die, request, reply FROM resets ORDER BY time")
+
+    def reset_reply(self, die: str, request: str) -> bytes | None:
+        query = "SELECT reply FROM resets WHERE die = ? AND request = ?"
+        return next(self._rows(query, die, request), [None])[0]
+
+    def source(self, die: str, source: str) -> bytes | None:
+        query = "SELECT seen FROM sources WHERE die = ? AND source = ?"
+        return next(self._rows(query, die, source), [None])[0]
+
+    def sources(self, die: str, beginning: str = "") -> dict[str, bytes]:
+        """The sources that are kept apart from a die."""
+        query = "SELECT source, seen FROM sources WHERE die = ? AND source GLOB ?"
+        return dict(self._rows(query, die, f"{beginning}*"))
+
+    def _rows(self, query: str, *values: object) -> Iterator[Any]:
+        with statefile.explained(self.path):
+            yield from self._database.execute(query, values)
+
+    def _decoded(self, kind: Any, query: str) -> Iterator[Any]:
+        return (self._decode(packed, kind) for (packed,) in self._rows(query))
+
+    def _decode(self, packed: bytes, kind: Any) -> Any:
+        try:
+            return _decoder(kind).decode(packed)
+        except (msgspec.DecodeError, UnicodeError) as error:
+            raise statefile.damaged(self.path, error) from None
+
+
+class Store(Reader):
+    """The state file of the one worker that may write it."""
+
+    def __init__(self, path: Path) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self._lock = statefile.lock(path)
+        try:
+            super().__init__(path, statefile.open_for_writing(path))
+            if self.setting("log") is None:
+                self.write(Commit(settings={"log": secrets.token_hex(6)}))
+        except BaseException:
+            self._lock.close()
+            raise
+
+    def close(self) -> None:
+        self._database.close()
+        self._lock.close()
+
+    def write(self, commit: Commit) -> None:
+        """All of it, on the disk, or none of it."""
+        with self._transaction() as database:
+            run, run_many = database.execute, database.executemany
+            run_many("REPLACE INTO settings VALUES (?, ?)", commit.settings.items())
+            for model in commit.models:
+                row = model.digest, model.name, msgspec.json.encode(model.definition)
+                run("INSERT OR IGNORE INTO models VALUES (?, ?, ?)", row)
+            if commit.changes.saved or commit.changes.removed:
+                run("INSERT INTO dice VALUES (NULL, ?, ?)", (commit.sweep, pack(commit.changes)))
+            if commit.ends_sweep:
+                run("DELETE FROM dice WHERE sweep < ?", (commit.sweep,))
+            if commit.journal:
+                run("INSERT INTO journal VALUES (NULL, ?, ?)", (commit.time, pack(commit.journal)))
+            run_many("INSERT INTO history VALUES (?, ?)", commit.history)
+            run_many("INSERT INTO outbox VALUES (NULL, ?, ?, ?)", commit.outbox)
+            for key, reply in commit.resets.items():
+                run("INSERT INTO resets VALUES (?, ?, ?, ?)", (*key, reply, commit.time))
+            for die in commit.changes.removed:
+                run("DELETE FROM sources WHERE die = ?", (die,))
+            for die, sources in commit.apart.items():
+                run_many(
+                    "REPLACE INTO sources VALUES (?, ?, ?)", [(die, *s) for s in sources.items()]
+                )
+            run("DELETE FROM outbox WHERE id <= ?", (commit.delivered,))
+            if (packets := commit.packets) and packets.ids:
+                run("INSERT INTO packets VALUES (?, ?)", (packets.count, pack(packets)))
+                run("DELETE FROM packets WHERE count <= ?", (packets.count - MEMORY,))
+
+    def prune_history(self, before: float) -> bool:
+        """Drop some of the events and resets from before a time. Returns whether it found any."""
+        old = """SELECT max(number) FROM (SELECT * FROM history ORDER BY number LIMIT 5000)
+            WHERE json_extract(CAST(payload AS TEXT), '$.time') < ?"""
+        with self._transaction() as database:
+            database.execute("DELETE FROM resets WHERE time < ?", (before,))
+            [(last,)] = database.execute(old, (timestamp(before),))
+            if last:
+                database.execute("DELETE FROM history WHERE number <= ?", (last,))
+                database.execute("REPLACE INTO settings VALUES ('pruned', ?)", (last,))
+        return bool(last)
+
+    def rewrite_journal(self, pages: dict[int, bytes]) -> None:
+        """Replace the entries of some commits, or with none remove them."""
+        with self._transaction() as database:
+            for page, entries in pages.items():
+                if not entries:
+                    database.execute("DELETE FROM journal WHERE id = ?", (page,))
+                else:
+                    database.execute("UPDATE journal SET entries = ? WHERE id = ?", (entries, page))
+
+    @contextlib.contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        with statefile.explained(self.path), self._database as database:
+            database.execute("BEGIN IMMEDIATE")
+            yield database

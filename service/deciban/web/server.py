@@ -1,0 +1,125 @@
+"""The HTTP server: the page, its data, and what monitoring asks for. Nothing here changes a die."""
+
+import contextlib
+import dataclasses
+import logging
+import os
+from collections.abc import AsyncIterator, Awaitable
+from importlib.resources import files
+from pathlib import PurePath
+
+import msgspec
+from aiohttp import web
+
+from deciban.errors import ServiceError
+from deciban.protocol.commands import MAX_NAME
+from deciban.web import access
+from deciban.web.dashboard.board import Board
+from deciban.web.dashboard.sections import Section
+from deciban.web.prometheus import Exporter
+from deciban.web.site import Site
+from deciban.worker.service import Worker
+
+_TYPES = {
+    ".html": "text/html",
+    ".css": "text/css",
+    ".js": "text/javascript",
+    ".svg": "image/svg+xml",
+    ".txt": "text/plain",
+}
+
+
+class Dashboard:
+    def __init__(self, worker: Worker) -> None:
+        self._worker = worker
+        self._board, self._exporter = Board(worker), Exporter(worker)
+        self._files = {
+            each.name: each.read_bytes()
+            for folder in ("page", "page/uplot")
+            for each in files("deciban.web.dashboard").joinpath(folder).iterdir()
+            if PurePath(each.name).suffix in _TYPES
+        }
+
+    async def run(self) -> None:
+        await self._board.run()
+
+    @contextlib.asynccontextmanager
+    async def listening(self, site: Site) -> AsyncIterator[str]:
+        """Gives the page's URL."""
+        # aiohttp logs a malformed request with its bytes, which may hold the token.
+        unheard = logging.Logger("deciban.http", logging.CRITICAL)
+        runner = web.AppRunner(
+            self._application(site),
+            access_log=None,
+            logger=unheard,
+            handler_cancellation=True,
+            shutdown_timeout=0.1,
+        )
+        await runner.setup()
+        try:
+            await _bind(runner, site)
+            yield f"http://{dataclasses.replace(site, port=runner.addresses[0][1])}/"
+        finally:
+            await runner.cleanup()
+
+    def _application(self, site: Site) -> web.Application:
+        application = web.Application(middlewares=[access.gate(site)])
+        application.on_response_prepare.append(access.harden)
+        application.add_routes(
+            [
+                web.get("/healthz", self._healthz),
+                web.get("/readyz", self._readyz),
+                web.get("/metrics", self._metrics),
+                web.get("/api/events", self._board.broadcast.stream, allow_head=False),
+                web.get("/api/dice", self._dice),
+                web.get("/api/die", self._die),
+                web.get("/{name:[^/]*}", self._file),
+            ]
+        )
+        return application
+
+    async def _healthz(self, _: web.Request) -> web.Response:
+        return web.Response(text="ok\n")
+
+    async def _readyz(self, _: web.Request) -> web.Response:
+        if not self._worker.online.is_set():
+            raise web.HTTPServiceUnavailable(text="not taking throws; the log says why\n")
+        return web.Response(text="ready\n")
+
+    async def _metrics(self, _: web.Request) -> web.Response:
+        kind = "text/plain; version=0.0.4; charset=utf-8"
+        return web.Response(body=await self._exporter.scrape(), headers={"Content-Type": kind})
+
+    async def _dice(self, request: web.Request) -> web.Response:
+        text, page = request.query.get("search", ""), request.query.get("page", "0")
+        if not (page.isascii() and page.isdigit() and len(page) < 7) or len(text) > MAX_NAME:
+            raise web.HTTPBadRequest(
+                text=f"`page` is a number from 0, and `search` has at most {MAX_NAME} characters.\n"
+            )
+        return await _json(self._board.search(text, int(page), only_open="open" in request.query))
+
+    async def _die(self, request: web.Request) -> web.Response:
+        return await _json(self._board.die(request.query.get("name", "")))
+
+    async def _file(self, request: web.Request) -> web.Response:
+        name = request.match_info["name"] or "index.html"
+        if name not in self._files:
+            raise web.HTTPNotFound
+        kind = _TYPES[PurePath(name).suffix]
+        return web.Response(body=self._files[name], content_type=kind, charset="utf-8")
+
+
+async def _bind(runner: web.AppRunner, site: Site) -> None:
+    try:
+        await web.TCPSite(runner, site.host, site.port).start()
+    except (OSError, UnicodeError) as error:
+        number = getattr(error, "errno", None) or 0
+        reason = os.strerror(number) if number > 0 else "the host is not known"
+        raise ServiceError(f"cannot listen on {site}: {reason}. Give --http another.") from None
+
+
+async def _json(answer: Awaitable[Section]) -> web.Response:
+    try:
+        return web.Response(body=msgspec.json.encode(await answer), content_type="application/json")
+    except ServiceError as error:
+        raise web.HTTPServiceUnavailable(text=f"{error}\n") from None

@@ -1,0 +1,121 @@
+"""What the worker says: decisions, receipts, replies, errors, progress and its own log."""
+
+import asyncio
+from itertools import islice
+
+import msgspec
+import structlog
+
+from deciban.bus.codec import EXCERPT
+from deciban.bus.link import Publication
+from deciban.protocol.reports import Alert, Progress, Receipt, Report
+from deciban.protocol.topics import Topics
+from deciban.tracking.outcome import Outcome
+from deciban.worker.answers import encoded, reply_to
+from deciban.worker.engine import Engine
+from deciban.worker.intake import Delivery, Request
+from deciban.worker.outlet import Outlet
+from deciban.worker.throttle import Throttle
+
+log = structlog.get_logger()
+encode = msgspec.json.Encoder().encode
+
+PROGRESS_EVERY = 0.2
+PROGRESS_DICE = 50
+
+
+class Fault(msgspec.Struct):
+    """A message on `errors`. One that concerns no single message has no topic or payload."""
+
+    reason: str
+    topic: str = ""
+    payload: str = ""
+    """The start of it."""
+    suppressed: int = 0
+    """How many errors before this one the rate limit left out."""
+
+
+class Publisher:
+    def __init__(self, topics: Topics, outlet: Outlet, engine: Engine) -> None:
+        self._topics, self._outlet, self._engine = topics, outlet, engine
+        self._moved: dict[str, None] = {}
+        self._errors = Throttle(per_second=10, burst=50)
+        self._logged_errors = Throttle(per_second=0.5, burst=10)
+        self._logged_events = Throttle(per_second=10, burst=100)
+        self._warned_of_qos0 = False
+
+    async def respond(self, delivery: Delivery, outcome: Outcome) -> None:
+        for source, receipt in outcome.receipts.items():
+            self._confirm(self._topics("receipts", source), list(receipt.dice.items()))
+        for request in delivery.requests:
+            await self.answer(request, outcome)
+        refused = [(delivery.origins[each.command], each.reason) for each in outcome.refusals]
+        for message, reason in (*delivery.faults, *refused):
+            self._complain(reason, message.topic, message.payload)
+        for notice in delivery.notices:
+            log.error("throws may be miscounted", reason=notice)
+            self._outlet.send(Publication(self._topics("errors"), encode(Fault(notice))))
+        self._moved |= outcome.changed
+        self._narrate(outcome)
+
+    async def answer(self, request: Request, outcome: Outcome) -> None:
+        topic = self._topics("response", request.verb)
+        reply = await reply_to(request, self._engine, outcome, self._outlet.room)
+        if reason := self._outlet.send(Publication(topic, encoded(reply, request))):
+            refusal = {"error": f"the reply cannot be sent: {reason}."}
+            self._outlet.send(Publication(topic, encoded(refusal, request)))
+
+    async def empty_outbox(self) -> None:
+        outlet = self._outlet
+        while True:
+            letters = [
+                Publication(outlet.topic_of(kind, die), payload, retain=kind == "decisions")
+                for kind, die, payload in await self._engine.unsent()
+            ]
+            for letter, reason in (await outlet.deliver(letters)).items():
+                fault = f"this was not published, and is only in `history`: {reason}."
+                self._complain(fault, letter.topic.encode(), letter.payload)
+            await self._engine.sent()
+
+    async def show_progress(self) -> None:
+        """Publishes the latest reports, of the dice that have waited longest first."""
+        while True:
+            await asyncio.sleep(PROGRESS_EVERY)
+            dice = list(islice(self._moved, PROGRESS_DICE))
+            for die in dice:
+                del self._moved[die]
+            for report in await self._engine.reports(dice):
+                topic = self._outlet.topic_of("dice", report.die)
+                self._outlet.send(Publication(topic, encode(report), qos=0))
+
+    def _confirm(self, topic: str, dice: list[tuple[str, Progress]]) -> None:
+        receipt = encode(Receipt(dict(dice)))
+        if len(dice) > 1 and len(receipt) + len(topic) > self._outlet.room:
+            self._confirm(topic, dice[: len(dice) // 2])
+            self._confirm(topic, dice[len(dice) // 2 :])
+        elif reason := self._outlet.send(Publication(topic, receipt)):
+            self._complain(f"this receipt was not published: {reason}.", topic.encode(), receipt)
+
+    def _complain(self, reason: str, topic: bytes, payload: bytes) -> None:
+        place = topic[: 4 * EXCERPT].decode(errors="replace")
+        if (suppressed := self._errors.admit()) is not None:
+            fault = Fault(reason, place, payload[:EXCERPT].decode(errors="replace"), suppressed)
+            self._outlet.send(Publication(self._topics("errors"), encode(fault)))
+        if (suppressed := self._logged_errors.admit()) is not None:
+            log.warning("refused", reason=reason, topic=place, suppressed=suppressed)
+
+    def _narrate(self, outcome: Outcome) -> None:
+        for name in outcome.removed - outcome.changed.keys():
+            self._moved.pop(name, None)
+        if outcome.totals.qos0 and not self._warned_of_qos0:
+            self._warned_of_qos0 = True
+            log.warning("throws are arriving at QoS 0, which MQTT may drop; send them at QoS 1")
+        for event in outcome.events:
+            if self._logged_events.admit() is None:
+                break
+            if isinstance(event, Report):
+                log.info("decided", die=event.die, verdict=event.verdict, throws=event.throws)
+            elif isinstance(event, Alert):
+                log.warning("alert", die=event.die, kind=event.kind, detail=event.message)
+            else:
+                log.info("reset", die=event.die)
