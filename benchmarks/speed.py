@@ -22,7 +22,7 @@ from deciban.bus.connecting import connect
 from deciban.bus.link import Publication
 from deciban.protocol.commands import Throws
 from deciban.storage.store import Store
-from deciban.worker.intake import Delivery
+from deciban.worker.delivery import Delivery
 from deciban.worker.local import LocalEngine
 from tests.programs import Process, Serve
 
@@ -183,10 +183,10 @@ def replay():
 
 async def fill(path, dice):
     with contextlib.closing(Store(path)) as store:
-        engine = LocalEngine(store, [Model.load("d6")])
+        engine = LocalEngine(store, Tracker(Model.load("d6")))
         for start in range(0, dice, 10_000):
             names = (f"die-{n}" for n in range(start, start + 10_000))
-            await engine.commit(Delivery([Throws(die, [1], None, "rig", 1) for die in names]))
+            await engine.submit(Delivery([Throws(die, [1], None, "rig", 1) for die in names]))
 
 
 def started(state):

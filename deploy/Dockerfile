@@ -16,7 +16,8 @@ COPY --from=build /opt/deciban /opt/deciban
 # and DECIBAN_HTTP_TOKEN.
 ENV PATH=/opt/deciban/bin:$PATH \
     DECIBAN_STATE=/var/lib/deciban/state.db \
-    DECIBAN_HTTP=127.0.0.1:8080
+    DECIBAN_HTTP=127.0.0.1:8080 \
+    NUMBA_CACHE_DIR=/var/lib/deciban/compiled
 USER 10001
 VOLUME /var/lib/deciban
 EXPOSE 8080

@@ -10,6 +10,8 @@ from hypothesis import settings
 from tests.cluster_programs import Cluster, Nats
 from tests.programs import ROOT, SEARCH_PATH, Bus, Embedded, Mosquitto, Serve, program, require
 
+pytest_plugins = ["tests.browser"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.register_profile("exploring", deadline=None)
 settings.load_profile("seeded" if os.environ.get("CI") else "exploring")

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from deciban.errors import InputError, ServiceError
     from deciban.inference.models.model import Model
     from deciban.inference.planning.search import Search
-    from deciban.protocol.reports import Report
+    from deciban.inference.reports import Report
     from deciban.tracking.tracker import Tracker
 
 __all__ = [
@@ -35,7 +35,7 @@ _HOMES = {
     "ServiceError": "errors",
     "InputError": "errors",
     "Model": "inference.models.model",
-    "Report": "protocol.reports",
+    "Report": "inference.reports",
     "Search": "inference.planning.search",
     "Tracker": "tracking.tracker",
 }

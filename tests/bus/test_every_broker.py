@@ -119,6 +119,15 @@ def test_unnumbered_throws_are_never_lost_and_any_excess_is_admitted(server, pre
         assert "may have counted twice" in bus.heard("errors", 1)[0]["reason"]
 
 
+def test_a_reset_never_overtakes_a_backlog(server, prefix, serve, bus, deciban):
+    (worker := serve("--model=tub")).stop()
+    pipeline(server, [packet(n, f"{prefix}/throws/red".encode(), b"6") for n in range(15_000)])
+    worker.start()
+    assert deciban("reset", "red", "--broker", server.url).returncode == 0
+    bus.metrics(throws=15_000)
+    assert bus.ask("get", die="red")["throws"] == 0
+
+
 def test_a_kill_when_idle_raises_no_alarm(serve, bus):
     worker = serve("--model=tub")
     bus.throw("red", 3)

@@ -60,11 +60,21 @@ async def test_a_rig_that_blocks_still_outlives_its_broker(mosquitto, serve, bus
 
 async def test_leaving_on_an_exception_says_what_has_no_receipt(broker, serve):
     worker = serve()
-    with pytest.raises(KeyError, match="3 throws have no receipt"):
+    with pytest.raises(KeyError, match="no receipt has come for 3 throws"):
         async with Producer(broker.url) as rig:
             worker.kill()
             await rig.throw("red", [3, 3, 3])
             raise KeyError
+
+
+async def test_giving_up_the_wait_on_leaving_says_so_too(broker, serve):
+    worker = serve()
+    with pytest.raises(TimeoutError) as raised:
+        async with asyncio.timeout(None) as patience, Producer(broker.url) as rig:
+            worker.kill()
+            await rig.throw("red", 3)
+            patience.reschedule(asyncio.get_running_loop().time() + 0.1)
+    assert "no receipt has come for 1 throw," in raised.value.__cause__.__notes__[0]
 
 
 async def test_a_rig_that_restarts_under_one_name_counts_in_full(broker, serve, bus, deciban):

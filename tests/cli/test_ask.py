@@ -3,7 +3,7 @@ import json
 
 import numpy as np
 import pytest
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 from deciban import InputError
 from deciban.cli.main import app

@@ -3,12 +3,12 @@ import sys
 import tomllib
 
 import pytest
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 from deciban import InputError
 from deciban.cli.main import app
-from deciban.inference import planning
 from deciban.inference.planning import lattice
+from deciban.inference.planning import plan as planning
 from tests.conftest import ROOT
 
 EXAMPLES = ROOT / "examples" / "models"

@@ -8,8 +8,9 @@ import tracemalloc
 import pytest
 
 from deciban.cli.replay_files import read_files
-from deciban.files.catalogue import Catalogue
 from deciban.files.options import Options
+from deciban.inference.models.model import Model
+from deciban.tracking.tracker import Tracker
 from tests.programs import ROOT
 
 EXAMPLES = ROOT / "examples" / "throws"
@@ -122,7 +123,7 @@ def test_many_dice_lead_with_the_answer(deciban):
     ],
 )
 def test_the_examples_show_what_they_were_simulated_from(name, model, options, verdicts):
-    tracker = read_files([str(EXAMPLES / name)], Catalogue([model], {}), Options(**options))
+    read_files([str(EXAMPLES / name)], tracker := Tracker(Model.load(model)), Options(**options))
     assert {each.die: each.verdict for each in tracker.rounds()} == verdicts
 
 
@@ -134,7 +135,7 @@ def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch):
         path.write_text("die,face,note\n" + f"red,1,{'x' * 40}\n" * rows)
         tracemalloc.start()
         try:
-            read_files([str(path)], Catalogue(["d6"], {}), Options())
+            read_files([str(path)], Tracker(Model.load("d6")), Options())
             return tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()

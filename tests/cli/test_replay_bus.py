@@ -7,8 +7,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from deciban.cli import replay_bus
-from deciban.files.catalogue import Catalogue
+from deciban import Model, Tracker
+from deciban.cli import replay_sending
 from deciban.files.recording import Recording
 from deciban.files.resuming import Resumption
 from deciban.protocol.commands import Throws
@@ -94,9 +94,11 @@ def test_throws_keep_their_recorded_pace(monkeypatch, speed, moments):
     async def throw(*_, **__):
         sent.append(clock[0])
 
-    monkeypatch.setattr(replay_bus, "time", SimpleNamespace(monotonic=lambda: clock[0]))
-    monkeypatch.setattr(replay_bus, "asyncio", SimpleNamespace(sleep=sleep))
-    recording = Recording("-", "rolls", io.BytesIO(), Catalogue(["d6"], {}))
-    recording.add(Throws("red", [6], time=time) for time in (1_000.0, 1_010.0, 1_040.0))
-    asyncio.run(replay_bus._send(Resumption(recording, "s"), SimpleNamespace(throw=throw), speed))
+    monkeypatch.setattr(replay_sending, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+    monkeypatch.setattr(replay_sending, "asyncio", SimpleNamespace(sleep=sleep))
+    tracker = Tracker(Model.load("d6"))
+    recording = Recording("-", "rolls", io.BytesIO(), tracker)
+    recording.add(tracker.apply(Throws("red", [6], time=at) for at in (1_000.0, 1_010.0, 1_040.0)))
+    sender = SimpleNamespace(send=throw)
+    asyncio.run(replay_sending._send(Resumption(recording, "s"), sender, speed))
     assert sent == moments

@@ -70,3 +70,30 @@ def test_logs_that_could_be_alike_by_chance_are_asked_about(serve, send):
     assert passes("tuesday.csv", 13) == 23
     monday = question.split("--source ")[1].split(".")[0]
     assert passes("monday, again.csv", 11, "--source", monday) == 24
+
+
+def test_numbered_throws_that_the_worker_has_had_from_their_rig_count_once(
+    serve, broker, bus, deciban
+):
+    serve()
+    throws = [{"die": "j", "face": 3, "source": "rig", "seq": n} for n in range(1, 61)]
+    bus.publish("deciban/throws", throws[:20] + throws[30:40])
+    log = "".join(f"{json.dumps(each)}\n" for each in throws)
+    assert deciban("replay", "-", "--model=tub", "--broker", broker.url, input=log).returncode == 0
+    bus.publish("deciban/throws", throws[50:])
+    bus.metrics(throws=60, duplicates=40, missing=0)
+
+
+def test_a_log_that_covers_the_times_of_another_is_asked_about(
+    serve, broker, bus, deciban, tmp_path
+):
+    def send(name, start, stop):
+        rows = "".join(f"{row},{1e9 + n:.0f}\n" for n, row in enumerate(ROWS[start:stop], start))
+        (path := tmp_path / name).write_text(f"die,face,time\n{rows}")
+        return deciban("replay", path, "--model=d6", "--speed=inf", "--broker", broker.url)
+
+    serve()
+    assert [send("a.csv", 0, 100).returncode, send("b.csv", 100, 150).returncode] == [0, 0]
+    for name, start in [("joined.csv", 0), ("end.csv", 130)]:
+        assert "and so would this" in send(name, start, 150).stderr
+    bus.metrics(throws=150)

@@ -5,8 +5,9 @@ import json
 import pytest
 
 from deciban.cli.replay_files import read_files
-from deciban.files.catalogue import Catalogue
 from deciban.files.options import Options
+from deciban.inference.models.model import Model
+from deciban.tracking.tracker import Tracker
 
 FICKETT = [
     ("fickett_d20_wizdice_purple.csv", "d20", "loaded", 2_789, 8_300),
@@ -30,8 +31,9 @@ stop = { alpha = 0.05, beta = 0.10 }
 
 
 def rounds(path, model, stop=None, **options):
-    catalogue = Catalogue([str(model)], stop or {})
-    return list(read_files([str(path)], catalogue, Options(**options)).rounds())
+    tracker = Tracker(Model.load(str(model), **stop or {}), keep_rounds=True)
+    read_files([str(path)], tracker, Options(**options))
+    return list(tracker.rounds())
 
 
 @pytest.mark.parametrize(("name", "model", "verdict", "at", "total"), FICKETT + OTHERS)

@@ -9,7 +9,7 @@ from contextlib import suppress
 import pytest
 
 from deciban import Model, Tracker
-from deciban.cli.replay_typing import _standing
+from deciban.present.report_text import progress
 from tests.programs import until
 
 pty = pytest.importorskip("pty")
@@ -81,7 +81,7 @@ def test_a_line_of_progress_fits_80_columns():
     model = Model.load("d6")
     tracker = Tracker(model)
     for face in [1, 2, 3, 4, 5, 6] * 30:
-        assert len(f"> {_standing(tracker.throw('stdin', face), model)}") < 80
+        assert len(f"> {progress(tracker.throw('stdin', face), model)}") < 80
 
 
 def test_a_long_file_shows_its_progress(started, tmp_path):

@@ -96,7 +96,7 @@ def test_systemd_accepts_the_unit_and_finds_it_confined(tmp_path):
     done = run(analyze, "verify", unit)
     assert (done.returncode, "deciban.service" in done.stderr) == (0, False), done.stderr
     assert run(analyze, "security", "--offline=true", "--threshold=15", unit).returncode == 0
-    assert Settings.gather(DEPLOY / "deciban.toml").models()[0].name == "tub"
+    assert Settings.gather(DEPLOY / "deciban.toml").catalogue().served[0].name == "tub"
 
 
 def test_the_images_health_check_tells_a_worker_from_none(serve):

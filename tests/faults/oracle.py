@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 from deciban.storage.store import Store
 from deciban.tracking import export
+from deciban.tracking.tracker import Tracker
 from deciban.worker.local import LocalEngine
 from tests import plain
 from tests.faults.world import LOSSES
@@ -100,7 +101,7 @@ def check(world, path, model):
     }
 
     with contextlib.closing(Store(path)) as store:
-        reports = list(LocalEngine(store, [model]).tracker.rounds())
+        reports = list(LocalEngine(store, Tracker(model)).tracker.rounds())
         assert {report.die: report.round for report in reports} == expected.numbers
         assert all(plain.agrees(report, expected.rounds[report.die]) for report in reports)
         totals = store.totals()
@@ -108,10 +109,11 @@ def check(world, path, model):
         assert totals.missing == 0
         check_alarms(world, totals, dropped - {id(None)})
         assert [json.loads(payload) for payload in store.history(0, 10_000)] == events
-        first, *lines = export.lines(store.models(), store.journal())
+        lines = list(export.lines(store.models(), store.journal()))
 
-    audit = export.Audit(first)
+    audit = export.Audit(tracker := Tracker(keep_rounds=True))
     for line in lines:
         audit.take(line)
-    decided = [(r.die, r.round, r.decision, r.throws) for r in audit.finish().rounds() if r.code]
+    audit.flush()
+    decided = [(r.die, r.round, r.decision, r.throws) for r in tracker.rounds() if r.code]
     assert sorted(decided) == sorted(e for e in expected.events if e[2] in ("accept", "reject"))

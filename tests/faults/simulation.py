@@ -25,6 +25,7 @@ from deciban.bus.running import stop
 from deciban.storage import compaction
 from deciban.storage.store import Store
 from deciban.tracking import sources
+from deciban.tracking.tracker import Tracker
 from deciban.worker import logs, service
 from deciban.worker.local import LocalEngine
 from tests.faults.broker import Link
@@ -79,7 +80,7 @@ class Hurried(asyncio.SelectorEventLoop):
 async def live(world, path, worker_class):
     """One process of the worker, from its start to its crash or stop. True if the run is over."""
     with contextlib.closing(FailingStore(path)) as store:
-        worker = worker_class(BROKER, LocalEngine(store, [TUB]))
+        worker = worker_class(BROKER, LocalEngine(store, Tracker(TUB)))
         store.world, world.alive = world, True
         tasks = [asyncio.create_task(each) for each in (worker.run(), world.while_up(worker))]
         await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)

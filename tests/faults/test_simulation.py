@@ -28,10 +28,10 @@ def test_acknowledging_before_the_commit_turns_it_red():
             while True:
                 messages = await inlet.link.take()
                 packets = inlet.number(messages)
-                delivery = self.intake.read(self.engine.sift(messages))
+                delivery = self.intake.read(messages)
                 delivery.packets = packets
                 await inlet.acknowledge(messages)
-                await self._tell(delivery, await self.engine.commit(delivery))
+                await self._tell(delivery, await self.engine.submit(delivery))
 
     assert_red("was lost", Hasty)
 

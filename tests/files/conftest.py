@@ -3,10 +3,12 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from deciban.files.catalogue import Catalogue
 from deciban.files.formats import read
 from deciban.files.input_file import InputFile
 from deciban.files.options import Options
+from deciban.inference.models.catalogue import Catalogue
+from deciban.inference.models.overrides import overrides_from
+from deciban.tracking.tracker import Tracker
 
 
 @dataclass
@@ -37,10 +39,11 @@ def replayed():
 
     def run(content, *models, stop=None, **options):
         data = content.encode() if isinstance(content, str) else content
-        catalogue, result = Catalogue([m for m in models or ["d6"] if m], stop or {}), Read()
-        reading = InputFile("rolls", "rolls", catalogue, Options(**options), result.notes.append)
-        read(io.BufferedReader(io.BytesIO(data)), reading)
-        result.reports = list(catalogue.tracker.rounds())
+        tracker, result = Tracker(keep_rounds=True), Read()
+        tracker.serve(Catalogue.load(filter(None, models or ["d6"]), overrides_from(**stop or {})))
+        infile = InputFile("rolls", "rolls", tracker, Options(**options), result.notes.append)
+        read(io.BufferedReader(io.BytesIO(data)), infile)
+        result.reports = list(tracker.rounds())
         return result
 
     return run

@@ -38,7 +38,7 @@ def test_lines_and_arrays(replayed, text):
         "[6, 2, 6]",
         '{"faces": [6, 2, 6]}',
         json_lines({"roll": 6}, {"roll": 2}, {"roll": 6}),
-        json_lines({"face": 6, "count": 2}, {"face": 2, "count": 1}),
+        json_lines({"counts": {"6": 2}}, {"face": 2, "count": 1}),
     ],
 )
 def test_json_that_names_no_die_is_one_die(replayed, text):
@@ -68,7 +68,7 @@ def test_a_number_seen_before_is_a_duplicate(replayed):
 def test_a_throw_names_its_model(replayed):
     text = json_lines({"die": "a", "face": 17, "model": "D20"}, {"die": "a", "face": 20})
     assert replayed(text, None).counts == {"a": {"17": 1, "20": 1}}
-    with pytest.raises(InputError, match=r"line 3: no model is named.*--model"):
+    with pytest.raises(InputError, match=r"line 3: die 'b': no model is named.*--model"):
         replayed(text + json_lines({"die": "b", "face": 1}), None)
 
 
@@ -122,5 +122,12 @@ def test_an_export_needs_no_model(replayed):
         ("loaded", 14, 5.792003),
         ("fair", 4, -9.411011),
     ]
-    with pytest.raises(InputError, match="Leave out --alpha"):
+    with pytest.raises(InputError, match=r"Leave out the override of stop\.alpha"):
         replayed(text, None, stop={"alpha": 0.1})
+
+
+def test_a_count_beside_a_face_is_read_only_when_asked_for(replayed):
+    text = json_lines({"face": 6, "count": 2}, {"face": 2, "count": 1})
+    with pytest.raises(InputError, match=r"line 1: a `count` beside a face.*--count-column"):
+        replayed(text)
+    assert replayed(text, count_columns=["count"]).counts == {"rolls": {"2": 1, "6": 2}}

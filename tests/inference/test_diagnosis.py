@@ -143,13 +143,14 @@ def test_any_mix_of_throws_and_readings_follows_bayes_rule(dice, least, batch):
 @given(EVENTS, st.booleans())
 def test_an_export_with_readings_replays_to_the_same_rounds(events, repeat):
     tracker = tracker_of(TWO_FAULTS, stop=TWO_FAULTS["stop"] | {"repeat": repeat})
-    first, *lines = export.lines(tracker.models, tracker.apply(commands("a", events)).journal)
-    audit = export.Audit(first)
+    lines = export.lines(tracker.models.values(), tracker.apply(commands("a", events)).journal)
+    audit = export.Audit(auditor := Tracker(keep_rounds=True))
     for line in lines:
         audit.take(line)
+    audit.flush()
     ours, theirs = (
         [(each.round, each.verdict, each.throws, each.posteriors) for each in own.rounds()]
-        for own in (tracker, audit.finish())
+        for own in (tracker, auditor)
     )
     assert ours == theirs
 

@@ -67,7 +67,7 @@ def test_a_pmf_close_to_one_is_normalised():
     hypotheses = {"a": {"pmf": [0.1] * 10}, "b": {"pmf": ["1/6"] * 5 + [0.0333] * 5}}
     stop = {"alpha": 0.1, "beta": 0.1}
     model = Model.from_dict("m", {"faces": list(range(10)), "hypotheses": hypotheses, "stop": stop})
-    assert model.pmfs.sum(axis=1) == pytest.approx([1, 1], abs=1e-15)
+    assert model.rule.pair.sum(axis=1) == pytest.approx([1, 1], abs=1e-15)
 
 
 @pytest.mark.parametrize(
@@ -92,7 +92,7 @@ def test_anything_else_is_an_error(face):
 
 def test_few_faces_get_a_tolerance_of_five_points():
     names = ["coin", "d2", "d3", "dF", "d4", "d5", "d100", "2d6"]
-    tolerances = [Model.load(name).definition.stop.tolerance for name in names]
+    tolerances = [Model.load(name).definition["stop"]["tolerance"] for name in names]
     assert tolerances == [0.1, 0.1, 0.15, 0.15, 0.2, 0.25, 0.25, 0.25]
 
 

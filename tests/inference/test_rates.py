@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from deciban import Model, Tracker
-from deciban.inference.rules.fit import dirichlet_log_factor
+from deciban.inference.rules.dirichlet import dirichlet_log_factor
 from tests.inference import simulated
 from tests.inference.simulated import FAIR, LOADED, UNKNOWN_BIAS, is_likely, standard_error
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from deciban import InputError, Model, Search, Tracker
 from deciban.inference.planning.search import STRATEGIES
 from deciban.inference.planning.simulation import play
-from deciban.inference.planning.tubs import NONE, hardest_die, search_tubs, simulate_tubs
+from deciban.inference.planning.tubs import NONE, search_tubs, simulate_tubs
 from tests.conftest import ROOT
 from tests.inference import simulated
 from tests.inference.simulated import LOADED, is_likely, standard_error
@@ -106,7 +106,7 @@ def test_the_simulation_is_what_search_and_tracker_do_with_the_same_throws(sourc
     model, dice, tubs = Model.load(source, **stop), 5, 4
     names = [str(die) for die in range(dice)]
     truths = (np.arange(dice * tubs) % 7 == 3).astype(int)
-    pmfs = np.array([model.pmfs[0], LOADED])
+    pmfs = np.array([model.rule.healthy, LOADED])
     rounds = play(model, pmfs, truths, np.random.default_rng(7), trace=True)
     search = Search(names, strategy, start=model.prior_log_odds)
     faces = [iter(own.tolist()) for own in np.split(rounds.faces, rounds.throws.cumsum())]
@@ -148,4 +148,4 @@ def test_a_seed_fixes_the_simulation():
 
 
 def test_the_hardest_d6_has_one_face_a_quarter_too_likely():
-    assert hardest_die(Model.load("d6").rule) == pytest.approx(simulated.one_face_off(6, 1.25))
+    assert Model.load("d6").rule.truths[1].pmf == pytest.approx(simulated.one_face_off(6, 1.25))

@@ -9,9 +9,9 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from deciban import Model
+from deciban import Model, Tracker
 from deciban.present import tape
-from deciban.present.tape import TapedTracker
+from deciban.present.tape import Tape
 
 TUB = {1: 0.05, 2: 0.15, 3: 0.15, 4: 0.15, 5: 0.15, 6: 0.35}
 
@@ -23,13 +23,12 @@ def odds_along(faces):
 
 @pytest.fixture
 def panels(monkeypatch, tmp_path):
-    """What a tracker's tape would draw."""
+    """What a tape would draw."""
 
-    def of(tracker):
+    def of(tracker, recorded):
         drawn = []
         monkeypatch.setattr(tape, "draw", lambda panels, _: drawn.extend(panels))
-        models = {digest: table.model for digest, table in tracker.roster.tables.items()}
-        list(tracker.tape.plotting(tracker.rounds(), models, tmp_path / "plot.png"))
+        list(recorded.plotting(tracker.rounds(), tracker.models, tmp_path / "plot.png"))
         return drawn
 
     return of
@@ -40,11 +39,12 @@ def texts(svg):
 
 
 def test_each_round_is_drawn_throw_by_throw_however_it_was_batched(panels):
-    tracker = TapedTracker(Model.load("tub", repeat=True), keep_rounds=True)
+    tracker = Tracker(Model.load("tub", repeat=True), keep_rounds=True)
+    recorded = Tape(tracker)
     tracker.throw_arrays(["a", "b"], [0, 1, 0, 1], [0, 5, 0, 1])
     tracker.throw_arrays(["b", "a"], [1, 1, 0, 1, 1], [0, 0, 5, 5, 2])
     tracker.throw("b", [1, 6])
-    [panel] = panels(tracker)
+    [panel] = panels(tracker, recorded)
     assert [(walk.die, walk.round, walk.log_odds) for walk in panel.walks] == [
         ("a", 1, odds_along([1, 1, 1, 1])),
         ("a", 2, odds_along([6, 3])),
@@ -53,19 +53,21 @@ def test_each_round_is_drawn_throw_by_throw_however_it_was_batched(panels):
 
 
 def test_a_tally_has_no_path(panels):
-    tracker = TapedTracker(Model.load("tub"), keep_rounds=True)
+    tracker = Tracker(Model.load("tub"), keep_rounds=True)
+    recorded = Tape(tracker)
     tracker.tally("a", {2: 5, 6: 1})
-    [panel] = panels(tracker)
+    [panel] = panels(tracker, recorded)
     assert panel.walks[0].throws == [0, 6]
 
 
 def test_past_the_tapes_limits_the_loaded_die_is_still_drawn(panels, monkeypatch):
     monkeypatch.setattr(tape, "MAX_SYMBOLS", 100)
-    tracker = TapedTracker(Model.load("tub"), keep_rounds=True)
+    tracker = Tracker(Model.load("tub"), keep_rounds=True)
+    recorded = Tape(tracker)
     dice = np.arange(1_000).repeat(20)
     tracker.throw_arrays(list(map(str, range(1_000))), dice, np.where(dice == 900, 5, 0))
-    [panel] = panels(tracker)
-    assert sum(tracker.tape.length(str(die), 1) for die in range(1_000)) == 100
+    [panel] = panels(tracker, recorded)
+    assert sum(recorded.length(str(die), 1) for die in range(1_000)) == 100
     assert (panel.report.die, panel.walks[-1].throws) == ("900", [0, 14])
     assert panel.note.endswith("the 40 most suspect of 1,000 rounds")
 

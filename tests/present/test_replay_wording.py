@@ -10,12 +10,12 @@ from deciban.present.summary import summarise
 LOADED = [0.05, 0.15, 0.15, 0.15, 0.15, 0.35]
 
 
-def told(model, faces, *, with_model=True, evidence=None):
+def told(model, faces, *, evidence=None):
     tracker = Tracker(model)
     tracker.throw("red", faces)
     if evidence:
         tracker.observe("red", evidence)
-    text = describe(tracker.report("red", detailed=True), model if with_model else None)
+    text = describe(tracker.report("red", detailed=True), model)
     return " ".join(text.split())
 
 
@@ -24,7 +24,7 @@ def told(model, faces, *, with_model=True, evidence=None):
 )
 def test_the_forecast_for_a_new_die_is_near_a_fair_die_s_mean_throws(name, mean):
     model = Model.load(name)
-    forecast = throws_to_clear(model, [0] * len(model.faces), -4.59512)
+    forecast = throws_to_clear(model.rule, Tracker(model).tally("new", {}))
     assert forecast == pytest.approx(mean, rel=0.1)
 
 
@@ -32,7 +32,9 @@ def test_the_forecast_waits_for_a_face_that_only_a_fair_die_shows():
     hypotheses = {"fair": {"pmf": "uniform"}, "loaded": {"pmf": [0] + [1 / 19] * 19}}
     stop = {"alpha": 0.01, "beta": 0.01}
     model = Model.from_dict("m", {"faces": [*range(20)], "hypotheses": hypotheses, "stop": stop})
-    assert throws_to_clear(model, [0] * 20, 0.0) == pytest.approx(20, rel=0.25)
+    assert throws_to_clear(model.rule, Tracker(model).tally("new", {})) == pytest.approx(
+        20, rel=0.25
+    )
 
 
 def test_two_throws_are_too_few():
@@ -53,12 +55,6 @@ def test_a_fair_die_is_told_what_fair_means():
     assert text.startswith("red: fair at throw 834")
     assert "25% of its fair share" in text
     assert "dependent: a throw repeats the one before it too often or too seldom" in text
-
-
-def test_without_the_model_no_fair_share_is_made_up():
-    text = told(Model.load("d6", alpha=0.01), [6, 6, 6, 2], with_model=False)
-    assert "6 in 75.0%" in text
-    assert "should be" not in text
 
 
 def test_a_diagnosis_names_the_likeliest_cause_and_the_best_action():

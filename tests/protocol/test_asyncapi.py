@@ -10,14 +10,14 @@ import sys
 import pytest
 from jsonschema import Draft7Validator
 
-from deciban.worker.asyncapi import document
+from deciban.protocol.asyncapi import document
 from tests.programs import ROOT, Process, program, until
 
 DOCUMENT = json.loads((ROOT / "docs" / "asyncapi.json").read_text())
 
 
 def test_the_document_is_up_to_date():
-    assert document() == DOCUMENT, "run: python -m deciban.worker.asyncapi > docs/asyncapi.json"
+    assert document() == DOCUMENT, "run: python -m deciban.protocol.asyncapi > docs/asyncapi.json"
 
 
 def test_the_document_passes_asyncapis_own_schema(tmp_path):

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from deciban import Model, Tracker
 from deciban.bus.codec import Message
 from deciban.protocol.inputs import Input, Level
+from deciban.protocol.router import Router
 from deciban.protocol.topics import Topics
 from deciban.worker.intake import Intake
 from tests.payloads import MESSAGES
@@ -17,7 +18,7 @@ TUB = Model.load("tub")
 def taken(payload, topic="deciban/throws", inputs=()):
     """The faces counted by die, and the reasons for what was refused."""
     payload = payload if isinstance(payload, bytes) else payload.encode()
-    delivery = Intake(Topics("deciban"), inputs).read([Message(topic.encode(), payload, 1)])
+    delivery = Intake(Router(Topics("deciban"), inputs)).read([Message(topic.encode(), payload, 1)])
     outcome = Tracker(TUB).apply(delivery.commands)
     faces = {}
     for entry in outcome.journal:

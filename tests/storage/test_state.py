@@ -12,10 +12,7 @@ from pathlib import Path
 import pytest
 
 from deciban import Model
-from deciban.protocol.commands import Reset, Throws
 from deciban.storage.store import Commit, Store
-from deciban.worker.intake import Delivery
-from deciban.worker.local import LocalEngine
 from tests.programs import Bus, assert_no_alarm, until
 
 TUB = Model.load("tub")
@@ -132,6 +129,14 @@ def test_a_second_state_file_must_take_a_prefix_over_on_purpose(serve, broker, b
     assert_no_alarm(bus, again)
 
 
+def test_a_state_file_is_refused_once_a_copy_of_it_has_served(serve, broker, deciban, tmp_path):
+    (original := serve()).stop()
+    deciban("backup", tmp_path / "copy.db", "--state", original.state)
+    serve(state="copy.db").stop()
+    done = deciban("serve", "--model=tub", "--state", original.state, "--broker", broker.url)
+    assert (done.returncode, "--take-over" in done.stderr) == (1, True)
+
+
 def test_an_export_into_a_stalled_pipe_does_not_make_the_wal_grow(serve, bus, started):
     worker = serve("--model=tub", "--repeat")
     bus.throw("red", *[1] * 20_000)
@@ -160,24 +165,6 @@ def test_the_draft_of_a_backup_that_was_killed_is_cleaned_up(deciban, tmp_path, 
     until(lambda: not draft.exists() or time.time() - draft.stat().st_mtime > 1)
     assert deciban("backup", tmp_path / "b.db", "--state", path).returncode == 0
     assert [each.name for each in tmp_path.glob("[ab].db*")] == ["b.db"]
-
-
-async def test_a_commit_follows_the_changed_dice_and_old_copies_do_not_pile_up(tmp_path):
-    path = tmp_path / "state.db"
-    with contextlib.closing(Store(path)) as store:
-        engine = LocalEngine(store, [TUB])
-        await engine.commit(Delivery([Throws(str(n), [6]) for n in range(1_000)]))
-        await engine.commit(Delivery([Reset("999", forget=True)]))
-        for _ in range(300):
-            await engine.commit(Delivery([Throws(str(n), [3]) for n in range(100)]))
-        sizes = [len(changes.saved) for changes in store.changes()]
-        before = sorted(engine.tracker.reports(), key=lambda report: report.die)
-    assert max(sizes) <= 300
-    assert sum(sizes) < 10_000
-    with contextlib.closing(Store(path)) as store:
-        after = LocalEngine(store, [TUB]).tracker.reports()
-        assert sorted(after, key=lambda report: report.die) == before
-    assert len(before) == 999
 
 
 def test_a_file_of_format_1_opens_whole(serve, bus, deciban, tmp_path):

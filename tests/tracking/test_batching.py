@@ -28,7 +28,7 @@ CASES = [
 
 def eventful(rng, model, size):
     """Stretches of fair, biased and sticky throws, so that every decision and alert comes up."""
-    faces, weights = [], model.pmfs[0]
+    faces, weights = [], model.rule.healthy
     while len(faces) < size:
         stickiness = rng.choice([0, 0, 0, 0.5, 0.95])
         for _ in range(rng.randint(20, 300)):

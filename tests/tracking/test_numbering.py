@@ -3,7 +3,8 @@ from hypothesis import strategies as st
 
 from deciban import Model, Tracker
 from deciban.protocol.commands import Reset, Throws
-from deciban.protocol.reports import Totals
+from deciban.protocol.receipts import Totals
+from deciban.tracking.saving import Keeper
 
 TUB = Model.load("tub")
 
@@ -72,7 +73,7 @@ def test_a_dies_state_does_not_grow_with_its_throws_or_gaps():
         outcome = tracker.apply(numbered(start + 2 * n, 3) for n in range(1_000))
         assert outcome.totals.throws == 1_000
         assert "limit of 256 gaps" in outcome.refusals[0].reason
-        saved = tracker.roster.save("red")
+        saved = Keeper(tracker).save("red")
         return len(saved.record) + len(saved.sources)
 
     assert size_after(100_000) == size_after(200_000) < 5_000

@@ -33,8 +33,7 @@ def test_a_number_names_the_same_die_as_its_digits():
     for names in ([7], np.array([7]), ["7"]):
         tracker.throw_arrays(names, [0], [5])
     assert (len(tracker), 7 in tracker, tracker.report(7).throws) == (1, True, 3)
-    with pytest.raises(InputError, match="has throws already"):
-        tracker.tally(7, {1: 1})
+    assert tracker.tally(7, {1: 1}).throws == 4
     tracker.reset(7)
     assert (tracker.tally(7, {1: 1}).die, next(tracker.reports([7])).round) == ("7", 2)
 

@@ -4,47 +4,11 @@ import re
 import signal
 import sys
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from tests.programs import ROOT, Process, program
+from tests.programs import ROOT, Process
 
 HOSTILE = "<img src=x onerror=alert(1)>"
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = program("chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
-
-
-@pytest.fixture
-def complaints():
-    return []
-
-
-@pytest.fixture
-def visit(browser, complaints):
-    """Opens a page, and fails the test on any error, dialog or request to another origin."""
-    contexts = []
-
-    def open_page(url, **options):
-        contexts.append(browser.new_context(**options))
-        page = contexts[-1].new_page()
-        page.on("console", lambda line: line.type == "error" and complaints.append(line.text))
-        page.on("pageerror", lambda error: complaints.append(error.stack))
-        page.on("dialog", lambda dialog: (complaints.append("a dialog"), dialog.dismiss()))
-        page.on("request", lambda each: each.url.startswith(url) or complaints.append(each.url))
-        page.goto(url)
-        expect(page.locator("#link")).to_contain_text("Live")
-        return page
-
-    yield open_page
-    for context in contexts:
-        context.close()
-    assert complaints == []
 
 
 def row(page, die):
@@ -59,7 +23,7 @@ def test_a_throw_shows_and_so_does_its_decision(worker, web, bus, visit):
     # Odds of 1 to 99, times 0.35 / (1/6), are a chance of 2.08%.
     expect(row(page, HOSTILE)).to_contain_text(re.compile(r"undecided\s*2\.1%"))
     expect(page.locator("#next")).to_contain_text(f"Throw next: {HOSTILE}")
-    expect(page.locator("#odds")).to_have_accessible_name(f"{HOSTILE}: chance 2.1%, 1 throw")
+    expect(page.locator("#odds")).to_have_accessible_name(f"{HOSTILE}: 2.1% after 1 throw")
 
     bus.throw(HOSTILE, *[6] * 29)
     expect(page.locator("#headline")).to_have_text(f"{HOSTILE} is loaded")

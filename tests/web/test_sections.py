@@ -13,10 +13,11 @@ from deciban import Model
 from deciban.present.walks import MAX_POINTS, Walk
 from deciban.protocol.commands import Reset, Throws
 from deciban.storage.store import Store
+from deciban.tracking import standings
+from deciban.tracking.tracker import Tracker
 from deciban.web.dashboard.broadcast import Broadcast
 from deciban.web.dashboard.trace import Trace
-from deciban.worker import ranking
-from deciban.worker.intake import Delivery
+from deciban.worker.delivery import Delivery
 from deciban.worker.local import LocalEngine
 
 PRIOR, SIX = math.log(1 / 99), math.log(0.35 * 6)
@@ -25,19 +26,19 @@ PRIOR, SIX = math.log(1 / 99), math.log(0.35 * 6)
 @pytest.fixture
 def engine(tmp_path):
     with contextlib.closing(Store(tmp_path / "state.db")) as store:
-        yield LocalEngine(store, [Model.load("tub")])
+        yield LocalEngine(store, Tracker(Model.load("tub")))
 
 
 async def test_dice_are_ranked_across_pages_and_models(engine, monkeypatch):
-    monkeypatch.setattr(ranking, "PAGE_BYTES", 1_000)
+    monkeypatch.setattr(standings, "PAGE_BYTES", 1_000)
     throws = [Throws(f"Six-{sixes}", [6] * sixes) for sixes in (3, 14, 1, 9, 2, 12, 5)]
     others = [Throws("ones", [1] * 4), Throws("coin", ["H"], model="coin"), Reset("Six-12", True)]
-    await engine.commit(Delivery([*throws, *others]))
+    await engine.submit(Delivery([*throws, *others]))
 
-    assert await engine.suspects(4) == (["Six-14", "Six-9", "coin", "Six-5"], 8)
-    assert await engine.suspects(9, "six-1") == (["Six-14", "Six-1"], 2)
-    assert await engine.suspects(1, only_open=True) == (["Six-9"], 6)
-    assert {key: count for key, count in (await engine.verdicts()).items() if count} == {
+    assert await engine.queries.suspects(4) == (["Six-14", "Six-9", "coin", "Six-5"], 8)
+    assert await engine.queries.suspects(9, "six-1") == (["Six-14", "Six-1"], 2)
+    assert await engine.queries.suspects(1, only_open=True) == (["Six-9"], 6)
+    assert {key: count for key, count in (await engine.queries.verdicts()).items() if count} == {
         ("tub", "loaded"): 1,
         ("tub", "fair"): 1,
         ("tub", "undecided"): 5,
@@ -46,22 +47,22 @@ async def test_dice_are_ranked_across_pages_and_models(engine, monkeypatch):
 
 
 async def test_the_trace_has_a_point_for_each_commit_and_starts_again_after_a_reset(engine):
-    trace = Trace(engine)
+    trace = Trace(engine.queries)
     for command in [*[Throws("red", [6])] * 15, Reset("red"), Throws("red", [6, 6])]:
-        trace.observe(await engine.commit(Delivery([command])))
+        trace.observe(await engine.submit(Delivery([command])))
         await trace.sample()
     first, second = trace.shown()
     assert first.log_odds == pytest.approx([PRIOR + SIX * n for n in range(15)], abs=1e-5)
     assert (first.verdict, second.round, second.throws) == ("loaded", 2, [0, 2])
 
-    trace.observe(await engine.commit(Delivery([Reset("red", True)])))
+    trace.observe(await engine.submit(Delivery([Reset("red", True)])))
     assert (trace.shown(), trace.current) == ([], None)
 
 
 async def test_in_a_flood_the_trace_follows_a_few_dice_and_the_loaded_one(engine):
-    trace = Trace(engine)
+    trace = Trace(engine.queries)
     flood = [Throws(str(die), [6] * 14 if die == 4_000 else [1] * 4) for die in range(5_000)]
-    trace.observe(await engine.commit(Delivery(flood)))
+    trace.observe(await engine.submit(Delivery(flood)))
     await trace.sample()
     dice = [walk.die for walk in trace.shown()]
     assert "4000" in dice

@@ -11,9 +11,9 @@ from tests.programs import Bus, Mosquitto, Serve
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc, and needs prlimit")
 
 
-def peak_megabytes(worker):
+def peak_megabytes(worker, of="VmHWM"):
     status = Path(f"/proc/{worker.process.pid}/status").read_text()
-    return int(status.split("VmHWM:")[1].split()[0]) / 1024
+    return int(status.split(f"{of}:")[1].split()[0]) // 1024
 
 
 def test_huge_and_deep_messages_are_refused_once_in_little_memory(started, tmp_path):
@@ -22,7 +22,8 @@ def test_huge_and_deep_messages_are_refused_once_in_little_memory(started, tmp_p
     mosquitto = started(Mosquitto(tmp_path, without=["max_packet_size"]))
     bus = started(Bus(mosquitto.port, ["deciban/errors", "deciban/metrics"]))
     worker = started(Serve(mosquitto.url, tmp_path / "state.db", "--model=tub"))
-    resource.prlimit(worker.process.pid, resource.RLIMIT_AS, (512 * 2**20, -1))
+    too_little = (peak_megabytes(worker, "VmPeak") + 90) * 2**20
+    resource.prlimit(worker.process.pid, resource.RLIMIT_AS, (too_little, -1))
     before = peak_megabytes(worker)
     publish = mosquitto.client("mosquitto_pub", "-q", 1, "-t", "deciban/throws", "-s")
     for payload in (b"6" * 100_000_000, b'{"a":' * 100_000, b'{"die": "red", "face": 6}'):

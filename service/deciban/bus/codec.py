@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 import msgspec
 
-from deciban.protocol.parsing import MAX_BYTES
+from deciban.protocol.messages import MAX_BYTES
 
 PUBLISH, PUBACK = 0x30, 0x40
 EXCERPT = 200

@@ -29,10 +29,6 @@ class _Silent(LinkDown):
     """It took the connection and said nothing, as others do."""
 
 
-def new_client_id() -> str:
-    return f"deciban-{secrets.token_hex(7)}"
-
-
 @contextlib.asynccontextmanager
 async def connect(
     broker: Broker, *, session: str | None = None, will: Publication | None = None
@@ -41,7 +37,8 @@ async def connect(
 
     A link with a will is cut, not closed politely, so that the broker always publishes the will.
     """
-    link = await _open(broker, session or new_client_id(), will, lasting=session is not None)
+    client_id = session or f"deciban-{secrets.token_hex(7)}"
+    link = await _open(broker, client_id, will, lasting=session is not None)
     try:
         yield link
         if will is None:

@@ -94,7 +94,7 @@ class Link(aiomqtt.Client):
         self._held: deque[tuple[Publication, _Consignment | None]] = deque()
         self._unconfirmed: dict[int, tuple[Publication, _Consignment | None]] = {}
         self._received, self._progressed = asyncio.Event(), asyncio.Event()
-        self._paused = self._closed = False
+        self._paused = self._closed = self._abandoned = False
         self._open_socket = self._client._create_socket
         self._client._create_socket = self._open_own_socket  # type: ignore[method-assign]
         self._client.on_publish = self._on_confirmed
@@ -167,6 +167,7 @@ class Link(aiomqtt.Client):
 
     def abandon(self) -> None:
         """Close the socket, whatever state it is in."""
+        self._abandoned = True
         self._client._sock_close()
         for future in (self._connected, self._disconnected):
             if future.done() and not future.cancelled():
@@ -193,6 +194,9 @@ class Link(aiomqtt.Client):
         except OSError as error:
             self.failure = error
             raise
+        if self._abandoned:  # This runs in a thread, which no cancellation stops.
+            sock.close()
+            raise ConnectionAbortedError
         self._socket = Socket(sock, Splitter(self.v5), self._on_read, self._on_closed)  # type: ignore[arg-type]
         return self._socket
 

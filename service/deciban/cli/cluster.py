@@ -1,15 +1,13 @@
 """`deciban cluster`."""
 
-from collections.abc import Awaitable, Callable, Iterator
+import contextlib
+from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-import typer
-from typer import Argument, Option
+import click
 
 from deciban.cli import options
-from deciban.cli.cluster_gateway import gateway
-from deciban.cli.cluster_options import with_servers
 from deciban.errors import InputError
 from deciban.present.terminal import print_json, printable
 
@@ -19,172 +17,166 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-cluster = typer.Typer(
-    no_args_is_help=True, rich_markup_mode=None, help="Run on NATS JetStream, across machines."
-)
+
+@click.group()
+def cluster() -> None:
+    """Run on NATS JetStream, across machines."""
 
 
 @cluster.command()
-@with_servers
+@click.option("--model", multiple=True, required=True, metavar="M", help=options.MODELS)
+@click.option("--replicas", type=click.IntRange(1, 5), help="3, or 1 on a lone server, by default.")
+@click.option("--partitions", type=click.IntRange(1, 1024), help="Batches at work at once; 8.")
+@click.option("--change-models", is_flag=True, help="Replace them. Then restart the gateways.")
+@options.overrides
+@options.limits
+@options.servers
 def init(
-    servers: "Servers",
-    model: Annotated[list[str], Option(help=f"{options.MODEL_HELP} The first is the default.")],
-    replicas: Annotated[
-        int | None, Option(min=1, max=5, help="Copies of everything: 3, or 1 on a lone server.")
-    ] = None,
-    partitions: Annotated[
-        int | None, Option(min=1, max=1024, help="The most batches at work at once; 8 by default.")
-    ] = None,
-    change_models: Annotated[
-        bool,
-        Option("--change-models", help="Replace the served models. Then restart the gateways."),
-    ] = False,
-    tolerance: options.Tolerance = None,
-    alpha: options.Alpha = None,
-    beta: options.Beta = None,
-    p1: options.P1 = None,
-    p2: options.P2 = None,
-    repeat: options.Repeat = None,
-    max_dice: Annotated[int | None, Option(min=1, help="Refuse new dice past this.")] = None,
-    forget_after: options.ForgetAfter = None,
-    prune_after: options.PruneAfter = None,
-    prune_history_after: options.PruneHistoryAfter = None,
+    model: tuple[str, ...],
+    overrides: options.Bundle,
+    limits: options.Bundle,
+    servers: options.Bundle,
+    **shape: Any,
 ) -> None:
     """Create the streams, and store the models and limits. Safe to repeat."""
+    nats = _servers(servers)
     from deciban.bus.running import run
     from deciban.cluster.setup import Setup
-    from deciban.inference.models.model import Model
-    from deciban.worker.settings import Settings
+    from deciban.inference.models.catalogue import Catalogue
+    from deciban.inference.models.overrides import overrides_from
+    from deciban.worker.retention import Retention
 
-    stop = {"tolerance": tolerance, "alpha": alpha, "beta": beta, "p1": p1, "p2": p2}
-    models = [Model.load(source, repeat=repeat, **stop) for source in model]
-    retention = Settings(
-        forget_after=forget_after, prune_after=prune_after, prune_history_after=prune_history_after
-    ).retention()
+    models = Catalogue.load(model, overrides_from(**overrides))
+    bounds = {"max_dice": limits.pop("max_dice"), "retention": Retention.parse(**limits)}
 
     async def create() -> Setup:
-        async with servers.connect(wait=False) as streams:
-            return await Setup.create(
-                streams,
-                models,
-                replicas,
-                partitions,
-                change_models=change_models,
-                max_dice=max_dice,
-                retention=retention,
-            )
+        async with nats.connect(wait=False) as streams:
+            return await Setup.create(streams, models, **shape, **bounds)
 
-    terms, names = run(create()).terms, ", ".join(each.name for each in models)
-    print(printable(f"The cluster {servers.name} is ready. Models: {names}."), end=" ")
+    terms, names = run(create()).terms, ", ".join(each.name for each in models.served)
+    print(printable(f"The cluster {nats.name} is ready. Models: {names}."), end=" ")
     print(f"Partitions: {terms.partitions}. Replicas: {terms.replicas}.")
 
 
-cluster.command(context_settings={"auto_envvar_prefix": "DECIBAN"})(with_servers(gateway))
+@cluster.command(context_settings=options.FROM_VARIABLES)
+@click.option(
+    "--name", default="main", help="The one named main also takes requests and publishes."
+)
+@click.option("--topic", multiple=True, metavar="FILTER", help="Take only these throws.")
+@options.service
+@options.broker
+@options.link
+@options.take_over
+@options.log_level
+@options.servers
+def gateway(
+    name: str,
+    topic: tuple[str, ...],
+    service: options.Bundle,
+    link: options.Bundle,
+    take_over: bool,
+    servers: options.Bundle,
+    **given: Any,
+) -> None:
+    """Carry throws from the MQTT broker to the workers, and their decisions back."""
+    nats = _servers(servers)
+    from deciban.cluster.carrying import carry
+    from deciban.worker.settings import Settings
+    from deciban.worker.signals import run_until_stopped
+
+    settings = Settings.gather(**service, **link, **given)
+    run_until_stopped(carry(nats, settings, name, topic, take_over=take_over))
 
 
 @cluster.command()
-@with_servers
-def worker(
-    servers: "Servers",
-    log_level: Annotated[
-        Literal["debug", "info", "warning", "error"], Option(envvar="DECIBAN_LOG_LEVEL")
-    ] = "info",
-) -> None:
+@options.log_level
+@options.servers
+def worker(log_level: str | None, servers: options.Bundle) -> None:
     """Judge batches of throws. Start as many as you like, anywhere."""
-    from deciban.cli.signals import run_until_stopped
+    nats = _servers(servers)
     from deciban.cluster.setup import Setup
     from deciban.cluster.worker import ClusterWorker
     from deciban.worker import logs
+    from deciban.worker.settings import Settings
+    from deciban.worker.signals import run_until_stopped
 
     async def work() -> None:
-        async with servers.connect(wait=True) as streams:
+        async with nats.connect(wait=True) as streams:
             await ClusterWorker(await Setup.open(streams)).run()
 
-    logs.configure(log_level)
+    logs.configure(Settings.gather(None, log_level=log_level).log_level)
     run_until_stopped(work())
 
 
 @cluster.command()
-@with_servers
-def status(servers: "Servers", json: options.Json = False) -> None:
+@options.json
+@options.servers
+def status(json: bool, servers: options.Bundle) -> None:
     """Show the backlog of each partition, and who has done the work."""
+    nats = _servers(servers)
     from deciban.cluster.status import status
 
-    found = _once(servers, status)
+    found = _once(nats, status)
     if json:
         print_json([found])
-        return
-    print(printable(f"Models: {', '.join(found.models)}. Replicas: {found.replicas}."))
-    print("\npartition   backlog       dice         throws")
-    for each in found.partitions:
-        print(f"{each.partition:>9} {each.backlog:>9,} {each.dice:>10,} {each.throws:>14,}")
-    print()
-    states = dict.fromkeys(found.running, "running")
-    for name, topics in found.gateways.items():
-        taken = ", ".join(topics) or "no throws"
-        print(printable(f"Gateway {name} ({states.pop(name, 'stopped')}) takes {taken}."))
-    for name, batches in (dict.fromkeys(states, 0) | found.workers).items():
-        print(printable(f"Worker {name} ({states.get(name, 'stopped')}): {batches:,} batches."))
-    if not states:
-        print("No worker is running. Start one with: deciban cluster worker")
-    print(f"Batches set aside: {found.set_aside:,}.")
+    else:
+        print(*map(printable, found.lines()), sep="\n")
 
 
 @cluster.command()
-@with_servers
-def export(
-    servers: "Servers", die: Annotated[str | None, Argument(help="Only this die.")] = None
-) -> None:
+@click.argument("die", required=False)
+@options.servers
+def export(die: str | None, servers: options.Bundle) -> None:
     """Print the throws behind the decisions, for `replay` to check."""
+    nats = _servers(servers)
     from deciban.cluster.journal import copy_of_journal
-    from deciban.inference.models.model import Model
     from deciban.tracking.export import lines
-    from deciban.tracking.outcome import Entry
 
-    async def copy(setup: "Setup") -> tuple[Iterator[Entry], list[Model]]:
-        # The journal goes first, so that none of its models is missed.
-        return await copy_of_journal(setup), await setup.models()
-
-    journal, models = _once(servers, copy)
+    models, journal = _once(nats, copy_of_journal)
     print_json(lines(models, (entry for entry in journal if die in (None, entry.die))))
 
 
 @cluster.command("import")
-@with_servers
-def import_(
-    servers: "Servers",
-    state: Annotated[Path, Argument(metavar="FILE", help="A stopped worker's state file.")],
-) -> None:
-    """Move a single worker's dice into a new cluster."""
-    import contextlib
-
+@click.argument("file", type=Path)
+@options.servers
+def import_(file: Path, servers: options.Bundle) -> None:
+    """Move a stopped worker's state FILE into a new cluster."""
+    nats = _servers(servers)
     from deciban.cluster.moving import move_in
     from deciban.storage.store import Store
 
-    if not state.is_file():  # A `Store` would create it.
-        raise InputError(f"there is no state file {state}. The worker logs its path as it starts.")
-    with contextlib.closing(Store(state)) as store:
-        dice = _once(servers, lambda setup: move_in(setup, store), importing=True)
+    if not file.is_file():  # A `Store` would create it.
+        raise InputError(f"there is no state file {file}. The worker logs its path as it starts.")
+    with contextlib.closing(Store(file)) as store:
+        dice = _once(nats, lambda setup: move_in(setup, store), importing=True)
     print(f"Moved {dice:,} dice. Start the gateway on the same broker and prefix.")
 
 
 @cluster.command()
-@with_servers
-def retire(servers: "Servers", name: Annotated[str, Argument(help="A stopped gateway.")]) -> None:
-    """Free a gateway's topics for others to take."""
-    _once(servers, lambda setup: setup.retire(name))
+@click.argument("name")
+@options.servers
+def retire(name: str, servers: options.Bundle) -> None:
+    """Free a stopped gateway's topics for others to take."""
+    _once(_servers(servers), lambda setup: setup.retire(name))
     queued = "The next gateway to start counts what the broker has queued for it."
     print(printable(f"The topics of the gateway {name} are free. {queued}"))
 
 
-def _once(
-    servers: "Servers", job: Callable[["Setup"], Awaitable[T]], *, importing: bool = False
-) -> T:
+def _servers(given: options.Bundle) -> "Servers":
+    try:
+        from deciban.cluster.servers import Servers
+    except ModuleNotFoundError:
+        way = "In the clone: pip install '.[cluster]'"
+        raise InputError(f"the cluster needs an extra. {way}") from None
+    return Servers.at(*given.values())
+
+
+def _once(nats: "Servers", job: Callable[["Setup"], Awaitable[T]], importing: bool = False) -> T:
     from deciban.bus.running import run
     from deciban.cluster.setup import Setup
 
     async def connected() -> T:
-        async with servers.connect(wait=False) as streams:
+        async with nats.connect(wait=False) as streams:
             return await job(await Setup.open(streams, importing=importing))
 
     return run(connected())

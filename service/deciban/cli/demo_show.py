@@ -15,20 +15,22 @@ from deciban.bus.client.requests import request_each
 from deciban.bus.client.sender import Sender
 from deciban.bus.embedded import embedded_broker
 from deciban.bus.running import first
-from deciban.cli.feed import print_found
 from deciban.feeder.feeding import Pace, search
 from deciban.feeder.tub import Tub
 from deciban.inference.models.model import Model
 from deciban.inference.planning.search import STRATEGIES, Strategy
 from deciban.inference.planning.tubs import simulate_tubs
+from deciban.present.terminal import print_json
 from deciban.present.tub_view import TubView
 from deciban.present.walks import Walk
-from deciban.protocol.reports import Progress
-from deciban.storage.pruning import Retention
+from deciban.protocol.receipts import Progress
 from deciban.storage.store import Store
-from deciban.web.site import Site, run_worker
+from deciban.tracking.tracker import Tracker
+from deciban.web.running import run_worker
+from deciban.web.site import Site
 from deciban.worker import logs
 from deciban.worker.local import LocalEngine
+from deciban.worker.retention import Retention
 from deciban.worker.service import Worker
 
 DICE, LOADED_PLACE = 100, 19
@@ -58,7 +60,7 @@ class Show:
             contextlib.closing(Store(Path(folder, "demo.db"))) as store,
         ):
             async with embedded_broker() as broker:
-                engine = LocalEngine(store, [self._model], retention=Retention(3_600, 3_600, 3_600))
+                engine = LocalEngine(store, Tracker(self._model), Retention(3_600, 3_600, 3_600))
                 worker = Worker(broker, engine)
                 site = Site() if self._live else None
                 await first(run_worker(worker, site, self._announce), self._feed(worker))
@@ -104,11 +106,14 @@ class Show:
         async with Sender(worker.broker, self._model) as sender:
             with live if self._console.is_terminal else contextlib.nullcontext():
                 found = await search(tub, sender, strategy, pace, watch=watch)
-        print_found(found, tub, json=self._json)
+        if self._json:
+            print_json([found])
+        else:
+            print(found.told(tub))
         if self._plot and found.accepted:
             from deciban.present.throw_plot import Panel, draw
 
-            [report] = await worker.engine.reports([found.accepted])
+            [report] = await worker.engine.queries.reports([found.accepted])
             panel = Panel(self._model, list(walks.values()), report)
             await asyncio.to_thread(draw, [panel], self._plot)
         if self._live:

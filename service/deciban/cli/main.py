@@ -2,9 +2,8 @@
 
 import os
 import sys
-from typing import Annotated
 
-import typer
+import click
 
 from deciban.cli.ask import ask
 from deciban.cli.backup import backup
@@ -20,40 +19,13 @@ from deciban.cli.serve import serve
 from deciban.errors import InputError, ServiceError
 from deciban.present.terminal import printable
 
-app = typer.Typer(
-    no_args_is_help=True,
-    add_completion=False,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
+
+@click.group(
+    commands=[demo, serve, feed, replay, plan, ask, get, reset, export, backup, cluster],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(demo)
-app.command(context_settings={"auto_envvar_prefix": "DECIBAN"})(serve)
-app.command()(feed)
-app.command()(replay)
-app.command()(plan)
-app.command()(ask)
-app.command()(get)
-app.command()(reset)
-app.command()(export)
-app.command()(backup)
-app.add_typer(cluster, name="cluster")
-
-
-def _show_version(asked: bool) -> None:
-    if asked:
-        from importlib.metadata import version
-
-        print(version("deciban"))
-        raise typer.Exit
-
-
-@app.callback()
-def _deciban(
-    _: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
-    ] = False,
-) -> None:
+@click.version_option(package_name="deciban", message="%(version)s")
+def app() -> None:
     """Is this die loaded? Decide in the fewest throws, from MQTT or from a file."""
 
 

@@ -1,86 +1,118 @@
-"""Options that several commands share."""
+"""The options that several commands share, each declared once."""
 
+import functools
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-from typer import Option
+from click import IntRange, option
 
-MODEL_HELP = "A preset (tub, coin, d2 to d100, d%, dF, 2d6) or a TOML file."
+Command = Callable[..., None]
+Decorator = Callable[[Command], Command]
+Bundle = dict[str, Any]
 
-Json = Annotated[bool, Option("--json", help="Print JSON Lines.")]
-Seed = Annotated[int | None, Option(min=0, help="Fix the simulated throws.")]
+MODEL = "A preset (tub, coin, d2 to d100, d%, dF, 2d6) or a TOML file."
+MODELS = f"{MODEL} Give it again for more; the first is the default."
 
-Tolerance = Annotated[
-    float | None, Option(help="How far off a face may be on a fair die; 0.25 is 25% of itself.")
-]
-Alpha = Annotated[float | None, Option(help="How often a fair die may be called loaded.")]
-Beta = Annotated[float | None, Option(help="How often a loaded die may be called fair.")]
-P1 = Annotated[float | None, Option("--p1", help="Reject when P(loaded) falls to this.")]
-P2 = Annotated[float | None, Option("--p2", help="Accept when P(loaded) rises to this.")]
-Repeat = Annotated[
-    bool | None, Option("--repeat", help="Start the next round after each decision.")
-]
 
-BrokerUrl = Annotated[
-    str | None,
-    Option(
-        "--broker",
-        envvar="DECIBAN_BROKER",
-        metavar="URL",
-        help="mqtt://[USER@]HOST[:PORT], or mqtts://, ws:// or wss://. "
-        "mqtt://localhost:1883 by default. A password comes from DECIBAN_PASSWORD.",
-    ),
-]
-Prefix = Annotated[
-    str | None, Option(envvar="DECIBAN_PREFIX", help="The topics' first level, deciban by default.")
-]
-CaFile = Annotated[
-    str | None, Option(envvar="DECIBAN_CA_FILE", metavar="FILE", help="Trust this private CA.")
-]
-CertFile = Annotated[
-    str | None, Option(envvar="DECIBAN_CERT_FILE", metavar="FILE", help="A client certificate.")
-]
-KeyFile = Annotated[
-    str | None, Option(envvar="DECIBAN_KEY_FILE", metavar="FILE", help="That certificate's key.")
-]
-State = Annotated[
-    str | None,
-    Option(
-        envvar="DECIBAN_STATE",
-        metavar="FILE",
-        help="The worker's state file. By default it is named after the broker and the prefix.",
-    ),
-]
+def bundle(name: str, **options: dict[str, Any]) -> Decorator:
+    """Some options, which reach a command together as one dictionary of that name."""
 
-Http = Annotated[
-    str | None,
-    Option(
-        metavar="HOST:PORT",
-        help="Serve the dashboard, /metrics and /readyz. A port alone is on loopback.",
-    ),
-]
-HttpToken = Annotated[
-    str | None,
-    Option(metavar="TOKEN", help="Needed on any address but loopback. Prefer the variable."),
-]
-Config = Annotated[
-    Path | None, Option(metavar="FILE", help="A TOML file of these options, and of [[inputs]].")
-]
-Username = Annotated[str | None, Option(help="The user name at the broker.")]
-Password = Annotated[
-    str | None, Option(help="Prefer the variable: other users can see a command's flags.")
-]
-LogLevel = Annotated[str | None, Option(help="debug, info, warning or error.")]
-TakeOver = Annotated[
-    bool,
-    Option("--take-over", help="Serve a prefix that was last served from other state."),
-]
-ForgetAfter = Annotated[
-    str | None, Option(metavar="TIME", help="Remove dice idle for this long, such as 30d.")
-]
-PruneAfter = Annotated[
-    str | None, Option(metavar="TIME", help="Drop the throws of rounds over for this long.")
-]
-PruneHistoryAfter = Annotated[
-    str | None, Option(metavar="TIME", help="Drop decisions and alerts this old from the history.")
-]
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def bundled(**given: Any) -> None:
+            together = {key: given.pop(key) for key in options}
+            command(**given, **{name: together})
+
+        for key, settings in reversed(options.items()):
+            option(f"--{key.replace('_', '-')}", key, **settings)(bundled)
+        return bundled
+
+    return decorate
+
+
+def _file(variable: str, meaning: str) -> Bundle:
+    return {"envvar": f"DECIBAN_{variable}", "metavar": "FILE", "help": meaning}
+
+
+def _time(meaning: str) -> Bundle:
+    return {"metavar": "TIME", "help": meaning}
+
+
+def _number(meaning: str, kind: Any = float) -> Bundle:
+    return {"type": kind, "help": meaning}
+
+
+json = option("--json", is_flag=True, help="Print JSON Lines.")
+seed = option("--seed", type=IntRange(min=0), help="Fix the simulated throws.")
+plot = option("--plot", type=Path, metavar="FILE", help="Also draw it: .png, .svg or .pdf.")
+state = option("--state", **_file("STATE", "By default it is named after the broker and prefix."))
+log_level = option("--log-level", envvar="DECIBAN_LOG_LEVEL", help="debug, info, warning or error.")
+take_over = option("--take-over", is_flag=True, help="Serve a prefix that other state served last.")
+broker = option(
+    "--broker",
+    envvar="DECIBAN_BROKER",
+    metavar="URL",
+    help="mqtt://[USER@]HOST[:PORT], or mqtts://, ws:// or wss://. mqtt://localhost:1883 by "
+    "default. A password comes from DECIBAN_PASSWORD.",
+)
+_PREFIX: Bundle = {
+    "envvar": "DECIBAN_PREFIX",
+    "help": "The topics' first level, deciban by default.",
+}
+prefix = option("--prefix", **_PREFIX)
+link = bundle(
+    "link",
+    prefix=_PREFIX,
+    ca_file=_file("CA_FILE", "Trust this private CA."),
+    cert_file=_file("CERT_FILE", "A client certificate."),
+    key_file=_file("KEY_FILE", "That certificate's key."),
+)
+overrides = bundle(
+    "overrides",
+    tolerance=_number("How far off a face may be on a fair die; 0.25 is 25% of itself."),
+    alpha=_number("How often a fair die may be called loaded."),
+    beta=_number("How often a loaded die may be called fair."),
+    p1=_number("Reject when P(loaded) falls to this."),
+    p2=_number("Accept when P(loaded) rises to this."),
+    min_throws=_number("Decide no sooner than this throw.", int),
+    max_throws=_number("Give up at this throw.", int),
+    repeat={"is_flag": True, "default": None, "help": "Start a new round after each decision."},
+    set={"multiple": True, "metavar": "KEY=VALUE", "help": "Override any key of the model."},
+)
+limits = bundle(
+    "limits",
+    max_dice=_number("Refuse new dice past this; for serve, a million by default.", IntRange(1)),
+    forget_after=_time("Remove dice idle for this long, such as 30d."),
+    prune_after=_time("Drop the throws of rounds over for this long."),
+    prune_history_after=_time("Drop decisions and alerts this old from the history."),
+)
+service = bundle(
+    "service",
+    config={"type": Path, "metavar": "FILE", "help": "A TOML file of options and [[inputs]]."},
+    http={"metavar": "HOST:PORT", "help": "Serve the page and /metrics. A port alone is loopback."},
+    http_token={"metavar": "TOKEN", "help": "Needed beyond loopback. Prefer the variable."},
+    username={"help": "The user name at the broker."},
+    password={"help": "Prefer the variable: other users can see a command's flags."},
+)
+servers = bundle(
+    "servers",
+    nats={
+        "envvar": "DECIBAN_NATS",
+        "metavar": "URL",
+        "default": "nats://localhost:4222",
+        "help": "nats://[USER@]HOST[:PORT] or tls://..., with commas between several. "
+        "A password comes from DECIBAN_NATS_PASSWORD.",
+    },
+    cluster={
+        "envvar": "DECIBAN_CLUSTER",
+        "default": "deciban",
+        "help": "The name of the streams, for several on one NATS.",
+    },
+    nats_creds=_file("NATS_CREDS", "A NATS credentials file."),
+    nats_ca_file=_file("NATS_CA_FILE", "Trust this private CA."),
+    nats_cert_file=_file("NATS_CERT_FILE", "A client certificate."),
+    nats_key_file=_file("NATS_KEY_FILE", "That certificate's key."),
+)
+FROM_VARIABLES = {"auto_envvar_prefix": "DECIBAN"}
+"""For a service, each of whose options is also a variable."""

@@ -2,99 +2,69 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
 
-from typer import Argument, Option
+import click
 
 from deciban.cli import options
 from deciban.errors import InputError
 from deciban.files.options import Options, Shape
 
-Files = Annotated[
-    list[str],
-    Argument(
-        metavar="FILE...",
-        help="CSV, TSV, text, xlsx, JSON, a capture or an export, perhaps gzipped. "
-        "- is standard input; at a terminal, type the faces.",
-    ),
-]
-Models = Annotated[
-    list[str] | None,
-    Option("--model", metavar="M", help=f"{options.MODEL_HELP} The first is the default."),
-]
-Csv = Annotated[bool, Option("--csv", help="Print CSV, for a spreadsheet.")]
-Plot = Annotated[
-    Path | None, Option(metavar="FILE", help="Draw the odds and the faces: .png, .svg or .pdf.")
-]
-DieColumns = Annotated[
-    list[str] | None,
-    Option("--die-column", metavar="C", help="The column that names the die. Several are joined."),
-]
-FaceColumn = Annotated[
-    str | None, Option(metavar="C", help="The column of faces, by name or by number from 1.")
-]
-ModelColumn = Annotated[
-    str | None, Option(metavar="C", help="The column that names each row's model.")
-]
-CountColumns = Annotated[
-    list[str] | None,
-    Option("--count-column", metavar="C", help="A tally's counts. Several are a die each."),
-]
-Layout = Annotated[
-    Shape | None, Option(help="A throw a row, a column a die, faces along lines, or a tally.")
-]
-Header = Annotated[
-    bool | None, Option("--header/--no-header", help="Whether a row names the columns.")
-]
-Sheet = Annotated[str | None, Option(metavar="NAME", help="The workbook's sheet to read.")]
-Encoding = Annotated[str, Option(metavar="E", help="Such as cp1252 or utf-16.")]
-SkipInvalid = Annotated[bool, Option("--skip-invalid", help="Count bad rows, and go on.")]
+_how = options.bundle(
+    "how",
+    face_column={"metavar": "C", "help": "The column of faces, by name or by number from 1."},
+    model_column={"metavar": "C", "help": "The column that names each row's model."},
+    sheet={"metavar": "NAME", "help": "The workbook's sheet to read."},
+    encoding={"metavar": "E", "default": "utf-8", "help": "Such as cp1252 or utf-16."},
+    skip_invalid={"is_flag": True, "help": "Count bad rows, and go on."},
+)
+
+
+@click.command()
+@click.argument("files", metavar="FILE...", nargs=-1, required=True)
+@click.option("--model", multiple=True, metavar="M", help=options.MODELS)
+@options.json
+@click.option("--csv", is_flag=True, help="Print CSV, for a spreadsheet.")
+@options.plot
+@click.option("--die-column", multiple=True, metavar="C", help="Names the die. Several are joined.")
+@click.option("--count-column", multiple=True, metavar="C", help="A tally's counts; one a die.")
+@click.option(
+    "--layout",
+    type=click.Choice(Shape, case_sensitive=False),
+    help="A throw a row, a column a die, faces along lines, or a tally.",
+)
+@click.option("--header/--no-header", default=None, help="Whether a row names the columns.")
+@_how
+@options.overrides
 # Unlike other commands, this one ignores DECIBAN_BROKER: reading a file must not publish it.
-Broker = Annotated[
-    str | None, Option(metavar="URL", help="Send the throws to the worker on this broker.")
-]
-Speed = Annotated[
-    float | None,
-    Option(metavar="X", help="With --broker: X times the recorded pace; inf does not wait."),
-]
-Source = Annotated[
-    str | None,
-    Option(metavar="NAME", help="With --broker: which log this is, where that is in doubt."),
-]
-
-
+@click.option("--broker", metavar="URL", help="Send the throws to the worker on this broker.")
+@click.option("--speed", type=float, help="With --broker: times the recorded pace, or inf.")
+@click.option("--source", metavar="NAME", help="With --broker: which log this is, if in doubt.")
+@options.link
 def replay(
-    files: Files,
-    model: Models = None,
-    json: options.Json = False,
-    csv: Csv = False,
-    plot: Plot = None,
-    die_column: DieColumns = None,
-    face_column: FaceColumn = None,
-    model_column: ModelColumn = None,
-    count_column: CountColumns = None,
-    layout: Layout = None,
-    header: Header = None,
-    sheet: Sheet = None,
-    encoding: Encoding = "utf-8",
-    skip_invalid: SkipInvalid = False,
-    repeat: options.Repeat = None,
-    tolerance: options.Tolerance = None,
-    alpha: options.Alpha = None,
-    beta: options.Beta = None,
-    p1: options.P1 = None,
-    p2: options.P2 = None,
-    broker: Broker = None,
-    speed: Speed = None,
-    source: Source = None,
-    prefix: options.Prefix = None,
-    ca_file: options.CaFile = None,
-    cert_file: options.CertFile = None,
-    key_file: options.KeyFile = None,
+    files: tuple[str, ...],
+    model: tuple[str, ...],
+    json: bool,
+    csv: bool,
+    plot: Path | None,
+    die_column: tuple[str, ...],
+    count_column: tuple[str, ...],
+    layout: Shape | None,
+    header: bool | None,
+    how: options.Bundle,
+    overrides: options.Bundle,
+    broker: str | None,
+    speed: float | None,
+    source: str | None,
+    link: options.Bundle,
 ) -> None:
-    """Judge the throws in files, or typed by hand."""
+    """Judge the throws in files, or typed by hand.
+
+    A FILE is CSV, TSV, text, xlsx, JSON, a capture or an export, perhaps gzipped. - is standard
+    input; at a terminal, type the faces.
+    """
     from deciban.cli.replay_files import read_files
-    from deciban.files.catalogue import Catalogue
+    from deciban.inference.models.catalogue import Catalogue
+    from deciban.inference.models.overrides import overrides_from
     from deciban.present.report_output import print_reports
     from deciban.tracking.tracker import Tracker
 
@@ -106,45 +76,32 @@ def replay(
         raise InputError("--source needs --broker.")
     if count_column and layout not in (None, Shape.TALLY):
         raise InputError(f"--count-column reads a tally; leave out --layout {layout}.")
-    stop = {"tolerance": tolerance, "alpha": alpha, "beta": beta, "p1": p1, "p2": p2}
-    kind: type[Tracker] = Tracker
+    tracker, tape = Tracker(keep_rounds=True), None
+    tracker.serve(Catalogue.load(model, overrides_from(**overrides)))
     if plot:
         from deciban.present import plan_plot
 
         plan_plot.check(plot)
-        from deciban.present.tape import TapedTracker
+        from deciban.present.tape import Tape
 
-        kind = TapedTracker
-    catalogue = Catalogue(model or (), stop | {"repeat": repeat}, kind)
-    how = Options(
-        die_columns=die_column or (),
-        face_column=face_column,
-        model_column=model_column,
-        count_columns=count_column or (),
-        shape=layout,
-        header=header,
-        sheet=sheet,
-        encoding=encoding,
-        prefix=prefix,
-        skip_invalid=skip_invalid,
-    )
+        tape = Tape(tracker)
+    how |= {"die_columns": die_column, "count_columns": count_column, "shape": layout}
+    reading = Options(**how, header=header, prefix=link["prefix"])
 
     if broker is not None:
         from deciban.bus.broker import Broker
-        from deciban.cli.replay_bus import send_files
+        from deciban.cli.replay_sending import send_files
 
-        where = Broker.at(broker, prefix, ca_file, cert_file, key_file)
-        reports, models = send_files(files, catalogue, how, where, speed or 1.0, source)
-        tracker = catalogue.tracker
+        where = Broker.at(broker, **link)
+        reports, models = send_files(files, tracker, reading, where, speed or 1.0, source)
     else:
-        if files == ["-"] and sys.stdin.isatty():
+        if files == ("-",) and sys.stdin.isatty():
             from deciban.cli.replay_typing import take_typed
 
-            tracker = take_typed(catalogue.default(), kind)
+            take_typed(tracker)
         else:
-            tracker = read_files(files, catalogue, how)
-        reports = tracker.rounds()
-        models = {digest: table.model for digest, table in tracker.roster.tables.items()}
-    if plot and isinstance(tracker, TapedTracker):
-        reports = tracker.tape.plotting(reports, models, plot)
+            read_files(files, tracker, reading)
+        reports, models = tracker.rounds(), tracker.models
+    if plot and tape:
+        reports = tape.plotting(reports, models, plot)
     print_reports(reports, models, "json" if json else "csv" if csv else "text")

@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import cast
 
 from deciban.errors import InputError
-from deciban.files.catalogue import Catalogue
 from deciban.files.cells import folded
 from deciban.files.formats import read
-from deciban.files.input_file import InputFile, Recorder
+from deciban.files.input_file import InputFile
 from deciban.files.options import Options
 from deciban.present.terminal import say
 from deciban.protocol.commands import MAX_NAME
+from deciban.tracking.outcome import Outcome
 from deciban.tracking.tracker import Tracker
 
 LONG = 2 * 2**20
@@ -25,11 +25,11 @@ LONG = 2 * 2**20
 
 def read_files(
     paths: Sequence[str],
-    catalogue: Catalogue,
+    tracker: Tracker,
     options: Options,
-    recorder: Callable[[str, str], Recorder] | None = None,
-) -> Tracker:
-    """The tracker, after all the throws. `recorder` gives each file's `Reading.record`."""
+    recorder: Callable[[str, str], Callable[[Outcome], None]] | None = None,
+) -> None:
+    """`recorder` gives, for a file's path and label, whatever is to be told of its throws."""
     spellings: dict[str, str] = {}
     stems = Counter(map(_stem, paths))
     seen = set()
@@ -39,11 +39,11 @@ def read_files(
         seen.add(place)
         label = "standard input" if path == "-" else _text(path)
         die = _text(_stem(path) if stems[_stem(path)] == 1 else path)[-MAX_NAME:]
-        record = recorder(path, label) if recorder else None
+        tracker.observers += (own := [recorder(path, label)] if recorder else [])
         with _opened(path) as stream:
-            read(stream, InputFile(label, die, catalogue, options, say, record, spellings))
-    _warn_of_twins(catalogue.tracker.roster.dice)
-    return catalogue.tracker
+            read(stream, InputFile(label, die, tracker, options, say, bool(recorder), spellings))
+        tracker.observers = [each for each in tracker.observers if each not in own]
+    _warn_of_twins(tracker)
 
 
 def _warn_of_twins(dice: Iterable[str]) -> None:

@@ -6,23 +6,24 @@ from contextlib import suppress
 from deciban.errors import InputError
 from deciban.files.cells import Faces
 from deciban.inference.models.model import Model
-from deciban.present.report_text import counted, headline, odds, percent
+from deciban.present.report_text import progress, suspicion
 from deciban.present.terminal import say
-from deciban.protocol.reports import Report
+from deciban.protocol.commands import Throws
 from deciban.tracking.tracker import Tracker
+from deciban.words import odds
 
 DIE = "stdin"
 
 
-def take_typed(model: Model, kind: type[Tracker] = Tracker) -> Tracker:
-    """Ask for faces until the die is decided, or the person stops."""
+def take_typed(final: Tracker) -> None:
+    """Ask for faces until the die is decided, or the person stops. Then give them to `final`."""
+    model = final.catalogue.named(None)
     say(f"Type each face of your {model.name} ({model.faces}), then Enter.")
     say("`undo` takes back the last throw. `quit` or Ctrl-D stops early.")
-    trial = _after([model.faces.names[0]], model, Tracker).report(DIE)
-    if trial.posterior is None:
-        say(f"It is called {_suspect(model)} once the odds for that reach {odds(trial.upper)}.")
-    thrown: list[str] = []
-    tracker = _after(thrown, model, kind)
+    if model.rule.picture.axis == "evidence":
+        needed = odds(model.rule.upper)
+        say(f"It is called {suspicion(model)} once the odds for that reach {needed}.")
+    thrown, tracker = list[str](), Tracker(model)
     with suppress(KeyboardInterrupt):
         while model.repeat or not thrown or tracker.open:
             print("> ", end="", file=sys.stderr, flush=True)
@@ -31,9 +32,8 @@ def take_typed(model: Model, kind: type[Tracker] = Tracker) -> Tracker:
             if not line or word in ("q", "quit", "exit"):
                 break
             if word in ("u", "undo"):
-                del thrown[-1:]
-                tracker = _after(thrown, model, kind)
-                say(_standing(tracker.report(DIE), model) if thrown else "No throws yet.")
+                thrown, tracker = thrown[:-1], Tracker(model)
+                say(progress(tracker.throw(DIE, thrown), model) if thrown else "No throws yet.")
                 continue
             try:
                 faces = _faces(line, model)
@@ -42,19 +42,10 @@ def take_typed(model: Model, kind: type[Tracker] = Tracker) -> Tracker:
                 continue
             for face in faces:
                 if model.repeat or not thrown or tracker.open:
-                    say(_standing(tracker.throw(DIE, face), model))
-                else:
-                    tracker.throw(DIE, face)
+                    say(progress(tracker.throw(DIE, face), model))
                 thrown.append(face)
     say("")
-    return tracker
-
-
-def _after(thrown: list[str], model: Model, kind: type[Tracker]) -> Tracker:
-    tracker = kind(model, keep_rounds=True)
-    if thrown:
-        tracker.throw(DIE, thrown)
-    return tracker
+    final.apply([Throws(DIE, list(thrown))])
 
 
 def _faces(line: str, model: Model) -> list[str]:
@@ -66,17 +57,3 @@ def _faces(line: str, model: Model) -> list[str]:
         faces = [face for run in runs for face in run]
     model.symbols(faces)
     return faces
-
-
-def _suspect(model: Model) -> str:
-    return model.verdicts[1] if len(model.verdicts) == 2 else f"not {model.verdicts[0]}"
-
-
-def _standing(report: Report, model: Model) -> str:
-    if report.decision != "open":
-        return headline(report)
-    side = "for" if report.log_odds > 0 else "against"
-    text = f"{counted(report.throws, 'throw')}: {odds(report.log_odds)} {side} {_suspect(model)}"
-    if report.posterior is not None:
-        return f"{text}, a chance of {percent(report.posterior)}"
-    return f"{text}; {report.cleared:.0%} of the way to fair"

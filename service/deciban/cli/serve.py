@@ -1,72 +1,51 @@
 """`deciban serve`."""
 
-from pathlib import Path
-from typing import Annotated
+import contextlib
+from typing import Any
 
-from typer import Option
+import click
 
 from deciban.cli import options
 
 
+@click.command(context_settings=options.FROM_VARIABLES)
+@click.option("--model", multiple=True, metavar="M", help=options.MODELS)
+@options.state
+@options.service
+@options.broker
+@options.link
+@options.overrides
+@options.limits
+@options.take_over
+@options.log_level
 def serve(
-    model: Annotated[
-        list[str] | None,
-        Option(help=f"{options.MODEL_HELP} Repeat it to serve several; the first is the default."),
-    ] = None,
-    state: options.State = None,
-    http: options.Http = None,
-    http_token: options.HttpToken = None,
-    config: options.Config = None,
-    broker: options.BrokerUrl = None,
-    prefix: options.Prefix = None,
-    username: options.Username = None,
-    password: options.Password = None,
-    ca_file: options.CaFile = None,
-    cert_file: options.CertFile = None,
-    key_file: options.KeyFile = None,
-    tolerance: options.Tolerance = None,
-    alpha: options.Alpha = None,
-    beta: options.Beta = None,
-    p1: options.P1 = None,
-    p2: options.P2 = None,
-    repeat: options.Repeat = None,
-    max_dice: Annotated[
-        int | None, Option(help="Refuse new dice past this, 1,000,000 by default.")
-    ] = None,
-    forget_after: options.ForgetAfter = None,
-    prune_after: options.PruneAfter = None,
-    prune_history_after: options.PruneHistoryAfter = None,
-    take_over: options.TakeOver = False,
-    log_level: options.LogLevel = None,
+    service: options.Bundle,
+    link: options.Bundle,
+    overrides: options.Bundle,
+    limits: options.Bundle,
+    take_over: bool,
+    **given: Any,
 ) -> None:
     """Run the worker: throws in over MQTT, decisions out."""
-    given = {name: value for name, value in locals().items() if name != "take_over"}
-
-    import contextlib
-
-    import structlog
-
-    from deciban.cli.signals import run_until_stopped
-    from deciban.storage import statefile
     from deciban.storage.store import Store
-    from deciban.web.site import Site, run_worker
+    from deciban.tracking.tracker import Tracker
+    from deciban.web.running import run_worker
+    from deciban.web.site import Site
     from deciban.worker import logs
     from deciban.worker.local import LocalEngine
     from deciban.worker.service import Worker
     from deciban.worker.settings import Settings
+    from deciban.worker.signals import run_until_stopped
 
-    settings = Settings.gather(**given)
-    models, link = settings.models(), settings.link()
-    retention = settings.retention()
-    site = Site.at(settings.http, settings.http_token)
-    logs.configure(settings.log_level)
-    log = structlog.get_logger()
-    path = Path(settings.state) if settings.state else statefile.default_path(link)
-    with contextlib.closing(Store(path)) as store:
-        engine = LocalEngine(store, models, max_dice=settings.max_dice, retention=retention)
-        names = [each.name for each in models]
-        log.info("starting", state=str(path), models=names, dice=len(engine.tracker))
-        worker = Worker(link, engine, settings.inputs, take_over=take_over)
+    settings = Settings.gather(**service, **link, **overrides, **limits, **given)
+    models, broker, retention = settings.catalogue(), settings.link(), settings.retention()
+    site, log = Site.at(settings.http, settings.http_token), logs.configure(settings.log_level)
+    tracker = Tracker(*models.served, max_dice=settings.max_dice, overrides=models.overrides)
+    with contextlib.closing(Store(settings.state_path())) as store:
+        engine = LocalEngine(store, tracker, retention)
+        names = [each.name for each in models.served]
+        log.info("starting", state=str(store.path), models=names, dice=len(tracker))
+        worker = Worker(broker, engine, settings.inputs, take_over=take_over)
         run_until_stopped(run_worker(worker, site, lambda url: log.info("dashboard", url=url)))
         engine.settle()
     log.info("stopped")

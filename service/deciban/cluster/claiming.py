@@ -58,16 +58,11 @@ async def narrowed(streams: Streams, wide: Claim, count: int) -> Claim:
     )
 
 
-class _Outline(msgspec.Struct, array_like=True):
-    """The start of a `Batch`."""
-
-    served: list[str]
-
-
 def _alike(one: Record, other: Record) -> bool:
-    """Whether two batches are for the same models."""
+    """Whether two batches are for the same models, limit and overrides."""
     with contextlib.suppress(msgspec.DecodeError, UnicodeError, RecursionError):
-        return unpack(one.data, _Outline) == unpack(other.data, _Outline)
+        these, those = (unpack(each.data, list[msgspec.Raw]) for each in (one, other))
+        return (these[:1], these[4:]) == (those[:1], those[4:])
     return False
 
 

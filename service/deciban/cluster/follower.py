@@ -4,19 +4,19 @@ import asyncio
 import contextlib
 import time
 
-import msgspec
+import numpy as np
 from nats.aio.msg import Msg
 
-from deciban.bus.codec import Message
 from deciban.bus.running import together
 from deciban.cluster import results
-from deciban.cluster.records import Ledger, Page
+from deciban.cluster.records import Ledger, Page, asked_in
 from deciban.cluster.setup import Setup
-from deciban.protocol.reports import Alert, Event, Receipt, Report, Totals
-from deciban.storage.store import Letter
-from deciban.tracking.outcome import Cleared, Outcome
+from deciban.protocol.events import Cleared, Letter, event_in
+from deciban.protocol.receipts import Receipt, Totals
+from deciban.tracking.outcome import Outcome
+from deciban.tracking.standings import Ranking
+from deciban.worker.delivery import Delivery, Excerpt
 from deciban.worker.engine import Tell
-from deciban.worker.intake import Delivery
 
 SHORTLIST = 5_000
 WARM_PAGES = 200
@@ -34,14 +34,13 @@ class Shortlist:
             self._dice.pop(name, None)
         self._dice |= {name: (log_odds, is_open) for name, log_odds, is_open in page.changed}
         if len(self._dice) > 2 * SHORTLIST:
-            self._dice = {name: self._dice[name] for name in self.ranked("", False)[:SHORTLIST]}
+            self._dice = {name: self._dice[name] for name in self.ranked(SHORTLIST).best()}
 
-    def ranked(self, text: str, only_open: bool) -> list[str]:
-        text, dice = text.casefold(), self._dice
-        names = (
-            name for name in dice if text in name.casefold() and (dice[name][1] or not only_open)
-        )
-        return sorted(names, key=lambda name: -dice[name][0])
+    def ranked(self, limit: int, text: str = "", only_open: bool = False) -> Ranking:
+        ranking, standing = Ranking(limit, text, only_open), np.array([*self._dice.values()])
+        if self._dice:
+            ranking.add(list(self._dice), standing[:, 0], standing[:, 1] > 0)
+        return ranking
 
 
 class Follower:
@@ -122,25 +121,17 @@ class Follower:
 def _news(page: Page) -> tuple[Delivery, Outcome]:
     """A page in the shape that a single worker's commit has."""
     delivery = Delivery(arrived=time.monotonic() - max(0, time.time() - page.time))
-    delivery.faults = [(Message(topic, excerpt), reason) for topic, excerpt, reason in page.faults]
+    delivery.faults = [(Excerpt(topic, excerpt), reason) for topic, excerpt, reason in page.faults]
     outcome = Outcome(
-        events=list(map(_event, page.letters)),
+        events=[event_in(data) if data else Cleared(die) for _, die, data in page.letters],
         changed=dict.fromkeys(name for name, *_ in page.changed),
         removed=set(page.removed),
         totals=page.totals or Totals(),
     )
     for source, die, progress in page.receipts:
         outcome.receipts.setdefault(source, Receipt({})).dice[die] = progress
-    for place, (request, reply) in enumerate(page.requests):
-        delivery.requests.append(request)
+    for place, (question, reply) in enumerate(page.requests):
+        delivery.requests.append(asked := asked_in(question))
         if reply:
-            request.command, outcome.resets[place] = place, reply
+            asked.command, outcome.resets[place] = place, reply
     return delivery, outcome
-
-
-def _event(letter: Letter) -> Event | Cleared:
-    if not letter.payload:
-        return Cleared(letter.die)
-    if letter.kind == "alerts":
-        return msgspec.json.decode(letter.payload, type=Alert)
-    return msgspec.json.decode(letter.payload, type=Report)

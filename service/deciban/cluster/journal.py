@@ -12,16 +12,18 @@ from deciban.cluster.results import LEDGER_ROOM, pages
 from deciban.cluster.setup import Setup
 from deciban.cluster.streams import Streams
 from deciban.errors import StorageTrouble
+from deciban.inference.models.model import Model
 from deciban.storage.pruning import Pruner
 from deciban.storage.spool import Spool
 from deciban.storage.store import pack
 from deciban.tracking.outcome import Entry
+from deciban.tracking.saving import Keeper
 from deciban.tracking.tracker import Tracker
 
 COPIED_TOGETHER = 5_000
 
 
-async def copy_of_journal(setup: Setup) -> Iterator[Entry]:
+async def copy_of_journal(setup: Setup) -> tuple[list[Model], Iterator[Entry]]:
     """All of it as it stood at one moment, from a temporary file."""
     while True:
         pruned, spool = await setup.pruned(), Spool()
@@ -33,7 +35,8 @@ async def copy_of_journal(setup: Setup) -> Iterator[Entry]:
             if await setup.pruned() == pruned:
                 raise
         else:
-            return (entry for page in spool for entry in unpack(page, list[Entry]))
+            journal = (entry for page in spool for entry in unpack(page, list[Entry]))
+            return await setup.models(), journal  # After it, so that none is missed.
 
 
 async def prune(setup: Setup, through: int) -> None:
@@ -64,34 +67,27 @@ async def _keep(setup: Setup, entries: list[Entry]) -> None:
 async def _survey(setup: Setup, pruned: Pruned, through: int) -> Pruner:
     """A die's key is written before its result. So where the key is ahead of the results that
     were read, the die's last round is kept as if it were open."""
-    streams, pruner = setup.streams, Pruner()
-    finished = [
-        (await setup.last_page(each))[1].ledger.batch for each in range(setup.terms.partitions)
-    ]
-    latest: dict[str, int] = {}
+    streams, pruner, latest = setup.streams, Pruner(), dict[str, int]()
+    partitions = range(setup.terms.partitions)
+    finished = [(await setup.last_page(each))[1].ledger.batch for each in partitions]
     async for seq, entries in _pages(streams, pruned, await streams.length("results")):
         pruner.survey(entries, old=seq <= through)
-        for entry in entries:
-            if seq <= through or entry.die in latest:
-                latest[entry.die] = entry.round
-    tracker, names = Tracker(*await setup.served()), list(latest)
+        latest |= {e.die: e.round for e in entries if seq <= through or e.die in latest}
 
     async def keep_if_open(name: str) -> None:
         record = await streams.last("dice", key_of(name))
         slot = unpack(record.data, Slot) if record else Slot()
-        if slot.batch > finished[partition_of(name, len(finished))] or await is_open(slot):
+        is_open = slot.batch > finished[partition_of(name, len(finished))]
+        if not is_open and (die := slot.after.die) and die.begun:
+            await setup.acquaint(keeper, [die])
+            keeper.load([die])
+            is_open = keeper.tracker.open > 0
+            keeper.clear()
+        if is_open:
             pruner.keep_open({name: latest[name]})
 
-    async def is_open(slot: Slot) -> bool:
-        if (die := slot.after.die) is None or not die.begun:
-            return False
-        tracker.roster.table_of(await setup.model(die.model_digest))
-        tracker.roster.load([die])
-        undecided = tracker.open
-        tracker.roster.remove(die.name)
-        return bool(undecided)
-
-    await streams.each(keep_if_open, names)
+    keeper = Keeper(Tracker())
+    await streams.each(keep_if_open, list(latest))
     return pruner
 
 

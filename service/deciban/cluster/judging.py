@@ -1,22 +1,20 @@
 """Runs the tracker on one batch. The same batch and the same dice always give the same result."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import msgspec
 
 from deciban.cluster.records import Batch, Mark, Page, Piece, Stored
-from deciban.inference.models.model import Model
+from deciban.inference.reports import Event
 from deciban.inference.rules.base import OPEN
 from deciban.protocol.commands import Command, Throws
-from deciban.protocol.reports import Event
-from deciban.tracking.outcome import Cleared, Outcome
-from deciban.tracking.reporting import rounded
-from deciban.tracking.roster import Apart
+from deciban.protocol.events import Cleared
+from deciban.tracking.outcome import Apart, Outcome
+from deciban.tracking.saving import Keeper
 from deciban.tracking.tracker import Tracker
-from deciban.worker.ranking import count_verdicts
 
 RESETS_KEPT = 16
 
@@ -35,11 +33,11 @@ class Judgement:
 class Work:
     """Some batches as one, less the pieces that a gateway had sent already before it crashed."""
 
-    served: list[str]
+    head: Batch
+    """The first of them, whose models and limit hold for them all."""
     time: float
     pieces: list[Piece]
     marks: dict[str, Mark]
-    max_dice: int | None
 
     @cached_property
     def commands(self) -> list[Command]:
@@ -51,8 +49,7 @@ class Work:
 
 
 def merge(batches: Sequence[Batch], last: Page) -> Work:
-    head = batches[0]
-    work = Work(head.served, batches[-1].time, [], dict(last.ledger.marks), head.max_dice)
+    work = Work(batches[0], batches[-1].time, [], dict(last.ledger.marks))
     for batch in batches:
         taken = work.marks.get(batch.gateway, (0, 0))
         for piece in batch.pieces:
@@ -67,7 +64,7 @@ def merge(batches: Sequence[Batch], last: Page) -> Work:
 
 
 def judge(
-    tracker: Tracker,
+    keeper: Keeper,
     work: Work,
     dice: Mapping[str, Stored],
     apart: Apart,
@@ -78,27 +75,26 @@ def judge(
 
     `new_dice` is how many may be added, if there is a limit.
     """
-    pieces = work.pieces
+    pieces, tracker = work.pieces, keeper.tracker
     acting = [piece for piece in pieces if piece.command]
-    answered = {(die, key): reply for die in dice for key, reply in dice[die].resets.items()}
+    replies = {(die, key): reply for die in dice for key, reply in dice[die].resets.items()}
     ledger = msgspec.structs.replace(
         last.ledger, totals=msgspec.structs.replace(last.ledger.totals)
     )
+    verdicts = Counter(ledger.verdicts)
     try:
-        tracker.roster.load(each.die for each in dice.values() if each.die)
-        tracker.roster.apart, tracker.roster.max_dice = apart, work.max_dice
-        tracker.roster.room = None if new_dice is None else len(tracker) + new_dice
-        verdicts = Counter(ledger.verdicts)
-        verdicts.subtract(verdicts_of(tracker))
+        keeper.load(each.die for each in dice.values() if each.die)
+        keeper.recall(apart, replies)
+        keeper.limit(work.head.max_dice, new_dice)
+        verdicts.subtract(verdicts_of(tracker, tracker))
         ledger.open -= tracker.open
-        outcome = tracker.apply(work.commands, work.time, answered)
-        verdicts.update(verdicts_of(tracker))
+        outcome = tracker.apply(work.commands, work.time)
+        verdicts.update(verdicts_of(tracker, tracker))
         ledger.open += tracker.open
-        changed_dice = _changed_dice(tracker, dice, outcome, last.claimed)
-        changed = list(log_odds_of(tracker, list(outcome.changed)))
+        changed_dice = _changed_dice(keeper, dice, outcome, last.claimed)
+        changed = log_odds_of(tracker, outcome.changed)
     finally:
-        for name in list(tracker.roster.dice):
-            tracker.roster.remove(name)
+        keeper.clear()
 
     for piece in pieces:
         if piece.totals:
@@ -129,28 +125,21 @@ def judge(
     return Judgement(changed_dice, outcome.apart, outcome.events, page)
 
 
-def verdicts_of(tracker: Tracker, names: Sequence[str] | None = None) -> Counter[tuple[str, str]]:
+def verdicts_of(tracker: Tracker, names: Iterable[str]) -> Counter[tuple[str, str]]:
     counts: Counter[tuple[str, str]] = Counter()
-    for table, rows in tracker.roster.by_table(tracker.roster.dice if names is None else names):
-        counts.update(count_verdicts(table.model, table.records["outcome"][rows]))
+    for page in tracker.standings(names):
+        counts.update(page.verdicts())
     return counts
 
 
-def log_odds_of(tracker: Tracker, names: Sequence[str]) -> Iterator[tuple[str, float, bool]]:
+def log_odds_of(tracker: Tracker, names: Iterable[str]) -> list[tuple[str, float, bool]]:
     """Each die's name and log-odds, and whether it is open."""
-    for table, rows in tracker.roster.by_table(names):
-        state = table.records.take(rows)
-        log_odds = rounded(table.model.rule.standing(state).log_odds)
-        is_open = (state["outcome"] == OPEN).tolist()
-        yield from zip((table.names[row] for row in rows), log_odds, is_open, strict=True)
-
-
-def models_of(tracker: Tracker) -> list[Model]:
-    return [table.model for table in tracker.roster.tables.values()]
+    pages = tracker.standings(names)
+    return [(name, odds, ending == OPEN) for page in pages for name, odds, ending in page]
 
 
 def _changed_dice(
-    tracker: Tracker, dice: Mapping[str, Stored], outcome: Outcome, batch: int
+    keeper: Keeper, dice: Mapping[str, Stored], outcome: Outcome, batch: int
 ) -> dict[str, Stored]:
     resets = {name: dice[name].resets for name in (*outcome.changed, *sorted(outcome.removed))}
     for (name, transaction), reply in outcome.transactions.items():
@@ -158,7 +147,7 @@ def _changed_dice(
         resets[name] = dict(kept[-RESETS_KEPT:])
     changed_dice = {}
     for name, replies in resets.items():
-        die = tracker.roster.save(name) if name in tracker else None
+        die = keeper.save(name) if name in keeper.tracker else None
         life = dice[name].life * (name not in outcome.removed) or batch
         changed_dice[name] = Stored(die, replies, life if die and die.apart else 0)
     return changed_dice

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from itertools import islice
 
+import msgspec
+
 from deciban.cluster import judging
 from deciban.cluster.batching import LAST
 from deciban.cluster.gateway import LEAD
@@ -19,10 +21,10 @@ from deciban.cluster.records import (
 from deciban.cluster.results import LEDGER_ROOM
 from deciban.cluster.setup import Setup
 from deciban.errors import InputError
+from deciban.storage.session import Packets
 from deciban.storage.store import Store, pack
+from deciban.tracking.saving import Keeper
 from deciban.tracking.tracker import Tracker
-from deciban.worker.local import restore
-from deciban.worker.redelivery import Packets, last_serial
 
 IMPORTED = -1
 """A `life` that no batch gives."""
@@ -40,20 +42,20 @@ async def move_in(setup: Setup, store: Store) -> int:
     terms.importing, terms.log = True, store.setting("log")
     await setup.save_terms()
 
-    tracker = Tracker(*await setup.served())
-    restore(store, tracker)
-    for model in judging.models_of(tracker):
-        await setup.keep(model)
-    await _move_dice(setup, store, tracker)
+    keeper = await setup.keeper()
+    tracker = keeper.tracker
+    store.restore(keeper)
+    await setup.describe(keeper)
+    await _move_dice(setup, store, keeper)
     await _move_history(setup, store)
 
     # The gateway takes over the worker's session, so what the broker has queued meanwhile counts.
     remembered, session = store.packets(), store.session()
-    await _move_results(setup, store, tracker, last_serial(remembered, session))
+    await _move_results(setup, store, tracker, session.last_serial(remembered))
     await streams.purge("packets", LEAD)
     for packets in _merged(remembered):
         await streams.append("packets", LEAD, pack(packets))
-    await setup.save_post(Post(LEAD, session))
+    await setup.save_post(Post(LEAD, msgspec.structs.replace(session, tenure="")))
     terms.importing = False
     await setup.save_terms()
     return len(tracker)
@@ -86,14 +88,14 @@ async def _move_history(setup: Setup, store: Store) -> None:
             number = await streams.append("events", "all", payload, once=f"i{number}")
 
 
-async def _move_dice(setup: Setup, store: Store, tracker: Tracker) -> None:
+async def _move_dice(setup: Setup, store: Store, keeper: Keeper) -> None:
     resets: defaultdict[str, dict[str, bytes]] = defaultdict(dict)
     for die, transaction, reply in store.resets():
         resets[die][transaction] = reply
 
     async def put(name: str) -> None:
         replies = dict([*resets.get(name, {}).items()][-judging.RESETS_KEPT :])
-        die = tracker.roster.save(name) if name in tracker else None
+        die = keeper.save(name) if name in keeper.tracker else None
         life = IMPORTED if die and die.apart else 0
         slots = {key_of(name): Stored(die, replies, life)}
         for source, seen in store.sources(name).items() if life else ():
@@ -101,7 +103,7 @@ async def _move_dice(setup: Setup, store: Store, tracker: Tracker) -> None:
         for key, stored in slots.items():
             await setup.streams.append("dice", key, pack(Slot(after=stored)))
 
-    await setup.streams.each(put, list(tracker.roster.dice.keys() | resets.keys()))
+    await setup.streams.each(put, list({*keeper.tracker, *resets}))
 
 
 async def _move_results(setup: Setup, store: Store, tracker: Tracker, serial: int) -> None:
@@ -121,10 +123,10 @@ async def _move_results(setup: Setup, store: Store, tracker: Tracker, serial: in
         await write(Page(0, Ledger(), journal=entries))
     await write(Page(0, Ledger(), letters=[letter for _, letter in store.outbox(0, -1)]))
     by_partition = defaultdict(list)
-    for name in tracker.roster.dice:
+    for name in tracker:
         by_partition[partition_of(name, terms.partitions)].append(name)
     for partition in range(terms.partitions):
-        changed = list(judging.log_odds_of(tracker, by_partition[partition]))
+        changed = judging.log_odds_of(tracker, by_partition[partition])
         ledger = Ledger(
             open=sum(is_open for *_, is_open in changed),
             verdicts=dict(judging.verdicts_of(tracker, by_partition[partition])),

@@ -27,13 +27,13 @@ class Reservation(msgspec.Struct, array_like=True):
 
 async def allowance(setup: Setup, last: Page, work: Work, dice: Mapping[str, Stored]) -> int | None:
     """How many dice the work may add, or None if there is no limit."""
-    if work.max_dice is None:
+    if work.head.max_dice is None:
         return None
     thrown = {each.die for each in work.commands if isinstance(each, Throws)}
     wanted = sum(dice[name].die is None for name in thrown)
     while wanted:
         try:
-            return await _reserve(setup, last, wanted, work.max_dice)
+            return await _reserve(setup, last, wanted, work.head.max_dice)
         except _Overtaken:
             await asyncio.sleep(random.uniform(0, 0.005))
     return 0

@@ -9,14 +9,16 @@ import msgspec
 
 from deciban.cluster.streams import Conflict
 from deciban.protocol.commands import Command
-from deciban.protocol.reports import Progress, Totals
-from deciban.storage.pruning import Retention
-from deciban.storage.store import Letter, pack
+from deciban.protocol.events import Letter
+from deciban.protocol.messages import REQUESTS
+from deciban.protocol.receipts import Progress, Totals
+from deciban.protocol.router import Asked
+from deciban.storage.session import Session
+from deciban.storage.store import pack
 from deciban.tracking.outcome import Entry
-from deciban.tracking.roster import SavedDie
+from deciban.tracking.saving import SavedDie
 from deciban.tracking.sources import FILE
-from deciban.worker.intake import Request
-from deciban.worker.session import Session
+from deciban.worker.retention import Retention
 
 T = TypeVar("T")
 
@@ -57,6 +59,7 @@ class Terms(msgspec.Struct):
     served: list[str]
     """The digests of the served models."""
     importing: bool = False
+    overrides: dict[str, Any] = {}
     max_dice: int | None = None
     retention: Retention = Retention()
 
@@ -72,6 +75,19 @@ class Post(msgspec.Struct):
     """Whether it is gone for good, with throws perhaps still queued for it."""
 
 
+Question = bytes | dict[str, Any]
+"""A request with its `verb`: as JSON, which holds a number of any size, or in format 1 as a map."""
+
+
+def question_of(asked: Asked) -> Question:
+    return msgspec.json.encode({"verb": asked.verb, **msgspec.structs.asdict(asked.request)})
+
+
+def asked_in(question: Question) -> Asked:
+    fields = msgspec.json.decode(question) if isinstance(question, bytes) else question
+    return Asked(fields["verb"], msgspec.convert(fields, REQUESTS[fields["verb"]]))
+
+
 Mark = tuple[int, int]
 """A message's serial at its gateway, and a piece's place in that message. (0, 0) for QoS 0."""
 
@@ -81,7 +97,7 @@ class Piece(msgspec.Struct, array_like=True, gc=False):
 
     mark: Mark
     command: Command | None
-    request: Request | None = None
+    request: Question | None = None
     topic: bytes = b""
     excerpt: bytes = b""
     totals: Totals | None = None
@@ -96,6 +112,7 @@ class Batch(msgspec.Struct, array_like=True):
     time: float
     pieces: list[Piece]
     max_dice: int | None = None
+    overrides: dict[str, Any] = {}
 
 
 class Stored(msgspec.Struct, array_like=True, omit_defaults=True):
@@ -165,7 +182,7 @@ class Page(msgspec.Struct, omit_defaults=True):
     changed: list[tuple[str, float, bool]] = []
     """Each die's log-odds, and whether it is open."""
     removed: list[str] = []
-    requests: list[tuple[Request, bytes | None]] = []
+    requests: list[tuple[Question, bytes | None]] = []
 
     def split(self, room: int) -> Iterator["Page"]:
         """Parts that each fit, in order."""

@@ -7,11 +7,10 @@ import msgspec
 from deciban.cluster.records import Page, unpack
 from deciban.cluster.setup import Setup
 from deciban.cluster.streams import Record, Stream, Streams
+from deciban.inference.reports import Event
+from deciban.protocol.events import Cleared, Letter, event_in, stamped
 from deciban.protocol.parsing import timestamp
-from deciban.protocol.reports import Event
-from deciban.storage.store import Letter, pack
-from deciban.tracking.outcome import Cleared
-from deciban.worker.engine import letter
+from deciban.storage.store import pack
 
 SMALL = 16_384
 LEDGER_ROOM = 2_048
@@ -20,9 +19,8 @@ LEDGER_ROOM = 2_048
 
 def numbered(record: Record, log: str) -> bytes:
     """A stored event as the bus shows it: its number is its sequence in the stream."""
-    event = msgspec.json.decode(record.data)
-    stamp = {"log": log, "number": record.seq, "id": f"{log}-{record.seq}"}
-    return msgspec.json.encode(event if "id" in event else event | stamp)
+    event = event_in(record.data)
+    return record.data if event.id else msgspec.json.encode(stamped(event, log, record.seq))
 
 
 async def post(
@@ -33,8 +31,8 @@ async def post(
     async def one(place: int) -> Letter:
         event = events[place]
         if isinstance(event, Cleared):
-            return letter(event)
-        draft = letter(msgspec.structs.replace(event, time=timestamp(time)))
+            return Letter.of(event)
+        draft = Letter.of(msgspec.structs.replace(event, time=timestamp(time)))
         seq = await setup.streams.append("events", "all", draft.payload, once=f"{batch}.{place}")
         return draft._replace(payload=numbered(Record(seq, draft.payload), setup.terms.log))
 

@@ -9,8 +9,8 @@ from deciban.bus.connecting import discard_session
 from deciban.cluster.gateway import Gateway
 from deciban.cluster.presence import attend, roll_call
 from deciban.cluster.setup import Setup
+from deciban.inference.models.catalogue import Catalogue
 from deciban.protocol.inputs import Input
-from deciban.worker.redelivery import last_serial
 from deciban.worker.service import Worker
 
 log = structlog.get_logger()
@@ -31,9 +31,9 @@ async def _wind_up(setup: Setup, broker: Broker, inputs: Sequence[Input], name: 
     presence = await attend(setup.streams, "gateway", name)
     if (post := await setup.post(name)) and post.retired:
         log.info("taking what is queued for a retired gateway", gateway=name)
-        engine = Gateway(setup, post, await setup.served())
+        engine = Gateway(setup, post, Catalogue())
         await Worker(broker, engine, inputs, leads=False).wind_up()
-        post.session.start_afresh(last_serial(await engine.packets(), post.session))
+        post.session.start_afresh(await engine.packets())
         post.retired = False
         await discard_session(broker, post.session.client_id)
         await setup.save_post(post)

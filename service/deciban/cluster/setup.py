@@ -11,14 +11,27 @@ from nats.js import api
 
 from deciban.bus.running import together
 from deciban.cluster.presence import roll_call
-from deciban.cluster.records import FORMAT, Ledger, Page, Post, Pruned, Terms, unpack
+from deciban.cluster.records import (
+    FORMAT,
+    Batch,
+    Ledger,
+    Page,
+    Post,
+    Pruned,
+    Slot,
+    Terms,
+    key_of,
+    unpack,
+)
 from deciban.cluster.streams import BUCKETS, Conflict, NotClustered, Stream, Streams
 from deciban.cluster.upgrading import upgrade
 from deciban.errors import InputError, ServiceError, shown
+from deciban.inference.models.catalogue import Catalogue
 from deciban.inference.models.model import Model
-from deciban.storage.pruning import Retention
 from deciban.storage.store import pack
+from deciban.tracking.saving import Keeper, SavedDie, Schema
 from deciban.tracking.tracker import Tracker
+from deciban.worker.retention import Retention
 
 PARTITIONS = 8
 ACK_WAIT = 4.0
@@ -31,6 +44,7 @@ class Setup:
     def __init__(self, streams: Streams, terms: Terms) -> None:
         self.streams, self.terms = streams, terms
         self._models: dict[str, Model] = {}
+        self._schemas: dict[str, Schema] = {}
 
     @classmethod
     async def open(cls, streams: Streams, *, importing: bool = False) -> Self:
@@ -56,7 +70,7 @@ class Setup:
     async def create(
         cls,
         streams: Streams,
-        models: Sequence[Model],
+        catalogue: Catalogue,
         replicas: int | None,
         partitions: int | None,
         *,
@@ -65,7 +79,7 @@ class Setup:
         retention: Retention | None = None,
     ) -> Self:
         """Make whatever is missing. With the same arguments, a second call changes nothing."""
-        served = [model.digest for model in Tracker(*models).models]
+        served = [model.digest for model in catalogue.served]
         try:
             await _add(streams, "config", replicas or 3)
         except NotClustered:
@@ -77,7 +91,7 @@ class Setup:
         copies = info.config.num_replicas or 1
         fresh = Terms(FORMAT, secrets.token_hex(6), partitions or PARTITIONS, copies, room, served)
         setup = cls(streams, fresh)
-        for model in models:
+        for model in catalogue.served:
             await setup.keep(model)
         with contextlib.suppress(Conflict):
             await streams.swap("config", "layout", pack(fresh), after=0)
@@ -90,9 +104,9 @@ class Setup:
                 )
         if terms.served != served and not change_models:
             raise InputError("the cluster has other models. To replace them, add --change-models.")
-        settled = served, max_dice, retention or Retention()
-        if (terms.served, terms.max_dice, terms.retention) != settled:
-            terms.served, terms.max_dice, terms.retention = settled
+        settled = served, catalogue.overrides, max_dice, retention or Retention()
+        if (terms.served, terms.overrides, terms.max_dice, terms.retention) != settled:
+            terms.served, terms.overrides, terms.max_dice, terms.retention = settled
             await setup.save_terms()
         await setup._add_streams()
         return setup
@@ -112,17 +126,48 @@ class Setup:
             record = await self.streams.last("config", f"model.{digest}")
             if record is None:
                 raise ServiceError(f"the cluster has no model {digest}.")
-            self._models[digest] = Model.from_dict(*msgspec.json.decode(record.data))
+            name, definition = msgspec.json.decode(record.data)
+            self._models[digest] = Model(name, definition, digest)
         return self._models[digest]
 
-    async def served(self) -> list[Model]:
-        return [await self.model(digest) for digest in self.terms.served]
+    async def keeper(self, terms: Batch | Terms | None = None) -> Keeper:
+        """Of an empty tracker that serves the cluster's models, or a batch's."""
+        terms = terms or self.terms
+        served = [await self.model(digest) for digest in terms.served]
+        return Keeper(Tracker(*served, overrides=terms.overrides))
+
+    async def describe(self, keeper: Keeper) -> None:
+        """Store the models and schemas of a tracker, before any of its dice."""
+        for model in keeper.tracker.models.values():
+            await self.keep(model)
+        for key, schema in keeper.schemas().items():
+            if key not in self._schemas:
+                await self.streams.append("config", f"schema.{key}", pack(schema))
+                self._schemas[key] = schema
+
+    async def acquaint(self, keeper: Keeper, dice: Sequence[SavedDie]) -> None:
+        """Give a tracker what it needs to load some dice."""
+        for key in {die.schema for die in dice if die.schema} - self._schemas.keys():
+            if record := await self.streams.last("config", f"schema.{key}"):
+                self._schemas[key] = unpack(record.data, Schema)
+        digests = {die.model_digest for die in dice}
+        keeper.know([await self.model(digest) for digest in digests], self._schemas)
+
+    async def tracker_of(self, names: Sequence[str]) -> Tracker:
+        """With those of the dice that exist, as they stand."""
+        streams, keeper = self.streams, Keeper(Tracker())
+        records = await streams.each(lambda name: streams.last("dice", key_of(name)), names)
+        saved = [die for each in records if each and (die := unpack(each.data, Slot).after.die)]
+        await self.acquaint(keeper, saved)
+        keeper.load(saved)
+        return keeper.tracker
 
     async def models(self) -> list[Model]:
         """Every model that a die has followed, the served ones first."""
-        records = await self.streams.all("config", "model.*")
-        stored = [Model.from_dict(*msgspec.json.decode(record.data)) for record in records]
-        return list({model.digest: model for model in (*await self.served(), *stored)}.values())
+        stored = [
+            each.subject.rpartition(".")[2] for each in await self.streams.all("config", "model.*")
+        ]
+        return [await self.model(digest) for digest in dict.fromkeys([*self.terms.served, *stored])]
 
     async def posts(self) -> list[Post]:
         return [unpack(each.data, Post) for each in await self.streams.all("config", "gateway.*")]

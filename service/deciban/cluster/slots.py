@@ -6,7 +6,7 @@ from deciban.cluster.records import Slot, Stored, key_of, source_key, unpack
 from deciban.cluster.streams import Streams
 from deciban.protocol.commands import Command
 from deciban.storage.store import pack
-from deciban.tracking.roster import Apart
+from deciban.tracking.outcome import Apart
 from deciban.tracking.sources import wanted_apart
 
 
@@ -27,8 +27,8 @@ class Slots:
         return dict(zip(names, found, strict=True))
 
     async def read_sources(self, commands: Sequence[Command], dice: Mapping[str, Stored]) -> Apart:
-        saved = {name: each.die for name, each in dice.items() if each.die and each.life}
-        wanted = list(wanted_apart(commands, saved)) if saved else []
+        crowded = {name for name, each in dice.items() if each.life}
+        wanted = list(wanted_apart(commands, crowded.__contains__)) if crowded else []
         keys = [source_key(die, dice[die].life, source) for die, source in wanted]
         apart: Apart = {}
         for (die, source), stored in zip(wanted, await self._read(keys, False), strict=True):

@@ -1,12 +1,14 @@
 """How a cluster is doing."""
 
 from collections import Counter
+from collections.abc import Iterator
 from functools import partial
 
 import msgspec
 
 from deciban.cluster.presence import roll_call
 from deciban.cluster.setup import Setup
+from deciban.present.tables import table
 
 
 class Partition(msgspec.Struct):
@@ -31,6 +33,20 @@ class Status(msgspec.Struct):
     """The workers and gateways that answer now."""
     set_aside: int
 
+    def lines(self) -> Iterator[str]:
+        rows = [[f"{n:,}" for n in msgspec.structs.astuple(each)] for each in self.partitions]
+        yield from [f"Models: {', '.join(self.models)}. Replicas: {self.replicas}.", ""]
+        yield from [*table([Partition.__struct_fields__, *rows], "rrrr"), ""]
+        states = dict.fromkeys(self.running, "running")
+        for name, topics in self.gateways.items():
+            taken = ", ".join(topics) or "no throws"
+            yield f"Gateway {name} ({states.pop(name, 'stopped')}) takes {taken}."
+        for name, batches in (dict.fromkeys(states, 0) | self.workers).items():
+            yield f"Worker {name} ({states.get(name, 'stopped')}): {batches:,} batches."
+        if not states:
+            yield "No worker is running. Start one with: deciban cluster worker"
+        yield f"Batches set aside: {self.set_aside:,}."
+
 
 async def status(setup: Setup) -> Status:
     streams, terms = setup.streams, setup.terms
@@ -46,7 +62,7 @@ async def status(setup: Setup) -> Status:
     bucket = await streams.patiently(partial(streams.js.stream_info, streams.stream("dice")))
     return Status(
         log=terms.log,
-        models=[model.name for model in await setup.served()],
+        models=[(await setup.model(digest)).name for digest in terms.served],
         replicas=terms.replicas,
         leader=bucket.cluster.leader if bucket.cluster else None,
         partitions=partitions,

@@ -1,6 +1,7 @@
 """The few things that we ask of JetStream, each safe to try again."""
 
 import asyncio
+import contextlib
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from typing import Literal, TypeVar
 
 import nats.errors
 from nats.aio.client import Client
+from nats.js.api import PubAck
 from nats.js.errors import APIError, NotFoundError
 
 from deciban.bus.running import together
@@ -70,18 +72,22 @@ class Streams:
         self, stream: Stream, key: object, data: bytes, *, once: str | None = None
     ) -> int:
         """Store a message, and give its sequence. One with the same `once` is not stored again."""
-        return await self._publish(stream, key, data, {"Nats-Msg-Id": once} if once else None)
+        return (await self._publish(stream, key, data, {"Nats-Msg-Id": once} if once else {})).seq
 
     async def swap(self, stream: Stream, key: object, data: bytes, *, after: int) -> int:
         """Store a message, if the key's last one is still `after` (0 for none)."""
-        try:
-            expected = {"Nats-Expected-Last-Subject-Sequence": str(after)}
-            return await self._publish(stream, key, data, expected)
-        except Conflict:
-            # Our own first try may have landed, or another worker's identical one.
-            if (last := await self.last(stream, key)) and last.data == data:
-                return last.seq
-            raise
+        headers = {"Nats-Expected-Last-Subject-Sequence": str(after)}
+        # NATS 2.9 lets two writers through if they come at once, but never one id twice. The
+        # dice need none: all who race for a die's key write the same.
+        if after and stream != "dice":
+            headers["Nats-Msg-Id"] = f"{key}@{after}"
+        with contextlib.suppress(Conflict):
+            if not (ack := await self._publish(stream, key, data, headers)).duplicate:
+                return ack.seq
+        # Our own first try may have landed, or another worker's identical one.
+        if (last := await self.last(stream, key)) and last.data == data:
+            return last.seq
+        raise Conflict
 
     async def last(
         self, stream: Stream, key: object, *, any_replica: bool = False
@@ -168,10 +174,10 @@ class Streams:
                 await asyncio.sleep(0.1)
 
     async def _publish(
-        self, stream: Stream, key: object, data: bytes, headers: dict[str, str] | None
-    ) -> int:
+        self, stream: Stream, key: object, data: bytes, headers: dict[str, str]
+    ) -> PubAck:
         subject = self.subject(stream, key)
-        return (await self.patiently(lambda: self.js.publish(subject, data, headers=headers))).seq
+        return await self.patiently(lambda: self.js.publish(subject, data, headers=headers or None))
 
     async def _get(
         self,

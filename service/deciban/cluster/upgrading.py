@@ -9,9 +9,8 @@ import msgspec
 
 from deciban.cluster.records import Post, unpack
 from deciban.cluster.streams import Conflict, Streams
+from deciban.storage.session import Packets, Session
 from deciban.storage.store import pack
-from deciban.worker.redelivery import Packets
-from deciban.worker.session import Session
 
 
 class _PostOfFormat1(msgspec.Struct):

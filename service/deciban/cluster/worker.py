@@ -14,14 +14,14 @@ from deciban.cluster import judging, results
 from deciban.cluster.claiming import Claim, claim, narrowed
 from deciban.cluster.presence import attend
 from deciban.cluster.quota import allowance
-from deciban.cluster.records import Batch, Page, unpack
+from deciban.cluster.records import Batch, Page, Terms, unpack
 from deciban.cluster.setup import ACK_WAIT, Setup
 from deciban.cluster.slots import Slots
 from deciban.cluster.streams import Conflict, Record
 from deciban.errors import StorageTrouble
-from deciban.protocol.reports import Totals
+from deciban.protocol.receipts import Totals
 from deciban.storage.store import pack
-from deciban.tracking.tracker import Tracker
+from deciban.tracking.saving import Keeper
 
 log = structlog.get_logger()
 
@@ -32,9 +32,10 @@ class ClusterWorker:
     def __init__(self, setup: Setup) -> None:
         self.name = f"{socket.gethostname()[:40]}-{secrets.token_hex(2)}"
         self._setup, self._streams = setup, setup.streams
-        self._trackers: dict[tuple[str, ...], Tracker] = {}
+        self._keepers: dict[bytes, Keeper] = {}
 
     async def run(self) -> None:
+        await self._keeper(self._setup.terms)
         await attend(self._streams, "worker", self.name)
         log.info("online", worker=self.name, partitions=self._setup.terms.partitions)
         await together(*map(self._pull, range(self._setup.terms.partitions)))
@@ -97,15 +98,16 @@ class ClusterWorker:
             # 1. Read the dice as they stood before these batches.
             work = judging.merge([unpack(each.data, Batch) for each in taken.records], taken.last)
             # Under a limit, one die that was read out of date could change what becomes of another.
-            dice = await slots.read_dice(work.dice, any_replica=first_try and not work.max_dice)
+            dice = await slots.read_dice(
+                work.dice, any_replica=first_try and not work.head.max_dice
+            )
             apart = await slots.read_sources(work.commands, dice)
             new_dice = await allowance(setup, taken.last, work, dice)
 
             # 2. Run the tracker.
-            tracker = await self._tracker(work.served)
-            for digest in {each.die.model_digest for each in dice.values() if each.die}:
-                tracker.roster.table_of(await setup.model(digest))
-            judgement = judging.judge(tracker, work, dice, apart, taken.last, new_dice)
+            keeper = await self._keeper(work.head)
+            await setup.acquaint(keeper, [each.die for each in dice.values() if each.die])
+            judgement = judging.judge(keeper, work, dice, apart, taken.last, new_dice)
             pack(judgement.page)  # What cannot be stored must fail before any die is written.
         except (Conflict, StorageTrouble):
             raise
@@ -116,8 +118,7 @@ class ClusterWorker:
             raise
 
         # 3. Write every die back, changed or not: only that proves that what was read was current.
-        for model in judging.models_of(tracker):
-            await setup.keep(model)
+        await setup.describe(keeper)
         await slots.write(dice | judgement.changed_dice, judgement.apart)
 
         # 4. Number the decisions and alerts.
@@ -136,11 +137,11 @@ class ClusterWorker:
         ledger = msgspec.structs.replace(taken.last.ledger, totals=totals)
         return Page(partition, ledger, faults=[(subject, b"", reason)])
 
-    async def _tracker(self, served: list[str]) -> Tracker:
-        if tuple(served) not in self._trackers:
-            models = [await self._setup.model(digest) for digest in served]
-            self._trackers[tuple(served)] = Tracker(*models)
-        return self._trackers[tuple(served)]
+    async def _keeper(self, terms: Batch | Terms) -> Keeper:
+        if (key := pack((terms.served, terms.overrides))) not in self._keepers:
+            self._keepers[key] = await self._setup.keeper(terms)
+            self._keepers[key].tracker.warm_up()
+        return self._keepers[key]
 
 
 async def _hold(message: Msg) -> int:

@@ -10,7 +10,8 @@ from deciban.bus.client.requests import request_each
 from deciban.bus.client.sender import Sender
 from deciban.feeder.tub import Tub
 from deciban.inference.planning.search import Search, Strategy
-from deciban.protocol.reports import Progress
+from deciban.protocol.receipts import Progress
+from deciban.words import listed
 
 Watcher = Callable[[str, list[object], Progress], None]
 
@@ -21,6 +22,14 @@ class Found(msgspec.Struct, frozen=True):
     accepted: str | None
     right: bool
     throws: int
+
+    def told(self, tub: Tub) -> str:
+        if self.accepted is None:
+            return f"No die was called loaded in {self.throws:,} throws. That is right: none is."
+        truth = "right." if self.right else f"wrong. Loaded: {listed(tub.loaded, 11)}."
+        return (
+            f"{self.accepted} is the loaded die, found in {self.throws:,} throws. That is {truth}"
+        )
 
 
 class Pace:

@@ -6,8 +6,7 @@ import numpy as np
 
 from deciban.errors import InputError
 from deciban.inference.models.model import Model
-from deciban.inference.planning.tubs import hardest_die
-from deciban.inference.rules.fit import UnknownBias
+from deciban.inference.planning.cup import Cup, faulty_kinds, pmfs_in
 
 
 class Tub:
@@ -25,22 +24,16 @@ class Tub:
             if loaded > dice:
                 raise InputError(f"--loaded is {loaded}, but the tub has only {dice} dice.")
             loaded = sorted(random.choice(dice, loaded, replace=False).tolist())
-        self.model, self._random = model, random
+        self.model = model
         self.dice = [f"{label}-{place:0{len(str(dice))}}" for place in range(1, dice + 1)]
         self.loaded = [self.dice[place] for place in loaded]
-        if isinstance(model.rule, UnknownBias):
-            pmfs, weights = np.array([model.pmfs[0], hardest_die(model.rule)]), np.ones(1)
-        else:
-            pmfs, weights = model.pmfs, model.priors[1:] / model.priors[1:].sum()
-        kinds = 1 + random.choice(len(weights), len(loaded), p=weights)
+        kinds = faulty_kinds(model.rule.truths, len(loaded), random)
         self._kinds = dict(zip(self.loaded, kinds.tolist(), strict=True))
-        self._cumulative = pmfs.cumsum(axis=1) / pmfs.sum(axis=1, keepdims=True)
+        self._cup = Cup(pmfs_in(model.rule.truths), random)
 
     def throw(self, die: str, times: int) -> list[object]:
-        faces = self.model.definition.faces
-        steps = self._cumulative[self._kinds.get(die, 0), :-1]
-        places = steps.searchsorted(self._random.random(times), side="right")
-        return [faces[place] for place in places.tolist()]
+        places = self._cup.throw(np.array([self._kinds.get(die, 0)]), times)
+        return [self.model.definition["faces"][place] for place in places.tolist()]
 
     def throw_all(self, per_die: int, batch: int) -> Iterator[tuple[str, int, list[object]]]:
         """Die after die, `batch` throws at a time, each with the number of the first."""

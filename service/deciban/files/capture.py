@@ -2,15 +2,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from urllib.parse import unquote
+from collections.abc import Iterator
 
 from deciban.errors import InputError, shown
-from deciban.files.input_file import InputFile, listed
+from deciban.files.input_file import InputFile
 from deciban.files.messages import Messages
 from deciban.files.text import Text
-from deciban.protocol.commands import Command, Reset, checked_name
-from deciban.protocol.parsing import decode, parse
+from deciban.protocol.router import Asked, Router
+from deciban.protocol.topics import Topics
+from deciban.words import listed
 
 _THROWS = re.compile(r'^([^\s",;]+?)/throws(?:/\S+)? (?!.*"log_odds")', re.MULTILINE)
 _MESSAGE = re.compile(r'^[^\s",;{\[#]+/[^\s",;]+ (?:[{\[]|online$|offline$)', re.MULTILINE)
@@ -28,24 +28,20 @@ def read_capture(text: Text, infile: InputFile) -> None:
         f"read as a capture of MQTT messages: throws from {prefix}/throws, "
         f"resets from {prefix}/request/reset."
     )
-    messages, transactions, ignored = Messages(infile), set[tuple[str, str]](), Counter[str]()
+    router, messages, ignored = Router(Topics(prefix)), Messages(infile), Counter[str]()
     for line, topic, payload in _messages(text):
-        commands: Sequence[Command | InputError] = ()
-        kind, _, rest = topic.removeprefix(f"{prefix}/").partition("/")
+        kind, rest = router.topics.split(topic) or (None, "")
         try:
-            if not topic.startswith(f"{prefix}/"):
-                ignored[topic.partition("/")[0]] += 1
-            elif kind == "throws" and rest != "$sample":  # A worker's test of its hearing.
-                die = checked_name("die", unquote(rest)) if rest else None
-                commands = parse(decode(payload), die)
-            elif (kind, rest) == ("request", "reset"):
-                commands = _reset(decode(payload), transactions)
+            if (kind == "throws" or (kind, rest) == ("request", "reset")) and (
+                read := router.reader(topic.encode())
+            ):
+                for each in read(payload):
+                    if command := each.reset() if isinstance(each, Asked) else each:
+                        messages.add(line, command)
             else:
-                ignored[f"{prefix}/{kind}"] += 1
+                ignored[f"{prefix}/{kind}" if kind else topic.partition("/")[0]] += 1
         except InputError as error:
-            commands = [error]
-        for command in commands:
-            messages.add(line, command)
+            messages.add(line, error)
     messages.finish()
     if ignored:
         topics = listed(f"{count:,} under {shown(topic)}" for topic, count in ignored.items())
@@ -69,15 +65,3 @@ def _messages(text: Text) -> Iterator[tuple[int, str, bytes]]:
 def _message(line: int, parts: list[str]) -> tuple[int, str, bytes]:
     topic, _, payload = "".join(parts).strip().partition(" ")
     return line, topic, payload.encode()
-
-
-def _reset(request: object, transactions: set[tuple[str, str]]) -> list[Reset]:
-    """A reset takes effect once for each die and `transaction`."""
-    if not isinstance(request, dict) or not isinstance(request.get("forget", False), bool):
-        raise InputError('a reset must look like {"die": "red", "forget": false}.')
-    reset = Reset(checked_name("die", request.get("die")), request.get("forget", False))
-    if (transaction := request.get("transaction")) is not None:
-        if (reset.die, ascii(transaction)) in transactions:
-            return []
-        transactions.add((reset.die, ascii(transaction)))
-    return [reset]

@@ -83,7 +83,9 @@ class Faces:
         self.models = models
         self.place = cache(self._place)
         names = models[0].faces.names
-        letters = (name for name in (*names, *models[0].definition.aliases) if len(name) == 1)
+        letters = (
+            name for name in (*names, *models[0].definition.get("aliases", ())) if len(name) == 1
+        )
         self._have_letters = len(set(map(models[0].faces.find, letters))) == len(names)
         self._longer = [name for name in names if len(name) > 1]
 

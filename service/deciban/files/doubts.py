@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from deciban.errors import InputError
 from deciban.files.cells import Faces
 from deciban.files.columns import AMOUNTS, ASIDE, FACE, TOTAL, Column
-from deciban.files.input_file import listed
 from deciban.files.layout import Layout
 from deciban.files.options import Shape
+from deciban.words import listed
 
 
 def could_be_tally(face: Column, counts: Sequence[Column], faces: Faces) -> InputError:

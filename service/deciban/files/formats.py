@@ -14,6 +14,7 @@ from deciban.files.messages import read_json
 from deciban.files.records import is_json, records
 from deciban.files.tables import has_faces, read_table
 from deciban.files.text import Text
+from deciban.inference.models.model import Model
 
 _GZIP = b"\x1f\x8b"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -36,7 +37,7 @@ def read(stream: io.BufferedReader, infile: InputFile) -> None:
 
 
 def _read(stream: IO[bytes], start: bytes, infile: InputFile) -> None:
-    faces = Faces(infile.tracker.models[:1])
+    faces = Faces(infile.catalogue.served[:1] or [Model.load("d6")])
     if start.startswith(_WORKBOOKS):
         from deciban.files.workbook import sheet  # Few files need its library.
 

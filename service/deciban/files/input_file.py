@@ -1,17 +1,14 @@
 """One file on its way into a tracker: what every reader needs, and how it speaks to the user."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from deciban.errors import InputError
-from deciban.files.catalogue import Catalogue
 from deciban.files.options import Options
-from deciban.protocol.commands import Command
+from deciban.inference.models.catalogue import Catalogue
 from deciban.tracking.tracker import Tracker
 
 SHOWN_SKIPS = 5
-
-Recorder = Callable[[Iterable[Command]], None]
 
 
 @dataclass
@@ -20,11 +17,11 @@ class InputFile:
     """What messages call the file."""
     die: str
     """The die's name, if the file gives none."""
-    catalogue: Catalogue
+    tracker: Tracker
     options: Options
     say: Callable[[str], None]
-    record: Recorder | None = None
-    """Is given what the tracker took, in order."""
+    to_send: bool = False
+    """Whether the throws will be sent on, so that their times and their order matter."""
     spellings: dict[str, str] = field(default_factory=dict)
     """By folded name: how a table first spelled each die."""
     unit: str = "line"
@@ -33,8 +30,8 @@ class InputFile:
     skipped: int = 0
 
     @property
-    def tracker(self) -> Tracker:
-        return self.catalogue.tracker
+    def catalogue(self) -> Catalogue:
+        return self.tracker.catalogue
 
     def note(self, text: str) -> None:
         self.say(f"{self.label}: {text}")
@@ -50,10 +47,3 @@ class InputFile:
         self.skipped += 1
         if self.skipped <= SHOWN_SKIPS:
             self.say(str(self.error(f"skipped: {reason}", line)))
-
-
-def listed(names: Iterable[str], most: int = 8) -> str:
-    parts = list(names)
-    if len(parts) > most:
-        parts[most - 1 :] = [f"{len(parts) - most + 1:,} more"]
-    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from deciban.errors import shown
 from deciban.files.columns import Column
-from deciban.files.input_file import listed
 from deciban.files.options import Shape
+from deciban.words import listed
 
 
 @dataclass(frozen=True)

@@ -4,21 +4,21 @@ from collections.abc import Iterator
 from itertools import chain, islice
 
 from deciban.errors import InputError, shown
-from deciban.files.catalogue import NO_MODEL
 from deciban.files.cells import Faces
 from deciban.files.columns import FACE, key
-from deciban.files.input_file import InputFile, listed
+from deciban.files.input_file import InputFile
 from deciban.files.objects import read_objects
 from deciban.files.records import Record
 from deciban.files.rows import CHUNK
 from deciban.protocol.commands import Command, Reset
 from deciban.protocol.parsing import parse_one
-from deciban.protocol.reports import Totals
+from deciban.protocol.receipts import Totals
 from deciban.tracking.export import Audit, is_model
+from deciban.words import listed
 
 BATCH = 10_000
 _THROWN = {"face", "faces", "evidence"}
-_FIELDS = {*_THROWN, "die", "source", "seq", "model", "time"}
+_FIELDS = {*_THROWN, "counts", "count", "die", "source", "seq", "model", "time"}
 
 
 class Messages:
@@ -29,14 +29,12 @@ class Messages:
         self._commands: list[Command] = []
         self._lines: list[int] = []
         self._totals = Totals()
-        self._modelled: set[str] = set()
 
     def add(self, line: int, command: Command | InputError) -> None:
         if isinstance(command, InputError):
             self._flush()  # An earlier line may be wrong too.
             self._infile.refuse(command, line)
             return
-        self._settle_model(line, command)
         self._commands.append(command)
         self._lines.append(line)
         if len(self._commands) >= BATCH:
@@ -48,19 +46,6 @@ class Messages:
             self._infile.note(f"duplicates dropped by `seq`: {self._totals.duplicates:,}.")
         if self._totals.missing > 0:
             self._infile.note(f"throws missing by `seq`: {self._totals.missing:,}.")
-
-    def _settle_model(self, line: int, command: Command) -> None:
-        """Load the model that a throw names. With no --model, each die must name one."""
-        catalogue = self._infile.catalogue
-        if isinstance(command, Reset):
-            if command.forget:
-                self._modelled.discard(command.die)
-        elif command.model is not None:
-            if model := catalogue.find(command.model):
-                command.model = model.name
-                self._modelled.add(command.die)
-        elif not catalogue.given and command.die not in self._modelled:
-            raise self._infile.error(f"no model is named. {NO_MODEL}", line)
 
     def _flush(self) -> None:
         infile, commands, lines = self._infile, self._commands, self._lines
@@ -76,8 +61,6 @@ class Messages:
         infile.throws += outcome.totals.throws + outcome.totals.duplicates
         infile.throws += sum(not isinstance(c, Reset) and bool(c.evidence) for c in commands)
         self._totals.add(outcome.totals)
-        if infile.record:
-            infile.record(commands)
 
 
 def read_json(records: Iterator[Record], infile: InputFile, faces: Faces) -> None:
@@ -91,7 +74,8 @@ def read_json(records: Iterator[Record], infile: InputFile, faces: Faces) -> Non
         dict.fromkeys(name for value in values if isinstance(value, dict) for name in value)
     )
     options = infile.options
-    if keys and (options.columns or options.shape or "count" in keys or _THROWN.isdisjoint(keys)):
+    has_block = any(isinstance(v, dict) and isinstance(v.get("counts"), dict) for v in values)
+    if keys and (options.columns or options.shape or (_THROWN.isdisjoint(keys) and not has_block)):
         return read_objects(chain(sample, records), values, keys, infile, faces)
 
     die = None if "die" in keys else infile.die
@@ -128,25 +112,17 @@ def _unbroken(value: object) -> object:
 
 
 def _audit(records: Iterator[Record], infile: InputFile) -> None:
-    """Replaces the reading's tracker with one that has the export's own models."""
-    if infile.record or len(infile.tracker):
+    tracker, unused = infile.tracker, ", not under --model" if infile.catalogue.served else ""
+    if infile.to_send or len(tracker):
         raise infile.error("an export is replayed by itself, without other files or --broker.")
-    if infile.catalogue.overrides:
-        option = next(iter(infile.catalogue.overrides))
-        raise infile.error(f"an export holds its own models. Leave out --{option}.")
-    unused = ", not under --model" if infile.catalogue.given else ""
+    for name in infile.catalogue.overrides:
+        raise infile.error(f"an export holds its own models. Leave out the override of {name}.")
     infile.note(f"read as an export: each round under the model that it followed{unused}.")
-    audit = None
-    for line, record in records:
-        try:
-            if audit:
-                audit.take(_unbroken(record))
-                infile.throws += not is_model(record)
-            elif isinstance(record, dict):
-                audit = Audit(record, type(infile.tracker))
-        except InputError as error:
-            raise infile.error(f"{error} Export the journal again.", line) from None
+    audit, line = Audit(tracker), 0
     try:
-        infile.catalogue.tracker = audit.finish() if audit else infile.tracker
+        for line, record in records:  # noqa: B007
+            audit.take(_unbroken(record))
+            infile.throws += not is_model(record)
+        audit.flush()
     except InputError as error:
-        raise infile.error(error) from None
+        raise infile.error(f"{error} Export the journal again.", line) from None

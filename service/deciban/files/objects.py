@@ -9,11 +9,12 @@ from deciban.errors import InputError, shown
 from deciban.files.cells import Faces, is_number, most, whole
 from deciban.files.columns import COUNT, FACE, key
 from deciban.files.header import Top
-from deciban.files.input_file import InputFile, listed
+from deciban.files.input_file import InputFile
 from deciban.files.options import Shape
 from deciban.files.records import Record
 from deciban.files.rows import Numbered, Table, chunked
 from deciban.files.tables import read_table
+from deciban.words import listed
 
 
 def read_objects(

@@ -2,9 +2,7 @@
 
 import hashlib
 import os
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import IO
@@ -12,30 +10,29 @@ from typing import IO
 import msgspec
 
 from deciban.errors import InputError, shown
-from deciban.files.catalogue import Catalogue
 from deciban.inference.models.model import Model
-from deciban.protocol.commands import Command, Reset, Throws
-from deciban.tracking.numbering import Seen
+from deciban.protocol.commands import Command, Reset
+from deciban.tracking.export import throws_of
+from deciban.tracking.outcome import Entry, Outcome
 from deciban.tracking.sources import FILE
+from deciban.tracking.tracker import Tracker
 
 _encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder(Command).decode
 
 
 class Recording:
-    """Leaves out what a tracker drops, since the throws will be numbered anew."""
+    """Is told what a tracker took, so it holds nothing that is wrong or there twice."""
 
-    def __init__(self, path: str, label: str, spool: IO[bytes], catalogue: Catalogue) -> None:
+    def __init__(self, path: str, label: str, spool: IO[bytes], tracker: Tracker) -> None:
         self.label = label
         self.throws = 0
         """With the readings of evidence."""
         self.models: dict[str, Model] = {}
-        self.dice: dict[str, Model] = {}
-        """Each die's latest model."""
+        self.dice: dict[str, None] = {}
         self.last_time = 0.0
-        self._path, self._spool, self._catalogue = path, spool, catalogue
+        self._path, self._spool, self._tracker = path, spool, tracker
         self._hash = hashlib.sha256()
-        self._seen: defaultdict[tuple[str, str | None], Seen] = defaultdict(Seen)
         self._begun: set[str] = set()
 
     @property
@@ -48,7 +45,8 @@ class Recording:
         """A file is known by its place and its model, and a stream by its content."""
         if not Path(self._path).is_file():
             return self.content_name
-        place = os.path.realpath(self._path), [model.name for model in self._catalogue.given[:1]]
+        default = self._tracker.catalogue.served[:1]
+        place = os.path.realpath(self._path), [model.name for model in default]
         return _source(hashlib.sha256(ascii(place).encode()).hexdigest())
 
     def starts_named(self, names: set[str]) -> set[str]:
@@ -63,49 +61,28 @@ class Recording:
         self._spool.seek(0)
         return map(_decode, self._spool)
 
-    def add(self, commands: Iterable[Command]) -> None:
-        for command in commands:
-            if not isinstance(command, Reset):
-                self._add_throws(command)
-            elif command.forget:
+    def add(self, outcome: Outcome) -> None:
+        models = self._tracker.models
+        for entry in outcome.taken:
+            if entry.forget:
                 raise InputError(
-                    f"{self.label}: a reset removes the die {shown(command.die)}, and the numbers "
+                    f"{self.label}: a reset removes the die {shown(entry.die)}, and the numbers "
                     "that make its throws count once. Take that line out, or leave out --broker."
                 )
-            elif command.die in self._begun:
-                self._begun.remove(command.die)
-                self._write(Reset(command.die))
+            if not entry.is_reset:
+                self._add_throws(entry, models[entry.model_digest])
+            elif entry.die in self._begun:
+                self._begun.remove(entry.die)
+                self._write(Reset(entry.die))
 
-    def _add_throws(self, throws: Throws) -> None:
-        faces, evidence, seq = throws.faces, throws.evidence, throws.seq
-        if seq is not None:
-            end = seq + len(faces) + (evidence is not None)
-            seen = self._seen[throws.die, throws.source]
-            if throws.settled:
-                seen.claim(1, throws.settled + 1)
-            fresh = seen.claim(seq, end)
-            faces = [face for start, stop in fresh for face in faces[start - seq : stop - seq]]
-            evidence = evidence if fresh and fresh[-1][1] == end else None
-        current = self.dice.get(throws.die)
-        if throws.model:
-            model = self._catalogue.find(throws.model)
-        else:
-            model = current or self._catalogue.tracker.model_of(throws.die)
-        if throws.fault or model is None or (throws.die in self._begun and model is not current):
-            return
-
-        valid, reading = [], None
-        for face in faces:
-            with suppress(InputError):
-                valid.append(model.faces.names[model.symbol(face)])
-        with suppress(InputError):
-            reading = model.reading(model.reading_symbols(evidence)) if evidence else None
-        if valid or reading:
-            self.dice[throws.die] = self.models[model.name] = model
-            self._begun.add(throws.die)
-            self._write(Throws(throws.die, valid, reading, model=model.name, time=throws.time))
-            self.throws += len(valid) + bool(reading)
-            self.last_time = max(self.last_time, throws.time or 0)
+    def _add_throws(self, entry: Entry, model: Model) -> None:
+        throws = throws_of(entry, model)
+        throws.model, throws.time = model.name, entry.time or None
+        self.dice[entry.die], self.models[model.name] = None, model
+        self._begun.add(entry.die)
+        self._write(throws)
+        self.throws += throws.size
+        self.last_time = max(self.last_time, entry.time)
 
     def _write(self, command: Command) -> None:
         self._hash.update(_content(command))
@@ -121,4 +98,5 @@ def _content(command: Command) -> bytes:
     if isinstance(command, Reset):
         return _encode(["reset", command.die, False, None]) + b"\n"
     thrown = command.die, command.faces, command.evidence, None, None, command.model, command.time
-    return _encode(["throws", *thrown, 0, None]) + b"\n"
+    counts = [command.counts] if command.counts else []
+    return _encode(["throws", *thrown, 0, None, *counts]) + b"\n"

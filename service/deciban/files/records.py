@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from deciban.errors import InputError
 from deciban.files.input_file import InputFile
 from deciban.files.text import Text
-from deciban.protocol.parsing import MAX_BYTES, decode
+from deciban.protocol.messages import MAX_BYTES
+from deciban.protocol.parsing import decode
 
 Record = tuple[int, object]
 """A line, and its value or the InputError that says why it has none."""

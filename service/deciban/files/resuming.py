@@ -4,17 +4,17 @@ Each message of a file carries a `check`: where the file was, and digests of its
 of all that die's throws so far. The worker keeps the latest, and gives it back.
 """
 
+import contextlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-
-import msgspec
 
 from deciban.errors import InputError, shown
 from deciban.files.recording import Recording
 from deciban.files.trail import Trail
 from deciban.protocol.commands import Command, Reset
-from deciban.protocol.reports import SentFile
+from deciban.protocol.parsing import timestamp
+from deciban.protocol.receipts import SentFile
 
 BEYOND_CHANCE = 20.0
 """Two runs of a die match this well by chance about twice in a thousand million."""
@@ -38,10 +38,11 @@ class Resumption:
             if skipped <= 0:
                 yield place, command, trail
             elif not isinstance(command, Reset) and trail.length > self.sent[command.die]:
-                yield place, msgspec.structs.replace(command, faces=command.faces[skipped:]), trail
+                yield place, command.part(skipped, command.size), trail
 
     def check(self, trail: Trail) -> str:
-        return f"{self.recording.name}:{trail.opening.digest}:{trail.digest}"
+        parts = self.recording.name, trail.opening.digest, trail.digest, *(trail.times or ())
+        return ":".join(map(str, parts))
 
 
 @dataclass
@@ -60,6 +61,36 @@ def resume(
     recording: Recording, files: Mapping[str, Sequence[SentFile]], source: str | None
 ) -> Resumption:
     """`files` are the worker's, by die. `source` is the one that the user has named, if any."""
+    plan = _recognise(recording, files, source)
+    if source is None:
+        _check_times(plan, files)
+    return plan
+
+
+def _check_times(plan: Resumption, files: Mapping[str, Sequence[SentFile]]) -> None:
+    """A file that joins others, or is the end of one, does not begin like them."""
+    spans: defaultdict[str, list[tuple[float, float, str]]] = defaultdict(list)
+    for die, sent in files.items():
+        for each in (each for each in sent if each.source != plan.source):
+            with contextlib.suppress(ValueError):
+                first, last = map(float, each.check.split(":")[3:])
+                spans[die].append((first, last, each.source))
+    for _, command, _ in plan.rest() if spans else ():
+        if isinstance(command, Reset) or command.time is None or command.seq:
+            continue
+        for first, last, other in spans.get(command.die, ()):
+            if first <= command.time <= last:
+                raise InputError(
+                    f"{plan.recording.label}: nothing was sent, because {other} has sent throws "
+                    f"of {shown(command.die)} from {timestamp(first)} to {timestamp(last)}, and "
+                    "so would this. Take those rows out; or if they are other throws, add "
+                    f"--source {plan.source}."
+                )
+
+
+def _recognise(
+    recording: Recording, files: Mapping[str, Sequence[SentFile]], source: str | None
+) -> Resumption:
     known = _compare(recording, files)
     if source is not None:
         suspects = {name: each for name, each in known.items() if name == source}

@@ -11,9 +11,10 @@ from deciban.files.cells import Faces, Row, extent, most, whole
 from deciban.files.columns import ASIDE, COUNT, DIE, FACE, NUMBERING, TOTAL, Column, key
 from deciban.files.doubts import check_guess, could_be_tally, refuse_marks
 from deciban.files.header import usual_extent
-from deciban.files.input_file import InputFile, listed
+from deciban.files.input_file import InputFile
 from deciban.files.layout import Layout
 from deciban.files.options import Shape
+from deciban.words import listed
 
 
 class Survey:
@@ -84,7 +85,7 @@ class Survey:
 
     def _possible_faces(self) -> Faces:
         named = map(self._catalogue.find, dict.fromkeys(self._model.cells if self._model else ()))
-        return Faces([model for model in named if model] or [self._catalogue.default()])
+        return Faces([model for model in named if model] or [self._catalogue.named(None)])
 
     def _named_die(self) -> list[Column]:
         free = [each for each in self._columns if each not in (self._face, *self._counts)]

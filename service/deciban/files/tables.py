@@ -37,7 +37,7 @@ def read_table(table: Table, infile: InputFile, faces: Faces, top: Top | None = 
         layout = Survey(top.header, rows, infile).layout()
     except InputError as error:
         raise infile.error(error) from None
-    if layout.shape is Shape.TALLY and infile.record:
+    if layout.shape is Shape.TALLY and infile.to_send:
         raise infile.error("a tally has no order, so it cannot be sent. Leave out --broker.")
     infile.note(f"read as {table.form}: {layout.statement(infile.die)}")
     if top.titles:

@@ -17,9 +17,10 @@ from deciban.files.input_file import InputFile
 from deciban.files.layout import Layout
 from deciban.files.options import Shape
 from deciban.files.rows import Chunk
+from deciban.inference.models.catalogue import NO_MODEL
 from deciban.inference.models.model import Model
 from deciban.inference.models.presets import preset_name
-from deciban.protocol.commands import Throws, checked_name
+from deciban.protocol.commands import Bulk, Throws, checked_name
 from deciban.protocol.parsing import seconds
 
 BATCH = 2**18
@@ -49,7 +50,7 @@ class Collector:
         )
         naming = [each.place for each in (*layout.dice, layout.model) if each]
         self._label: Callable[[Row], Label] = itemgetter(*naming) if naming else lambda _: ()
-        times = [each for each in layout.ignored if each.key in TIME and infile.record]
+        times = [each for each in layout.ignored if each.key in TIME and infile.to_send]
         self._clock = min(times, key=lambda each: TIME.index(each.key), default=None)
 
         self._numbers = _Memo(self._number)
@@ -62,11 +63,12 @@ class Collector:
 
         self._dice: list[int] = []
         self._faces: list[int] = []
+        self._timed: list[Throws] = []
         self._tallies: dict[int, dict[object, int]] = {}
         self._tallied: set[tuple[int, int | None]] = set()
 
     def take(self, chunk: Chunk) -> None:
-        if self._layout.shape is not Shape.TALLY and not self._infile.record:
+        if self._layout.shape is not Shape.TALLY and not self._infile.to_send:
             with suppress(InputError, IndexError):
                 return self._take_rows(list(filter(any, chunk.rows)))
         for line, row in chunk.numbered():
@@ -167,12 +169,13 @@ class Collector:
             self._flush()
 
     def _add_one(self, label: Label, cell: str, time: float | None) -> None:
-        self._add([label], [cell])
-        if self._infile.record:
-            die = self._numbers[label]
-            model = self._models[die]
-            face = model.faces.names[self._symbols[die][cell]]
-            self._infile.record([Throws(self._names[die], [face], model=model.name, time=time)])
+        if not self._infile.to_send:
+            return self._add([label], [cell])
+        die = self._numbers[label]
+        model = self._models[die]
+        face = model.faces.names[self._symbols[die][cell]]
+        self._timed.append(Throws(self._names[die], [face], model=model.name, time=time))
+        return self._flush() if len(self._timed) >= BATCH // 16 else None
 
     def _count(self, line: int, label: Label, cell: str, count: str) -> None:
         die, number = self._numbers[label], whole(count)
@@ -198,7 +201,10 @@ class Collector:
         """The place of a label's die in `_names`."""
         infile = self._infile
         parts = [label] if isinstance(label, str) else list(label)
-        model = infile.catalogue.for_row(parts.pop() if self._layout.model else None)
+        model = infile.catalogue.find(named := parts.pop()) if self._layout.model else None
+        if self._layout.model and not model and not infile.catalogue.served:
+            raise InputError(f"{shown(named)} names no model. {NO_MODEL}")
+        model = model or infile.catalogue.named(None)
         spelled = " ".join(unicodedata.normalize("NFC", " ".join(parts)).split())
         if parts and not spelled:
             raise InputError("the die's name is empty.")
@@ -253,19 +259,13 @@ class Collector:
         return "Correct it, or check --model."
 
     def _flush(self) -> None:
-        tracker = self._infile.tracker
         dice, faces = np.array(self._dice, np.intp), np.array(self._faces, np.uint16)
-        self._dice, self._faces = [], []
-        self._infile.throws += len(dice)
-        thrown = np.flatnonzero(np.bincount(dice)).tolist()
-        for die in thrown:  # In their order of appearance, whichever their models.
-            if self._names[die] not in tracker:
-                tracker.roster.enrol(self._names[die], tracker.roster.named(self._models[die].name))
-        for model in self._memos:
-            own = [die for die in thrown if self._models[die] is model]
-            places = np.full(len(self._names), -1)
-            places[own] = np.arange(len(own))
-            places = places[dice]
-            kept = places >= 0
-            names = [self._names[die] for die in own]
-            tracker.throw_arrays(names, places[kept], faces[kept], model=model.name)
+        is_thrown = np.bincount(dice, minlength=len(self._names)) > 0
+        names = list(compress(self._names, is_thrown))
+        models = [model.name for model in compress(self._models, is_thrown)]
+        bulk = Bulk(names, models, (is_thrown.cumsum() - 1).take(dice), faces)
+        outcome = self._infile.tracker.apply([bulk, *self._timed])
+        for refusal in outcome.refusals:
+            raise self._infile.error(refusal.reason)
+        self._infile.throws += outcome.totals.throws
+        self._dice, self._faces, self._timed = [], [], []

@@ -23,6 +23,8 @@ class Trail:
         self.length = 0
         self.marks = {0: Mark("", 0.0)}
         """At the end of the opening, and at each of the lengths that were wanted."""
+        self.times: tuple[float, float] | None = None
+        """The earliest and the latest, of the throws that have one."""
         self._wanted = {OPENING, *(wanted or ())}
         self._hash = hashlib.sha256()
         self._faces = Counter[str]()
@@ -39,7 +41,11 @@ class Trail:
         if not isinstance(command, Throws):
             self._hash.update(b"reset")
             return
-        for thrown in (*command.faces, *([command.evidence] if command.evidence else ())):
+        if (time := command.time) is not None:
+            first, last = self.times or (time, time)
+            self.times = min(first, time), max(last, time)
+        rest = command.evidence or command.counts
+        for thrown in (*command.faces, rest) if rest else command.faces:
             self._hash.update(ascii((thrown, command.model, command.time)).encode())
             self._faces[str(thrown)] += 1
             self.length += 1

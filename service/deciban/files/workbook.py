@@ -9,8 +9,9 @@ from python_calamine import CalamineError, CalamineWorkbook
 
 from deciban.errors import shown
 from deciban.files.cells import folded
-from deciban.files.input_file import InputFile, listed
+from deciban.files.input_file import InputFile
 from deciban.files.rows import Numbered, Table, chunked
+from deciban.words import listed
 
 
 def sheet(stream: IO[bytes], infile: InputFile, has_faces: Callable[[Table], bool]) -> Table:

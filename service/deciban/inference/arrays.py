@@ -1,6 +1,7 @@
-"""Names for the kinds of array that the mathematics passes around."""
+"""The arrays that the mathematics passes around."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,15 +11,31 @@ Floats = NDArray[np.floating[Any]]
 Mask = NDArray[np.bool_]
 
 State = NDArray[np.void]
-"""One record a die. Each rule and alert names the `Fields` that it keeps there."""
-
-Fields = list[tuple[str, str, tuple[int, ...]]]
+"""One record a die. The rule and the alerts each name the `Field`s that they keep there."""
 
 NEVER = 2**62
-"""The position of something that did not happen: later than any throw."""
+"""Later than any throw."""
 
 
-def fixed(values: Floats | float, scale: float) -> Ints:
-    """Fixed-point numbers. Unlike floats, their sums do not depend on how they are grouped."""
-    steps: Ints = np.rint(np.multiply(values, scale)).astype(np.int64)
-    return steps
+class Field(NamedTuple):
+    name: str
+    type: str = "<i8"
+    shape: tuple[int, ...] = ()
+    initial: float = 0
+
+
+def record_of(fields: Sequence[Field]) -> np.dtype[np.void]:
+    return np.dtype([field[:3] for field in fields], align=True)
+
+
+def fresh_state(fields: Sequence[Field], dice: int) -> State:
+    state = np.zeros(dice, record_of(fields))
+    for field in fields:
+        if field.initial:
+            state[field.name] = field.initial
+    return state
+
+
+def rounded(values: Floats) -> Any:
+    """As lists of numbers with six decimals, and no negative zero."""
+    return (values.round(6) + 0.0).tolist()

@@ -1,17 +1,16 @@
-"""A model as its file writes it, before any arithmetic."""
+"""The parts of a model file that several kinds of test share."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
 
 from deciban.errors import InputError, shown
 from deciban.inference.arrays import Floats
-
-MAX_FACES = 1_000
-MAX_HYPOTHESES = 100
+from deciban.words import listed
 
 Label = int | float | str
 Number = float | str  # A string holds a fraction: "1/6".
@@ -24,67 +23,64 @@ _HINTS = {
 }
 
 
-class _Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     pass
 
 
-class Hypothesis(_Section, frozen=True):
+class Hypothesis(Section, frozen=True):
     pmf: list[Number] | str
     prior: Number | None = None
 
 
-class Stop(_Section, frozen=True):
-    p1: float | None = None
-    p2: float | None = None
-    alpha: float | None = None
-    beta: float | None = None
-    tolerance: float | list[float] | None = None
+class Stop(Section, frozen=True, kw_only=True):
+    """The keys of `[stop]` that every kind has."""
+
     min_throws: Annotated[int, msgspec.Meta(ge=0, le=10**7)] = 0
     max_throws: Annotated[int, msgspec.Meta(ge=1, le=10**15)] | None = None
     repeat: bool = False
 
-    def overridden(self, **changes: Any) -> Self:
-        """With some settings replaced. One pair of thresholds displaces the other."""
-        given = {key: value for key, value in changes.items() if value is not None}
-        displaced: dict[str, Any] = {}
-        if given.keys() & {"p1", "p2"}:
-            displaced |= {"alpha": None, "beta": None}
-        if given.keys() & {"alpha", "beta"}:
-            displaced |= {"p1": None, "p2": None}
-        return msgspec.structs.replace(self, **displaced | given)
 
-    def probability(self, name: str) -> float:
-        """A threshold that must be there, strictly between 0 and 1."""
-        value: float | None = getattr(self, name)
-        if value is None:
-            raise InputError(f"stop.{name} is missing. Give p1 and p2, or alpha and beta.")
-        if not 0 < value < 1:
-            raise InputError(f"stop.{name} is {value:g}; it must be above 0 and below 1.")
-        return value
-
-    def error_rates(self) -> tuple[float, float]:
-        alpha, beta = self.probability("alpha"), self.probability("beta")
-        if alpha + beta >= 1:
-            raise InputError(f"stop.alpha + stop.beta is {alpha + beta:g}; it must be below 1.")
-        return alpha, beta
+def parsed(document: Mapping[str, Any], kind: type[Section]) -> Any:
+    for table, keys in (("", keys_of(kind)), ("stop.", keys_of(kind, "stop"))):
+        given = document.get("stop") if table else document
+        if isinstance(given, dict) and (unknown := sorted(given.keys() - keys)):
+            raise InputError(
+                f"{table}{unknown[0]} does not go with this kind of model, which takes "
+                f"{listed(keys, 20)}."
+            )
+    try:
+        return msgspec.convert(document, kind)
+    except msgspec.ValidationError as error:
+        problem = str(error).replace("`$.", "`").removeprefix("Object ")
+        hint = next((hint for word, hint in _HINTS.items() if word in problem), "")
+        raise InputError(f"{problem}. {hint}".strip()) from None
 
 
-class Definition(_Section, frozen=True):
-    faces: list[Label]
-    hypotheses: dict[str, Hypothesis]
-    stop: Stop
-    aliases: dict[str, Label] = {}
-    evidence: dict[str, dict[str, Any]] = {}
-    actions: dict[str, dict[str, float]] = {}
+def keys_of(kind: type[Section], table: str | None = None) -> tuple[str, ...]:
+    """The keys of a kind's file, or of one of its tables."""
+    if table:
+        kind = next(each.type for each in msgspec.structs.fields(kind) if each.name == table)
+    return kind.__struct_fields__
 
-    @classmethod
-    def parse(cls, document: object) -> Self:
-        try:
-            return msgspec.convert(document, cls)
-        except msgspec.ValidationError as error:
-            problem = str(error).replace("`$.", "`").removeprefix("Object ")
-            hint = next((hint for word, hint in _HINTS.items() if word in problem), "")
-            raise InputError(f"{problem}. {hint}".strip()) from None
+
+def probability(name: str, value: float | None) -> float:
+    """A threshold that must be there, strictly between 0 and 1."""
+    if value is None:
+        raise InputError(f"stop.{name} is missing. Give p1 and p2, or alpha and beta.")
+    if not 0 < value < 1:
+        raise InputError(f"stop.{name} is {value:g}; it must be above 0 and below 1.")
+    return value
+
+
+def logit(probability: float) -> float:
+    return math.log(probability) - math.log1p(-probability)
+
+
+def error_rates(alpha: float | None, beta: float | None) -> tuple[float, float]:
+    alpha, beta = probability("alpha", alpha), probability("beta", beta)
+    if alpha + beta >= 1:
+        raise InputError(f"stop.alpha + stop.beta is {alpha + beta:g}; it must be below 1.")
+    return alpha, beta
 
 
 def number(setting: str, value: object) -> float:
@@ -113,6 +109,13 @@ def distribution(setting: str, entries: object, size: int) -> Floats:
     if abs(total - 1) > 0.001 + 1e-12:
         raise InputError(f"{setting} sums to {total:g}; it must sum to 1.")
     return values / total
+
+
+def pmfs_of(hypotheses: dict[str, Hypothesis], size: int) -> Floats:
+    named = hypotheses.items()
+    return np.array(
+        [distribution(f"hypotheses.{name}.pmf", each.pmf, size) for name, each in named]
+    )
 
 
 def priors(hypotheses: dict[str, Hypothesis]) -> Floats:

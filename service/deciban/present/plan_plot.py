@@ -42,9 +42,12 @@ def draw(model: Model, path: Path, *, seed: int = 0) -> None:
         chances, throws = figure.subplots(1, 2, sharex=True)
         for curve, along, colour in zip(lines, positions, COLOURS, strict=False):
             prefix = f"towards {plain(curve.towards)}: " if len(lines) > 1 else ""
-            _chances(chances, curve, along, colour, prefix, plain(model.verdicts[0]))
+            _chances(chances, curve, along, colour, prefix, plain(model.rule.verdicts[0]))
             _throws(throws, curve, along, colour, prefix)
-        ends = {0: model.verdicts[0], 1: lines[0].towards if len(lines) == 1 else "as modelled"}
+        ends = {
+            0: model.rule.verdicts[0],
+            1: lines[0].towards if len(lines) == 1 else "as modelled",
+        }
         for axes in (chances, throws):
             axes.set_xlabel(label)
             axes.grid(alpha=0.2)
@@ -106,5 +109,5 @@ def _method(lines: Sequence[Curve]) -> str:
     return "simulated, with 95% intervals" if forecasts[0].dice else "exact"
 
 
-def plain(text: str) -> str:
-    return "".join(letter if letter.isprintable() else "?" for letter in text[:40])
+def plain(text: str, most: int = 40) -> str:
+    return "".join(letter if letter.isprintable() else "?" for letter in text[:most])

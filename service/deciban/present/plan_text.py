@@ -3,12 +3,14 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from deciban.inference.arrays import NEVER
 from deciban.inference.models.model import Model
 from deciban.inference.planning.estimates import Interval
-from deciban.inference.planning.plan import Forecast, Plan
+from deciban.inference.planning.plan import Plan
 from deciban.inference.planning.thresholds import Cheapest
 from deciban.inference.planning.tubs import TubCost
-from deciban.present.terminal import printable
+from deciban.present.tables import table
+from deciban.words import decimals, rate
 
 
 def describe(model: Model, plan: Plan) -> Iterator[str]:
@@ -37,34 +39,31 @@ def describe(model: Model, plan: Plan) -> Iterator[str]:
 
 
 def _cheapest(model: Model, best: Cheapest) -> Iterator[str]:
-    cost, stop = f"{best.expected_cost:,.{_decimals(best.expected_cost)}f}", model.definition.stop
+    cost, stop = f"{best.expected_cost:,.{decimals(best.expected_cost)}f}", model.definition["stop"]
     if best.decision:
-        verdict = model.verdicts[best.decision == "accept"]
+        verdict = model.rule.verdicts[best.decision == "accept"]
         yield f"No throw is worth its cost. Call every die {verdict} untested, at {cost} a die."
         return
-    limited = ", if the throws were not limited" if stop.min_throws or stop.max_throws else ""
+    limits = {key: stop[key] for key in ("min_throws", "max_throws", "repeat") if key in stop}
+    limited = ", if the throws were not limited" if limits.keys() - {"repeat"} else ""
+    prior = 1 / (1 + math.exp(-model.rule.start))
     yield f"The cheapest thresholds cost {cost} a die on average{limited}."
-    yield f"They hold for a prior of {model.priors[1]:g} on {model.hypotheses[1]}."
+    yield f"They hold for a prior of {prior:g} on {model.rule.verdicts[1]}."
     yield from ["", "[stop]", f"p1 = {best.p1!r}", f"p2 = {best.p2!r}"]
-    if stop.min_throws:
-        yield f"min_throws = {stop.min_throws}"
-    if stop.max_throws:
-        yield f"max_throws = {stop.max_throws}"
-    if stop.repeat:
-        yield "repeat = true"
+    yield from (f"{key} = {str(value).lower()}" for key, value in limits.items())
     yield ""
 
 
 def _truths(model: Model, plan: Plan) -> Iterator[list[str]]:
-    fair, *others = model.verdicts
+    fair, *others = model.rule.verdicts
     columns = {"reject": f"called {fair}", "accept": f"called {others[0]}"}
     if len(others) > 1:
         columns["accept"] = "called other"
-    if model.definition.stop.max_throws:
+    if model.rule.max_throws < NEVER:
         columns["inconclusive"] = "inconclusive"
     yield ["truth", *columns.values(), "mean throws", "50%", "95%", "99%"]
     for name, each in plan.truths.items():
-        rates = (_percent(getattr(each, decision), 3 if plan.exact else 2) for decision in columns)
+        rates = (rate(getattr(each, decision), 3 if plan.exact else 2) for decision in columns)
         throws = (f"{count:,}" for count in each.quantiles.values())
         yield [name, *rates, _throws(each.mean_throws), *throws]
         if each.intervals:
@@ -78,42 +77,25 @@ def _notes(model: Model, plan: Plan) -> Iterator[str]:
     for name, each in plan.truths.items():
         if each.verdicts and each.accept:
             called = sorted(each.verdicts.items(), key=lambda item: -item[1])[:4]
-            shares = ", ".join(
-                f"{verdict} {_percent(share, 2)}" for verdict, share in called if share
-            )
+            shares = ", ".join(f"{verdict} {rate(share, 2)}" for verdict, share in called if share)
             yield f"{name} is called: {shares}."
         if each.open:
             yield (
-                f"{name}: {_percent(each.open)} of the dice were still undecided at throw "
+                f"{name}: {rate(each.open)} of the dice were still undecided at throw "
                 f"{each.cut_at:,}, where the simulation stopped. Its throws are too low."
             )
     if not plan.exact:
         sizes = sorted(each.dice or 0 for each in plan.truths.values())
         span = f"{sizes[0]:,}" if sizes[0] == sizes[-1] else f"{sizes[0]:,} to {sizes[-1]:,}"
         yield f"Each row rests on {span} simulated dice."
-    if len(model.hypotheses) == 1:
-        alpha, beta = model.definition.stop.error_rates()
-        yield f"The rule allows at most {alpha * 100:g}% false alarms and {beta * 100:g}% misses."
-        yield _hardest(model, list(plan.truths.values())[1])
-    if model.evidence.readings:
-        yield "The plan counts throws alone, with no readings of evidence."
-
-
-def _hardest(model: Model, loaded: Forecast) -> str:
-    assert loaded.pmf is not None
-    faces = zip(model.faces.names, loaded.pmf, model.pmfs[0], strict=True)
-    face, chance, fair = max(faces, key=lambda each: round(abs(each[1] / (each[2] or 1) - 1), 9))
-    return (
-        f"The loaded die is just at the tolerance: {face} comes up {_percent(chance)} of the time, "
-        f"not {_percent(fair)}."
-    )
+    yield from model.rule.plan_notes()
 
 
 def _strategy(name: str, cost: TubCost) -> Iterator[list[str]]:
     method = "exact" if cost.exact else f"{cost.tubs:,} simulated tubs"
     yield [
         name,
-        _percent(cost.failure),
+        rate(cost.failure),
         _throws(cost.mean_throws),
         _throws(cost.mean_pickups),
         method,
@@ -123,27 +105,12 @@ def _strategy(name: str, cost: TubCost) -> Iterator[list[str]]:
         yield ["", _percents(failure), _span(throws), "", "95% intervals"]
 
 
-def _table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
-    cells = [[printable(cell) for cell in row] for row in rows]
-    first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
-    for name, *values in cells:
-        yield "   ".join([name.ljust(first), *map(str.rjust, values, widths)]).rstrip()
-
-
-def _decimals(value: float, digits: int = 3) -> int:
-    return max(digits - 1 - math.floor(math.log10(value) + 1e-9), 0) if value > 0 else 0
-
-
-def _percent(chance: float, digits: int = 3) -> str:
-    """With enough decimals to show how far it is from never, or from always."""
-    gap = 100 * min(chance, 1 - chance)
-    if 0 < 100 * chance < 1e-5:
-        return f"{100 * chance:.{digits - 1}e}%"
-    return f"{100 * chance:.{min(_decimals(gap, digits), 7)}f}%"
+def _table(rows: Sequence[Sequence[str]]) -> list[str]:
+    return table(rows, "l".ljust(len(rows[0]), "r"), gap=3)
 
 
 def _percents(interval: Interval) -> str:
-    return f"{_percent(interval[0], 2)[:-1]}-{_percent(interval[1], 2)}"
+    return f"{rate(interval[0], 2)[:-1]}-{rate(interval[1], 2)}"
 
 
 def _throws(mean: float) -> str:

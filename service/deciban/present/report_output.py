@@ -9,10 +9,11 @@ from typing import Literal
 import msgspec
 
 from deciban.inference.models.model import Model
-from deciban.present.report_text import faces_most_off, more_throws
+from deciban.inference.planning.remaining import throws_to_clear
+from deciban.inference.reports import Report
+from deciban.present.report_text import faces_most_off
 from deciban.present.summary import summarise
 from deciban.present.terminal import print_json, printable
-from deciban.protocol.reports import Report
 
 _NESTED = {"counts": "count", "posteriors": "posterior", "utilities": "utility"}
 
@@ -35,7 +36,7 @@ def _flat(report: Report, model: Model) -> dict[str, object]:
     fields = msgspec.to_builtins(report)
     row = {name: value for name, value in fields.items() if not isinstance(value, dict)}
     row["alerts"] = "; ".join(f"{each.kind} at {each.throw}" for each in report.alerts or ())
-    row["more_throws"] = more_throws(report, model) if report.decision == "open" else None
+    row["more_throws"] = throws_to_clear(model.rule, report)
     worst = faces_most_off(report, model)[0]
     row |= {"most_off_face": worst.name, "most_off_fair": round(worst.fair, 6)}
     row |= {f"most_off_{end}": value for end, value in msgspec.to_builtins(worst.seen).items()}

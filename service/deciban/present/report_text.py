@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from deciban.inference.models.model import Model
-from deciban.inference.models.presets import preset_name
 from deciban.inference.planning.remaining import throws_to_clear
-from deciban.inference.rules.fit import UnknownBias
+from deciban.inference.reports import Report, Share
+from deciban.present.tables import table
 from deciban.present.terminal import printable
-from deciban.protocol.reports import Report, Share
+from deciban.words import counted, odds, percent
 
 WIDTH = 100
 MOST_FACES = 8
@@ -45,15 +45,29 @@ class Face:
         return max(self.seen.high - self.fair, self.fair - self.seen.low)
 
 
-def describe(report: Report, model: Model | None) -> str:
-    """What is known about one die. Without its model, what only the model can tell is left out."""
-    model = model or _preset_of(report)
+def describe(report: Report, model: Model) -> str:
+    """What is known about one die."""
     lines = [headline(report)]
     for sentence in (*_meaning(report, model), *_diagnosis(report), *_alerts(report)):
         lines += wrapped(sentence)
     if report.shares and report.throws:
-        lines += _bias(report, model) if model else _shares(report.shares)
+        lines += _bias(report, model)
     return "\n".join(map(printable, lines))
+
+
+def progress(report: Report, model: Model) -> str:
+    """Where a round stands, in a line."""
+    if report.decision != "open":
+        return headline(report)
+    side = "for" if report.log_odds > 0 else "against"
+    standing = f"{odds(report.log_odds)} {side} {suspicion(model)}{model.rule.progress(report)}"
+    return f"{counted(report.throws, 'throw')}: {standing}"
+
+
+def suspicion(model: Model) -> str:
+    """What the odds are of."""
+    cleared, *flagged = model.rule.verdicts
+    return flagged[0] if len(flagged) == 1 else f"not {cleared}"
 
 
 def title(report: Report) -> str:
@@ -70,85 +84,29 @@ def headline(report: Report) -> str:
 
 def faces_most_off(report: Report, model: Model) -> list[Face]:
     shares = (report.shares or {}).items()
-    faces = (Face(*pair, fair) for pair, fair in zip(shares, model.pmfs[0].tolist(), strict=False))
+    faces = (
+        Face(*pair, fair) for pair, fair in zip(shares, model.rule.healthy.tolist(), strict=False)
+    )
     # Of two faces equally far off, as a coin's are, the one that comes too often says more.
     return sorted(
         faces, key=lambda f: (not f.surely_off, -round(f.surprise, 3), f.seen.share < f.fair)
     )
 
 
-def more_throws(report: Report, model: Model) -> int | None:
-    """About how many more throws would clear a fair die, to two figures."""
-    more = throws_to_clear(model, list(report.counts.values()), report.log_odds)
-    return more and round(more, 2 - len(str(more)))
-
-
-def counted(number: int, one: str, many: str | None = None) -> str:
-    return f"{number:,} {one if number == 1 else many or one + 's'}"
-
-
-def percent(share: float) -> str:
-    """With enough digits that a near certainty does not read as a certainty."""
-    if share <= 1e-6 or share >= 1 - 1e-6:
-        return "under 0.001%" if share < 0.5 else "over 99.999%"
-    return f"{share:.{max(1, -1 - math.floor(math.log10(min(share, 1 - share))))}%}"
-
-
-def odds(log_odds: float) -> str:
-    """The larger side's odds: "12 to 1"."""
-    if abs(log_odds) > math.log(1e9):
-        return "over a billion to 1"
-    ratio = math.exp(abs(log_odds))
-    return f"{ratio:,.{1 if ratio < 9.95 else 0}f} to 1"
-
-
 def wrapped(text: str, indent: str = "  ") -> list[str]:
     return textwrap.wrap(printable(text), WIDTH, initial_indent=indent, subsequent_indent=indent)
 
 
-def _preset_of(report: Report) -> Model | None:
-    preset = Model.load(report.model) if preset_name(report.model) else None
-    return preset if preset and preset.digest == report.model_digest else None
-
-
-def _meaning(report: Report, model: Model | None) -> Iterator[str]:
-    if report.posterior is None:
-        yield from _unknown_bias(report, model)
-    else:
-        yield from _known_bias(report, report.posterior, model)
+def _meaning(report: Report, model: Model) -> Iterator[str]:
+    rule = model.rule
+    yield from rule.meaning(report)
     if report.decision == "inconclusive":
         yield "The round reached the model's max_throws before the evidence was enough."
-    elif report.decision == "open" and model and (more := more_throws(report, model)):
+    elif more := throws_to_clear(rule, report):
         needed = counted(more, "more throw")
-        yield f"If it is {model.verdicts[0]}, showing that takes about {needed}."
-        if report.throws + more > model.rule.max_throws:
-            yield f"The model stops at {model.rule.max_throws:,} throws, which may be too few."
-
-
-def _unknown_bias(report: Report, model: Model | None) -> Iterator[str]:
-    if report.decision == "accept":
-        yield (
-            "Its faces do not come up as often as they should. A fair die gets this verdict "
-            f"at most 1 time in {math.exp(report.upper):,.0f}."
-        )
-    elif report.decision != "reject":
-        yield "There is no proof that it is loaded, and not yet enough to call it fair."
-    elif model and isinstance(rule := model.rule, UnknownBias):
-        same = rule.tolerance.min() == rule.tolerance.max()
-        limit = f"{rule.tolerance[0] * 100:g}% of its fair share" if same else "its tolerance"
-        yield (
-            f"No face is off by as much as {limit}. A die that far off gets this verdict "
-            f"at most 1 time in {math.exp(-rule.edge_bound):,.0f}."
-        )
-
-
-def _known_bias(report: Report, posterior: float, model: Model | None) -> Iterator[str]:
-    if model is None:
-        yield f"The chance that the model's first hypothesis is wrong is {percent(posterior)}."
-    elif len(model.hypotheses) == 2:
-        yield f"The chance that it is {model.hypotheses[1]} is {percent(posterior)}."
-    if report.decision == "reject":
-        yield "The model looks only for the bias that it describes, not for any other."
+        yield f"If it is {rule.verdicts[0]}, showing that takes about {needed}."
+        if report.throws + more > rule.max_throws:
+            yield f"The model stops at {rule.max_throws:,} throws, which may be too few."
 
 
 def _diagnosis(report: Report) -> Iterator[str]:
@@ -168,26 +126,17 @@ def _alerts(report: Report) -> Iterator[str]:
 def _bias(report: Report, model: Model) -> Iterator[str]:
     faces = faces_most_off(report, model)
     sure = sum(face.surely_off for face in faces)
-    listed = faces[: min(max(sure, 3), MOST_FACES)]
-    width = max(4, *(len(face.name) for face in listed))
+    named = faces[: min(max(sure, 3), MOST_FACES)]
+    rows = [["face", "came up", "should be", "true share (95% sure)", ""]]
+    for face in named:
+        seen, note = face.seen, "too often" if face.seen.share > face.fair else "too seldom"
+        interval = f"{seen.low:.1%} to {seen.high:.1%}"
+        rows.append(
+            [face.name, f"{seen.share:.1%}", f"{face.fair:.1%}", interval, note * face.surely_off]
+        )
     yield f"  The faces most off, over {counted(report.throws + report.late, 'throw')}:"
-    yield f"    {'face':>{width}}  came up  should be  true share (95% sure)"
-    for face in listed:
-        seen = face.seen
-        note = "too often" if seen.share > face.fair else "too seldom"
-        yield (
-            f"    {face.name:>{width}}  {seen.share:7.1%}  {face.fair:9.1%}  "
-            f"{seen.low:5.1%} to {seen.high:<12.1%}  {note if face.surely_off else ''}"
-        ).rstrip()
-    if sure > len(listed):
-        yield f"    and {sure - len(listed):,} more that are surely off"
+    yield from (f"    {line}" for line in table(rows, "rrrll"))
+    if sure > len(named):
+        yield f"    and {sure - len(named):,} more that are surely off"
     worst = max(face.worst_case for face in faces)
     yield f"  At worst, a face is off by {worst * 100:.1f} percentage points."
-
-
-def _shares(shares: dict[str, Share]) -> list[str]:
-    ranked = sorted(shares.items(), key=lambda pair: -pair[1].share)
-    parts = [f"{face} in {s.share:.1%} ({s.low:.1%} to {s.high:.1%})" for face, s in ranked]
-    if len(parts) > MOST_FACES:
-        parts[MOST_FACES // 2 : -MOST_FACES // 2] = ["..."]
-    return wrapped(f"The faces came up, with each true share 95% sure: {', '.join(parts)}.")

@@ -1,23 +1,16 @@
 """Many reports in plain words: the answer, then a table with the strongest evidence on top."""
 
 import math
-import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 
-from deciban.files.input_file import listed
 from deciban.inference.models.model import Model
-from deciban.present.report_text import (
-    counted,
-    describe,
-    faces_most_off,
-    more_throws,
-    title,
-    wrapped,
-)
-from deciban.present.terminal import printable
-from deciban.protocol.reports import Report
+from deciban.inference.planning.remaining import throws_to_clear
+from deciban.inference.reports import Report
+from deciban.present.report_text import describe, faces_most_off, title, wrapped
+from deciban.present.tables import table
+from deciban.words import counted, listed
 
 FEW = 3
 """Up to this many rounds are each described in full."""
@@ -64,7 +57,7 @@ def _answer(ranked: Sequence[Report], models: Mapping[str, Model]) -> Iterator[s
         verdicts = Counter(report.verdict for report in others)
         parts = (f"{_are(count)} {verdict}" for verdict, count in verdicts.items())
         yield f"No proof against {whom}: {listed(parts)}."
-    alarms = sum(_false_alarm(report, models[report.model_digest]) for report in ranked)
+    alarms = sum(_false_alarm(models[report.model_digest]) for report in ranked)
     shown = format(Decimal(f"{alarms:.2g}"), ",f")
     yield f"Among {everything} with nothing wrong, expect at most {shown} false alarms on average."
     if kinds := Counter(alert.kind for report in ranked for alert in report.alerts or ()):
@@ -83,15 +76,14 @@ def _are(count: int, of: str = "") -> str:
     return f"{count:,}{of} {'is' if count == 1 else 'are'}"
 
 
-def _false_alarm(report: Report, model: Model) -> float:
+def _false_alarm(model: Model) -> float:
     """Ville's bound on the chance that a fair die's log-odds ever climb to the upper bound."""
-    prior_odds = model.priors[1:].sum() / model.priors[0] if len(model.priors) > 1 else 1.0
-    return min(1.0, float(prior_odds) * math.exp(-report.upper))
+    return min(1.0, math.exp(model.rule.start - model.rule.upper))
 
 
 def _row(report: Report, model: Model) -> dict[str, str]:
     worst = faces_most_off(report, model)[0]
-    more = more_throws(report, model) if report.decision == "open" else None
+    more = throws_to_clear(model.rule, report)
     bias = f"{worst.name}: {worst.seen.share:.1%} (fair {worst.fair:.1%})"
     return {
         "die": title(report),
@@ -107,17 +99,8 @@ def _row(report: Report, model: Model) -> dict[str, str]:
     }
 
 
-def _table(rows: Sequence[Mapping[str, str]]) -> Iterator[str]:
+def _table(rows: Sequence[Mapping[str, str]]) -> list[str]:
     """Without the columns that are empty. Numbers go to the right."""
-    columns = []
-    for name in rows[0]:
-        cells = [name, *(printable(row[name]) for row in rows)]
-        if any(cells[1:]):
-            width = max(map(_width, cells))
-            pad = str.rjust if "throw" in name else str.ljust
-            columns.append([pad(cell, width + len(cell) - _width(cell)) for cell in cells])
-    return ("  ".join(cells).rstrip() for cells in zip(*columns, strict=True))
-
-
-def _width(text: str) -> int:
-    return len(text) + sum(unicodedata.east_asian_width(letter) in "WF" for letter in text)
+    names = [name for name in rows[0] if any(row[name] for row in rows)]
+    sides = "".join("r" if "throw" in name else "l" for name in names)
+    return table([names, *([row[name] for name in names] for row in rows)], sides)

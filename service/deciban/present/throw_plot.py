@@ -14,10 +14,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from deciban.inference.models.model import Model
-from deciban.inference.rules.fit import UnknownBias
+from deciban.inference.reports import Report
+from deciban.present.charts import faces_chart, odds_chart
 from deciban.present.plan_plot import plain
 from deciban.present.walks import Walk
-from deciban.protocol.reports import Report
 
 LOADED, FAIR, OPEN = "#b93a0a", "#0a7268", "#3457d5"
 _LOOKS = {
@@ -62,34 +62,19 @@ def draw(panels: Sequence[Panel], path: Path) -> None:
 
 def _scale(axes: Axes, panel: Panel) -> tuple[float, float]:
     """Draws the axes and the bounds. Returns the range that a line may take up."""
-    model, (fair, loaded, *others) = panel.model, map(plain, panel.model.verdicts)
-    lower, upper, has_prior = model.rule.lower, model.rule.upper, model.rule.lower is not None
-    label = _chance if has_prior else _factor
-    lowest = min(-3, *(min(walk.log_odds) for walk in panel.walks)) if lower is None else lower
-    margin = 0.17 * (upper - lowest)
-    low, high = lowest - margin, upper + margin
-    powers = MaxNLocator(9, integer=True).tick_values(low / math.log(10), high / math.log(10))
-    ticks = [
-        math.copysign(math.log(10.0 ** abs(power) - (has_prior and power != 0)), power)
-        for power in np.clip(powers, -300, 300)
-    ]
-    axes.set_yticks(ticks, map(label, ticks))
-    loaded = f"not {fair}" if others else loaded
-    title = f"{'Chance' if has_prior else 'Evidence'} that the die is {loaded}"
-    axes.set(ylim=(low, high), xlabel=f"Throws, {panel.note}")
-    axes.set_title(f"{title} (model {plain(model.name)}, log-odds scale)")
+    chart = odds_chart(panel.model, panel.walks)
+    axes.set_yticks(*zip(*chart.ticks, strict=True))
+    axes.set(ylim=(chart.low, chart.high), xlabel=f"Throws, {panel.note}")
+    axes.set_title(f"{plain(chart.title, 70)} (model {plain(panel.model.name)}, log-odds scale)")
     axes.grid(axis="y", alpha=0.25)
-    for bound, edge, colour, words in (
-        (upper, high, LOADED, f"{loaded} at {'p2 = ' * has_prior}"),
-        (lower, low, FAIR, f"{fair} at p1 = "),
-    ):
-        if bound is not None:
-            axes.axhspan(bound, edge, color=colour, alpha=0.08, linewidth=0)
-            axes.axhline(bound, color=colour, linestyle="--", linewidth=1)
-            place = 0.01, edge + 0.2 * (bound - edge)
-            along = axes.get_yaxis_transform()
-            axes.text(*place, words + label(bound), color=colour, transform=along, va="center")
-    return low + margin / 2, high - margin / 2
+    for value, edge, decision, label in chart.bounds:
+        colour, along = _LOOKS[decision][0], axes.get_yaxis_transform()
+        axes.axhspan(value, edge, color=colour, alpha=0.08, linewidth=0)
+        axes.axhline(value, color=colour, linestyle="--", linewidth=1)
+        height = edge + 0.2 * (value - edge)
+        axes.text(0.01, height, plain(label, 70), color=colour, transform=along, va="center")
+    inset = 0.07 * (chart.high - chart.low)
+    return chart.low + inset, chart.high - inset
 
 
 def _walks(axes: Axes, panel: Panel, low: float, high: float) -> None:
@@ -123,17 +108,15 @@ def _walks(axes: Axes, panel: Panel, low: float, high: float) -> None:
 
 
 def _faces(axes: Axes, model: Model, report: Report) -> None:
-    names, places = model.faces.names, np.arange(len(model.faces))
-    shares = np.array([report.counts[face] for face in names]) / max(report.throws, 1)
-    axes.bar(places, shares, 0.64, color=OPEN, alpha=0.42, label="thrown")
-    fair, *others = map(plain, model.hypotheses)
-    axes.hlines(model.pmfs[0], places - 0.44, places + 0.44, FAIR, linewidth=2.2, label=fair)
-    for name, pmf, shape in zip(others, model.pmfs[1:], _SHAPES, strict=False):
-        axes.plot(
-            places, pmf, shape, color=LOADED, markersize=6 if len(pmf) < 25 else 2, label=name
-        )
-    if isinstance(model.rule, UnknownBias):
-        high, low = model.rule.edges.clip(0, 1)
+    chart = faces_chart(model, report)
+    names, places, (fair, pmf) = chart.faces, np.arange(len(chart.faces)), chart.expected
+    axes.bar(places, chart.shares, 0.64, color=OPEN, alpha=0.42, label="thrown")
+    axes.hlines(pmf, places - 0.44, places + 0.44, FAIR, linewidth=2.2, label=plain(fair))
+    for (name, pmf), shape in zip(chart.marks, _SHAPES, strict=False):
+        size = 6 if len(pmf) < 25 else 2
+        axes.plot(places, pmf, shape, color=LOADED, markersize=size, label=plain(name))
+    if chart.band:
+        low, high = np.array(chart.band)
         axes.bar(places, high - low, 0.88, low, color=FAIR, alpha=0.15, label="tolerance")
     labels = [plain(face)[:10] for face in names]
     stride = math.ceil(len(names) * (max(map(len, labels)) + 1) / 44)
@@ -143,16 +126,3 @@ def _faces(axes: Axes, model: Model, report: Report) -> None:
     axes.set_title(f"{plain(report.die)[:24]}: {plain(report.verdict)}, {report.throws:,} throws")
     axes.grid(axis="y", alpha=0.25)
     axes.legend(ncols=3, loc="upper left", fontsize="small")
-
-
-def _chance(log_odds: float) -> str:
-    doubt = float(f"{100 * np.exp(-np.logaddexp(0, abs(log_odds))):.2g}")
-    if log_odds <= 0:
-        return f"{doubt:g}%"
-    return f"{100 - doubt:.10g}%" if doubt > 1e-7 else f"100% - {doubt:g}%"
-
-
-def _factor(log_odds: float) -> str:
-    size = math.exp(min(abs(log_odds), 700))
-    text = f"{size:,.0f}" if size < 2e6 else f"{size:.0e}"
-    return f"{text} : 1" if log_odds > 0 else f"1 : {text}"

@@ -1,6 +1,5 @@
 """The demo's live view: the tub, and the odds of the die in hand."""
 
-import math
 from collections import deque
 from collections.abc import Sequence
 
@@ -9,7 +8,8 @@ from rich.panel import Panel
 from rich.text import Text
 
 from deciban.inference.models.model import Model
-from deciban.protocol.reports import Progress
+from deciban.protocol.receipts import Progress
+from deciban.words import chance_label
 
 _MARKS = {
     "waiting": ("·", "dim"),
@@ -38,11 +38,11 @@ class TubView:
         self._throws += len(faces)
 
     def __rich__(self) -> RenderableType:
-        chance = 1 / (1 + math.exp(-self._log_odds))
+        chance = chance_label(self._log_odds)
         rows = [
             *self._tub(),
             Text("· not thrown   - fair   ? undecided   ! loaded\n", style="dim"),
-            Text(f"In hand: {self._die}    chance that it is loaded: {chance:.2%}"),
+            Text(f"In hand: {self._die}    chance that it is loaded: {chance}"),
             self._gauge(),
             Text(" ".join(map(str, self._faces.copy())) or " "),
         ]

@@ -5,7 +5,7 @@ from typing import Self
 import msgspec
 
 from deciban.inference.models.model import Model
-from deciban.protocol.reports import Decision, Report
+from deciban.inference.reports import Decision, Report
 
 MAX_POINTS = 240
 

@@ -1,20 +1,22 @@
-"""What a tracker can be told, after parsing. Faces are still as the sender wrote them."""
+"""What a tracker can be told. Faces are still as the sender wrote them."""
 
-from collections.abc import Iterable, Mapping, Set
-from typing import Any
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence, Set
+from numbers import Real
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
 from deciban.errors import InputError, shown
+from deciban.inference.arrays import Ints
 
 MAX_NAME = 200
-_COUNTED = ("count", "proportion")
-"""What pandas names the result of `value_counts`."""
+MAX_COUNT = 10**12
 
 
 class Throws(msgspec.Struct, tag="throws", array_like=True, gc=False):
-    """Some throws of one die, and perhaps a reading of evidence after them."""
+    """Some throws of one die, and perhaps a reading of evidence after them. Or its counts."""
 
     die: str
     faces: list[Any]
@@ -30,6 +32,22 @@ class Throws(msgspec.Struct, tag="throws", array_like=True, gc=False):
     """Why these throws are refused already. They come this far to use up their numbers."""
     check: str | None = None
     """The sender's own digest of its throws so far, kept for it."""
+    counts: dict[Any, int] | None = None
+    origin: tuple[str, int] | None = None
+    """The `source` and `seq` that these throws had before they were passed on."""
+
+    @property
+    def size(self) -> int:
+        """How many numbers it takes. A reading or a block takes one."""
+        return len(self.faces) + (self.evidence is not None or self.counts is not None)
+
+    def part(self, start: int, stop: int) -> "Throws":
+        part = msgspec.structs.replace(self, faces=self.faces[start:stop])
+        part.seq = self.seq and self.seq + start
+        part.origin = self.origin and (self.origin[0], self.origin[1] + start)
+        if stop < self.size:
+            part.evidence = part.counts = part.check = None
+        return part
 
 
 class Reset(msgspec.Struct, tag="reset", array_like=True, gc=False):
@@ -43,12 +61,23 @@ class Reset(msgspec.Struct, tag="reset", array_like=True, gc=False):
     """It is passed over if the die has been told something after this time."""
 
 
+class Bulk(NamedTuple):
+    """Throws of many dice, in arrays. Throw i is of `names[dice[i]]`, whose model is named at the
+    same place in `models`, and shows the face at place `faces[i]` of that model."""
+
+    names: Sequence[str]
+    models: Sequence[str | None]
+    dice: Ints
+    faces: Ints
+
+
 Command = Throws | Reset
 
 
 def faces_in(faces: object) -> list[object]:
     """One face, or several in their order, as a list of plain values."""
-    is_counts = hasattr(faces, "value_counts") and getattr(faces, "name", None) in _COUNTED
+    # pandas gives these names to what `value_counts` returns.
+    is_counts = hasattr(faces, "iloc") and getattr(faces, "name", None) in ("count", "proportion")
     if is_counts or isinstance(faces, Mapping | Set) or hasattr(faces, "columns"):
         raise InputError(
             f"{'value_counts()' if is_counts else f'a {type(faces).__name__}'} is not a list of "
@@ -57,6 +86,18 @@ def faces_in(faces: object) -> list[object]:
         )
     several = faces if isinstance(faces, Iterable) and not isinstance(faces, str) else [faces]
     return [face.item() if isinstance(face, np.generic) else face for face in several]
+
+
+def counts_in(counts: Any) -> dict[Any, int]:
+    """A mapping or a pandas Series, as plain values."""
+    if not hasattr(counts, "items") or hasattr(counts, "columns"):
+        raise InputError("a tally gives each face's count, such as {1: 50, 6: 200}.")
+    plain: Counter[object] = Counter()
+    for face, count in counts.items():
+        if not isinstance(count, Real) or not 0 <= float(count) <= MAX_COUNT or count % 1:
+            raise InputError("a count must be a whole number from 0 to a million million.")
+        plain[faces_in([face])[0]] += int(float(count))
+    return dict(plain)
 
 
 def checked_name(what: str, value: object) -> str:

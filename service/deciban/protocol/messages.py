@@ -1,58 +1,55 @@
-"""Types for the messages that the worker reads or writes field by field.
-
-Only the AsyncAPI document is made from them; a test holds them to real messages.
-"""
+"""The messages of the bus. These types parse them, and the AsyncAPI document is made from them."""
 
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct
 
-from deciban.protocol.commands import MAX_NAME
-from deciban.protocol.parsing import MAX_SEQ, MAX_THROWS
-from deciban.protocol.reports import Alert, Report, SentFile
+from deciban.inference.reports import Alert, Report
+from deciban.protocol.commands import MAX_COUNT, MAX_NAME
+from deciban.protocol.receipts import SentFile, Totals
+
+MAX_BYTES = 2**20
+MAX_THROWS = 100_000
+MAX_SEQ = 2**53 - 1
+SCHEMA = "#/components/schemas/{name}"
 
 Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME)] | int
-Face = str | float
+# Whether a value is a face is for the model to say, so that a bad one spoils no other.
+Face = Annotated[Any, Meta(extra_json_schema={"type": ["string", "number"]})]
+Seq = Annotated[int, Meta(ge=1, le=MAX_SEQ)]
 Status = Literal["online", "offline"]
 
-SCHEMA = "#/components/schemas/{name}"
-# msgspec has no union of untagged structs.
-_EVENTS = [{"$ref": SCHEMA.format(name=kind.__name__)} for kind in (Report, Alert)]
 
-
-class DieThrows(Struct, kw_only=True):
-    """Throws of the die that the topic names. Give `face`, `faces` or `evidence`."""
+class Numbering(Struct, gc=False):
+    """The part of a throw that must be right for its numbers to be used up."""
 
     die: Name | None = None
-    face: Face | None = None
-    faces: Annotated[list[Face], Meta(max_length=MAX_THROWS)] | None = None
-    evidence: dict[str, Face] | None = None
     source: Annotated[Name, Meta(description="One run of the sender.")] | None = None
-    seq: (
-        Annotated[int, Meta(ge=1, le=MAX_SEQ, description="The first throw's number at `source`.")]
-        | None
-    ) = None
+    seq: Annotated[Seq, Meta(description="The first throw's number at `source`.")] | None = None
+
+
+class ThrowMessage(Numbering, gc=False):
+    """Throws of one die, which the topic may name. Give `face`, `faces`, `evidence` or `counts`."""
+
+    face: Face = UNSET
+    faces: list[Face] | None = None
+    evidence: dict[str, Any] | None = None
+    counts: dict[str, Annotated[int, Meta(ge=0, le=MAX_COUNT)]] | None = None
+    count: Annotated[Any, Meta(description="If it is there, it must be 1.")] = UNSET
     settled: (
         Annotated[int, Meta(ge=0, description="Numbers up to this will never be sent again.")]
         | None
     ) = None
-    check: (
-        Annotated[str, Meta(max_length=MAX_NAME, description="Kept for `get` with `files`.")] | None
-    ) = None
+    check: Annotated[Any, Meta(description="Text that is kept for `get` with `files`.")] = UNSET
+    replayed: Annotated[Any, Meta(description="The `[source, seq]` that it had before.")] = UNSET
     model: Name | None = None
     time: Annotated[str | float, Meta(description="RFC 3339, or Unix seconds.")] | None = None
 
 
-class Throws(DieThrows, kw_only=True):
-    """Throws of one die. Give `face`, `faces` or `evidence`."""
-
-    die: Name
-
-
-class Exchange(Struct, kw_only=True):
+class Exchange(Struct, kw_only=True, omit_defaults=True):
     """The reply echoes the request's `transaction`."""
 
-    transaction: Annotated[str, Meta(max_length=200)] | int | None = None
+    transaction: Annotated[str, Meta(max_length=MAX_NAME)] | int | None = None
 
 
 class GetRequest(Exchange, kw_only=True):
@@ -61,13 +58,13 @@ class GetRequest(Exchange, kw_only=True):
     die: Name
     definition: bool = False
     files: bool = False
-    after: Annotated[int, Meta(ge=0, description="How many files to pass over.")] = 0
+    after: Annotated[int, Meta(ge=0, le=2**62, description="How many files to pass over.")] = 0
 
 
 class HistoryRequest(Exchange, kw_only=True):
     """Asks for the decisions and alerts after a `number`."""
 
-    after: Annotated[int, Meta(ge=0)] = 0
+    after: Annotated[int, Meta(ge=0, le=2**62)] = 0
 
 
 class ResetRequest(Exchange, kw_only=True):
@@ -77,6 +74,14 @@ class ResetRequest(Exchange, kw_only=True):
     forget: bool = False
 
 
+REQUESTS: dict[str, type[Exchange]] = {
+    "ping": Exchange,
+    "get": GetRequest,
+    "history": HistoryRequest,
+    "reset": ResetRequest,
+}
+
+
 class Refused(Exchange, kw_only=True):
     """Why a request was refused."""
 
@@ -84,12 +89,16 @@ class Refused(Exchange, kw_only=True):
 
 
 class PingReply(Exchange, kw_only=True):
-    """`models` gives each served model's digest."""
+    """`models` gives each served model's digest. `overrides` reach the presets too."""
 
     version: str
     log: str
     models: dict[str, str]
+    overrides: dict[str, Any] = {}
     catching_up: bool = False
+    resuming: Annotated[
+        bool, Meta(description="What was queued in its absence is yet to come.")
+    ] = False
 
 
 class GetReply(Report, frozen=True, kw_only=True):
@@ -101,11 +110,15 @@ class GetReply(Report, frozen=True, kw_only=True):
     more: bool | None = None
 
 
+# msgspec has no union of untagged structs.
+_EVENTS = {"oneOf": [{"$ref": SCHEMA.format(name=kind.__name__)} for kind in (Report, Alert)]}
+
+
 class HistoryReply(Exchange, kw_only=True):
     """A page of decisions and alerts. The numbers from `first` to `last` are kept."""
 
     log: str
-    events: Annotated[list[Any], Meta(extra_json_schema={"items": {"oneOf": _EVENTS}})]
+    events: list[Annotated[Any, Meta(extra_json_schema=_EVENTS)]]
     first: int
     last: int
     more: bool
@@ -117,3 +130,34 @@ class ResetReply(Exchange, kw_only=True):
     die: str
     forgotten: bool
     round: int | None = None
+
+
+class Fault(Struct):
+    """A message on `errors`. One that concerns no single message has no topic or payload."""
+
+    reason: str
+    topic: str = ""
+    payload: Annotated[str, Meta(description="The start of it.")] = ""
+    suppressed: Annotated[int, Meta(description="Errors before this that were left out.")] = 0
+
+
+class Metrics(Totals, kw_only=True):
+    """The totals survive a restart. The rest describe this moment."""
+
+    dice: int = 0
+    open: int = 0
+    throws_per_second: float = 0.0
+    latency_p50_ms: float = 0.0
+    """From a deciding throw's arrival to its commit, over the last thousand deciding commits."""
+    latency_p99_ms: float = 0.0
+    uptime_seconds: float = 0.0
+
+
+class Owner(Struct):
+    """The state that serves the prefix, and its session at the broker."""
+
+    holder: str
+    tenure: str
+    log: str
+    client_id: str
+    filters: list[str]

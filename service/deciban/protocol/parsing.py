@@ -1,19 +1,31 @@
 """From a message's bytes to commands. One bad throw does not spoil those around it."""
 
 import json
+import re
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
+from msgspec import UNSET
 
 from deciban.errors import InputError, shown
 from deciban.protocol.commands import MAX_NAME, Throws, checked_name
+from deciban.protocol.messages import MAX_SEQ, MAX_THROWS, Numbering, ThrowMessage
 
-MAX_BYTES = 2**20
-MAX_THROWS = 100_000
-MAX_SEQ = 2**53 - 1
+T = TypeVar("T")
+
 LAST_TIME = 253_402_300_799  # The end of the year 9999.
 
+_EXPECTED = {
+    "seq": "a whole number from 1 to 2^53 - 1",
+    "settled": "a whole number below `seq`",
+    "faces": "a list",
+    "evidence": 'an object, such as {"float_test": "tilts"}',
+    "counts": 'an object of whole numbers up to a million million, such as {"6": 200}',
+    "time": "RFC 3339 or Unix seconds",
+    "after": "a whole number from 0",
+    **dict.fromkeys(("forget", "definition", "files"), "true or false"),
+}
 _decode = msgspec.json.Decoder().decode
 
 
@@ -64,61 +76,85 @@ def parse_one(item: object, die: str | None = None) -> Throws:
         if die is None:
             raise InputError(f'{shown(item)} names no die. Send {{"die": ..., "face": ...}}.')
         return Throws(die, [item])
-
-    get = item.get
-    if (named := get("die")) is not None:
-        named = checked_name("die", named)
-        if die is not None and named != die:
-            raise InputError(f"the topic names the die {shown(die)}, the payload {shown(named)}.")
-    elif (named := die) is None:
-        raise InputError("`die` is missing.")
-    if (source := get("source")) is not None:
-        source = checked_name("source", source)
-    if (seq := get("seq")) is not None:
-        if type(seq) is not int or not 1 <= seq <= MAX_SEQ:
-            raise InputError(f"`seq` must be a whole number from 1 to 2^53 - 1, not {shown(seq)}.")
-        if source is None:
-            raise InputError("`seq` needs a `source`, which names the sender's run.")
-
-    throws = Throws(named, [], None, source, seq)
     try:
-        _fill(throws, item)
+        message = converted(item, ThrowMessage)
+        return _filled(_addressed(message, die), message)
     except InputError as error:
-        if seq is None:
+        throws = _addressed(converted(item, Numbering), die)
+        if throws.seq is None:
             raise
+        faces = item.get("faces")
+        size = len(faces) if isinstance(faces, list) else "face" in item
+        throws.faces = [None] * max(1, size + (item.get("evidence") is not None))
         throws.fault = str(error)
-        if not throws.faces and throws.evidence is None:
-            throws.faces = [None]
+        return throws
+
+
+def converted(fields: dict[str, Any], kind: type[T]) -> T:
+    """msgspec says which field is wrong, and we say how."""
+    try:
+        return msgspec.convert(fields, kind)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        place = re.search(r"at `\$\.(\w+)[^`]*`$", str(error))
+        if place is None:
+            raise InputError("the message holds text that is not valid Unicode.") from None
+        name, value = place[1], fields[place[1]]
+    if name not in _EXPECTED:
+        checked_name(name, value)
+    raise _wrong(name, value)
+
+
+def _addressed(message: Numbering, die: str | None) -> Throws:
+    name = die if message.die is None else _text("die", message.die)
+    if name is None:
+        raise InputError("`die` is missing.")
+    if die is not None and name != die:
+        raise InputError(f"the topic names the die {shown(die)}, the payload {shown(name)}.")
+    if message.source is not None:
+        return Throws(name, [], None, _text("source", message.source), message.seq)
+    if message.seq is not None:
+        raise InputError("`seq` needs a `source`, which names the sender's run.")
+    return Throws(name, [])
+
+
+def _filled(throws: Throws, message: ThrowMessage) -> Throws:
+    if message.faces is not None:
+        if message.face is not UNSET and message.face is not None:
+            raise InputError("give `face` or `faces`, not both.")
+        throws.faces = message.faces
+    elif message.face is not UNSET:
+        throws.faces = [message.face]
+    throws.evidence, throws.counts = message.evidence, message.counts
+    if message.counts is not None:
+        if throws.faces or message.evidence is not None:
+            raise InputError("`counts` goes by itself, without faces or evidence.")
+    elif not throws.faces and message.evidence is None:
+        raise InputError("`face` is missing." if message.faces is None else "`faces` is empty.")
+    if message.count is not UNSET and message.count not in (1, None):
+        way = '`counts`, such as {"6": 200, "1": 50}, or for a file --count-column'
+        raise InputError(f"a `count` beside a face is not read. For a tally, use {way}.")
+    if message.model is not None:
+        throws.model = _text("model", message.model)
+    if message.settled is not None:
+        if message.settled >= (message.seq or 0):
+            raise _wrong("settled", message.settled)
+        throws.settled = message.settled
+    if isinstance(check := message.check, str) and check.isascii() and len(check) <= MAX_NAME:
+        throws.check = check
+    match message.replayed:
+        case [source, int(seq)] if message.seq and 0 < seq <= MAX_SEQ:
+            throws.origin = checked_name("replayed", source), seq
+    if message.time is not None:
+        throws.time = seconds(message.time)
     return throws
 
 
-def _fill(throws: Throws, item: dict[str, Any]) -> None:
-    faces = item.get("faces")
-    if faces is None:
-        if "face" in item:
-            throws.faces = [item["face"]]
-    elif not isinstance(faces, list):
-        raise InputError(f"`faces` must be a list, not {shown(faces)}.")
-    else:
-        throws.faces = faces
-        if item.get("face") is not None:
-            raise InputError("give `face` or `faces`, not both.")
-    if (evidence := item.get("evidence")) is not None:
-        throws.evidence = evidence if isinstance(evidence, dict) else {}
-        if not isinstance(evidence, dict):
-            raise InputError('`evidence` must be an object, such as {"float_test": "tilts"}.')
-    elif not throws.faces:
-        raise InputError("`face` is missing." if faces is None else "`faces` is empty.")
-    if (model := item.get("model")) is not None:
-        throws.model = checked_name("model", model)
-    if (settled := item.get("settled")) is not None:
-        if type(settled) is not int or not 0 <= settled < (throws.seq or 0):
-            raise InputError(f"`settled` must be a whole number below `seq`, not {shown(settled)}.")
-        throws.settled = settled
-    if isinstance(check := item.get("check"), str) and check.isascii() and len(check) <= MAX_NAME:
-        throws.check = check
-    if (time := item.get("time")) is not None:
-        throws.time = seconds(time)
+def _text(what: str, name: str | int) -> str:
+    return name if isinstance(name, str) and name.isascii() else checked_name(what, name)
+
+
+def _wrong(name: str, value: object) -> InputError:
+    return InputError(f"`{name}` must be {_EXPECTED[name]}, not {shown(value)}.")
 
 
 def seconds(time: object) -> float:
@@ -131,7 +167,7 @@ def seconds(time: object) -> float:
             return float(time)
     except (ValueError, OverflowError):
         pass
-    raise InputError(f"`time` must be RFC 3339 or Unix seconds, not {shown(time)}.")
+    raise _wrong("time", time)
 
 
 def timestamp(time: float) -> str:

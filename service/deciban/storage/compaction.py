@@ -1,29 +1,39 @@
 """Chooses the unchanged dice that a commit saves again, so that old rows of the store can go."""
 
 from deciban.storage.store import Commit
-from deciban.tracking.roster import Roster
+from deciban.tracking.saving import Keeper
 
-SLACK = 5_000
-"""Stale copies that are always put up with, so that a few busy dice do not sweep all the time."""
+SLACK = 3_000_000
+"""Stale bytes that are always put up with, so that a few busy dice are left in peace."""
 
 
 class Compaction:
-    """Starts when the store holds two copies a die, and goes twice as fast as dice change."""
+    """Starts when the store holds twice the dice, and goes twice as fast as they change."""
 
-    def __init__(self, roster: Roster, number: int, copies: int) -> None:
-        self._roster, self._number, self._copies = roster, number, copies
+    def __init__(self, keeper: Keeper, number: int, stored: int) -> None:
+        self._tracker, self._keeper, self._number, self._stored = (
+            keeper.tracker,
+            keeper,
+            number,
+            stored,
+        )
         self._waiting: list[str] | None = None
+        self._credit = 0
 
     def extend(self, commit: Commit) -> None:
-        dice, saved = self._roster.dice, commit.changes.saved
-        share = 2 * (len(saved) + len(commit.changes.removed))
-        if self._waiting is None and self._copies > 2 * len(dice) + SLACK:
-            self._waiting, self._copies = list(dice), 0
+        cost = commit.changes.cost
+        if self._waiting is None and self._stored > SLACK + 2 * self._keeper.size:
+            self._waiting, self._stored, self._credit = list(self._tracker), 0, 0
             self._number += 1
-        if self._waiting is not None and share:
-            saved += [self._roster.save(name) for name in self._waiting[-share:] if name in dice]
-            del self._waiting[-share:]
-            if not self._waiting:
-                self._waiting, commit.ends_sweep = None, True
-        commit.sweep = self._number
-        self._copies += len(saved) + len(commit.changes.removed)
+        self._stored += cost
+        commit.compaction = self._number
+        if self._waiting is None:
+            return
+        self._credit += 2 * cost
+        while self._waiting and self._credit > 0:
+            if (name := self._waiting.pop()) in self._tracker:
+                commit.changes.saved.append(saved := self._keeper.save(name))
+                self._credit -= saved.cost
+                self._stored += saved.cost
+        if not self._waiting:
+            self._waiting, commit.ends_compaction = None, True

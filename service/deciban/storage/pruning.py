@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
 from deciban.storage.store import Reader, pack
@@ -10,20 +9,6 @@ from deciban.tracking.outcome import Entry
 
 Round = tuple[str, int, int]
 """A die, how often it had been removed before, and a round's number."""
-
-
-@dataclass(frozen=True)
-class Retention:
-    """In seconds. None is for ever."""
-
-    forget_after: float | None = None
-    prune_after: float | None = None
-    prune_history_after: float | None = None
-
-
-def pause_for(seconds: float) -> float:
-    """How long a chore waits between looks, to keep something no longer than half again."""
-    return min(seconds / 2, 60)
 
 
 class Pruner:

@@ -11,14 +11,14 @@ from urllib.parse import quote
 import msgspec
 import platformdirs
 
-from deciban.bus.broker import Broker
 from deciban.errors import InputError, ServiceError, StorageTrouble
-from deciban.worker.session import Session
+from deciban.storage.session import Session
 
 FORMAT = 2
 APPLICATION = int.from_bytes(b"dBan")
 
 _SINCE_2 = """
+CREATE TABLE schemas (id TEXT PRIMARY KEY, fields BLOB NOT NULL);
 CREATE TABLE resets (
     die TEXT, request TEXT, reply BLOB NOT NULL, time REAL NOT NULL, PRIMARY KEY (die, request)
 ) WITHOUT ROWID;
@@ -57,9 +57,9 @@ COMMIT;
 """
 
 
-def default_path(broker: Broker) -> Path:
-    host = "localhost" if broker.host in ("127.0.0.1", "::1") else broker.host
-    name = "_".join(quote(str(part), safe="") for part in (host, broker.port, broker.topics.prefix))
+def default_path(host: str, port: int, prefix: str) -> Path:
+    host = "localhost" if host in ("127.0.0.1", "::1") else host
+    name = "_".join(quote(str(part), safe="") for part in (host, port, prefix))
     return platformdirs.user_state_path("deciban") / f"{name}.db"
 
 

@@ -1,8 +1,8 @@
 """What is in the state file. Each commit is one transaction, and only appends.
 
-Updating a row for each die would rewrite a page for each die. So a commit appends one row with
-the dice that changed, and the newest copy of a die wins. To keep old rows from piling up, a commit
-also carries a share of a *sweep* through all the dice; when a sweep ends, the older rows go.
+Updating a row for each die would rewrite a page for each die. So a commit appends one row with the
+dice that changed: a small one whole, and a large one as its new throws. To keep old rows from
+piling up, it also carries a share of a *compaction*; when that has saved every die, those rows go.
 """
 
 import contextlib
@@ -12,19 +12,19 @@ import sqlite3
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
 from deciban.inference.models.model import Model
+from deciban.protocol.events import Letter
 from deciban.protocol.parsing import timestamp
-from deciban.protocol.reports import Totals
+from deciban.protocol.receipts import Totals
 from deciban.storage import statefile
+from deciban.storage.session import MEMORY, Packets, Session
 from deciban.storage.spool import Spool
-from deciban.tracking.outcome import Entry
-from deciban.tracking.roster import Apart, SavedDie
-from deciban.worker.redelivery import MEMORY, Packets
-from deciban.worker.session import Session
+from deciban.tracking.outcome import Apart, Entry
+from deciban.tracking.saving import Keeper, SavedDie, Schema
 
 pack = msgspec.msgpack.Encoder().encode
 _decoder = functools.cache(msgspec.msgpack.Decoder)
@@ -32,17 +32,14 @@ _decoder = functools.cache(msgspec.msgpack.Decoder)
 _JOURNAL = "SELECT entries FROM journal ORDER BY id"
 
 
-class Letter(NamedTuple):
-    """An entry of the outbox. An empty payload clears a retained decision."""
-
-    kind: str
-    die: str
-    payload: bytes
-
-
 class Changes(msgspec.Struct, array_like=True):
     removed: list[str] = []
     saved: list[SavedDie] = []
+
+    @property
+    def cost(self) -> int:
+        """About what it takes to store them and load them again, in bytes."""
+        return sum([saved.cost for saved in self.saved]) + 100 * len(self.removed)
 
 
 @dataclass
@@ -50,9 +47,10 @@ class Commit:
     time: float = 0.0
     settings: dict[str, Any] = field(default_factory=dict)
     models: list[Model] = field(default_factory=list)
+    schemas: dict[str, Schema] = field(default_factory=dict)
     changes: Changes = field(default_factory=Changes)
-    sweep: int = 0
-    ends_sweep: bool = False
+    compaction: int = 0
+    ends_compaction: bool = False
     journal: list[Entry] = field(default_factory=list)
     history: list[tuple[int, bytes]] = field(default_factory=list)
     outbox: list[Letter] = field(default_factory=list)
@@ -86,14 +84,37 @@ class Reader:
         return msgspec.json.decode(self.setting("session"), type=Session)
 
     def models(self) -> list[Model]:
-        rows = self._rows("SELECT name, definition FROM models ORDER BY rowid")
-        return [Model.from_dict(name, msgspec.json.decode(text)) for name, text in rows]
+        rows = self._rows("SELECT name, definition, digest FROM models ORDER BY rowid")
+        return [Model(name, msgspec.json.decode(text), digest) for name, text, digest in rows]
 
-    def changes(self) -> Iterator[Changes]:
-        """Newest first. Within one commit, a die is saved after it is removed."""
-        return self._decoded(Changes, "SELECT changes FROM dice ORDER BY id DESC")
+    def schemas(self) -> dict[str, Schema]:
+        rows = self._rows("SELECT id, fields FROM schemas")
+        return {key: msgspec.json.decode(text, type=Schema) for key, text in rows}
 
-    def last_sweep(self) -> int:
+    def restore(self, keeper: Keeper) -> int:
+        """Load the dice. Returns the cost of all the copies that were read."""
+        keeper.know(self.models(), self.schemas())
+        found, unfinished, cost = set[str](), dict[str, SavedDie](), 0
+        # Newest first. Within one commit, a die is saved after it is removed.
+        for changes in self._decoded(Changes, "SELECT changes FROM dice ORDER BY id DESC"):
+            whole = []
+            cost += changes.cost
+            for saved in reversed(changes.saved):
+                if saved.name in found:
+                    continue
+                die = unfinished.pop(saved.name).after(saved) if saved.name in unfinished else saved
+                if die.record:
+                    found.add(die.name)
+                    whole.append(die)
+                else:
+                    unfinished[die.name] = die
+            keeper.load(reversed(whole))
+            found.update(changes.removed)
+        if unfinished:
+            raise statefile.damaged(self.path, "a die has throws, but no record")
+        return cost
+
+    def last_compaction(self) -> int:
         return int(next(self._rows("SELECT sweep FROM dice ORDER BY id DESC LIMIT 1"), [0])[0])
 
     def journal(self) -> Iterator[Entry]:
@@ -187,16 +208,24 @@ class Store(Reader):
             for model in commit.models:
                 row = model.digest, model.name, msgspec.json.encode(model.definition)
                 run("INSERT OR IGNORE INTO models VALUES (?, ?, ?)", row)
+            for key, schema in commit.schemas.items():
+                run(
+                    "INSERT OR IGNORE INTO schemas VALUES (?, ?)",
+                    (key, msgspec.json.encode(schema)),
+                )
             if commit.changes.saved or commit.changes.removed:
-                run("INSERT INTO dice VALUES (NULL, ?, ?)", (commit.sweep, pack(commit.changes)))
-            if commit.ends_sweep:
-                run("DELETE FROM dice WHERE sweep < ?", (commit.sweep,))
+                run(
+                    "INSERT INTO dice VALUES (NULL, ?, ?)",
+                    (commit.compaction, pack(commit.changes)),
+                )
+            if commit.ends_compaction:
+                run("DELETE FROM dice WHERE sweep < ?", (commit.compaction,))
             if commit.journal:
                 run("INSERT INTO journal VALUES (NULL, ?, ?)", (commit.time, pack(commit.journal)))
             run_many("INSERT INTO history VALUES (?, ?)", commit.history)
             run_many("INSERT INTO outbox VALUES (NULL, ?, ?, ?)", commit.outbox)
-            for key, reply in commit.resets.items():
-                run("INSERT INTO resets VALUES (?, ?, ?, ?)", (*key, reply, commit.time))
+            for (die, request), reply in commit.resets.items():
+                run("INSERT INTO resets VALUES (?, ?, ?, ?)", (die, request, reply, commit.time))
             for die in commit.changes.removed:
                 run("DELETE FROM sources WHERE die = ?", (die,))
             for die, sources in commit.apart.items():

@@ -1,19 +1,24 @@
 """One batch of commands: drop duplicates, refuse what is wrong, and apply the rest in order."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 
 import msgspec
 
 from deciban.errors import InputError, shown
-from deciban.protocol.commands import Command, Reset, Throws
-from deciban.protocol.reports import Progress, Receipt, Report, capped
-from deciban.tracking import numbering
-from deciban.tracking.outcome import Cleared, Entry, Outcome, Refusal
-from deciban.tracking.queues import Queues
-from deciban.tracking.reporting import decision_of, rounded
-from deciban.tracking.roster import Die, Roster
+from deciban.inference.models.model import Model
+from deciban.protocol.commands import Bulk, Command, Reset, Throws
+from deciban.protocol.events import Cleared
+from deciban.protocol.messages import Refused, ResetReply
+from deciban.protocol.receipts import Progress, Receipt, capped
+from deciban.tracking.bulk import parts_of
+from deciban.tracking.numbering import Seen
+from deciban.tracking.outcome import Entry, Outcome, Refusal
+from deciban.tracking.queueing import Queues
+from deciban.tracking.reporting import decision_of
+from deciban.tracking.roster import Roster
 from deciban.tracking.sources import Sources
+from deciban.tracking.standings import standings_of
 from deciban.tracking.table import DiceTable
 
 MAX_REFUSALS = 1_000
@@ -22,27 +27,26 @@ MAX_REFUSALS = 1_000
 
 class Applier:
     def __init__(
-        self,
-        roster: Roster,
-        now: float,
-        finished: list[Report] | None,
-        answered: Mapping[tuple[str, str], bytes],
+        self, roster: Roster, now: float, *, keep_rounds: bool, journal_bulk: bool
     ) -> None:
-        self._answered = answered
-        self._roster, self._now, self._finished = roster, now, finished
+        self._roster, self._now = roster, now
+        self._keep_rounds, self._journal_bulk = keep_rounds, journal_bulk
         self._outcome = Outcome()
-        self._queues = Queues(self._outcome, finished)
-        self._command = 0
+        self._queues = Queues(self._outcome, keep_rounds=keep_rounds)
         self._sources = Sources(roster)
-        self._heard: defaultdict[str, dict[str, numbering.Seen]] = defaultdict(dict)
+        self._command = 0
+        self._heard: defaultdict[str, dict[str, Seen]] = defaultdict(dict)
         self._errors: dict[tuple[str | None, str], str] = {}
 
-    def run(self, commands: Iterable[Command]) -> Outcome:
-        for self._command, command in enumerate(commands):
+    def run(self, commands: Iterable[Command | Bulk]) -> Outcome:
+        for place, command in enumerate(commands):
+            self._command = place
             if isinstance(command, Reset):
                 self._reset_once(command)
+            elif isinstance(command, Bulk):
+                self._take_bulk(command)
             elif command.seq is None:
-                self._admit(command, command.faces, command.evidence, None)
+                self._admit(command)
             else:
                 self._admit_numbered(command, command.source or "", command.seq)
         self._queues.flush()
@@ -52,115 +56,83 @@ class Applier:
         return self._outcome
 
     def _admit_numbered(self, throws: Throws, source: str, seq: int) -> None:
-        totals, faces = self._outcome.totals, throws.faces
-        size = len(faces) + (throws.evidence is not None)
-        name, roster = throws.die, self._roster
+        name, size, roster, totals = throws.die, throws.size, self._roster, self._outcome.totals
         try:
-            die = roster.dice.get(name) or roster.enrol(name, roster.default)
+            if (die := roster.dice.get(name)) is None:  # Even a wrong model uses up its numbers.
+                model = None if roster.catalogue.served else throws.model
+                die = roster.enrol(name, roster.table_for(None, model))
             seen = self._heard[source][name] = self._sources.seen(name, die, source)
         except InputError as error:
-            self._heard[source][name] = numbering.Seen([0, seq + size], refused=size)
+            self._heard[source][name] = Seen([0, seq + size], refused=size)
             return self._refuse(throws, str(error), size)
+        die.time, self._outcome.changed[name] = self._now, None
         highest = seen.highest
-        if throws.settled:
-            seen.claim(1, throws.settled + 1)
-        fresh = seen.claim(seq, seq + size)
-        if seq <= numbering.OPENING and (clash := seen.contradicts(seq, faces)):
-            reason = (
-                f"throw {clash} of source {shown(source)} had another face before, and is dropped "
-                "as a duplicate. A sender that starts again from 1 needs a new `source`."
-            )
-            self._refuse(throws, reason, 0)
-        if lost := seen.give_up():
-            reason = (
-                f"source {shown(source)} is past the limit of {numbering.MAX_GAPS} gaps; "
-                f"throws {lost[0]} to {lost[1]} are given up as missing."
-            )
-            self._refuse(throws, reason, 0)
-        if throws.check and seq + size > seen.checked:
-            seen.checked, seen.check = seq + size - 1, throws.check
-        die.time = self._now
-        self._outcome.changed[name] = None
-
+        fresh, complaints = seen.take(throws, seq, size)
+        for complaint in complaints:
+            self._refuse(throws, complaint, 0)
         new, invalid = 0, totals.invalid
         for start, stop in fresh:
             new += stop - start
-            evidence = throws.evidence if stop == seq + size else None
-            self._admit(throws, faces[start - seq : stop - seq], evidence, start)
+            part = throws if stop - start == size else throws.part(start - seq, stop - seq)
+            if origin := part.origin:  # The worker may have had it from its first sender.
+                first = Throws(name, part.faces, part.evidence, *origin, part.model, part.time)
+                first.counts = part.counts
+                self._admit_numbered(first, *origin)
+            else:
+                self._admit(part)
         seen.refused += totals.invalid - invalid
         totals.duplicates += size - new
         totals.missing += seen.highest - highest - new
         return None
 
-    def _admit(
-        self,
-        throws: Throws,
-        faces: list[object],
-        evidence: dict[str, object] | None,
-        seq: int | None,
-    ) -> None:
+    def _admit(self, throws: Throws) -> None:
         die = self._roster.dice.get(throws.die)
         try:
             if throws.fault:
                 raise InputError(throws.fault)
             table = self._roster.table_for(die, throws.model)
         except InputError as error:
-            return self._refuse(throws, str(error), len(faces) + (evidence is not None))
-        if die and table.model.repeat and self._roster.successor(table) is not table:
-            return self._admit_across_edit(throws, die, faces, evidence, seq)
-        return self._translate(throws, table, faces, evidence, seq)
+            return self._refuse(throws, str(error), throws.size)
+        if die and table.model.repeat and (edited := self._roster.successor(table)) is not table:
+            # An edited model takes over at the next lot, so go a throw at a time until that starts.
+            for done in range(throws.size):
+                self._queues.flush()
+                if not table.is_open(die.row):
+                    self._roster.restart(throws.die, edited, table.round(die.row) + 1)
+                    self._outcome.changed[throws.die] = None
+                    return self._translate(throws.part(done, throws.size), edited)
+                self._translate(throws.part(done, done + 1), table)
+            return None
+        return self._translate(throws, table)
 
-    def _admit_across_edit(
-        self,
-        throws: Throws,
-        die: Die,
-        faces: list[object],
-        evidence: dict[str, object] | None,
-        seq: int | None,
-    ) -> None:
-        """An edited model takes over at the next lot, so go a throw at a time until that starts."""
-        old, new = die.table, self._roster.successor(die.table)
-        for done in range(len(faces) + (evidence is not None)):
-            self._queues.flush()
-            if not old.is_open(die.row):
-                self._roster.restart(throws.die, new, old.round(die.row) + 1)
-                self._outcome.changed[throws.die] = None
-                return self._translate(throws, new, faces[done:], evidence, seq and seq + done)
-            last = evidence if done == len(faces) else None
-            self._translate(throws, old, faces[done : done + 1], last, seq and seq + done)
-        return None
-
-    def _translate(
-        self,
-        throws: Throws,
-        table: DiceTable,
-        faces: list[object],
-        evidence: dict[str, object] | None,
-        seq: int | None,
-    ) -> None:
-        """Queue the faces and the reading as symbols. Good throws around a bad one still count."""
+    def _translate(self, throws: Throws, table: DiceTable) -> None:
+        """Queue the faces and the rest as symbols. Good throws around a bad one still count."""
+        model, faces = table.model, throws.faces
         try:
-            stretches = [(0, table.model.symbols(faces))]
+            stretches = [(0, model.symbols(faces))]
         except InputError:
-            stretches = list(self._good_stretches(throws, table, faces))
+            stretches = list(self._good_stretches(throws, model))
         for offset, symbols in stretches:
-            if symbols and self._enqueue(throws, table, symbols, seq and seq + offset):
+            if symbols and self._enqueue(throws, table, offset, symbols):
                 self._outcome.totals.throws += len(symbols)
-        if evidence is not None:
-            try:
-                symbols = table.model.reading_symbols(evidence)
-            except InputError as error:
-                self._refuse(throws, str(error), 1)
-            else:
-                self._enqueue(throws, table, symbols, seq and seq + len(faces))
+        try:
+            if throws.evidence is not None:
+                self._enqueue(
+                    throws, table, len(faces), model.rule.reading_symbols(throws.evidence)
+                )
+            elif throws.counts is not None:
+                counts = model.tally(throws.counts)
+                self._outcome.totals.throws += sum(counts) * self._enqueue(
+                    throws, table, 0, [], counts
+                )
+        except InputError as error:
+            self._refuse(throws, str(error), 1)
 
-    def _good_stretches(
-        self, throws: Throws, table: DiceTable, faces: list[object]
-    ) -> Iterator[tuple[int, list[int]]]:
+    def _good_stretches(self, throws: Throws, model: Model) -> Iterator[tuple[int, list[int]]]:
         start, symbols = 0, list[int]()
-        for offset, face in enumerate(faces):
+        for offset, face in enumerate(throws.faces):
             try:
-                symbols.append(table.model.symbol(face))
+                symbols.append(model.symbol(face))
             except InputError as error:
                 self._refuse(throws, str(error), 1)
                 yield start, symbols
@@ -168,78 +140,92 @@ class Applier:
         yield start, symbols
 
     def _enqueue(
-        self, throws: Throws, table: DiceTable, symbols: list[int], seq: int | None
+        self,
+        throws: Throws,
+        table: DiceTable,
+        offset: int,
+        symbols: list[int],
+        counts: list[int] | None = None,
     ) -> bool:
         name = throws.die
         die = self._roster.dice.get(name)
         if die is None or not die.begun:
             try:
-                die = self._roster.begin(name, die, table)
+                die = self._roster.begin(name, table)
             except InputError as error:
-                self._refuse(throws, str(error), len(symbols))
+                self._refuse(throws, str(error), len(symbols) or 1)
                 return False
-        die.time = self._now
+        die.time, self._outcome.changed[name] = self._now, None
         time = self._now if throws.time is None else throws.time
-        entry = Entry(name, 0, table.model.digest, symbols, time, throws.source, seq)
-        self._queues.add(table, die.row, entry)
-        self._outcome.changed[name] = None
+        seq = throws.seq and throws.seq + offset
+        entry = Entry(name, 0, table.model.digest, symbols, time, throws.source, seq, False, counts)
+        if counts is None:
+            self._queues.add(table, die.row, entry)
+        else:
+            die.only_thrown = False
+            self._queues.add_counts(table, die.row, entry)
         return True
+
+    def _take_bulk(self, bulk: Bulk) -> None:
+        try:
+            parts = parts_of(bulk, self._roster)
+        except InputError as error:
+            self._outcome.refusals.append(Refusal(self._command, str(error)))
+            return
+        self._queues.add_bulk(parts, journalled=self._journal_bulk)
+        self._outcome.changed |= dict.fromkeys(bulk.names)
+        self._outcome.totals.throws += len(bulk.faces)
 
     def _refuse(self, throws: Throws, reason: str, count: int) -> None:
         self._outcome.totals.invalid += count
         self._errors.setdefault((throws.source, throws.die), reason)
         if len(self._outcome.refusals) < MAX_REFUSALS:
-            self._outcome.refusals.append(
-                Refusal(self._command, f"die {shown(throws.die)}: {reason}")
-            )
+            reason = f"die {shown(throws.die)}: {reason}"
+            self._outcome.refusals.append(Refusal(self._command, reason))
 
     def _reset_once(self, reset: Reset) -> None:
-        key, kept = (reset.die, reset.transaction or ""), self._outcome.transactions
-        reply = self._answered.get(key) or kept.get(key)
-        if reply is None:
+        key = reset.die, reset.transaction or ""
+        if (reply := self._roster.replies.get(key)) is None:
             reply = msgspec.json.encode(self._reset(reset))
             if reset.transaction:
-                kept[key] = reply
+                self._roster.replies[key] = self._outcome.transactions[key] = reply
         self._outcome.resets[self._command] = reply
 
-    def _reset(self, reset: Reset) -> dict[str, object]:
+    def _reset(self, reset: Reset) -> ResetReply | Refused | None:
         outcome, name = self._outcome, reset.die
         die = self._roster.dice.get(name)
         if reset.if_idle_since is not None and (die is None or die.time > reset.if_idle_since):
-            return {}
-        if die is None:
-            reason = f"there is no die {shown(name)}."
-            outcome.events.append(Cleared(name))  # Other state may have left a decision of it.
-            outcome.refusals.append(Refusal(self._command, reason))
-            return {"error": reason}
+            return None
         self._queues.flush()
+        outcome.events.append(Cleared(name))  # Even with no die: other state may have left one.
+        if die is None:
+            outcome.refusals.append(Refusal(self._command, f"there is no die {shown(name)}."))
+            return Refused(error=outcome.refusals[-1].reason)
         number = die.table.round(die.row)
-        outcome.journal.append(
-            Entry(name, number, die.table.model.digest, [], self._now, forget=reset.forget)
-        )
-        outcome.events.append(Cleared(name))
-        if self._finished is not None:
-            self._finished += die.table.reports([die.row], detailed=True)
+        entry = Entry(name, number, die.table.model.digest, [], self._now, forget=reset.forget)
+        outcome.taken.append(entry)
+        outcome.journal.append(entry)
+        if self._keep_rounds:
+            outcome.finished += die.table.reports([die.row], detailed=True)
         if reset.forget:
             self._roster.remove(name)
             self._sources.forget(name)
             outcome.changed.pop(name, None)
             outcome.removed.add(name)
-            return {"die": name, "forgotten": True}
+            return ResetReply(die=name, forgotten=True)
         self._roster.restart(name, self._roster.successor(die.table), number + 1)
-        die.time = self._now
-        outcome.changed[name] = None
-        return {"die": name, "forgotten": False, "round": number + 1}
+        die.time, outcome.changed[name] = self._now, None
+        return ResetReply(die=name, forgotten=False, round=number + 1)
 
     def _write_receipts(self) -> None:
-        known = self._roster.dice
-        names = {name for dice in self._heard.values() for name in dice if name in known}
-        standing = {}
-        for table, rows in self._roster.by_table(names):
-            state = table.records.take(rows)
-            log_odds = rounded(table.model.rule.standing(state).log_odds)
-            for row, outcome, odds in zip(rows, state["outcome"].tolist(), log_odds, strict=True):
-                standing[table.names[row]] = decision_of(outcome), odds
+        names = {
+            name for dice in self._heard.values() for name in dice if name in self._roster.dice
+        }
+        standing = {
+            name: (decision_of(ending), log_odds)
+            for page in standings_of(self._roster, names)
+            for name, log_odds, ending in page
+        }
         for source, dice in self._heard.items():
             receipt = self._outcome.receipts[source] = Receipt({})
             for name, seen in dice.items():

@@ -8,7 +8,9 @@ import zlib
 
 import msgspec
 
+from deciban.errors import shown
 from deciban.inference.labels import spelling
+from deciban.protocol.commands import Throws
 
 MAX_GAPS = 256
 OPENING = 8
@@ -37,6 +39,27 @@ class Seen(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     def highest(self) -> int:
         return self.edges[-1] - 1
 
+    def take(self, throws: Throws, seq: int, size: int) -> tuple[list[tuple[int, int]], list[str]]:
+        """Mark a message's numbers as seen. Returns the new ranges, and any complaints."""
+        complaints = []
+        if throws.settled:
+            self.claim(1, throws.settled + 1)
+        fresh = self.claim(seq, seq + size)
+        if seq <= OPENING and not throws.fault and (clash := self.contradicts(seq, throws.faces)):
+            complaints.append(
+                f"throw {clash} of source {shown(throws.source)} had another face before, and is "
+                "dropped as a duplicate. A sender that starts again from 1 needs a new `source`."
+            )
+        if len(self.edges) > 2 * (MAX_GAPS + 1):
+            complaints.append(
+                f"source {shown(throws.source)} is past the limit of {MAX_GAPS} gaps; "
+                f"throws {self.edges[1]} to {self.edges[2] - 1} are given up as missing."
+            )
+            del self.edges[1:3]
+        if throws.check and seq + size > self.checked:
+            self.checked, self.check = seq + size - 1, throws.check
+        return fresh, complaints
+
     def claim(self, start: int, stop: int) -> list[tuple[int, int]]:
         """Mark `start` to before `stop` as seen. Returns the ranges that were new."""
         edges = self.edges
@@ -50,14 +73,6 @@ class Seen(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
         gaps = [*head, *edges[low:high], *tail]
         edges[low:high] = head + tail
         return [(a, b) for a, b in zip(gaps[::2], gaps[1::2], strict=True) if a < b]
-
-    def give_up(self) -> tuple[int, int] | None:
-        """Past the limit, close the oldest gap. Returns its first and last number."""
-        if len(self.edges) <= 2 * (MAX_GAPS + 1):
-            return None
-        first, stop = self.edges[1:3]
-        del self.edges[1:3]
-        return first, stop - 1
 
     def contradicts(self, seq: int, faces: list[object]) -> int | None:
         """Remember the source's first faces. Returns a number that had another face before."""

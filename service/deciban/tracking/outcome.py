@@ -1,33 +1,39 @@
-"""Everything that one batch did."""
+"""Everything that one batch of commands did."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import msgspec
 
-from deciban.protocol.reports import Event, Receipt, Totals
+from deciban.inference.reports import Alert, Event, Report
+from deciban.protocol.events import Cleared
+from deciban.protocol.receipts import Receipt, Totals
+
+Apart = dict[str, dict[str, bytes]]
+"""By die and source: the seen numbers that are not kept within their die."""
 
 
-class Entry(msgspec.Struct, array_like=True, gc=False):
+class Entry(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     """A line of the journal: what a round took, or the reset that ended it."""
 
     die: str
     round: int
     model_digest: str
     symbols: list[int]
-    """Consecutive throws, or the parts of one reading. Empty for a reset."""
+    """Consecutive throws, or the parts of one reading."""
     time: float
     source: str | None = None
     seq: int | None = None
     forget: bool = False
+    counts: list[int] | None = None
+    """A block of throws, by face."""
+
+    @property
+    def is_reset(self) -> bool:
+        return not self.symbols and self.counts is None
 
 
-class Cleared(msgspec.Struct, frozen=True):
-    """A die was reset, so its published decision no longer stands."""
-
-    die: str
-
-
-class Refusal(msgspec.Struct, frozen=True):
+class Refusal(NamedTuple):
     command: int
     """Which of the batch's commands it concerns."""
     reason: str
@@ -37,7 +43,12 @@ class Refusal(msgspec.Struct, frozen=True):
 class Outcome:
     events: list[Event | Cleared] = field(default_factory=list)
     """In the order of the commands that caused them."""
+    taken: list[Entry] = field(default_factory=list)
+    """All that was valid and new, as it came. Its rounds say nothing."""
     journal: list[Entry] = field(default_factory=list)
+    """The same by round, and without late throws."""
+    finished: list[Report] = field(default_factory=list)
+    """If asked for: detailed reports of the rounds that a reset or `repeat` replaced."""
     changed: dict[str, None] = field(default_factory=dict)
     """The dice to save again, as an ordered set."""
     removed: set[str] = field(default_factory=set)
@@ -47,6 +58,15 @@ class Outcome:
     """The reply to each reset, as JSON, by its place among the commands."""
     transactions: dict[tuple[str, str], bytes] = field(default_factory=dict)
     """By die and transaction: the replies to keep, so that these resets take effect once."""
-    apart: dict[str, dict[str, bytes]] = field(default_factory=dict)
+    apart: Apart = field(default_factory=dict)
     """By die and source: the seen numbers to save that are not a part of their die."""
     totals: Totals = field(default_factory=Totals)
+
+    def count(self, event: Event) -> None:
+        self.events.append(event)
+        if isinstance(event, Alert):
+            self.totals.alerts += 1
+        else:
+            self.totals.accepted += event.decision == "accept"
+            self.totals.rejected += event.decision == "reject"
+            self.totals.inconclusive += event.decision == "inconclusive"

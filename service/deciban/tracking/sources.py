@@ -5,15 +5,16 @@ costs the same however many senders the die has had. A store need only bring bac
 batch names.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import msgspec
 
 from deciban.errors import InputError, shown
 from deciban.protocol.commands import Command, Throws
-from deciban.protocol.reports import SentFile
+from deciban.protocol.receipts import SentFile
 from deciban.tracking.numbering import Seen
-from deciban.tracking.roster import Apart, Die, Roster, SavedDie
+from deciban.tracking.outcome import Apart
+from deciban.tracking.roster import Die, Roster
 
 WITHIN = 8
 MAX_SOURCES = 1_000_000
@@ -72,14 +73,13 @@ class Sources:
 
 
 def wanted_apart(
-    commands: Iterable[Command], dice: Mapping[str, Die | SavedDie]
+    commands: Iterable[Command], crowded: Callable[[str], object]
 ) -> set[tuple[str, str]]:
     """The dice and sources that a store must look for before these commands are applied."""
     return {
         (command.die, command.source)
         for command in commands
-        if isinstance(command, Throws) and command.seq and command.source
-        if (die := dice.get(command.die)) and die.apart
+        if isinstance(command, Throws) and command.seq and command.source and crowded(command.die)
     }
 
 

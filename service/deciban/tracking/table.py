@@ -1,55 +1,46 @@
-"""All the dice of one model, as numpy records, and the step that moves them on."""
+"""All the dice of one model, as numpy records, and the loop that moves them on."""
 
-import itertools
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from deciban.inference.arrays import Ints, State
+from deciban.inference.arrays import Field, Ints, fresh_state
 from deciban.inference.models.model import Model
-from deciban.inference.rules.alerts import Sign, Watch
-from deciban.inference.rules.base import OPEN
-from deciban.inference.runs import Runs
-from deciban.protocol.reports import Event, Report
-from deciban.tracking import reporting
-
-CELLS = 2**18
-"""Throws times alternatives in one step: enough to hide numpy's overhead, and still in cache."""
-
-LOT = 256
-"""With `repeat`, work past a decision is thrown away, so a step looks only this far ahead."""
+from deciban.inference.reports import Alert, Event, Report
+from deciban.inference.rules.alerts import Alerts
+from deciban.inference.rules.base import NO_TRAIL, OPEN
+from deciban.tracking.reporting import reports_of
 
 
 @dataclass
 class Advance:
-    """What a batch did. Places count along the batch as it was given."""
+    """What some throws did."""
 
+    decided: list[int] = field(default_factory=list)
+    """The places of the throws that ended a round."""
     events: list[tuple[int, Event]] = field(default_factory=list)
-    finished: list[Report] = field(default_factory=list)
-    """If asked for: detailed reports of the rounds that `repeat` replaced."""
-    rounds: Ints | None = None
-    """If asked for, by place: the round that took the symbol, or 0 if it came late."""
+    """Each with its place. A decision comes before an alert of the same throw."""
     late: int = 0
 
 
 class DiceTable:
     def __init__(self, model: Model) -> None:
         self.model = model
-        self._watch = Watch(model.rule, model.pmfs[0])
-        own = [("round", "<i8", ()), ("outcome", "<i8", ()), ("throws", "<i8", ())]
-        counts = ("counts", "<i8", (model.symbol_count,))
-        self.record = np.dtype([*own, counts, *self._watch.fields, *model.rule.fields], align=True)
-        self.records: State = np.zeros(16, self.record)
+        self._alerts = Alerts(model.rule)
+        self.fields = [Field("round", initial=1), *model.rule.fields, *self._alerts.fields]
+        self.records = fresh_state(self.fields, 16)
         self.names: list[str] = []
         self.open = 0
         """How many of the dice are undecided."""
         self._free: list[int] = []
-        self._step_size = max(LOT, CELLS // max(8, len(model.rule.alternatives)))
-        self._reach = min(model.rule.longest_run, LOT if model.repeat else self._step_size)
-        first = np.zeros(1, self.record)
-        first["round"] = 1
-        self._first_round = first.tobytes()
+        self._fresh = self.records[0].tobytes()
         self._bytes = self.records.view(np.uint8).data
+        self.size = len(self._fresh)
+        """The bytes of one die."""
+
+    def __len__(self) -> int:
+        return len(self.names) - len(self._free)
 
     def add(self, name: str, saved: bytes | None = None) -> int:
         """A row for a new die, or for a saved one."""
@@ -61,8 +52,7 @@ class DiceTable:
             self.names.append(name)
         if row == len(self.records):
             self._grow()
-        size = self.record.itemsize
-        self._bytes[row * size : (row + 1) * size] = saved or self._first_round
+        self._bytes[row * self.size : (row + 1) * self.size] = saved or self._fresh
         self.open += saved is None or self.is_open(row)
         return row
 
@@ -72,144 +62,109 @@ class DiceTable:
         self._free.append(row)
 
     def save(self, row: int) -> bytes:
-        size = self.record.itemsize
-        return self._bytes[row * size : (row + 1) * size].tobytes()
+        return self._bytes[row * self.size : (row + 1) * self.size].tobytes()
 
     def is_open(self, row: int) -> bool:
-        return bool(self.records["outcome"][row] == OPEN)
+        return bool(self.records["ending"][row] == OPEN)
 
     def round(self, row: int) -> int:
         return int(self.records["round"][row])
 
-    def reports(self, rows: Ints | list[int], *, detailed: bool = False) -> list[Report]:
+    def next_rounds(self, rows: Ints) -> Ints:
+        """The round that each die's next throw would count in, or 0 if it would be late."""
+        rounds, is_open = self.records["round"][rows], self.records["ending"][rows] == OPEN
+        return np.where(is_open, rounds, rounds + 1 if self.model.repeat else 0)
+
+    def reports(self, rows: Sequence[int], *, detailed: bool = False) -> list[Report]:
         names = [self.names[row] for row in rows]
-        return reporting.reports(self.model, names, self.records.take(rows), detailed=detailed)
+        return reports_of(self.model, names, self.records.take(rows), detailed=detailed)
 
-    def judge(self, row: int, counts: Ints) -> None:
-        """Fill an unused round from a tally, and look at it once."""
-        state = self.records[row : row + 1]
-        state["counts"][:, : len(counts)] = state["seen"] = counts
-        state["throws"] = state["total"] = counts.sum()
-        state["outcome"] = self.model.rule.judge(state)
-        self.open -= not self.is_open(row)
+    def advance(self, rows: Ints, symbols: Ints, finished: list[Report] | None) -> Advance:
+        """Give each symbol to the die in its row, in order. Replaced rounds go to `finished`."""
+        rows, symbols = rows.astype(np.int64, copy=False), symbols.astype(np.uint16, copy=False)
+        result, records, start = Advance(), self.records, 0
+        at_decision: list[bytes] = []
+        replaced: list[tuple[str, bytes]] = []
+        last_places = self._last_places(rows) if self.model.repeat else {}
+        replaced += [self._repeat(row) for row in last_places if not self.is_open(row)]
+        while start < len(rows):
+            # 1. The rule goes as far as the next decision.
+            place = self.model.rule.step(records, rows, symbols, start, NO_TRAIL)
+            stop = min(place + 1, len(rows))
+            if place < stop:
+                result.decided.append(place)
+                at_decision.append(self.save(row := int(rows[place])))
+                self.open -= 1
+            # 2. The alerts follow it there.
+            while start < stop:
+                fired, late = self._alerts.step(records, rows, symbols, start, stop)
+                result.late, start = result.late + late, min(fired + 1, stop)
+                if fired < stop:
+                    result.events += [(fired, each) for each in self._fired(int(rows[fired]))]
+            # 3. With `repeat`, a decision stands until the die's next throw.
+            if place < stop and place < last_places.get(row, 0):
+                replaced.append(self._repeat(row))
 
-    def advance(self, rows: Ints, symbols: Ints, *, trace: bool, keep_rounds: bool) -> Advance:
-        """Apply one symbol to one row for each place, in order."""
-        result = Advance(rounds=np.zeros(len(rows), np.int64) if trace else None)
-        order, dice, lengths = _by_die(rows, len(self.names))
-        ends = lengths.cumsum()
-        cursors = ends - lengths
-        steps = np.minimum(lengths, self._reach).cumsum() // self._step_size
-        splits = ((steps[1:] != steps[:-1]).nonzero()[0] + 1).tolist()
-        for begin, end in itertools.pairwise([0, *splits, len(dice)]):
-            group = np.arange(begin, end)
-            while group.size:
-                if self.model.repeat:
-                    self._start_next_rounds(dice[group], result, keep_rounds)
-                runs = Runs(symbols, np.minimum(ends[group] - cursors[group], self._reach))
-                places = order.take(runs.count_from(cursors[group]))
-                runs.symbols = symbols.take(places).astype(np.intp, copy=False)
-                cursors[group] += self._step(dice[group], runs, places, result)
-                group = group[cursors[group] < ends[group]]
+        if at_decision:
+            names = [self.names[row] for row in rows[result.decided].tolist()]
+            decisions = zip(result.decided, self._reports(names, at_decision), strict=True)
+            result.events = sorted([*decisions, *result.events], key=lambda event: event[0])
+        if replaced and finished is not None:
+            finished += self._reports(*zip(*replaced, strict=True), detailed=True)
         return result
 
-    def _step(self, rows: Ints, runs: Runs, places: Ints, result: Advance) -> Ints:
-        """Move some dice along their runs. Returns how far each went."""
-        model, state = self.model, self.records.take(rows)
-        late_before = int((state["total"] - state["throws"]).sum())
-        taken = self._decide(state, runs)
-        counting, counted = runs.cut(0, taken)
-        tally = counted.tally(model.symbol_count)
-        state["counts"][counting] += tally
-        state["throws"][counting] += tally[:, : len(model.faces)].sum(axis=1)
+    def advance_counts(self, row: int, counts: Ints, finished: list[Report] | None) -> Advance:
+        if self.model.repeat and not self.is_open(row):
+            if finished is not None:
+                finished += self.reports([row], detailed=True)
+            self._repeat(row)
+        result, die, late = Advance(), self.records[row : row + 1], not self.is_open(row)
+        if late:
+            result.late = int(counts.sum())
+        else:
+            self.model.rule.step_counts(die, counts)
+        self._alerts.step_counts(die, counts, late=late)
+        if not late and not self.is_open(row):
+            self.open -= 1
+            result.events.append((0, self.reports([row])[0]))
+        if counts.any():
+            result.events += [(0, each) for each in self._fired(row)]
+        return result
 
-        (decided,) = (counting & (state["outcome"] != OPEN)).nonzero()
-        if decided.size:
-            self.open -= decided.size
-            names = [self.names[row] for row in rows[decided].tolist()]
-            reports = reporting.reports(model, names, state[decided], detailed=False)
-            spots = places[(runs.starts + taken - 1)[decided]]
-            result.events += zip(spots.tolist(), reports, strict=True)
-        if result.rounds is not None or model.repeat:
-            spots = places if counted is runs else places[counted.count_from(runs.starts[counting])]
-            if result.rounds is not None:
-                result.rounds[spots] = counted.spread(state["round"][counting])
-            if model.repeat:  # What follows a decision is left for the next round.
-                runs, places = counted, spots
+    def warm_up(self) -> None:
+        """Compile the loops now, and not while a throw waits."""
+        rows, symbols = np.empty(0, np.int64), np.empty(0, np.uint16)
+        self.model.rule.step(self.records, rows, symbols, 0, NO_TRAIL)
+        self._alerts.step(self.records, rows, symbols, 0, 0)
 
-        for place, sign in self._watch_over(
-            state, runs, places, tally if runs is counted else None
-        ):
-            alert = reporting.alert(model, self.names[rows[sign.die]], state[sign.die], sign)
-            result.events.append((place, alert))
-        result.late += int((state["total"] - state["throws"]).sum()) - late_before
-        self.records.put(rows, state)
-        return runs.lengths
+    def _fired(self, row: int) -> Iterator[Alert]:
+        for findings in self._alerts.fired(self.records[row]):
+            yield Alert(
+                die=self.names[row], round=self.round(row), model=self.model.name, **findings
+            )
 
-    def _decide(self, state: State, runs: Runs) -> Ints:
-        """Give the open dice to the stopping rule. Returns how many symbols each die took."""
-        is_open = state["outcome"] == OPEN
-        if is_open.all():
-            taken, state["outcome"] = self.model.rule.advance(state, runs)
-            return taken
-        taken = np.zeros(len(state), np.int64)
-        if is_open.any():
-            part = state[is_open]
-            taken[is_open] = self._decide(part, runs.cut(0, runs.lengths * is_open)[1])
-            state[is_open] = part
-        return taken
+    def _reports(
+        self, names: Sequence[str], saved: Sequence[bytes], *, detailed: bool = False
+    ) -> list[Report]:
+        state = np.frombuffer(b"".join(saved), self.records.dtype)
+        return reports_of(self.model, names, state, detailed=detailed)
 
-    def _watch_over(
-        self, state: State, runs: Runs, places: Ints, tally: Ints | None
-    ) -> list[tuple[int, Sign]]:
-        """Give the throws, without any readings of evidence, to the alerts."""
-        faces = len(self.model.faces)
-        if not self.model.evidence.readings:
-            signs = self._watch.advance(state, runs, runs.tally(faces) if tally is None else tally)
-            return [(int(places[runs.starts[sign.die] + sign.offset]), sign) for sign in signs]
-        thrown = runs.symbols < faces
-        lengths = np.add.reduceat(thrown, runs.starts, dtype=np.int64)
-        (dice,) = lengths.nonzero()
-        if not dice.size:
-            return []
-        part, runs, places = state[dice], Runs(runs.symbols[thrown], lengths[dice]), places[thrown]
-        signs = self._watch.advance(part, runs, runs.tally(faces))
-        state[dice] = part
-        return [
-            (int(places[runs.starts[sign.die] + sign.offset]), replace(sign, die=dice[sign.die]))
-            for sign in signs
-        ]
+    def _last_places(self, rows: Ints) -> dict[int, int]:
+        dice, from_end = np.unique(rows[::-1], return_index=True)
+        return dict(zip(dice.tolist(), (len(rows) - 1 - from_end).tolist(), strict=True))
 
-    def _start_next_rounds(self, rows: Ints, result: Advance, keep_rounds: bool) -> None:
-        rows = rows[self.records["outcome"][rows] != OPEN]
-        if not rows.size:
-            return
-        if keep_rounds:
-            result.finished += self.reports(rows, detailed=True)
-        fresh = np.zeros(len(rows), self.record)
-        fresh["round"] = self.records["round"][rows] + 1
-        for kept in ("last_face", "streak"):  # Lots can be shorter than a telling streak.
-            fresh[kept] = self.records[kept][rows]
-        self.records.put(rows, fresh)
-        self.open += len(rows)
+    def _repeat(self, row: int) -> tuple[str, bytes]:
+        """Start a die's next round. Returns its name, and the round that is over."""
+        over, die = self.save(row), self.records[row]
+        # Lots can be shorter than a telling streak.
+        kept = die["round"] + 1, die["last_face"], die["streak"]
+        self._bytes[row * self.size : (row + 1) * self.size] = self._fresh
+        die["round"], die["last_face"], die["streak"] = kept
+        self.open += 1
+        return self.names[row], over
 
     def _grow(self) -> None:
         # Resizing in place spares a second copy of a million dice.
         self._bytes.release()
         self.records.resize(len(self.records) * 9 // 8 + 16, refcheck=False)
         self._bytes = self.records.view(np.uint8).data
-
-
-def _by_die(rows: Ints, known: int) -> tuple[Ints, Ints, Ints]:
-    """The order that groups a batch by row, stably; then the rows, and their numbers of throws."""
-    # With the place in the low bits, a plain sort is stable, and several times faster than argsort.
-    bits = len(rows).bit_length()
-    kind = np.uint32 if bits + known.bit_length() <= 32 else np.uint64
-    keys: Ints = rows.astype(kind)
-    keys <<= kind(bits)
-    keys |= np.arange(len(rows), dtype=keys.dtype)
-    keys.sort()
-    grouped = keys >> kind(bits)
-    keys &= kind((1 << bits) - 1)
-    edges = np.concatenate([[0], (grouped[1:] != grouped[:-1]).nonzero()[0] + 1, [len(rows)]])
-    return keys, grouped[edges[:-1]].astype(np.intp), edges[1:] - edges[:-1]

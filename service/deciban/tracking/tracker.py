@@ -1,21 +1,30 @@
 """The one tracker, behind `serve`, `replay`, `demo`, the cluster and the Python API."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
-from numbers import Real
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from deciban.errors import InputError, shown
+from deciban.inference.models.catalogue import Catalogue
 from deciban.inference.models.model import Model
-from deciban.protocol.commands import Command, Reset, Throws, checked_name, faces_in
-from deciban.protocol.reports import Event, Report
+from deciban.inference.models.overrides import Overrides
+from deciban.inference.reports import Event, Report
+from deciban.protocol.commands import (
+    Bulk,
+    Command,
+    Reset,
+    Throws,
+    checked_name,
+    counts_in,
+    faces_in,
+)
 from deciban.tracking.applying import Applier
 from deciban.tracking.outcome import Outcome
-from deciban.tracking.roster import Die, Roster
-from deciban.tracking.table import DiceTable
+from deciban.tracking.roster import Roster
+from deciban.tracking.standings import Standings, standings_of
 
 Name = str | int
 """The number 7 and "7" name the same die."""
@@ -24,8 +33,9 @@ Name = str | int
 class Tracker:
     """Keeps each die's evidence, and decides. Results do not depend on how throws are batched.
 
-    The first model is the default; a throw may also name another of them, or a preset. With
-    `keep_rounds`, `rounds()` remembers the rounds that a reset or `repeat` has replaced.
+    The first model is the default; a throw may also name another of them, or a preset, which
+    takes the `overrides`. With `keep_rounds`, `rounds()` remembers the rounds that a reset or
+    `repeat` has replaced.
 
     >>> tracker = Tracker(Model.load("tub"))
     >>> report = tracker.throw("red", [6] * 20)
@@ -34,14 +44,22 @@ class Tracker:
     """
 
     def __init__(
-        self, *models: Model, max_dice: int | None = None, keep_rounds: bool = False
+        self,
+        *models: Model,
+        max_dice: int | None = None,
+        keep_rounds: bool = False,
+        overrides: Overrides | None = None,
     ) -> None:
-        self.models = models
-        self.roster = Roster(models, max_dice)
-        self._finished: list[Report] | None = [] if keep_rounds else None
+        self.roster = Roster(Catalogue(models, overrides), max_dice)
+        self.observers: list[Callable[[Outcome], None]] = []
+        """Each is given every outcome."""
+        self._keep_rounds, self._finished = keep_rounds, list[Report]()
 
     def __len__(self) -> int:
         return len(self.roster.dice)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.roster.dice)
 
     def __contains__(self, die: Name) -> bool:
         return str(die) in self.roster.dice
@@ -51,92 +69,74 @@ class Tracker:
         """How many dice are undecided."""
         return sum(table.open for table in self.roster.tables.values())
 
+    @property
+    def catalogue(self) -> Catalogue:
+        return self.roster.catalogue
+
+    def serve(self, catalogue: Catalogue) -> None:
+        """From now on names mean these models. A round under way keeps its own."""
+        self.roster.catalogue = catalogue
+
+    @property
+    def models(self) -> dict[str, Model]:
+        """By digest: those that are served, and any other that a die has followed."""
+        return {digest: table.model for digest, table in self.roster.tables.items()}
+
+    def apply(self, commands: Iterable[Command | Bulk], now: float = 0.0) -> Outcome:
+        """The one way in. What is wrong in a batch is refused, never raised.
+
+        Only for an observer are throws in bulk also written into the outcome's journal.
+        """
+        watched = bool(self.observers)
+        applier = Applier(self.roster, now, keep_rounds=self._keep_rounds, journal_bulk=watched)
+        outcome = applier.run(commands)
+        self._finished += outcome.finished
+        for observe in list(self.observers):
+            observe(outcome)
+        return outcome
+
     def throw(self, die: Name, faces: object, *, model: str | None = None) -> Report:
         """Take one face, or several. If any is wrong, raise InputError and take none."""
         thrown = faces_in(faces)
         self.model_of(die, model).symbols(thrown)
-        return self._apply_one(Throws(checked_name("die", die), thrown, model=model))
+        return self._take(Throws(checked_name("die", die), thrown, model=model))
 
     def observe(
         self, die: Name, evidence: Mapping[str, object], *, model: str | None = None
     ) -> Report:
         """Take one reading of evidence, such as `{"float_test": "tilts"}`."""
-        return self._apply_one(Throws(checked_name("die", die), [], dict(evidence), model=model))
+        return self._take(Throws(checked_name("die", die), [], dict(evidence), model=model))
 
     def tally(self, die: Name, counts: Mapping[Any, int], *, model: str | None = None) -> Report:
-        """Judge a new die, once, on how often each face came up. A pandas Series will do too."""
-        name = checked_name("die", die)
-        known = self.roster.dice.get(name)
-        if known and known.begun:
-            raise InputError(f"die {shown(name)} has throws already; a tally needs a new round.")
-        if not hasattr(counts, "items") or hasattr(counts, "columns"):
-            raise InputError("a tally gives each face's count, such as {1: 50, 6: 200}.")
-        table = self.roster.table_for(known, model)
-        totals = np.zeros(len(table.model.faces), np.int64)
-        for label, count in counts.items():
-            if not isinstance(count, Real) or not 0 <= float(count) <= 1e12 or count % 1:
-                raise InputError("a count must be a whole number from 0 to a million million.")
-            [face] = faces_in([label])
-            if count or table.model.faces.find(face) is None:
-                totals[table.model.symbol(face)] += round(count)
-        table.judge(self.roster.begin(name, known, table).row, totals)
-        return self.report(name)
+        """Take how often each face came up, and look once. A pandas Series will do too."""
+        return self._take(
+            Throws(checked_name("die", die), [], model=model, counts=counts_in(counts))
+        )
 
     def throw_arrays(
         self, names: Sequence[Name], dice: ArrayLike, faces: ArrayLike, *, model: str | None = None
     ) -> list[Event]:
-        """Take many throws at numpy's pace. Returns the decisions and alerts, in order.
+        """Take many throws at once. Returns the decisions and alerts, in order.
 
         Throw i is of the die `names[dice[i]]`, and shows the face at place `faces[i]` in the
         model's `faces`. All the dice named must follow that one model.
         """
-        which, symbols = np.asarray(dice), np.asarray(faces)
-        table, roster = self.roster.named(model), self.roster
-        if which.ndim != 1 or which.shape != symbols.shape:
-            raise InputError("`dice` and `faces` must be flat arrays of the same length.")
-        if not which.size:
-            return []
-        for what, values, size in (
-            ("dice", which, len(names)),
-            ("faces", symbols, len(table.model.faces)),
-        ):
-            if values.dtype.kind not in "iu" or values.min() < 0 or values.max() >= size:
-                raise InputError(f"`{what}` must hold places from 0 to {size - 1}.")
-        for place in np.flatnonzero(~table.model.pmfs.any(axis=0)):
-            if place in symbols:
-                table.model.symbol(table.model.faces.names[place])
-        rows = []
-        for name in names:
-            die = roster.dice.get(name)  # type: ignore[arg-type]
-            if die is None or not die.begun or die.table is not table:
-                die = self._begin(checked_name("die", name), table, model)
-            rows.append(die.row)
-        done = table.advance(
-            np.array(rows, np.uint32).take(which),
-            symbols,
-            trace=False,
-            keep_rounds=self._finished is not None,
-        )
-        if self._finished is not None:
-            self._finished += done.finished
-        return [event for _, event in sorted(done.events, key=lambda item: item[0])]
+        known = self.roster.dice
+        texts = [name if name in known else checked_name("die", name) for name in names]
+        bulk = Bulk(texts, [model] * len(texts), np.asarray(dice), np.asarray(faces))
+        return cast(list[Event], self._insist(bulk).events)
 
     def reset(self, die: Name, *, forget: bool = False) -> None:
         """Start the die's next round, or remove the die."""
-        for refusal in self.apply([Reset(checked_name("die", die), forget)]).refusals:
-            raise InputError(refusal.reason)
+        self._insist(Reset(checked_name("die", die), forget))
 
-    def apply(
-        self,
-        commands: Iterable[Command],
-        now: float = 0.0,
-        answered: Mapping[tuple[str, str], bytes] | None = None,
-    ) -> Outcome:
-        """Take a batch as it came off the bus. What is wrong in it is refused, never raised.
+    def warm_up(self) -> None:
+        """Compile the served models' loops now, and not while a throw waits."""
+        for table in self.roster.tables.values():
+            table.warm_up()
 
-        `answered` holds, by die and transaction, the replies to resets that have taken effect.
-        """
-        return Applier(self.roster, now, self._finished, answered or {}).run(commands)
+    def standings(self, dice: Iterable[str] | None = None) -> Iterator[Standings]:
+        return standings_of(self.roster, dice)
 
     def model_of(self, die: Name, model: str | None = None) -> Model:
         """The model that would take the die's next throw."""
@@ -164,7 +164,7 @@ class Tracker:
     def rounds(self) -> Iterator[Report]:
         """A detailed report of every round, die by die. Removed dice come last."""
         earlier: dict[str, list[Report]] = {}
-        for report in self._finished or ():
+        for report in self._finished:
             earlier.setdefault(report.die, []).append(report)
         for report in self.reports(detailed=True):
             yield from earlier.pop(report.die, ())
@@ -172,14 +172,12 @@ class Tracker:
         for reports in earlier.values():
             yield from reports
 
-    def _begin(self, name: str, table: DiceTable, model: str | None) -> Die:
-        die = self.roster.dice.get(name)
-        own = die.table if die and die.begun else self.roster.table_for(die, model)
-        if own is not table:
-            raise InputError(f"die {shown(name)} follows {own.model.name}, not {table.model.name}.")
-        return self.roster.begin(name, die, table)
-
-    def _apply_one(self, throws: Throws) -> Report:
-        for refusal in self.apply([throws]).refusals:
-            raise InputError(refusal.reason)
+    def _take(self, throws: Throws) -> Report:
+        self._insist(throws)
         return self.report(throws.die)
+
+    def _insist(self, command: Command | Bulk) -> Outcome:
+        outcome = self.apply([command])
+        for refusal in outcome.refusals:
+            raise InputError(refusal.reason)
+        return outcome

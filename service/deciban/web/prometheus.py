@@ -11,8 +11,9 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from deciban.errors import ServiceError
+from deciban.inference.reports import Alert, Report
 from deciban.inference.rules.alerts import KINDS
-from deciban.protocol.reports import Alert, Report, Totals
+from deciban.protocol.receipts import Totals
 from deciban.tracking.outcome import Outcome
 from deciban.worker.answers import VERSION
 from deciban.worker.service import Worker
@@ -48,8 +49,8 @@ class Exporter:
         self._scraping = asyncio.Lock()
         self._start_at_zero(
             (model.name, verdict)
-            for model in worker.engine.models
-            for verdict in (*model.verdicts, "undecided")
+            for model in worker.engine.queries.catalogue.served
+            for verdict in (*model.rule.verdicts, "undecided")
         )
         worker.observers.append(self._observe)
 
@@ -58,8 +59,8 @@ class Exporter:
         # An engine that is out of reach must not hide the gauge that says so.
         with contextlib.suppress(ServiceError, TimeoutError):
             async with asyncio.timeout(5), self._scraping:
-                totals, _, undecided = await self._worker.engine.census()
-                verdicts = await self._worker.engine.verdicts()
+                totals, _, undecided = await self._worker.engine.queries.census()
+                verdicts = await self._worker.engine.queries.verdicts()
                 self._start_at_zero(verdicts)
                 stored += self._stored(totals, undecided, verdicts)
         return generate_latest(_Collected([*self._own(), *stored, *self._process.collect()]))

@@ -1,14 +1,11 @@
-"""Where the page listens, and running a worker with it or without it."""
+"""Where the page listens."""
 
 import ipaddress
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Self
 
-from deciban.bus.running import first
 from deciban.errors import InputError, shown
-from deciban.worker.service import Worker
 
 SHORTEST_TOKEN = 16
 
@@ -58,18 +55,3 @@ class Site:
                 "or a port alone for loopback."
             )
         return cls((match["host"] or cls.host).strip("[]"), int(match["port"]), token)
-
-
-async def run_worker(
-    worker: Worker, site: Site | None, announce: Callable[[str], object] = lambda _: None
-) -> None:
-    """Serve until cancelled. With a site, `announce` is given the page's URL once it listens."""
-    if site is None:
-        return await worker.run()
-
-    from deciban.web.server import Dashboard  # Only a worker with a page pays for aiohttp.
-
-    dashboard = Dashboard(worker)
-    async with dashboard.listening(site) as url:
-        announce(url)
-        return await first(worker.run(), dashboard.run())

@@ -1,61 +1,75 @@
 """The replies to requests."""
 
+from collections.abc import Iterable
 from importlib.metadata import version
 from itertools import accumulate
-from typing import Any
 
 import msgspec
 
 from deciban.errors import shown
+from deciban.protocol.messages import (
+    Exchange,
+    GetReply,
+    GetRequest,
+    HistoryReply,
+    HistoryRequest,
+    PingReply,
+    Refused,
+    ResetReply,
+)
+from deciban.protocol.router import Asked
 from deciban.tracking.outcome import Outcome
-from deciban.worker.engine import Engine
-from deciban.worker.intake import Request
+from deciban.worker.engine import Queries
 
 VERSION = version("deciban")
 ENVELOPE = 1_500
-"""Bytes for all of a history's reply but its events, with the longest `transaction`."""
+"""Bytes for all of a reply but its page, with the longest `transaction`."""
 
 
-async def reply_to(request: Request, engine: Engine, outcome: Outcome, room: int) -> dict[str, Any]:
+async def reply_to(
+    asked: Asked, queries: Queries, outcome: Outcome, room: int
+) -> Exchange | GetReply:
     """Called after the commit of the batch that held the request. A page fits `room` bytes."""
-    if request.error:
-        return {"error": request.error}
-    if request.command is not None:
-        return msgspec.json.decode(outcome.resets[request.command], type=dict[str, Any])
-    if request.verb == "get":
-        return await _report(request, engine, room)
-    if request.verb == "history":
-        history = await engine.history(request.after)
-        events = _page(history.events, room - ENVELOPE)
-        more = max(request.after, history.first - 1) + len(events) < history.last
-        ends = {"first": history.first, "last": history.last}
-        return {"log": engine.log, "events": events, **ends, "more": more}
-    models = {model.name: model.digest for model in engine.models}
-    behind = {"catching_up": True} if request.catching_up else {}
-    return {"version": VERSION, "log": engine.log, "models": models, **behind}
+    request = asked.request
+    if asked.error:
+        return Refused(error=asked.error)
+    if asked.command is not None:
+        reply = msgspec.json.decode(outcome.resets[asked.command])
+        return Refused(**reply) if "error" in reply else ResetReply(**reply)
+    if isinstance(request, GetRequest):
+        return await _report(request, queries, room - ENVELOPE)
+    assert isinstance(request, HistoryRequest)
+    events, first, last = await queries.history(request.after)
+    page = list(map(msgspec.Raw, events[: _fitting(map(len, events), room - ENVELOPE)]))
+    more = max(request.after, first - 1) + len(page) < last
+    return HistoryReply(log=queries.log, events=page, first=first, last=last, more=more)
 
 
-def encoded(reply: dict[str, Any], request: Request) -> bytes:
-    if (transaction := request.transaction) is not None:
-        reply = reply | {"transaction": int(transaction) if request.huge else transaction}
-    return msgspec.json.encode(reply)
+def pong(queries: Queries, *, catching_up: bool, resuming: bool) -> PingReply:
+    return PingReply(
+        version=VERSION,
+        log=queries.log,
+        models={model.name: model.digest for model in queries.catalogue.served},
+        overrides=queries.catalogue.overrides,
+        catching_up=catching_up,
+        resuming=resuming,
+    )
 
 
-async def _report(request: Request, engine: Engine, room: int) -> dict[str, Any]:
-    for report in await engine.reports([request.die], detailed=True):
-        reply: dict[str, Any] = msgspec.to_builtins(report)
+async def _report(request: GetRequest, queries: Queries, room: int) -> GetReply | Refused:
+    for report in await queries.reports([str(request.die)], detailed=True):
+        fields = msgspec.structs.asdict(report)
         if request.definition:
-            reply["definition"] = (await engine.model(report.model_digest)).definition
+            fields["definition"] = (await queries.model(report.model_digest)).definition
         if request.files:
-            files = (await engine.files(request.die))[request.after :]
-            left = room - ENVELOPE - len(msgspec.json.encode(reply))
-            reply["files"] = _page([msgspec.json.encode(each) for each in files], left)
-            reply["more"] = len(reply["files"]) < len(files)
-        return reply
-    return {"error": f"there is no die {shown(request.die)}."}
+            files = (await queries.files(report.die))[request.after :]
+            sizes = (len(msgspec.json.encode(each)) for each in files)
+            fields["files"] = files[: _fitting(sizes, room - len(msgspec.json.encode(fields)))]
+            fields["more"] = len(fields["files"]) < len(files)
+        return GetReply(**fields)
+    return Refused(error=f"there is no die {shown(request.die)}.")
 
 
-def _page(items: list[bytes], room: int) -> list[msgspec.Raw]:
-    """As many of the first items as fit, and one in any case."""
-    fit = sum(size <= room for size in accumulate(len(item) + 1 for item in items))
-    return [msgspec.Raw(item) for item in items[: max(fit, 1)]]
+def _fitting(sizes: Iterable[int], room: int) -> int:
+    """How many of the first items fit, and one in any case."""
+    return max(1, sum(total <= room for total in accumulate(size + 1 for size in sizes)))

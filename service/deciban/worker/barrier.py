@@ -15,7 +15,7 @@ import secrets
 
 from deciban.bus.codec import Message
 from deciban.bus.link import Link, Publication
-from deciban.worker.redelivery import MEMORY
+from deciban.storage.session import MEMORY
 
 STRETCH, STRETCH_BATCHES = MEMORY * 2 // 5, 100
 """Two stretches and their last batches can be unconfirmed at once."""

@@ -1,19 +1,16 @@
-"""What the worker's loop needs from whatever keeps the dice."""
+"""What the worker needs from whatever keeps the dice: one machine's file, or a cluster."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from typing import NamedTuple, Protocol
 
-import msgspec
-
-from deciban.bus.codec import Message
+from deciban.inference.models.catalogue import Catalogue
 from deciban.inference.models.model import Model
-from deciban.protocol.parsing import timestamp
-from deciban.protocol.reports import Event, Report, SentFile, Totals
-from deciban.storage.store import Letter
-from deciban.tracking.outcome import Cleared, Outcome
-from deciban.worker.intake import Delivery
-from deciban.worker.redelivery import Packets
-from deciban.worker.session import Session
+from deciban.inference.reports import Report
+from deciban.protocol.events import Letter
+from deciban.protocol.receipts import SentFile, Totals
+from deciban.storage.session import SessionKeeper
+from deciban.tracking.outcome import Outcome
+from deciban.worker.delivery import Delivery
 
 HISTORY_PAGE = 500
 
@@ -27,41 +24,11 @@ class History(NamedTuple):
     last: int
 
 
-class Engine(Protocol):
+class Queries(Protocol):
+    """Questions, which change nothing."""
+
     log: str
-    models: Sequence[Model]
-    session: Session
-
-    async def recover(self) -> None:
-        """Finish a commit that failed. No new input is taken before this succeeds."""
-
-    async def packets(self) -> list[Packets]:
-        """The records of the latest messages, oldest first."""
-
-    async def save_session(self) -> None:
-        """When this returns, no crash can lose `session` as it is now."""
-
-    def is_behind(self) -> bool:
-        """Whether it is working off deliveries that it has committed, but not yet applied."""
-
-    async def ready(self) -> None:
-        """Wait, briefly, until it is worth taking more input."""
-
-    def sift(self, messages: list[Message]) -> list[Message]:
-        """The messages to commit next. Any that were committed before must not count again."""
-
-    async def commit(self, delivery: Delivery) -> Outcome:
-        """When this returns, no crash can lose the delivery.
-
-        An engine that applies it later returns an empty outcome, takes out the requests that must
-        wait, and gives both to `tell` in time.
-        """
-
-    async def unsent(self) -> list[Letter]:
-        """The outbox's next entries. Waits until there are some."""
-
-    async def sent(self) -> None:
-        """The broker has the entries that `unsent` gave last."""
+    catalogue: Catalogue
 
     async def reports(self, dice: Sequence[str], *, detailed: bool = False) -> list[Report]:
         """The reports of those of the dice that exist."""
@@ -86,19 +53,33 @@ class Engine(Protocol):
     async def verdicts(self) -> dict[tuple[str, str], int]:
         """How many dice there are, by model name and verdict."""
 
+
+class Engine(SessionKeeper, Protocol):
+    queries: Queries
+    wants_repeats: bool
+    """Whether it must be given again what it was given before a crash, to drop that itself."""
+
+    async def submit(self, delivery: Delivery) -> Outcome:
+        """When this returns, no crash can lose the delivery.
+
+        An engine that applies it later returns an empty outcome, takes out the requests that must
+        wait, and gives both to `tell` in time.
+        """
+
+    async def recover(self) -> None:
+        """Finish a commit that failed. No new input is taken before this succeeds."""
+
+    async def ready(self) -> None:
+        """Wait, briefly, until it is worth taking more input."""
+
+    def is_behind(self) -> bool:
+        """Whether it is working off deliveries that it has committed, but not yet applied."""
+
+    async def unsent(self) -> list[Letter]:
+        """The outbox's next entries. Waits until there are some."""
+
+    def sent(self) -> None:
+        """The broker has the entries that `unsent` gave last."""
+
     async def maintain(self, tell: Tell) -> None:
         """Chores that go on for as long as a connection does."""
-
-
-def stamped(event: Event, time: float, log: str, number: int) -> Event:
-    """An event as the bus shows it."""
-    return msgspec.structs.replace(
-        event, time=timestamp(time), log=log, number=number, id=f"{log}-{number}"
-    )
-
-
-def letter(event: Event | Cleared) -> Letter:
-    if isinstance(event, Cleared):
-        return Letter("decisions", event.die, b"")
-    kind = "decisions" if isinstance(event, Report) else "alerts"
-    return Letter(kind, event.die, msgspec.json.encode(event))

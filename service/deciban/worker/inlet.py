@@ -8,10 +8,10 @@ from deciban.bus.codec import Message
 from deciban.bus.link import Link, LinkDown
 from deciban.bus.quirks import Quirks
 from deciban.bus.running import together
+from deciban.storage.session import Packets, SessionKeeper
 from deciban.worker.barrier import Barrier
-from deciban.worker.engine import Engine
 from deciban.worker.markers import GRACE, LONG_RUN, Markers
-from deciban.worker.redelivery import Packets, Redeliveries, last_serial
+from deciban.worker.redelivery import Redeliveries
 
 FORGOTTEN = (
     "the broker has forgotten the worker's session, so any throws sent while the worker was away "
@@ -38,7 +38,7 @@ class Inlet:
         self,
         link: Link,
         outlet: Link,
-        engine: Engine,
+        keeper: SessionKeeper,
         markers: Markers,
         quirks: Quirks,
         lose: Callable[[str], Awaitable[None]],
@@ -50,7 +50,7 @@ class Inlet:
         self.subscribed = asyncio.Event()
         self.caught_up = asyncio.Event()
         """Set once all that was queued before this connection has come."""
-        self._outlet, self._engine, self._session = outlet, engine, engine.session
+        self._outlet, self._keeper, self._session = outlet, keeper, keeper.session
         self._markers, self._quirks, self._lose = markers, quirks, lose
         self._acknowledged = self._unmarked = self._confirmable = 0
         self._tokens: list[bytes] = []
@@ -59,12 +59,12 @@ class Inlet:
         self._marked_at: float | None = None
 
     async def resume(self) -> None:
-        remembered = await self._engine.packets()
+        remembered = await self._keeper.packets()
         if not self.link.session_present:
             if self._session.filters:
                 await self._lose(FORGOTTEN)
-            self._session.start_afresh(last_serial(remembered, self._session))
-            await self._engine.save_session()
+            self._session.start_afresh(remembered)
+            await self._keeper.save_session()
         self._redeliveries = Redeliveries(remembered, self._session, self._quirks)
         self._acknowledged = self._redeliveries.serial
 
@@ -108,12 +108,12 @@ class Inlet:
             self.subscribed.set()  # The broker's answer will wait behind any backlog.
         else:
             session.filters, session.subscribed = [*filters, *stale], False
-            await self._engine.save_session()
+            await self._keeper.save_session()
         await self.link.listen(filters, instead_of=stale)
         if not session.subscribed:
             await self._markers.expect_will(self._outlet)
             session.filters, session.subscribed = filters, True
-            await self._engine.save_session()
+            await self._keeper.save_session()
             self.subscribed.set()
 
     async def _watch(self, may_reconnect: bool) -> None:
@@ -160,7 +160,7 @@ class Inlet:
         # Until the doubts are over, messages of an earlier connection may be still to come.
         if serial > self._session.confirmed and not self._redeliveries.doubts:
             self._session.confirmed = serial
-            await self._engine.save_session()
+            await self._keeper.save_session()
 
 
 class Stranded(LinkDown):

@@ -18,7 +18,7 @@ class _Stderr:
     debug = info = warning = error = critical = msg
 
 
-def configure(level: str) -> None:
+def configure(level: str) -> Any:
     renderer: Processor = structlog.processors.JSONRenderer()
     if sys.stderr.isatty():
         # With repr, a die's name cannot carry control characters to the terminal.
@@ -38,3 +38,4 @@ def configure(level: str) -> None:
         wrapper_class=structlog.make_filtering_bound_logger(level),
         logger_factory=factory,
     )
+    return structlog.get_logger()

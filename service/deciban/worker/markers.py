@@ -16,7 +16,7 @@ import secrets
 from deciban.bus.codec import Message
 from deciban.bus.link import Link, LinkDown, Publication
 from deciban.protocol.topics import overlap
-from deciban.worker.engine import Engine
+from deciban.storage.session import SessionKeeper
 
 GRACE = 2.0
 """For a will that the broker publishes late."""
@@ -27,13 +27,13 @@ LONG_RUN = 1_000
 class Markers:
     """One for each connection."""
 
-    def __init__(self, engine: Engine, topic: str) -> None:
+    def __init__(self, keeper: SessionKeeper, topic: str) -> None:
         self.will = Publication(topic, _token())
         self.skipped = False
         """Whether the packet ids have jumped. The reader clears it."""
-        self._engine, self._session, self._topic = engine, engine.session, topic
+        self._keeper, self._session, self._topic = keeper, keeper.session, topic
         # A marker may have been queued under another prefix.
-        self._ending = f"/markers/{engine.session.holder}".encode()
+        self._ending = f"/markers/{keeper.session.holder}".encode()
         self._awaited, self._heard = b"", asyncio.Event()
         self._last_id = self._run = 0
 
@@ -48,7 +48,7 @@ class Markers:
             token = _token()
             await outlet.deliver([Publication(self._topic, token)])
             session.markers += [token.decode(), self.will.payload.decode()]
-            await self._engine.save_session()
+            await self._keeper.save_session()
 
     async def expect_will(self, outlet: Link) -> None:
         """Once subscribed. A connection that was gone before that has left nothing in the queue."""
@@ -69,7 +69,7 @@ class Markers:
         left = [each for each in self._session.markers if each.encode() not in tokens]
         if left != self._session.markers:
             self._session.markers = left
-            await self._engine.save_session()
+            await self._keeper.save_session()
 
     def follow(self, ids: list[int]) -> None:
         """Take the packet ids of new messages, from a broker that counts them up."""
@@ -96,7 +96,7 @@ class Markers:
     async def give_up(self) -> None:
         missing = self.missing
         self._session.markers = [each for each in self._session.markers if each not in missing]
-        await self._engine.save_session()
+        await self._keeper.save_session()
 
 
 def _token() -> bytes:

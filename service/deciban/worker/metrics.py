@@ -5,19 +5,8 @@ from collections import deque
 
 import msgspec
 
-from deciban.protocol.reports import Totals
-
-
-class Metrics(Totals, kw_only=True):
-    """The totals survive a restart. The rest describe this moment."""
-
-    dice: int = 0
-    open: int = 0
-    throws_per_second: float = 0.0
-    latency_p50_ms: float = 0.0
-    """From a deciding throw's arrival to its commit, over the last thousand deciding commits."""
-    latency_p99_ms: float = 0.0
-    uptime_seconds: float = 0.0
+from deciban.protocol.messages import Metrics
+from deciban.protocol.receipts import Totals
 
 
 class Meter:

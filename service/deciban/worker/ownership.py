@@ -13,19 +13,10 @@ from deciban.bus.codec import Message
 from deciban.bus.connecting import connect, discard_session
 from deciban.bus.link import Link, Publication
 from deciban.errors import ServiceError
+from deciban.protocol.messages import Owner
 from deciban.worker.engine import Engine
-from deciban.worker.redelivery import last_serial
 
 log = structlog.get_logger()
-
-
-class Owner(msgspec.Struct):
-    """The state that serves the prefix, and its session at the broker."""
-
-    holder: str
-    log: str
-    client_id: str
-    filters: list[str]
 
 
 class _Decision(msgspec.Struct):
@@ -40,19 +31,24 @@ async def claim(link: Link, engine: Engine, filters: list[str], *, take_over: bo
     async for message in _retained(link, engine, topic):
         with contextlib.suppress(msgspec.DecodeError):
             owner = msgspec.json.decode(message.payload, type=Owner)
-    if owner and owner.holder != session.holder and not take_over:
+    is_ours = not owner or (owner.holder == session.holder and session.tenure in ("", owner.tenure))
+    if owner and not is_ours and not take_over:
         raise ServiceError(
             f"the prefix {link.broker.topics.prefix} on {link.broker} was last served from other "
             f"state (the log {owner.log}), and throws must not count in two places. Go back to "
             "that, choose another --prefix, or add --take-over to serve it from here instead."
         )
-    if owner and (owner.holder, owner.client_id) != (session.holder, session.client_id):
+    if owner and (not is_ours or owner.client_id != session.client_id):
         await _adopt(link, engine, owner)
-    if owner is None or owner.log != engine.log:
+    if owner is None or owner.tenure != session.tenure:
         await _clear_foreign_decisions(link, engine)
-    ours = Owner(session.holder, engine.log, session.client_id, filters)
+    tenure = session.tenure or secrets.token_hex(4)
+    ours = Owner(session.holder, tenure, engine.queries.log, session.client_id, filters)
     if ours != owner:
         await link.deliver([Publication(topic, msgspec.json.encode(ours), retain=True)])
+    if not session.tenure:  # Only now, or a crash would shut this state out of its own prefix.
+        session.tenure = tenure
+        await engine.save_session()
 
 
 async def _adopt(link: Link, engine: Engine, owner: Owner) -> None:
@@ -60,7 +56,7 @@ async def _adopt(link: Link, engine: Engine, owner: Owner) -> None:
     session = engine.session
     if session.client_id != owner.client_id:  # It holds copies of what the owner has counted.
         await discard_session(link.broker, session.client_id)
-    session.start_afresh(last_serial(await engine.packets(), session))
+    session.start_afresh(await engine.packets())
     session.client_id, session.filters = owner.client_id, owner.filters
     await engine.save_session()
     log.info("taken over", log=owner.log)
@@ -83,11 +79,9 @@ async def _is_ours(message: Message, engine: Engine) -> bool:
         decision = msgspec.json.decode(message.payload, type=_Decision)
     except msgspec.DecodeError:
         return False
-    if decision.log == engine.log:
-        return True
-    history = await engine.history(max(decision.number - 1, 0), limit=1)
+    history = await engine.queries.history(max(decision.number - 1, 0), limit=1)
     if decision.number < history.first:
-        return bool(await engine.reports([decision.die]))
+        return bool(await engine.queries.reports([decision.die]))
     return [msgspec.json.decode(each, type=_Decision) for each in history.events] == [decision]
 
 

@@ -8,12 +8,15 @@ import structlog
 
 from deciban.bus.codec import EXCERPT
 from deciban.bus.link import Publication
-from deciban.protocol.reports import Alert, Progress, Receipt, Report
+from deciban.inference.reports import Alert, Report
+from deciban.protocol.messages import Exchange, Fault, GetReply, Refused
+from deciban.protocol.receipts import Progress, Receipt
+from deciban.protocol.router import Asked
 from deciban.protocol.topics import Topics
 from deciban.tracking.outcome import Outcome
-from deciban.worker.answers import encoded, reply_to
+from deciban.worker.answers import reply_to
+from deciban.worker.delivery import Delivery
 from deciban.worker.engine import Engine
-from deciban.worker.intake import Delivery, Request
 from deciban.worker.outlet import Outlet
 from deciban.worker.throttle import Throttle
 
@@ -24,20 +27,10 @@ PROGRESS_EVERY = 0.2
 PROGRESS_DICE = 50
 
 
-class Fault(msgspec.Struct):
-    """A message on `errors`. One that concerns no single message has no topic or payload."""
-
-    reason: str
-    topic: str = ""
-    payload: str = ""
-    """The start of it."""
-    suppressed: int = 0
-    """How many errors before this one the rate limit left out."""
-
-
 class Publisher:
     def __init__(self, topics: Topics, outlet: Outlet, engine: Engine) -> None:
         self._topics, self._outlet, self._engine = topics, outlet, engine
+        self._queries = engine.queries
         self._moved: dict[str, None] = {}
         self._errors = Throttle(per_second=10, burst=50)
         self._logged_errors = Throttle(per_second=0.5, burst=10)
@@ -47,8 +40,9 @@ class Publisher:
     async def respond(self, delivery: Delivery, outcome: Outcome) -> None:
         for source, receipt in outcome.receipts.items():
             self._confirm(self._topics("receipts", source), list(receipt.dice.items()))
-        for request in delivery.requests:
-            await self.answer(request, outcome)
+        for asked in delivery.requests:
+            if asked.verb != "ping" or asked.error:  # A ping has had its answer on the outlet.
+                self.answer(asked, await reply_to(asked, self._queries, outcome, self._outlet.room))
         refused = [(delivery.origins[each.command], each.reason) for each in outcome.refusals]
         for message, reason in (*delivery.faults, *refused):
             self._complain(reason, message.topic, message.payload)
@@ -58,12 +52,12 @@ class Publisher:
         self._moved |= outcome.changed
         self._narrate(outcome)
 
-    async def answer(self, request: Request, outcome: Outcome) -> None:
-        topic = self._topics("response", request.verb)
-        reply = await reply_to(request, self._engine, outcome, self._outlet.room)
-        if reason := self._outlet.send(Publication(topic, encoded(reply, request))):
-            refusal = {"error": f"the reply cannot be sent: {reason}."}
-            self._outlet.send(Publication(topic, encoded(refusal, request)))
+    def answer(self, asked: Asked, reply: Exchange | GetReply) -> None:
+        topic, transaction = self._topics("response", asked.verb), asked.request.transaction
+        echoing = msgspec.structs.replace(reply, transaction=transaction)
+        if reason := self._outlet.send(Publication(topic, encode(echoing))):
+            refusal = Refused(error=f"the reply cannot be sent: {reason}.", transaction=transaction)
+            self._outlet.send(Publication(topic, encode(refusal)))
 
     async def empty_outbox(self) -> None:
         outlet = self._outlet
@@ -75,7 +69,7 @@ class Publisher:
             for letter, reason in (await outlet.deliver(letters)).items():
                 fault = f"this was not published, and is only in `history`: {reason}."
                 self._complain(fault, letter.topic.encode(), letter.payload)
-            await self._engine.sent()
+            self._engine.sent()
 
     async def show_progress(self) -> None:
         """Publishes the latest reports, of the dice that have waited longest first."""
@@ -84,7 +78,7 @@ class Publisher:
             dice = list(islice(self._moved, PROGRESS_DICE))
             for die in dice:
                 del self._moved[die]
-            for report in await self._engine.reports(dice):
+            for report in await self._queries.reports(dice):
                 topic = self._outlet.topic_of("dice", report.die)
                 self._outlet.send(Publication(topic, encode(report), qos=0))
 

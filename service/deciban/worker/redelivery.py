@@ -11,34 +11,16 @@ from array import array
 from collections import Counter
 from collections.abc import Sequence
 
-import msgspec
-
 from deciban.bus.codec import Message
 from deciban.bus.quirks import Quirks
-from deciban.worker.session import Session
-
-MEMORY = 20_000
-"""Packet ids wrap at 65,535, so each is forgotten after this many later messages."""
-
-
-class Packets(msgspec.Struct, array_like=True):
-    """The QoS 1 messages of one commit."""
-
-    count: int
-    """The serial of the last of them."""
-    ids: list[int]
-    digests: list[int]
-
-
-def last_serial(remembered: Sequence[Packets], session: Session) -> int:
-    return max(session.since, remembered[-1].count if remembered else 0)
+from deciban.storage.session import MEMORY, Packets, Session
 
 
 class Redeliveries:
     """One for each connection."""
 
     def __init__(self, remembered: Sequence[Packets], session: Session, quirks: Quirks) -> None:
-        self.serial = last_serial(remembered, session)
+        self.serial = session.last_serial(remembered)
         self.doubts: Counter[int] = Counter()
         """The digests of the messages that may come again unrecognised."""
         self._faithful, self._flags = quirks.redelivers_faithfully, not quirks.omits_dup

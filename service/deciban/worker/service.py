@@ -19,11 +19,14 @@ from deciban.bus.quirks import check_hearing, probe
 from deciban.bus.running import first, persist, stop, together
 from deciban.errors import ServiceError, StorageTrouble
 from deciban.protocol.inputs import Input
-from deciban.protocol.reports import Totals
+from deciban.protocol.receipts import Totals
+from deciban.protocol.router import Router
 from deciban.tracking.outcome import Outcome
+from deciban.worker.answers import pong
+from deciban.worker.delivery import Delivery
 from deciban.worker.engine import Engine
 from deciban.worker.inlet import Inlet, Stranded
-from deciban.worker.intake import Delivery, Intake
+from deciban.worker.intake import Intake
 from deciban.worker.markers import Markers
 from deciban.worker.metrics import Meter
 from deciban.worker.outlet import Outlet
@@ -58,7 +61,7 @@ class Worker:
         """Set while the worker is connected and subscribed."""
         self.trouble: str | None = "starting"
         """Why the worker is not taking throws, or None while it is."""
-        self.intake = Intake(broker.topics, inputs, share, requests=leads)
+        self.intake = Intake(Router(broker.topics, inputs, share, requests=leads))
         self._topics, self._leads, self._take_over = broker.topics, leads, take_over
         self._markers = broker.topics("markers", engine.session.holder)
         self._just_reconnected = False
@@ -80,9 +83,9 @@ class Worker:
             messages = await inlet.link.take()
             async with inlet.busy:
                 packets = inlet.number(messages)
-                delivery = self.intake.read(self.engine.sift(messages))
+                delivery = self.intake.read(messages, repeats=self.engine.wants_repeats)
                 delivery.packets, delivery.arrived = packets, inlet.link.inbox.arrived
-                outcome = await self.engine.commit(delivery)
+                outcome = await self.engine.submit(delivery)
                 await inlet.acknowledge(messages)  # Only now: a crash must redeliver, not lose.
                 await self._tell(delivery, outcome)
             await inlet.barrier.keep_pace(len(messages))
@@ -98,7 +101,7 @@ class Worker:
 
     async def _lose(self, cause: str) -> None:
         delivery = Delivery(totals=Totals(losses=1), notices=[cause])
-        await self._tell(delivery, await self.engine.commit(delivery))
+        await self._tell(delivery, await self.engine.submit(delivery))
 
     async def _get_acquainted(self) -> None:
         self._quirks = await probe(self.broker, f"{self._markers}/probe")
@@ -164,9 +167,12 @@ class Worker:
             messages = await link.take()
             link.acknowledge(messages)
             inlet.barrier.hear(messages)
-            for ping in self.intake.read(messages).pings:
-                ping.catching_up = inlet.is_behind() or self.engine.is_behind()
-                await self._publisher.answer(ping, Outcome())
+            for asked in self.intake.read(messages).requests:
+                if not asked.error:
+                    behind = inlet.is_behind() or self.engine.is_behind()
+                    resuming = not inlet.caught_up.is_set()
+                    reply = pong(self.engine.queries, catching_up=behind, resuming=resuming)
+                    self._publisher.answer(asked, reply)
 
     async def _announce(self, inlet: Inlet) -> None:
         link = self._outlet.link
@@ -191,7 +197,7 @@ class Worker:
             await asyncio.sleep(1)
 
     async def _metrics(self) -> Publication:
-        metrics = self.meter.read(*await self.engine.census())
+        metrics = self.meter.read(*await self.engine.queries.census())
         return Publication(
             self._topics("metrics"), msgspec.json.encode(metrics), qos=0, retain=True
         )

@@ -1,9 +1,7 @@
 """The settings of `serve`: a flag, else a DECIBAN_* variable, else the config file."""
 
 import dataclasses
-import re
 import tomllib
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -11,16 +9,17 @@ import msgspec
 
 from deciban.bus.broker import Broker
 from deciban.errors import InputError, shown
-from deciban.inference.models.model import Model
+from deciban.inference.models.catalogue import Catalogue
+from deciban.inference.models.overrides import overrides_from
 from deciban.inference.models.presets import NAMES, preset_name
 from deciban.protocol.inputs import Input
-from deciban.storage.pruning import Retention
+from deciban.storage.statefile import default_path
+from deciban.worker.retention import Retention
 
 MAX_DICE = 1_000_000
 
-_STOP = ("tolerance", "alpha", "beta", "p1", "p2", "repeat")
+OVERRIDES = ("tolerance", "alpha", "beta", "p1", "p2", "min_throws", "max_throws", "repeat", "set")
 _PATHS = ("state", "ca_file", "cert_file", "key_file")
-_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3_600, "d": 86_400}
 
 
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -45,7 +44,10 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     beta: float | None = None
     p1: float | None = None
     p2: float | None = None
+    min_throws: int | None = None
+    max_throws: int | None = None
     repeat: bool | None = None
+    set: list[str] = []
     inputs: list[Input] = []
 
     def __repr__(self) -> str:
@@ -55,7 +57,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def gather(cls, config: Path | None, **given: Any) -> Self:
         """`given` holds the flags and variables, with None for those that are not set."""
         from_file = _read(config) if config else {}
-        chosen = {name: value for name, value in given.items() if value not in (None, [])}
+        chosen = {name: value for name, value in given.items() if value not in (None, ())}
         for place, values in ((config, from_file), ("options", from_file | chosen)):
             try:
                 settings = msgspec.convert(values, cls)
@@ -69,35 +71,31 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             self.broker, self.prefix, *files, username=self.username, password=self.password
         )
 
-    def models(self) -> list[Model]:
+    def state_path(self) -> Path:
+        if self.state:
+            return Path(self.state)
+        broker = self.link()
+        return default_path(broker.host, broker.port, broker.topics.prefix)
+
+    def catalogue(self) -> Catalogue:
         if not self.model:
             raise InputError(f"say what the dice should be, with --model: {NAMES}, or a TOML file.")
-        stop = {name: getattr(self, name) for name in _STOP}
-        models = [Model.load(source, **stop) for source in self.model]
-        self.check_inputs(models)
-        return models
+        overrides = overrides_from(**{name: getattr(self, name) for name in OVERRIDES})
+        self.check_inputs(catalogue := Catalogue.load(self.model, overrides))
+        return catalogue
 
-    def check_inputs(self, models: Sequence[Model]) -> None:
-        served = {model.name for model in models}
+    def check_inputs(self, catalogue: Catalogue) -> None:
         for each in self.inputs:
-            if each.model and each.model not in served and not preset_name(each.model):
+            if each.model and not catalogue.find(each.model):
                 raise InputError(
                     f"the input for {each.topic} names the model {shown(each.model)}, "
                     "which is neither a preset nor given with --model."
                 )
 
     def retention(self) -> Retention:
-        names = [each.name for each in dataclasses.fields(Retention)]
-        return Retention(*(_seconds(name, getattr(self, name)) for name in names))
-
-
-def _seconds(name: str, value: str | float | None) -> float | None:
-    if value is None:
-        return None
-    match = re.fullmatch(r"([0-9]{1,12}(?:\.[0-9]+)?) ?([smhd]?)", str(value).strip())
-    if not match or not float(match[1]):
-        raise InputError(f"{name} is {shown(value)}; give a time such as 90s, 15m, 12h or 30d.")
-    return float(match[1]) * _SECONDS[match[2]]
+        return Retention.parse(
+            **{f.name: getattr(self, f.name) for f in dataclasses.fields(Retention)}
+        )
 
 
 def _read(config: Path) -> dict[str, Any]:

@@ -10,8 +10,9 @@ from typing import Any, Self, TypeVar
 from deciban.bus.broker import Broker
 from deciban.bus.client.sender import Sender
 from deciban.inference.models.model import Model
-from deciban.protocol.commands import MAX_NAME, checked_name, faces_in
-from deciban.protocol.reports import Progress
+from deciban.protocol.commands import MAX_NAME, Throws, checked_name, counts_in, faces_in
+from deciban.protocol.receipts import Progress
+from deciban.words import counted
 
 T = TypeVar("T")
 
@@ -72,7 +73,13 @@ class Producer:
     ) -> None:
         try:
             await self._in_thread(self._sender.__aexit__(kind, error, traceback))
+        except BaseException as leaving:
+            error = leaving
+            raise
         finally:
+            if error and (count := self._sender.unconfirmed):
+                throws = counted(count, "throw")
+                error.add_note(f"deciban: no receipt has come for {throws}, which may not count.")
             self._loop.call_soon_threadsafe(self._left.set)
 
     async def throw(
@@ -90,7 +97,19 @@ class Producer:
         time: float | None = None,
     ) -> None:
         """Send one reading of evidence."""
-        await self._send(self._sender.observe(die, evidence, model=model, time=time))
+        await self._send(self._sender.send(Throws(die, [], dict(evidence), time=time), model))
+
+    async def tally(
+        self,
+        die: str,
+        counts: Mapping[Any, int],
+        *,
+        model: Model | None = None,
+        time: float | None = None,
+    ) -> None:
+        """Send how often each face came up, as a block in no order."""
+        block = Throws(die, [], time=time, counts=counts_in(counts))
+        await self._send(self._sender.send(block, model))
 
     async def confirmed(self, die: str) -> Progress:
         """Wait until all of the die's throws are committed, and say where it stands."""

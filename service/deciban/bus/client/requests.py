@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import secrets
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from typing import Any
@@ -12,10 +13,13 @@ from deciban.bus.broker import Broker
 from deciban.bus.connecting import connect
 from deciban.bus.link import Link, Publication
 from deciban.errors import InputError, ServiceError
+from deciban.inference.models.catalogue import Catalogue
 from deciban.inference.models.model import Model
-from deciban.inference.models.presets import preset_name
+from deciban.inference.reports import Report
+from deciban.protocol.commands import checked_name
 
 PATIENCE, AGAIN = 10.0, 2.0
+CATCHING_UP = "The worker is catching up on a backlog. Waiting for it."
 
 Say = Callable[[str], None]
 
@@ -78,7 +82,7 @@ class Ask:
                                 return reply
                             behind |= reply.get("catching_up") is True
             if behind:
-                self._say("The worker is catching up on a backlog. Waiting for it.")
+                self._say(CATCHING_UP)
                 waited, self._say = 0.0, _quiet
             await self._ping()
         raise ServiceError(
@@ -102,12 +106,40 @@ class Ask:
         return replies
 
 
+async def reports_from(
+    broker: Broker, dice: Iterable[str], say: Say
+) -> tuple[list[Report], dict[str, Model]]:
+    """The worker's reports of some dice, and their models by digest."""
+    asked = [{"die": checked_name("die", die), "definition": True} for die in dice]
+    replies = await request_each(broker, "get", asked, say)
+    latest = {reply["model_digest"]: reply for reply in replies}
+    models = {key: Model(each["model"], each["definition"], key) for key, each in latest.items()}
+    return msgspec.convert(replies, list[Report]), models
+
+
+async def reset_die(broker: Broker, die: str, say: Say, *, forget: bool) -> int | None:
+    """Returns the round that starts.
+
+    Without a worker, the broker would keep the reset and spring it on the next one. And some
+    brokers let a new message overtake a backlog, whose throws would then go to the new round.
+    """
+    die = checked_name("die", die)
+    async with asking(broker, "ping", say) as ping:
+        for tries in itertools.count():
+            if not (await ping({})).get("resuming"):
+                break
+            if tries == 5:
+                say(CATCHING_UP)
+            await asyncio.sleep(0.2)
+    return (await request(broker, "reset", say=say, die=die, forget=forget)).get("round")
+
+
 async def check_models(broker: Broker, models: Iterable[Model]) -> None:
     """Make sure that a worker is there, and that it means the same by these models' names."""
-    served = (await request(broker, "ping"))["models"]
+    reply = await request(broker, "ping")
+    served, presets = reply["models"], Catalogue((), reply.get("overrides"))
     for model in models:
-        preset = preset_name(model.name)
-        digest = served.get(model.name) or (preset and Model.load(preset).digest)
+        digest = served.get(model.name) or ((preset := presets.find(model.name)) and preset.digest)
         if not digest:
             raise InputError(
                 f"the worker does not serve the model {model.name}; it has {', '.join(served)}. "

@@ -5,7 +5,7 @@ import contextlib
 import secrets
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from types import TracebackType
 from typing import Any, Self
@@ -19,8 +19,8 @@ from deciban.bus.link import ROOMY, Link, LinkDown, Publication
 from deciban.bus.running import first, persist, stop
 from deciban.errors import InputError, ServiceError, shown
 from deciban.inference.models.model import Model
-from deciban.protocol.commands import checked_name, faces_in
-from deciban.protocol.reports import Progress, Receipt
+from deciban.protocol.commands import Throws, checked_name, faces_in
+from deciban.protocol.receipts import Progress, Receipt
 from deciban.tracking.numbering import MAX_GAPS
 
 WINDOW = 900
@@ -32,6 +32,7 @@ ENVELOPE = 1_000
 """Bytes for a message's topic, and for the fields that are added as it is sent."""
 
 Body = dict[str, Any]
+_SENT = ("die", "faces", "evidence", "counts", "model", "time", "check")
 
 
 @dataclass
@@ -95,37 +96,40 @@ class Sender:
             if error is None:
                 await self.flush()
             else:
-                await self._save_what_can_be(error)
+                with contextlib.suppress(TimeoutError, ServiceError):
+                    async with asyncio.timeout(GRACE):
+                        await self._until(lambda: not self._outstanding)
         finally:
             await stop([self._task])
 
     async def throw(
-        self,
-        die: str,
-        faces: object,
-        *,
-        model: Model | None = None,
-        time: float | None = None,
-        check: str | None = None,
+        self, die: str, faces: object, *, model: Model | None = None, time: float | None = None
     ) -> None:
-        thrown = faces_in(faces)
-        if model := model or next(iter(self._models), None):
-            model.symbols(thrown)
-        if thrown:
-            await self._send(die, {"faces": thrown}, model, time, check)
+        if thrown := faces_in(faces):
+            await self.send(Throws(die, thrown, time=time), model)
 
-    async def observe(
-        self,
-        die: str,
-        evidence: Mapping[str, object],
-        *,
-        model: Model | None = None,
-        time: float | None = None,
-        check: str | None = None,
-    ) -> None:
-        if model := model or next(iter(self._models), None):
-            model.reading_symbols(evidence)
-        await self._send(die, {"evidence": dict(evidence)}, model, time, check)
+    async def send(self, throws: Throws, model: Model | None = None) -> None:
+        """Throws that have a `source` and `seq` of their own count once by those too."""
+        if model := model or (None if throws.model else next(iter(self._models), None)):
+            model.symbols(throws.faces)
+            model.tally(throws.counts or {})
+            if throws.evidence is not None:
+                model.rule.reading_symbols(throws.evidence)
+            throws.model = model.name
+        die = throws.die = checked_name("die", throws.die)
+        parts = list(self._fitted(throws))
+        self._raise_refusals([die], " This call has sent nothing.")
+        for size, message in parts:
+            await self._until(lambda: self._has_room(die))
+            message["seq"] = self._numbers.get(die, 0) + 1
+            last = self._numbers[die] = message["seq"] + size - 1
+            if die not in self._outstanding:
+                self._outstanding[die] = _Outstanding()
+            self._outstanding[die].messages.append((last, message))
+            self._count += 1
+            self._publish(message)
+            if self._count % 64 == 1:
+                await asyncio.sleep(0)  # Lets the link write, even if the caller never waits.
 
     async def confirmed(self, die: str) -> Progress:
         die = checked_name("die", die)
@@ -139,54 +143,34 @@ class Sender:
         await self._until(lambda: not self._outstanding)
         self._raise_refusals(list(self._refusals))
 
+    @property
+    def unconfirmed(self) -> int:
+        """How many numbers have no receipt. It may be read from another thread."""
+        settled = {die: progress.seq for die, progress in list(self.progress.items())}
+        return sum(last - settled.get(die, 0) for die, last in list(self._numbers.items()))
+
     async def written(self) -> None:
         """Wait until all that has been sent is on the wire, unless the broker is out of reach."""
         if self._link:
             with contextlib.suppress(LinkDown):
                 await self._link.drain()
 
-    async def _send(
-        self,
-        die: str,
-        body: Body,
-        model: Model | None,
-        when: float | None,
-        check: str | None,
-    ) -> None:
-        die = checked_name("die", die)
-        message = {"die": die, **body, "source": self.source}
-        if model:
-            message["model"] = model.name
-        if when is not None:
-            message["time"] = when
-        parts = self._fitted(message)
-        if check:
-            parts[-1]["check"] = check
-        self._raise_refusals([die], " This call has sent nothing.")
-        for part in parts:
-            await self._until(lambda: self._has_room(die))
-            part["seq"] = self._numbers.get(die, 0) + 1
-            last = self._numbers[die] = part["seq"] + len(part.get("faces", [None])) - 1
-            if die not in self._outstanding:
-                self._outstanding[die] = _Outstanding()
-            self._outstanding[die].messages.append((last, part))
-            self._count += 1
-            self._publish(part)
-            if self._count % 64 == 1:
-                await asyncio.sleep(0)  # Lets the link write, even if the caller never waits.
-
-    def _fitted(self, message: Body) -> list[Body]:
-        """The message in parts that any broker takes."""
+    def _fitted(self, throws: Throws) -> Iterator[tuple[int, Body]]:
+        """Messages that any broker takes, each with how many numbers it needs."""
+        fields = {name: getattr(throws, name) for name in _SENT} | {"source": self.source}
+        fields["replayed"] = throws.seq and (throws.source, throws.seq)
+        message = {name: value for name, value in fields.items() if value not in (None, [])}
         try:
-            if len(msgspec.json.encode(message)) + ENVELOPE <= self._room:
-                return [message]
+            fits = len(msgspec.json.encode(message)) + ENVELOPE <= self._room
         except (TypeError, ValueError, RecursionError) as error:
             raise InputError(f"that cannot be sent as JSON: {error}.") from None
-        faces = message.get("faces", ())
-        if len(faces) < 2:
+        if fits:
+            yield throws.size, message
+        elif (size := throws.size) == 1:
             raise InputError(f"that is past the limit of {self._room:,} bytes for one throw.")
-        halves = faces[: len(faces) // 2], faces[len(faces) // 2 :]
-        return [part for half in halves for part in self._fitted(message | {"faces": half})]
+        else:
+            yield from self._fitted(throws.part(0, size // 2))
+            yield from self._fitted(throws.part(size // 2, size))
 
     def _has_room(self, die: str) -> bool:
         own = self._outstanding.get(die)
@@ -200,15 +184,6 @@ class Sender:
             raise ServiceError(
                 f"the worker refused throws of {shown(die)}: {reason}{others}{ending}"
             )
-
-    async def _save_what_can_be(self, error: BaseException) -> None:
-        with contextlib.suppress(TimeoutError, ServiceError):
-            async with asyncio.timeout(GRACE):
-                await self._until(lambda: not self._outstanding)
-        if self._outstanding:
-            dice = self._outstanding.items()
-            count = sum(self._numbers[die] - own.messages[0][1]["seq"] + 1 for die, own in dice)
-            error.add_note(f"deciban: {count:,} throws have no receipt, and may not have counted.")
 
     async def _until(self, ready: Callable[[], bool]) -> None:
         while True:

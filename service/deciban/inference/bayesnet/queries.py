@@ -43,8 +43,8 @@ class Terms:
 def answer(query: str, joint: Joint) -> Answer:
     """A probability, a distribution with its likeliest value, or whether independence holds.
 
-    >>> from deciban.inference.bayesnet.joint import Table
-    >>> answer("rain", Joint([Table("t", ("rain",), {("yes",): 0.2, ("no",): 0.8})])).map
+    >>> from deciban.inference.bayesnet.joint import Factor
+    >>> answer("rain", Joint([Factor("t", ("rain",), {("yes",): 0.2, ("no",): 0.8})])).map
     'no'
     """
     if wrapped := re.fullmatch(r"\s*[Pp]\s*\((.*)\)\s*", query):

@@ -1,8 +1,9 @@
 """The models that need no file."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
+from typing import Any
 
-from deciban.inference.definition import Definition, Hypothesis, Label, Number, Stop
+from deciban.inference.definition import Label
 
 NAMES = "tub, coin, d2 to d100, d%, dF, 2d6"
 
@@ -11,27 +12,23 @@ _FIVE_POINTS = {2: 0.1, 3: 0.15, 4: 0.2}
 
 
 def _die(
-    faces: Sequence[Label],
-    aliases: dict[str, Label] | None = None,
-    pmf: list[Number] | str = "uniform",
-) -> Definition:
-    return Definition(
-        faces=list(faces),
-        aliases=aliases or {},
-        hypotheses={"fair": Hypothesis(pmf)},
-        stop=Stop(tolerance=_FIVE_POINTS.get(len(faces), 0.25), alpha=0.001, beta=0.01),
-    )
+    faces: Iterable[Label], aliases: dict[str, Label] | None = None, pmf: object = "uniform"
+) -> dict[str, Any]:
+    faces = list(faces)
+    stop = {"tolerance": _FIVE_POINTS.get(len(faces), 0.25), "alpha": 0.001, "beta": 0.01}
+    hypotheses = {"fair": {"pmf": pmf}}
+    return {"faces": faces, "aliases": aliases or {}, "hypotheses": hypotheses, "stop": stop}
 
 
-PRESETS: dict[str, Definition] = {
-    "tub": Definition(
-        faces=[1, 2, 3, 4, 5, 6],
-        hypotheses={
-            "fair": Hypothesis("uniform", prior=0.99),
-            "loaded": Hypothesis([0.05, 0.15, 0.15, 0.15, 0.15, 0.35], prior=0.01),
+PRESETS: dict[str, dict[str, Any]] = {
+    "tub": {
+        "faces": [1, 2, 3, 4, 5, 6],
+        "hypotheses": {
+            "fair": {"pmf": "uniform", "prior": 0.99},
+            "loaded": {"pmf": [0.05, 0.15, 0.15, 0.15, 0.15, 0.35], "prior": 0.01},
         },
-        stop=Stop(p1=1e-4, p2=0.995),
-    ),
+        "stop": {"p1": 1e-4, "p2": 0.995},
+    },
     "coin": _die(["H", "T"], {"heads": "H", "tails": "T", "1": "H", "0": "T"}),
     **{f"d{sides}": _die(range(1, sides + 1)) for sides in range(2, 101)},
     "d10": _die(range(1, 11), {"0": 10}),

@@ -7,7 +7,7 @@ method", 1968). Wald's formulas ignore the overshoot, and put the tub's misses 4
 
 >>> from deciban import Model
 >>> model = Model.load("tub")
->>> endings = exact_endings(model.rule, model.pmfs, model.pmfs)
+>>> endings = exact_endings(model.rule, model.rule.pair, model.rule.pair)
 >>> round(float(endings[:, 1, REJECTED].sum()), 9)
 0.006792804
 """
@@ -15,8 +15,7 @@ method", 1968). Wald's formulas ignore the overshoot, and put the tub's misses 4
 import numpy as np
 
 from deciban.inference.arrays import Floats
-from deciban.inference.rules.base import SLACK
-from deciban.inference.rules.hypotheses import KnownBias
+from deciban.inference.rules.base import SLACK, Rule
 
 ACCEPTED, REJECTED, UNDECIDED = range(3)
 
@@ -33,16 +32,16 @@ THROW_COST = 2_000
 """numpy's overhead for each throw, in the cells that it could have handled in that time."""
 
 
-def exact_endings(rule: KnownBias, hypotheses: Floats, truths: Floats) -> Floats | None:
+def exact_endings(rule: Rule, hypotheses: Floats, truths: Floats) -> Floats | None:
     """By throw (from 1), truth and ending: the chance that a round ends there in that way.
 
     None if the lattice grows too large. `truths` are pmfs, and must include the two `hypotheses`:
     that keeps even a tiny error rate right to many digits.
     """
     steps, chances, outright = _classes(rule, hypotheses, truths)
-    odds = rule.prior_odds[1:]
+    odds = np.array([rule.start])
     mass: Floats = np.ones((len(truths), 1))
-    bounds = np.array([rule.lower + SLACK, rule.upper - SLACK])
+    bounds = np.array([(rule.lower or 0) + SLACK, rule.upper - SLACK])
     endings: list[Floats] = []
     work = 0
     while (still_open := mass.sum(axis=1)).max() > TAIL:
@@ -70,7 +69,7 @@ def exact_endings(rule: KnownBias, hypotheses: Floats, truths: Floats) -> Floats
     return np.array(endings)
 
 
-def _classes(rule: KnownBias, hypotheses: Floats, truths: Floats) -> tuple[Floats, Floats, Floats]:
+def _classes(rule: Rule, hypotheses: Floats, truths: Floats) -> tuple[Floats, Floats, Floats]:
     """The distinct log ratios; each truth's chance of them; and its chance of each ending by a
     face that one hypothesis forbids, which does not wait for `min_throws`."""
     fair, loaded = hypotheses > 0

@@ -6,17 +6,17 @@ from collections.abc import Mapping
 import msgspec
 import numpy as np
 
+from deciban.errors import InputError, shown
 from deciban.inference.arrays import Floats
+from deciban.inference.definition import distribution
 from deciban.inference.models.model import Model
 from deciban.inference.planning import lattice
 from deciban.inference.planning.estimates import Interval, mean_interval, rate_interval
 from deciban.inference.planning.search import Strategy
 from deciban.inference.planning.simulation import Rounds, least_work, play
 from deciban.inference.planning.thresholds import Cheapest
-from deciban.inference.planning.tubs import TubCost, hardest_die, simulate_tubs
-from deciban.inference.rules.base import INCONCLUSIVE, OPEN, REJECT
-from deciban.inference.rules.fit import UnknownBias
-from deciban.inference.rules.hypotheses import KnownBias
+from deciban.inference.planning.tubs import TubCost, simulate_tubs
+from deciban.inference.rules.base import INCONCLUSIVE, OPEN, REJECT, Truth
 
 PERCENTS = (50, 95, 99)
 BUDGET = 120e6
@@ -86,14 +86,12 @@ def make_plan(
 
 
 def truths_of(model: Model, given: Floats | None = None) -> dict[str, Floats]:
-    """The pmfs to plan for, by name. Unknown bias adds its hardest loaded die."""
-    truths = dict(zip(model.hypotheses, model.pmfs, strict=True))
-    hardest = hardest_die(model.rule) if isinstance(model.rule, UnknownBias) else None
-    for name, pmf in (("loaded", hardest), ("given", given)):
-        if pmf is not None:
-            while name in truths:
-                name += "'"
-            truths[name] = pmf
+    """The pmfs to plan for, by name."""
+    truths: dict[str, Floats] = {}
+    for name, pmf, *_ in (*model.rule.truths, *([] if given is None else [Truth("given", given)])):
+        while name in truths:
+            name += "'"
+        truths[name] = pmf
     return truths
 
 
@@ -110,8 +108,9 @@ def forecast(model: Model, truths: Mapping[str, Floats], *, seed: int = 0) -> di
         _simulated(model, pmf, np.random.default_rng([seed, place]), BUDGET / max(len(pmfs), 3))
         for place, pmf in enumerate(pmfs)
     ]
+    stated = {truth.name for truth in model.rule.truths if truth.stated}
     return {
-        name: each if name in model.hypotheses else msgspec.structs.replace(each, pmf=pmf.tolist())
+        name: each if name in stated else msgspec.structs.replace(each, pmf=pmf.tolist())
         for name, pmf, each in zip(truths, pmfs, forecasts, strict=True)
     }
 
@@ -136,9 +135,9 @@ def serial_cost(fair: Forecast, loaded: Forecast, dice: int) -> TubCost:
 
 
 def _exact(model: Model, pmfs: Floats) -> list[Forecast] | None:
-    if not isinstance(model.rule, KnownBias) or len(model.hypotheses) > 2:
+    if (pair := model.rule.pair) is None:
         return None
-    endings = lattice.exact_endings(model.rule, model.pmfs, np.vstack([model.pmfs, pmfs]))
+    endings = lattice.exact_endings(model.rule, pair, np.vstack([pair, pmfs]))
     if endings is None:
         return None
     forecasts = []
@@ -177,22 +176,22 @@ def _round_down(count: int) -> int:
 
 
 def _measured(model: Model, rounds: Rounds) -> Forecast:
-    outcomes, throws = rounds.outcomes, rounds.throws
+    endings, throws = rounds.endings, rounds.throws
     ends = {
-        "accept": outcomes > 0,
-        "reject": outcomes == REJECT,
-        "inconclusive": outcomes == INCONCLUSIVE,
+        "accept": endings > 0,
+        "reject": endings == REJECT,
+        "inconclusive": endings == INCONCLUSIVE,
     }
     verdicts = {
-        name: float(np.mean(outcomes == (place or REJECT)))
-        for place, name in enumerate(model.hypotheses)
+        name: float(np.mean(endings == (place or REJECT)))
+        for place, name in enumerate(model.rule.verdicts)
     }
     # A die that is still open could yet end either way.
     intervals = {
-        name: (rate_interval(hits)[0], rate_interval(hits | (outcomes == OPEN))[1])
+        name: (rate_interval(hits)[0], rate_interval(hits | (endings == OPEN))[1])
         for name, hits in ends.items()
     }
-    if OPEN not in outcomes:
+    if OPEN not in endings:
         intervals["mean_throws"] = mean_interval(throws)
     quantiles = np.percentile(throws, PERCENTS, method="inverted_cdf")
     return Forecast(
@@ -204,6 +203,20 @@ def _measured(model: Model, rounds: Rounds) -> Forecast:
         verdicts=verdicts if len(verdicts) > 2 else None,
         dice=len(throws),
         intervals=intervals,
-        open=float(np.mean(outcomes == OPEN)) or None,
-        cut_at=int(throws.max()) if OPEN in outcomes else None,
+        open=float(np.mean(endings == OPEN)) or None,
+        cut_at=int(throws.max()) if OPEN in endings else None,
     )
+
+
+def given_pmf(model: Model, text: str) -> Floats:
+    """From probabilities with commas between them."""
+    entries = "uniform" if text == "uniform" else text.strip("[] ").split(",")
+    try:
+        pmf = distribution("--true", entries, len(model.faces))
+    except InputError as error:
+        way = f"Give one probability for each face ({model.faces}), with commas between."
+        raise InputError(f"{error} {way}") from None
+    for place in np.flatnonzero((pmf > 0) & ~model.rule.possible):
+        face = shown(model.faces.names[place])
+        raise InputError(f"--true: every hypothesis forbids the face {face}. Give it 0.")
+    return pmf

@@ -7,33 +7,30 @@ independent. It ignores overshoot and edges already ruled out: it is for people,
 """
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
-from deciban.inference.models.model import Model
-from deciban.inference.rules.fit import UnknownBias
+from deciban.inference.arrays import Floats
+from deciban.inference.reports import Report
+from deciban.inference.rules.base import Rule
 
 DRAWS = 400
 
 
-def throws_to_clear(model: Model, counts: Sequence[int], log_odds: float) -> int | None:
-    """From a report's counts and log-odds. None if throws alone cannot clear the die."""
-    rule, fair = model.rule, model.pmfs[0]
-    steps = rule.alternatives
-    if isinstance(rule, UnknownBias):
-        if len(fair) == 2:  # Too many heads and too few tails are one edge.
-            steps = steps[np.unique(steps.round(9), axis=0, return_index=True)[1]]
-        distances = steps @ counts - rule.edge_bound
-    else:
-        odds = steps @ counts + rule.prior_odds[1:]
-        # Evidence other than throws shows in the log-odds alone.
-        distances = odds - np.logaddexp.reduce(odds) + log_odds - rule.lower
+def throws_to_clear(rule: Rule, report: Report) -> int | None:
+    """To two figures. None if throws alone cannot clear the die, or the round is over."""
+    ways = rule.ways_to_clear(report) if report.decision == "open" else None
+    more = ways and _slowest(*ways, rule.healthy)
+    if more is None:
+        return None
+    more = max(more, 1, rule.min_throws - report.throws)
+    return round(more, 2 - len(str(more)))
 
-    least = max(1, rule.min_throws - sum(counts))
+
+def _slowest(steps: Floats, distances: Floats, fair: Floats) -> int | None:
     steps, distances = steps[distances > 0], distances[distances > 0]
     if not distances.size:
-        return least
+        return 0
     steps = np.maximum(steps, -1 - distances[:, None])  # A face can do no more than end the walk.
     drifts = -steps @ fair
     if drifts.min() < 1e-15:
@@ -42,4 +39,4 @@ def throws_to_clear(model: Model, counts: Sequence[int], log_odds: float) -> int
     times = np.random.default_rng(0).wald(
         distances / drifts, distances**2 / variances, (DRAWS, len(drifts))
     )
-    return max(least, math.ceil(times.max(axis=1).mean()))
+    return math.ceil(float(times.max(axis=1).mean()))

@@ -19,8 +19,8 @@ import numpy as np
 
 from deciban.errors import InputError
 from deciban.inference.arrays import Floats, Mask
+from deciban.inference.definition import logit
 from deciban.inference.models.model import Model
-from deciban.inference.rules.hypotheses import logit
 
 GRIDS = (50, 100, 200, 400, 800, 1600)
 MAX_RATIO = 1e12
@@ -38,11 +38,16 @@ class Cheapest(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 def cheapest(model: Model, *, miss: float, false_alarm: float, throw: float) -> Cheapest:
     """The thresholds of least expected cost, to three digits of their distance from 0 or 1."""
-    _check(model, miss, false_alarm, throw)
-    prior = float(model.priors[1])
+    pair, prior = model.rule.pair, float(_sigmoid(np.array(model.rule.start)))
+    if pair is None:
+        raise InputError(
+            f"thresholds from costs need a model with two hypotheses, which {model.name} is not. "
+            "Write one with the fair pmf and the bias that you fear."
+        )
+    _check(miss, false_alarm, throw)
     unthrown, decision = min((prior * miss, "reject"), ((1 - prior) * false_alarm, "accept"))
     at_once = Cheapest(decision=decision, expected_cost=unthrown)
-    if unthrown <= throw or np.allclose(model.pmfs[0], model.pmfs[1], rtol=1e-9, atol=0):
+    if unthrown <= throw or np.allclose(pair[0], pair[1], rtol=1e-9, atol=0):
         return at_once
 
     # Where stopping costs less than one throw, nobody would throw.
@@ -50,7 +55,7 @@ def cheapest(model: Model, *, miss: float, false_alarm: float, throw: float) -> 
     span = low, high
     for size in GRIDS:
         odds = np.linspace(low, high, size)
-        grid = _Grid.of(model.pmfs, odds, miss / throw, false_alarm / throw)
+        grid = _Grid.of(pair, odds, miss / throw, false_alarm / throw)
         going_on = grid.solve((odds > span[0]) & (odds < span[1]))
         span = _positive_span(odds, grid.stopping - going_on)
     p1, p2 = _rounded(span[0]), _rounded(span[1])
@@ -141,12 +146,7 @@ def _rounded(log_odds: float) -> float:
     return round(gap if log_odds < 0 else 1 - gap, 2 - math.floor(math.log10(gap)))
 
 
-def _check(model: Model, miss: float, false_alarm: float, throw: float) -> None:
-    if len(model.hypotheses) != 2:
-        raise InputError(
-            f"thresholds from costs need a model with two hypotheses; {model.name} has "
-            f"{len(model.hypotheses)}. Write one with the fair pmf and the bias that you fear."
-        )
+def _check(miss: float, false_alarm: float, throw: float) -> None:
     for what, cost in (("a miss", miss), ("a false alarm", false_alarm), ("a throw", throw)):
         if not 0 < cost < math.inf:
             raise InputError(f"the cost of {what} is {cost:g}; it must be a number above 0.")

@@ -10,11 +10,11 @@ import numpy as np
 from deciban.errors import InputError
 from deciban.inference.arrays import Floats, Ints
 from deciban.inference.models.model import Model
+from deciban.inference.planning.cup import faulty_kinds, pmfs_in
 from deciban.inference.planning.estimates import Interval, mean_interval, rate_interval
 from deciban.inference.planning.search import STRATEGIES, Search, Strategy
 from deciban.inference.planning.simulation import Rounds, least_work, play
-from deciban.inference.rules.base import OPEN
-from deciban.inference.rules.fit import UnknownBias
+from deciban.inference.rules.base import OPEN, Truth
 
 MAX_DICE = 100_000
 FEWEST_TUBS = 10
@@ -52,8 +52,7 @@ def simulate_tubs(
 ) -> dict[Strategy, TubCost]:
     """Search tubs that hold one loaded die at a random place: fewer, if they are slow to simulate.
 
-    That die follows the pmf `loaded`; or else one of the model's other hypotheses, drawn by their
-    priors; or else, for unknown bias, the hardest die at the tolerance.
+    That die follows the pmf `loaded`; or else is one of the rule's faulty dice.
 
     >>> costs = simulate_tubs(Model.load("tub"), dice=100, tubs=200)
     >>> costs["suspect"].mean_throws < 0.6 * costs["serial"].mean_throws
@@ -67,7 +66,7 @@ def simulate_tubs(
     if dice * least_work(model) > share:
         raise _too_slow(model, dice)
     random = np.random.default_rng(seed)
-    pmfs, chances = _kinds(model, loaded)
+    kinds = model.rule.truths if loaded is None else [model.rule.truths[0], Truth("", loaded)]
     names = [str(place) for place in range(dice)]
     searches = {each: Search(names, each, start=model.prior_log_odds) for each in STRATEGIES}
     found: dict[Strategy, list[Ints]] = {each: [] for each in STRATEGIES}
@@ -77,10 +76,10 @@ def simulate_tubs(
     while size > 0:
         truths = np.zeros((size, dice), np.int64)
         hidden = random.integers(dice, size=size)
-        truths[np.arange(size), hidden] = 1 + random.choice(len(chances), size, p=chances)
+        truths[np.arange(size), hidden] = faulty_kinds(kinds, size, random)
         budget = BUDGET if places else share
-        rounds = play(model, pmfs, truths.ravel(), random, budget=budget, trace=True)
-        if (rounds.outcomes == OPEN).any():
+        rounds = play(model, pmfs_in(kinds), truths.ravel(), random, budget=budget, trace=True)
+        if (rounds.endings == OPEN).any():
             raise _too_slow(model, dice)
         for strategy, search in searches.items():
             found[strategy].append(search_tubs(search, rounds, dice))
@@ -114,31 +113,12 @@ def search_tubs(search: Search, rounds: Rounds, dice: int) -> Ints:
                 at += 1
             ending = "open"
             if at == last:
-                ending = "accept" if rounds.outcomes[first + place] > 0 else "reject"
+                ending = "accept" if rounds.endings[first + place] > 0 else "reject"
             search.update(die, log_odds[at], ending)
             throws, pickups = throws + at + 1 - cursors[place], pickups + 1
             cursors[place] = at + 1
         results.append((int(search.accepted or NONE), throws, pickups))
     return np.array(results)
-
-
-def hardest_die(rule: UnknownBias) -> Floats:
-    """Of the dice with one face off by exactly the tolerance, the one that looks most fair."""
-    divergences = rule.edges * rule.on_hit + (1 - rule.edges) * rule.on_miss
-    hardest = rule.tested & (divergences <= divergences[rule.tested].min() * (1 + 1e-6) + 1e-15)
-    side, face = np.argwhere(hardest)[0]  # The first of equals, however they round.
-    pmf: Floats = rule.pmf * (1 - rule.edges[side, face]) / (1 - rule.pmf[face])
-    pmf[face] = rule.edges[side, face]
-    return pmf
-
-
-def _kinds(model: Model, loaded: Floats | None) -> tuple[Floats, Floats]:
-    """The fair pmf and the loaded ones; and the chance of each loaded one."""
-    if loaded is None and isinstance(model.rule, UnknownBias):
-        loaded = hardest_die(model.rule)
-    if loaded is None:
-        return model.pmfs, model.priors[1:] / model.priors[1:].sum()
-    return np.array([model.pmfs[0], loaded]), np.ones(1)
 
 
 def _cost(loaded: Ints, accepted: Ints, throws: Ints, pickups: Ints) -> TubCost:

@@ -1,1 +1,24 @@
-"""One module for each kind of test, and the alerts."""
+"""One module for each kind of test. Nothing outside a rule asks which kind it is."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from deciban.errors import InputError, shown
+from deciban.inference.rules.base import Rule
+from deciban.inference.rules.fit import Fit
+from deciban.inference.rules.hypotheses import Hypotheses
+
+RULES: dict[str, type[Rule]] = {"hypotheses": Hypotheses, "fit": Fit}
+
+
+def usual_kind(document: Mapping[str, Any]) -> str:
+    """The kind of a model that names none."""
+    hypotheses = document.get("hypotheses")
+    return "hypotheses" if isinstance(hypotheses, dict) and len(hypotheses) > 1 else "fit"
+
+
+def rule_of(document: Mapping[str, Any]) -> type[Rule]:
+    kind = document.get("kind", usual_kind(document))
+    if not isinstance(kind, str) or kind not in RULES:
+        raise InputError(f"kind is {shown(kind)}; there are {', '.join(RULES)}.")
+    return RULES[kind]

@@ -13,181 +13,134 @@ exactly fair die raises it at most once in a million throws, on average.
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Literal
+from typing import Any
 
 import numpy as np
 
-from deciban.inference.arrays import NEVER, Fields, Floats, Ints, Mask, State, fixed
+from deciban.inference.arrays import Field, Floats, Ints, State
+from deciban.inference.compiling import Compiled
+from deciban.inference.reports import Kind
 from deciban.inference.rules.base import REJECT, Rule
-from deciban.inference.runs import Runs
 
-Kind = Literal["changed", "stuck", "dependent"]
 KINDS: tuple[Kind, ...] = ("changed", "stuck", "dependent")
 
-RARELY = math.log(1_000_000)
+RARELY = 1e6
 STUCK_CHANCE = 1e-9
-MULTIPLIERS = np.array([0.25, 0.5, 0.7, 1.4, 2, 4], dtype=np.float32)[:, None]
-BET_SCALE = 2.0**22
-SUM_SCALE = 2.0**32
+MULTIPLIERS = np.array([0.25, 0.5, 0.7, 1.4, 2, 4])
+BROKE = 1e-300
+"""A bet's wealth is held here, so that it never underflows."""
 LARGEST_STEP = 64.0
 """Above any CUSUM threshold, so capping a step here changes no alert."""
 
 
-@dataclass(frozen=True)
-class Sign:
-    """An alert as the mathematics sees it."""
+class Alerts:
+    """Each kind fires at most once a round. Its field then holds the throw."""
 
-    kind: Kind
-    die: int
-    offset: int
-    """How far into the die's run it fired."""
-    which: int
-    """The face that is stuck, the multiplier that won, or the alternative that fits."""
-    span: int = 0
-    """The number of throws that show it."""
-    score: float = 0.0
-    """For `changed`: the alternative's log ratio over those throws."""
-
-
-class Watch:
-    """Runs the three alerts. Each fires at most once a round, and records the throw."""
-
-    def __init__(self, rule: Rule, fair: Floats) -> None:
-        self._fair = fair.astype(np.float32)
+    def __init__(self, rule: Rule) -> None:
+        self._rule = rule
         chances = rule.likeliest.clip(STUCK_CHANCE / 10, 1 - 1e-15)
         self._stuck_at = 2 + (math.log(STUCK_CHANCE) / np.log(chances)).astype(np.int64)
-        self._steps = fixed(rule.alternatives.clip(-LARGEST_STEP, LARGEST_STEP), SUM_SCALE)
-        self._changed_at = fixed(RARELY + math.log(len(self._steps)), SUM_SCALE)
-        self.fields: Fields = [
-            ("seen", "<i8", (len(fair),)),  # Counts of all the round's throws, late ones too.
-            ("total", "<i8", ()),
-            ("last_face", "<i8", ()),
-            ("streak", "<i8", ()),
-            ("bets", "<i8", (len(MULTIPLIERS),)),
-            ("cusums", "<i8", (len(self._steps),)),
-            ("spans", "<i8", (len(self._steps),)),
-            *((kind, "<i8", ()) for kind in KINDS),
+        self._steps = np.ascontiguousarray(rule.alternatives.clip(-LARGEST_STEP, LARGEST_STEP).T)
+        alternatives = len(rule.alternatives)
+        self._changed_at = math.log(RARELY * alternatives)
+        self.fields = [
+            Field("seen", shape=(len(rule.faces),)),  # All the round's throws, late ones too.
+            *map(Field, ("total", "last_face", "streak", *KINDS)),
+            Field("wealth", "<f8", (len(MULTIPLIERS),), initial=1),
+            Field("cusums", "<f8", (alternatives,)),
+            Field("spans", shape=(alternatives,)),
         ]
 
-    def advance(self, state: State, runs: Runs, tally: Ints) -> list[Sign]:
-        """Take each die's next throws. `state` has its outcome and `throws` after them already."""
-        repeats = np.empty(len(runs.symbols), dtype=bool)
-        np.equal(runs.symbols[1:], runs.symbols[:-1], out=repeats[1:])
-        repeats[runs.starts] = (runs.symbols[runs.starts] == state["last_face"]) & (
-            state["streak"] > 0
-        )
-        found = [
-            *self._changed(state, runs),
-            *self._stuck(state, runs, repeats),
-            *self._dependent(state, runs, repeats, tally),
-        ]
-        signs = [sign for sign in found if not state[sign.kind][sign.die]]
-        for sign in signs:
-            state[sign.kind][sign.die] = state["total"][sign.die] + sign.offset + 1
-        state["last_face"] = runs.symbols[runs.ends - 1]
-        state["seen"] += tally
-        state["total"] += runs.lengths
-        return signs
+    def step(
+        self, state: State, rows: Ints, symbols: Ints, start: int, stop: int
+    ) -> tuple[int, int]:
+        """Follow the rule over some places. Returns the first that fires, or else `stop`; and how
+        many throws came late."""
+        dice = state["ending"], state["throws"], state["seen"], state["total"]
+        runs = state["last_face"], state["streak"], state["wealth"]
+        drift = state["cusums"], state["spans"], self._steps, self._changed_at
+        fired = state["changed"], state["stuck"], state["dependent"]
+        tables = self._rule.healthy, self._stuck_at
+        return _step(dice, runs, drift, fired, tables, rows, symbols, start, stop)
 
-    def _stuck(self, state: State, runs: Runs, repeats: Mask) -> Iterator[Sign]:
-        begins = ~repeats
-        begins[runs.starts] = True
-        (firsts,) = begins.nonzero()
-        streaks = np.empty_like(firsts)
-        np.subtract(firsts[1:], firsts[:-1], out=streaks[:-1])
-        streaks[-1] = len(repeats) - firsts[-1]
-        openers = firsts.searchsorted(runs.starts)
-        carried = state["streak"] * repeats[runs.starts]
-        streaks[openers] += carried
-        state["streak"] = streaks[np.append(openers[1:], len(firsts)) - 1]
+    def step_counts(self, die: State, counts: Ints, *, late: bool) -> None:
+        """A block has no order, so `stuck` and `dependent` pass over it."""
+        die["seen"] += counts
+        die["total"] += counts.sum()
+        die["streak"] = 0
+        if late and die["ending"][0] == REJECT and not die["changed"][0]:
+            die["cusums"] = np.maximum(die["cusums"] + counts @ self._steps, 0)
+            die["spans"] = (die["spans"] + counts.sum()) * (die["cusums"] > 0)
+            die["changed"] = die["total"] * (die["cusums"].max() >= self._changed_at)
 
-        (long,) = (streaks >= self._stuck_at.min()).nonzero()
-        fired = set()
-        for streak in long[streaks[long] >= self._stuck_at[runs.symbols[firsts[long]]]]:
-            face = int(runs.symbols[firsts[streak]])
-            die = int(openers.searchsorted(streak, side="right")) - 1
-            needed = self._stuck_at[face] - (carried[die] if streak == openers[die] else 0)
-            if needed > 0 and die not in fired:
-                fired.add(die)
-                offset = int(firsts[streak] - runs.starts[die] + needed - 1)
-                yield Sign("stuck", die, offset, face, span=int(self._stuck_at[face]))
+    def fired(self, die: np.void) -> Iterator[dict[str, Any]]:
+        """The fields of the alerts that a die's latest throw has raised."""
+        for kind in KINDS:
+            if die[kind] == die["total"] > 0:
+                yield {"kind": kind, "throw": int(die[kind]), **self._findings(kind, die)}
 
-    def _dependent(self, state: State, runs: Runs, repeats: Mask, tally: Ints) -> Iterator[Sign]:
-        # The previous face's share leaves out that throw itself, and starts from its fair share.
-        shares = np.empty(len(repeats), dtype=np.float32)
-        shares[1:] = runs.earlier(state["seen"], tally)[:-1]
-        shares[1:] += self._fair.take(runs.symbols[:-1])
-        last = state["last_face"]
-        carried = state["seen"][np.arange(len(state)), last] - 1
-        shares[runs.starts] = carried.astype(np.float32) + self._fair[last]
-        before = runs.count_from(state["total"]).astype(np.float32)
-        openings = runs.starts[state["total"] == 0]
-        before[openings], shares[openings], repeats[openings] = 1, 0, False
-        shares /= before
-
-        costs = (MULTIPLIERS - 1) * shares
-        costs += 1
-        np.log(costs, out=costs)
-        costs *= BET_SCALE
-        losses = costs.astype(np.int32)
-        prizes = fixed(np.log(MULTIPLIERS), BET_SCALE)
-        won = prizes * np.add.reduceat(repeats, runs.starts, dtype=np.int64)
-        lost = np.add.reduceat(losses, runs.starts, axis=1, dtype=np.int64)
-        initial = state["bets"].T.copy()
-        state["bets"] += (won - lost).T
-
-        # A bet cannot peak above all of its gains together, which clears most dice at a glance.
-        ceilings = (initial + np.maximum(won, -lost)).max(axis=0)
-        near = (ceilings >= RARELY * BET_SCALE) & (state["dependent"] == 0)
-        if not near.any():
-            return
-        part = Runs(runs.symbols, runs.lengths[near])
-        places = part.count_from(runs.starts[near])
-        bets = part.accumulate(prizes * repeats[places] - losses[:, places], initial[:, near])
-        high = bets.max(axis=0) >= RARELY * BET_SCALE
-        mixture = np.logaddexp.reduce(bets[:, high] / BET_SCALE) - math.log(len(MULTIPLIERS))
-        high[high] = mixture >= RARELY
-        for die, offset, place in _firsts(part, high, near):
-            yield Sign("dependent", die, offset, int(bets[:, place].argmax()))
-
-    def _changed(self, state: State, runs: Runs) -> Iterator[Sign]:
-        cleared = (state["outcome"] == REJECT) & (state["changed"] == 0)
-        if not cleared.any():
-            return
-        begin = np.maximum(state["throws"] - state["total"], 0)
-        dice, late = runs.cut(begin, runs.lengths * cleared)
-        if not dice.any():
-            return
-
-        # A CUSUM is a running sum less its lowest point. Each die's sum starts far below all
-        # those before it, so that one running minimum serves them all.
-        steps = self._steps.take(late.symbols, axis=1)
-        floors = -steps[:, late.starts] - state["cusums"][dice].T
-        steps[:, late.starts[1:]] -= (late.lengths[:-1] + 3) * int(LARGEST_STEP * SUM_SCALE)
-        sums = steps.cumsum(axis=1, out=steps)
-        lowest = sums.copy()
-        lowest[:, late.starts] += np.minimum(floors, 0)
-        cusums = np.subtract(sums, np.minimum.accumulate(lowest, axis=1, out=lowest), out=sums)
-
-        spans = state["spans"][dice]
-        for die, offset, place in _firsts(late, cusums.max(axis=0) >= self._changed_at, dice):
-            which = int(cusums[:, place].argmax())
-            (zeros,) = (cusums[which, place - offset : place] == 0).nonzero()
-            span = offset - zeros[-1] if zeros.size else offset + 1 + state["spans"][die, which]
-            score = cusums[which, place] / SUM_SCALE
-            yield Sign("changed", die, int(begin[die]) + offset, which, int(span), score)
-
-        marks = (cusums == 0) * np.arange(1, cusums.shape[1] + 1, dtype=np.int32)
-        since = (late.ends - np.maximum.reduceat(marks, late.starts, axis=1)).T
-        lengths = late.lengths[:, None]
-        state["spans"][dice] = np.where(since < lengths, since, spans + lengths)
-        state["cusums"][dice] = cusums[:, late.ends - 1].T
+    def _findings(self, kind: Kind, die: np.void) -> dict[str, Any]:
+        if kind == "dependent":
+            how = "often" if MULTIPLIERS[die["wealth"].argmax()] > 1 else "seldom"
+            return {"message": f"a throw repeats the one before it too {how}"}
+        if kind == "stuck":
+            face, span = self._rule.faces.names[die["last_face"]], int(die["streak"])
+            return {"message": f"{face} came up {span:,} times running", "face": face, "span": span}
+        best = int(die["cusums"].argmax())
+        span = int(die["spans"][best])
+        return {**self._rule.change(best, span, float(die["cusums"][best])), "span": span}
 
 
-def _firsts(part: Runs, hits: Mask, dice: Mask) -> Iterator[tuple[int, int, int]]:
-    """For each run of `part` with a hit: its die, and the first hit's offset and place."""
-    offsets = part.first(hits)
-    (owners,) = dice.nonzero()
-    for run in (offsets != NEVER).nonzero()[0]:
-        yield int(owners[run]), int(offsets[run]), int(part.starts[run] + offsets[run])
+@Compiled
+def _step(
+    dice: tuple[Ints, Ints, Ints, Ints],
+    runs: tuple[Ints, Ints, Floats],
+    drift: tuple[Floats, Ints, Floats, float],
+    fired: tuple[Ints, Ints, Ints],
+    tables: tuple[Floats, Ints],
+    rows: Ints,
+    symbols: Ints,
+    start: int,
+    stop: int,
+) -> tuple[int, int]:
+    endings, throws, seen, total = dice
+    last_face, streak, wealth = runs
+    cusums, spans, steps, changed_at = drift
+    changed, stuck, dependent = fired
+    healthy, stuck_at = tables
+    late = 0
+    for place in range(start, stop):
+        row, face = rows[place], symbols[place]
+        if face >= len(healthy):
+            continue
+        before, last = total[row], last_face[row]
+        throw, repeats = before + 1, streak[row] > 0 and face == last
+
+        if before >= throws[row]:
+            late += 1
+            if endings[row] == REJECT and not changed[row]:
+                for each in range(steps.shape[1]):
+                    cusums[row, each] = max(0.0, cusums[row, each] + steps[face, each])
+                    spans[row, each] = spans[row, each] + 1 if cusums[row, each] else 0
+                    if cusums[row, each] >= changed_at:
+                        changed[row] = throw
+
+        if before and streak[row] and not dependent[row]:
+            # The last face's share leaves out that throw itself, and starts from its fair share.
+            share, fortune = (seen[row, last] - 1 + healthy[last]) / before, 0.0
+            for bet in range(len(MULTIPLIERS)):
+                gain = (MULTIPLIERS[bet] if repeats else 1.0) / (1 + (MULTIPLIERS[bet] - 1) * share)
+                wealth[row, bet] = max(wealth[row, bet] * gain, BROKE)
+                fortune += wealth[row, bet]
+            if fortune >= RARELY * len(MULTIPLIERS):
+                dependent[row] = throw
+
+        streak[row] = streak[row] + 1 if repeats else 1
+        if streak[row] == stuck_at[face] and not stuck[row]:
+            stuck[row] = throw
+
+        seen[row, face] += 1
+        total[row], last_face[row] = throw, face
+        if changed[row] == throw or stuck[row] == throw or dependent[row] == throw:
+            return place, late
+    return stop, late

@@ -17,163 +17,272 @@ would not do here: it is also what a slightly loaded die shows for a long time.
 """
 
 import math
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from deciban.errors import InputError
-from deciban.inference.arrays import NEVER, Floats, Ints, Mask, State, fixed
-from deciban.inference.definition import Stop
-from deciban.inference.rules.base import FORBIDDEN, OPEN, REJECT, SLACK, Rule, Standing
-from deciban.inference.runs import Runs
-
-SCALE = 2.0**32
-WEIGHTS = np.array([1.0, 10.0, 100.0, 1000.0])
-"""The priors' total weights, per face: from a gross bias to a slight one."""
+from deciban.inference.arrays import Field, Floats, Ints, Mask, State, rounded
+from deciban.inference.compiling import Compiled
+from deciban.inference.definition import (
+    Hypothesis,
+    Label,
+    Section,
+    Stop,
+    error_rates,
+    pmfs_of,
+    priors,
+)
+from deciban.inference.labels import Labels
+from deciban.inference.reports import Report
+from deciban.inference.rules.base import (
+    FORBIDDEN,
+    INCONCLUSIVE,
+    OPEN,
+    REJECT,
+    SLACK,
+    Picture,
+    Rule,
+    Truth,
+)
+from deciban.inference.rules.dirichlet import WEIGHTS, dirichlet_log_factor
+from deciban.words import rate
 
 HIGH, LOW = 0, 1
-lgamma = np.vectorize(math.lgamma, otypes=[float])
 
 
-def dirichlet_log_factor(counts: Ints, null: Floats, prior: Floats) -> Floats:
-    """The log Bayes factor of one Dirichlet prior against the pmf `null`, along the last axis."""
-    by_face = lgamma(prior + counts) - lgamma(prior) - counts * np.log(null)
-    weight = prior.sum(axis=-1)
-    factor: Floats = by_face.sum(axis=-1) + lgamma(weight) - lgamma(weight + counts.sum(axis=-1))
-    return factor
+class FitStop(Stop, frozen=True):
+    alpha: float | None = None
+    beta: float | None = None
+    tolerance: float | list[float] | None = None
 
 
-class UnknownBias(Rule):
-    def __init__(self, pmf: Floats, stop: Stop) -> None:
-        super().__init__(stop)
-        if stop.p1 is not None or stop.p2 is not None:
-            raise InputError(
-                "stop.p1 and stop.p2 need a second hypothesis. With one, give alpha and beta."
-            )
-        self.tolerance = _tolerance(stop, len(pmf))
-        alpha, beta = stop.error_rates()
-        self.lower, self.upper = None, -math.log(alpha)
-        self.edge_bound = math.log(beta)
-        self.pmf = pmf
-        self.fields = [("factors", "<i8", (len(WEIGHTS),)), ("ruled_out", "?", (2, len(pmf)))]
-        self._weights = WEIGHTS[:, None] * len(pmf)
+class FitDefinition(Section, frozen=True):
+    faces: list[Label]
+    hypotheses: dict[str, Hypothesis]
+    stop: FitStop
+    aliases: dict[str, Label] = {}
 
-        self.edges: Floats = pmf * (1 + np.outer([1, -1], self.tolerance))
-        """By side (HIGH, LOW) and face: the probability that the edge gives the face."""
-        self.tested: Mask = (self.edges >= 0) & (self.edges < 1) & (pmf > 0) & (pmf < 1)
-        if not self.tested.any():
+
+class Fit(Rule):
+    Definition = FitDefinition
+
+    def __init__(self, definition: FitDefinition, faces: Labels) -> None:
+        super().__init__(definition, faces)
+        if len(definition.hypotheses) != 1:
+            raise InputError("hypotheses: this kind has one, which says what fair looks like.")
+        priors(definition.hypotheses)
+        [fair], [pmf] = definition.hypotheses, pmfs_of(definition.hypotheses, len(faces))
+        self._tolerance = _tolerance(definition.stop, len(pmf))
+        self._alpha, self._beta = error_rates(definition.stop.alpha, definition.stop.beta)
+        self.upper, self._edge_bound = -math.log(self._alpha), math.log(self._beta)
+        self.verdicts, self.decisive = (fair, "loaded"), pmf == 0
+        self.own_fields = [
+            Field("factors", "<f8", (len(WEIGHTS),)),
+            Field("ruled_out", "?", (2, len(pmf))),
+            Field("next_look"),  # No high edge can fall before this throw.
+        ]
+        self._weights = WEIGHTS * len(pmf)
+
+        # By side (HIGH, LOW) and face: the probability that an edge gives the face, and what a
+        # throw of it, or of any other, adds to the edge's log ratio.
+        self._edges: Floats = pmf * (1 + np.outer([1, -1], self._tolerance))
+        self._tested = (self._edges >= 0) & (self._edges < 1) & (pmf > 0) & (pmf < 1)
+        if not self._tested.any():
             raise InputError("stop.tolerance is so wide that every die would be fair.")
         with np.errstate(divide="ignore", invalid="ignore"):
-            hit, miss = np.log(self.edges / pmf), np.log1p(-self.edges) - np.log1p(-pmf)
-        self.on_hit: Floats = np.where(self.tested, np.maximum(hit, -FORBIDDEN), 0.0)
-        """By side and face: what a throw of the face adds to the edge's log ratio."""
-        self.on_miss: Floats = np.where(self.tested, miss, -1.0)
-        """By side and face: what any other throw adds."""
+            hit, miss = np.log(self._edges / pmf), np.log1p(-self._edges) - np.log1p(-pmf)
+        self._on_hit = np.where(self._tested, np.maximum(hit, -FORBIDDEN), 0.0)
+        self._on_miss = np.where(self._tested, miss, -1.0)
 
-        self.edge_faces = self.tested.nonzero()[1]
-        is_hit = self.edge_faces[:, None] == np.arange(len(pmf))
-        self.alternatives = np.where(
-            is_hit, self.on_hit[self.tested][:, None], self.on_miss[self.tested][:, None]
-        )
-        self.likeliest = np.where(self.tested[HIGH], self.edges[HIGH], pmf)
+        self.truths = [Truth(fair, pmf), Truth("loaded", self._hardest_die(pmf), stated=False)]
+        self.picture = Picture(band=self._edges[::-1].clip(0, 1))
+        self.likeliest = np.where(self._tested[HIGH], self._edges[HIGH], pmf)
 
-    def advance(self, state: State, runs: Runs) -> tuple[Ints, Ints]:
-        tally = runs.tally(len(self.pmf))
-        earlier = runs.earlier(state["counts"], tally)
-        before = runs.count_from(state["throws"])
-        forbidden = self.pmf[runs.symbols] == 0
-        factors = self._factors(state, runs, earlier, before)
+    def step(self, state: State, rows: Ints, symbols: Ints, start: int, trail: Floats) -> int:
+        dice = state["ending"], state["throws"], state["counts"]
+        own = state["factors"], state["ruled_out"], state["next_look"]
+        edges = self._tested, self._on_hit, self._on_miss, self._edge_bound + SLACK
+        stop = self.upper - SLACK, self.min_throws, self.max_throws
+        return _step(dice, own, rows, symbols, start, trail, self.healthy, edges, stop)
 
-        # The mixture is at most its largest part, which is far cheaper to find.
-        loaded: Mask = factors.max(axis=0) >= (self.upper - SLACK) * SCALE
-        loaded[loaded] = _mixture(factors[:, loaded]) >= self.upper - SLACK
-        loaded_at = runs.first(loaded & (before + 1 >= self.min_throws) | forbidden) + 1
+    def refresh(self, state: State) -> None:
+        counts, pmf = state["counts"][:, None, ~self.decisive], self.healthy[~self.decisive]
+        forbidden = state["counts"][:, self.decisive].any(axis=1, keepdims=True)
+        factors = dirichlet_log_factor(counts, pmf, self._weights[:, None] * pmf)
+        state["factors"], state["next_look"] = factors + FORBIDDEN * forbidden, 0
+        state["ruled_out"] |= self._edge_ratios(state) <= self._edge_bound + SLACK
 
-        ruled_at = self._ruled_out_at(state, runs, tally, earlier, before)
-        fair_at = np.maximum(ruled_at.max(axis=(1, 2)), self.min_throws) - state["throws"]
-        taken = np.minimum(np.minimum(loaded_at, fair_at), self.max_throws - state["throws"])
-        taken = np.minimum(taken, runs.lengths)
+    def judge(self, die: State) -> int:
+        if self.log_odds(die)[0] >= self.upper - SLACK:
+            return 1
+        return REJECT if die["ruled_out"][0][self._tested].all() else OPEN
 
-        throws = state["throws"] + taken
-        state["factors"] = factors[:, runs.starts + taken - 1].T
-        state["ruled_out"] = ruled_at <= throws[:, None, None]
-        outcomes = np.where(loaded_at == taken, 1, np.where(fair_at == taken, REJECT, OPEN))
-        return taken, self._out_of_throws(outcomes, throws)
+    def log_odds(self, state: State) -> Floats:
+        mixed: Floats = np.logaddexp.reduce(state["factors"], axis=1) - math.log(len(WEIGHTS))
+        return mixed
 
-    def log_odds_along(self, state: State, runs: Runs) -> Floats:
-        earlier = runs.earlier(state["counts"], runs.tally(len(self.pmf)))
-        return _mixture(self._factors(state, runs, earlier, runs.count_from(state["throws"])))
+    def report_fields(self, state: State) -> dict[str, list[Any]]:
+        progress = (self._edge_ratios(state) / self._edge_bound).clip(0, 1)
+        progress[state["ruled_out"] | ~self._tested] = 1
+        return {"cleared": rounded(progress.min(axis=(1, 2)))}
 
-    def judge(self, state: State) -> Ints:
-        possible = self.pmf > 0
-        counts, pmf = state["counts"][:, None, possible], self.pmf[possible]
-        forbidden = state["counts"][:, ~possible].sum(axis=1) > 0
-        factors = dirichlet_log_factor(counts, pmf, self._weights * pmf)
-        factors += FORBIDDEN * forbidden[:, None]
-        state["factors"] = fixed(factors.clip(max=2.0**30), SCALE)
-        state["ruled_out"] = (self.edge_ratios(state) <= self.edge_bound + SLACK) | ~self.tested
-        loaded = _mixture(state["factors"].T) >= self.upper - SLACK
-        outcomes = np.where(loaded, 1, REJECT * state["ruled_out"].all(axis=(1, 2)))
-        outcomes[(state["throws"] < self.min_throws) & ~forbidden] = OPEN
-        return self._out_of_throws(outcomes, state["throws"])
-
-    def standing(self, state: State) -> Standing:
-        progress = (self.edge_ratios(state) / self.edge_bound).clip(0, 1)
-        cleared = np.where(state["ruled_out"] | ~self.tested, 1.0, progress).min(axis=(1, 2))
-        return Standing(_mixture(state["factors"].T), cleared=cleared)
-
-    def edge_ratios(self, state: State) -> Floats:
-        """By die, side and face: the edge's log likelihood ratio to fair."""
-        hits = state["counts"][:, None, :]
-        misses = state["throws"][:, None, None] - hits
-        ratios: Floats = hits * self.on_hit + misses * self.on_miss
+    @cached_property
+    def alternatives(self) -> Floats:
+        is_hit = self._tested.nonzero()[1][:, None] == np.arange(len(self.faces))
+        hit, miss = self._on_hit[self._tested], self._on_miss[self._tested]
+        ratios: Floats = np.where(is_hit, hit[:, None], miss[:, None])
         return ratios
 
-    def _factors(self, state: State, runs: Runs, earlier: Ints, before: Ints) -> Ints:
-        """By prior and throw: the log Bayes factor."""
-        chance = self.pmf[runs.symbols]
-        with np.errstate(divide="ignore", invalid="ignore"):
-            steps = np.log((self._weights + earlier / chance) / (self._weights + before))
-        steps[:, chance == 0] = FORBIDDEN
-        return runs.accumulate(fixed(steps, SCALE), state["factors"].T)
+    def change(self, alternative: int, span: int, score: float) -> dict[str, Any]:
+        # The score is linear in the face's count, so it gives the count back.
+        side, place = np.argwhere(self._tested)[alternative]
+        hit, miss = self._on_hit[side, place], self._on_miss[side, place]
+        share = round((score - span * miss) / (hit - miss)) / span
+        face, expected = self.faces.names[place], float(self.healthy[place])
+        return {
+            "message": f"{face} came up in {share:.1%} of the last {span:,} throws, "
+            f"not {expected:.1%}",
+            "face": face,
+            "share": round(share, 6),
+            "expected": round(expected, 6),
+        }
 
-    def _ruled_out_at(
-        self, state: State, runs: Runs, tally: Ints, earlier: Ints, before: Ints
-    ) -> Ints:
-        """By die, side and face: the round's throw that rules the edge out, or NEVER.
+    def meaning(self, report: Report) -> Iterator[str]:
+        if report.decision == "accept":
+            yield (
+                "Its faces do not come up as often as they should. A fair die gets this verdict "
+                f"at most 1 time in {1 / self._alpha:,.0f}."
+            )
+        elif report.decision == "reject":
+            least, most = self._tolerance.min(), self._tolerance.max()
+            limit = f"{most * 100:g}% of its fair share" if least == most else "its tolerance"
+            yield (
+                f"No face is off by as much as {limit}. A die that far off gets this verdict "
+                f"at most 1 time in {1 / self._beta:,.0f}."
+            )
+        else:
+            yield "There is no proof that it is loaded, and not yet enough to call it fair."
 
-        A low edge falls only when its face comes up. A high edge falls steadily in between, so
-        it is enough to look back from each throw of its face, and from the end of the run.
-        """
-        faces, bound = runs.symbols, self.edge_bound + SLACK
-        found = np.where(state["ruled_out"] | ~self.tested, 0, NEVER)
-        flat, cells = found.reshape(-1), runs.owners * self.tested.size + faces
+    def progress(self, report: Report) -> str:
+        return f"; {report.cleared:.0%} of the way to fair"
 
-        low = (earlier + 1) * self.on_hit[LOW][faces] + (before - earlier) * self.on_miss[LOW][
-            faces
-        ]
-        fell = low <= bound
-        np.minimum.at(flat, cells[fell] + len(self.pmf), before[fell] + 1)
+    def bias(self, report: Report) -> str:
+        """The face that is furthest off, in standard deviations."""
+        shares, fair = np.array(list(report.counts.values())) / report.throws, self.healthy
+        face = int((abs(shares - fair) / np.sqrt(fair * (1 - fair) + 1e-12)).argmax())
+        return f"{self.faces.names[face]} came up in {shares[face]:.1%}, not {fair[face]:.1%}"
 
-        def falls_at(hits: Ints, face: Ints | slice) -> Floats:
-            misses = (bound - hits * self.on_hit[HIGH][face]) / self.on_miss[HIGH][face]
-            throw: Floats = hits + np.ceil(misses)
-            return throw
+    def ways_to_clear(self, report: Report) -> tuple[Floats, Floats]:
+        steps = self.alternatives
+        if len(self.faces) == 2:  # Too many heads and too few tails are one edge.
+            steps = steps[np.unique(steps.round(9), axis=0, return_index=True)[1]]
+        return steps, steps @ list(report.counts.values()) - self._edge_bound
 
-        high = falls_at(earlier, faces)
-        fell = high <= before
-        np.minimum.at(flat, cells[fell], high[fell].astype(np.int64))
-        high = falls_at(state["counts"] + tally, slice(None))
-        fell = high <= (state["throws"] + runs.lengths)[:, None]
-        found[:, HIGH] = np.minimum(found[:, HIGH], np.where(fell, high, NEVER).astype(np.int64))
-        return found
+    def plan_notes(self) -> Iterator[str]:
+        alarms, misses = 100 * self._alpha, 100 * self._beta
+        yield f"The rule allows at most {alarms:g}% false alarms and {misses:g}% misses."
+        faces = zip(self.faces.names, self.truths[1].pmf, self.healthy, strict=True)
+        face, loaded, fair = max(
+            faces, key=lambda each: round(abs(each[1] / (each[2] or 1) - 1), 9)
+        )
+        yield (
+            f"The loaded die is just at the tolerance: {face} comes up {rate(loaded)} of the time, "
+            f"not {rate(fair)}."
+        )
+
+    def _edge_ratios(self, state: State) -> Floats:
+        """By die, side and face: the edge's log likelihood ratio to fair."""
+        hits = state["counts"][:, None, :]
+        ratios: Floats = (
+            hits * self._on_hit + (state["throws"][:, None, None] - hits) * self._on_miss
+        )
+        return ratios
+
+    def _hardest_die(self, fair: Floats) -> Floats:
+        """Of the dice with one face off by exactly the tolerance, the one that looks most fair."""
+        distances = self._edges * self._on_hit + (1 - self._edges) * self._on_miss
+        hardest = self._tested & (distances <= distances[self._tested].min() * (1 + 1e-6) + 1e-15)
+        side, face = np.argwhere(hardest)[0]  # The first of equals, however they round.
+        pmf: Floats = fair * (1 - self._edges[side, face]) / (1 - fair[face])
+        pmf[face] = self._edges[side, face]
+        return pmf
 
 
-def _mixture(factors: Ints) -> Floats:
-    mixed: Floats = np.logaddexp.reduce(factors / SCALE, axis=0) - math.log(len(WEIGHTS))
-    return mixed
+Edges = tuple[Mask, Floats, Floats, float]
 
 
-def _tolerance(stop: Stop, faces: int) -> Floats:
+@Compiled
+def _step(
+    dice: tuple[Ints, Ints, Ints],
+    own: tuple[Floats, Mask, Ints],
+    rows: Ints,
+    symbols: Ints,
+    start: int,
+    trail: Floats,
+    pmf: Floats,
+    edges: Edges,
+    stop: tuple[float, int, int],
+) -> int:
+    endings, throws, counts = dice
+    factors, ruled_out, next_look = own
+    _, on_hit, on_miss, bound = edges
+    upper, min_throws, max_throws = stop
+    for place in range(start, len(symbols)):
+        row, face = rows[place], symbols[place]
+        if endings[row] != OPEN:
+            continue
+        log_odds = -np.inf
+        for prior in range(len(WEIGHTS)):
+            weight = WEIGHTS[prior] * len(pmf)
+            gain = (weight + counts[row, face] / pmf[face]) / (weight + throws[row])
+            factors[row, prior] += math.log(gain) if pmf[face] else FORBIDDEN
+            log_odds = max(log_odds, factors[row, prior])
+        if log_odds >= upper or len(trail):  # Below that, the largest part is answer enough.
+            log_odds += math.log(np.exp(factors[row] - log_odds).mean())
+        if len(trail):
+            trail[place] = log_odds
+        counts[row, face] += 1
+        throws[row] += 1
+
+        # A low edge falls only when its face comes up, and a high edge at a known pace.
+        hits = counts[row, face]
+        low = hits * on_hit[LOW, face] + (throws[row] - hits) * on_miss[LOW, face]
+        if throws[row] >= next_look[row] or (low <= bound and not ruled_out[row, LOW, face]):
+            next_look[row] = _rule_out(ruled_out[row], counts[row], throws[row], edges)
+
+        if not pmf[face] or (throws[row] >= min_throws and log_odds >= upper):
+            endings[row] = 1
+        elif throws[row] >= min_throws and not next_look[row]:
+            endings[row] = REJECT
+        elif throws[row] >= max_throws:
+            endings[row] = INCONCLUSIVE
+        if endings[row] != OPEN:
+            return place
+    return len(symbols)
+
+
+@Compiled
+def _rule_out(ruled_out: Mask, counts: Ints, throws: int, edges: Edges) -> int:
+    """Mark the edges that have fallen. Returns when to look next, or 0 if none is left."""
+    tested, on_hit, on_miss, bound = edges
+    left, soonest = False, 1e15
+    for side in (HIGH, LOW):
+        for face in range(len(counts)):
+            ratio = (
+                counts[face] * on_hit[side, face] + (throws - counts[face]) * on_miss[side, face]
+            )
+            ruled_out[side, face] |= ratio <= bound
+            if tested[side, face] and not ruled_out[side, face]:
+                left = True
+                if side == HIGH:
+                    soonest = min(soonest, (bound - ratio) / on_miss[side, face])
+    return throws + max(1, int(soonest)) if left else 0
+
+
+def _tolerance(stop: FitStop, faces: int) -> Floats:
     if stop.tolerance is None:
         raise InputError("stop.tolerance is missing. Give it, or add a second hypothesis.")
     tolerance = np.array(stop.tolerance, dtype=float)

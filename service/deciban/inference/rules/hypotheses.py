@@ -11,132 +11,219 @@ test", 1948). With more hypotheses, one is accepted when its own posterior reach
 ('reject', -9.411011)
 """
 
+import itertools
 import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from deciban.errors import InputError
-from deciban.inference.arrays import Floats, Ints, State, fixed
-from deciban.inference.definition import Stop
-from deciban.inference.rules.base import FORBIDDEN, OPEN, REJECT, SLACK, Rule, Standing
-from deciban.inference.runs import Runs
+from deciban.inference.arrays import Field, Floats, Ints, Mask, State, rounded
+from deciban.inference.compiling import Compiled
+from deciban.inference.definition import (
+    Hypothesis,
+    Label,
+    Section,
+    Stop,
+    error_rates,
+    logit,
+    pmfs_of,
+    priors,
+    probability,
+)
+from deciban.inference.labels import Labels
+from deciban.inference.reports import Report
+from deciban.inference.rules.actions import Actions, named
+from deciban.inference.rules.base import (
+    INCONCLUSIVE,
+    OPEN,
+    REJECT,
+    SLACK,
+    Picture,
+    Rule,
+    Truth,
+    log_ratios,
+)
+from deciban.inference.rules.evidence import Evidence
+from deciban.words import percent
 
-SCALE = 2.0**40
-HOPELESS = 2.0**21
-"""A hypothesis this far behind the leader is held there, to keep sums within 64 bits."""
+MAX_HYPOTHESES = 100
 
 
-def logit(probability: float) -> float:
-    return math.log(probability) - math.log1p(-probability)
+class HypothesesStop(Stop, frozen=True):
+    p1: float | None = None
+    p2: float | None = None
+    alpha: float | None = None
+    beta: float | None = None
 
 
-class KnownBias(Rule):
-    """Works on symbols: the faces, then the readings of evidence, then the readings again.
+class HypothesesDefinition(Section, frozen=True):
+    faces: list[Label]
+    hypotheses: dict[str, Hypothesis]
+    stop: HypothesesStop
+    aliases: dict[str, Label] = {}
+    evidence: dict[str, dict[str, Any]] = {}
+    actions: dict[str, dict[str, float]] = {}
+
+
+class Hypotheses(Rule):
+    """Its symbols are the faces, then the readings of evidence, then the readings again.
 
     The second copy of a reading means "more of this reading follows", and never decides.
     """
 
+    Definition = HypothesesDefinition
     lower: float
 
-    def __init__(self, priors: Floats, pmfs: Floats, readings: Floats, stop: Stop) -> None:
-        super().__init__(stop)
-        self.fields = []
-        self._faces = pmfs.shape[1]
-        likelihoods = np.hstack([pmfs, readings, readings])
-        with np.errstate(divide="ignore"):
-            logs = np.log(likelihoods)
-        best = np.where(likelihoods.any(axis=0), logs.max(axis=0), 0.0)
-        logs = np.where(likelihoods > 0, logs, best - FORBIDDEN)
+    def __init__(self, definition: HypothesesDefinition, faces: Labels) -> None:
+        super().__init__(definition, faces)
+        self.verdicts = names = tuple(definition.hypotheses)
+        if not 2 <= len(names) <= MAX_HYPOTHESES:
+            raise InputError(f"hypotheses: this kind has from 2 to the limit of {MAX_HYPOTHESES}.")
+        chances, pmfs = priors(definition.hypotheses), pmfs_of(definition.hypotheses, len(faces))
+        self._evidence = Evidence(definition.evidence, names)
+        self._actions = Actions(definition.actions, names)
+        likelihoods = np.hstack([pmfs, *[self._evidence.likelihoods] * 2])
+        _check_distinct(names, likelihoods)
 
-        self.log_ratios: Floats = logs - logs[0]
-        """By hypothesis and symbol, against the first hypothesis."""
-        self.prior_odds: Floats = np.log(priors) - math.log(priors[0])
-        self.lower, self.upper = _bounds(priors, stop)
-        self.alternatives = self.log_ratios[1:, : self._faces]
-        self.likeliest = pmfs.max(axis=0)
+        self.symbols = likelihoods.shape[1]
+        self.possible, self.decisive = pmfs.max(axis=0) > 0, likelihoods.min(axis=0) == 0
+        self.own_fields = [Field("scores", "<f8", (len(names) - 1,))]
+        self._steps = np.ascontiguousarray(log_ratios(likelihoods)[1:].T)
+        self._prior_odds = np.log(chances[1:] / chances[0])
+        self.start = math.log(chances[1:].sum() / chances[0])
+        self.lower, self.upper = _bounds(chances, definition.stop)
 
-        widest = np.ptp(self.log_ratios, axis=0).max()
-        self.longest_run = int(HOPELESS / 2 / max(widest, 1))
-        self._steps = fixed(self.log_ratios, SCALE)
-        self._start = fixed(self.prior_odds, SCALE)
-        self._is_throw = (np.arange(logs.shape[1]) < self._faces).astype(np.int64)
-        self._complete = self._faces + readings.shape[1]
-        self._decisive = likelihoods.min(axis=0) == 0
-        self._unconditional = not (stop.min_throws or stop.max_throws or readings.size)
+        self.truths = list(map(Truth, names, pmfs, chances / chances[1:].sum()))
+        self.pair, self.effort = (pmfs, 1.0) if len(names) == 2 else (None, 1.0 + len(names))
+        self.picture = Picture("chance", ("p1", "p2"), dict(zip(names[1:], pmfs[1:], strict=True)))
 
-    def advance(self, state: State, runs: Runs) -> tuple[Ints, Ints]:
-        steps = self._steps[1:].take(runs.symbols, axis=1)
-        outcomes = self._crossings(runs.accumulate(steps, self._odds(state["counts"])))
-        if not self._unconditional:
-            throws = runs.accumulate(self._is_throw[runs.symbols], state["throws"])
-            early = (throws < self.min_throws) & ~self._decisive[runs.symbols]
-            outcomes[early | (runs.symbols >= self._complete)] = OPEN
-            outcomes = self._out_of_throws(outcomes, throws)
-        taken = np.minimum(runs.first(outcomes != OPEN) + 1, runs.lengths)
-        return taken, outcomes[runs.starts + taken - 1]
+    def step(self, state: State, rows: Ints, symbols: Ints, start: int, trail: Floats) -> int:
+        dice = state["ending"], state["throws"], state["counts"], state["scores"]
+        tables = self._steps, self._prior_odds, self.decisive
+        sizes = len(self.faces), self.symbols - len(self._evidence.readings)
+        stop = self.lower, self.upper, self.min_throws, self.max_throws
+        return _step(dice, rows, symbols, start, trail, tables, sizes, stop)
 
-    def log_odds_along(self, state: State, runs: Runs) -> Floats:
-        steps = self._steps[1:].take(runs.symbols, axis=1)
-        odds = runs.accumulate(steps, self._odds(state["counts"])) / SCALE
-        log_odds: Floats = odds[0] if len(odds) == 1 else np.logaddexp.reduce(odds, axis=0)
+    def refresh(self, state: State) -> None:
+        state["scores"] = state["counts"] @ self._steps
+
+    def judge(self, die: State) -> int:
+        odds = np.concatenate([[0], die["scores"][0] + self._prior_odds])
+        return _ending(odds, self.lower, self.upper)[0]
+
+    def log_odds(self, state: State) -> Floats:
+        log_odds: Floats = np.logaddexp.reduce(state["scores"] + self._prior_odds, axis=1)
         return log_odds
 
-    def judge(self, state: State) -> Ints:
-        outcomes = self._crossings(self._odds(state["counts"]))
-        decisive = state["counts"][:, self._decisive].any(axis=1)
-        outcomes[(state["throws"] < self.min_throws) & ~decisive] = OPEN
-        return self._out_of_throws(outcomes, state["throws"])
+    def report_fields(self, state: State) -> dict[str, list[Any]]:
+        odds = np.zeros((len(state), len(self.verdicts)))
+        odds[:, 1:] = state["scores"] + self._prior_odds
+        weights = np.exp(odds - odds.max(axis=1, keepdims=True))
+        posteriors = weights / weights.sum(axis=1, keepdims=True)
+        fields = {"posterior": rounded(posteriors[:, 1:].sum(axis=1))}
+        if len(self.verdicts) > 2 or self._evidence.readings or self._actions.names:
+            fields["posteriors"] = named(self.verdicts, posteriors)
+            fields["map"] = [self.verdicts[best] for best in posteriors.argmax(axis=1)]
+        return fields | self._actions.report_fields(posteriors)
 
-    def standing(self, state: State) -> Standing:
-        odds = self._odds(state["counts"]) / SCALE
-        rough = self._rough_odds(state["counts"])[1:]
-        log_odds = np.logaddexp.reduce(np.where(abs(rough - odds) > 1, rough, odds), axis=0)
-        return Standing(log_odds, posteriors=np.exp(_log_posteriors(odds)).T)
+    def reading_symbols(self, reading: Mapping[str, object]) -> list[int]:
+        *parts, last = (len(self.faces) + part for part in self._evidence.find(reading))
+        return [*(part + len(self._evidence.readings) for part in parts), last]
 
-    def _rough_odds(self, counts: Ints) -> Floats:
-        odds: Floats = self.log_ratios @ counts.T + self.prior_odds[:, None]
-        return odds
+    def reading(self, symbols: Sequence[int]) -> dict[str, str]:
+        readings = self._evidence.readings
+        parts = (readings[(symbol - len(self.faces)) % len(readings)] for symbol in symbols)
+        return {kind: value for part in parts for kind, value in part.items()}
 
-    def _odds(self, counts: Ints) -> Ints:
-        """By hypothesis after the first, and die: the log-odds against the first, exactly."""
-        exact = self._steps @ counts.T + self._start[:, None]
-        if int(counts.max(initial=0)) * counts.shape[1] > self.longest_run:
-            # The sums may have wrapped around, which leaves their small differences right.
-            rough = self._rough_odds(counts)
-            exact -= np.take_along_axis(exact, rough.argmax(axis=0)[None], axis=0)
-            exact[rough < rough.max(axis=0) - HOPELESS] = -int(HOPELESS * SCALE)
-            exact -= exact[0].copy()
-        odds: Ints = exact[1:]
-        return odds
+    def meaning(self, report: Report) -> Iterator[str]:
+        if len(self.verdicts) == 2:
+            yield f"The chance that it is {self.verdicts[1]} is {percent(report.posterior or 0)}."
+        if report.decision == "reject":
+            yield "The model looks only for the bias that it describes, not for any other."
 
-    def _crossings(self, odds: Ints) -> Ints:
-        """By column of `odds`: the outcome that the bounds give."""
-        if len(odds) == 1:
-            accepted = odds[0] >= round((self.upper - SLACK) * SCALE)
-            rejected = odds[0] <= round((self.lower + SLACK) * SCALE)
-            outcomes: Ints = np.subtract(accepted, rejected, dtype=np.int8)
-            return outcomes
-        real = odds / SCALE
-        reached = _log_posteriors(real)[1:] >= -np.logaddexp(0, SLACK - self.upper)
-        rejected = np.logaddexp.reduce(real, axis=0) <= self.lower + SLACK
-        named: Ints = np.where(reached.any(axis=0), reached.argmax(axis=0) + 1, REJECT * rejected)
-        return named
+    def progress(self, report: Report) -> str:
+        return f", a chance of {percent(report.posterior or 0)}"
+
+    def ways_to_clear(self, report: Report) -> tuple[Floats, Floats]:
+        odds = self.alternatives @ list(report.counts.values()) + self._prior_odds
+        # Evidence other than throws shows in the log-odds alone.
+        return self.alternatives, odds - np.logaddexp.reduce(odds) + report.log_odds - self.lower
+
+    def plan_notes(self) -> Iterator[str]:
+        if self._evidence.readings:
+            yield "The plan counts throws alone, with no readings of evidence."
 
 
-def _log_posteriors(odds: Floats) -> Floats:
-    scores = np.vstack([np.zeros(odds.shape[1]), odds])
-    scores -= scores.max(axis=0)
-    scores -= np.logaddexp.reduce(scores, axis=0)
-    return scores
+@Compiled
+def _step(
+    dice: tuple[Ints, Ints, Ints, Floats],
+    rows: Ints,
+    symbols: Ints,
+    start: int,
+    trail: Floats,
+    tables: tuple[Floats, Floats, Mask],
+    sizes: tuple[int, int],
+    stop: tuple[float, float, int, int],
+) -> int:
+    endings, throws, counts, scores = dice
+    steps, prior_odds, decisive = tables
+    faces, complete = sizes
+    lower, upper, min_throws, max_throws = stop
+    odds = np.zeros(1 + len(prior_odds))
+    for place in range(start, len(symbols)):
+        row, symbol = rows[place], symbols[place]
+        if endings[row] != OPEN:
+            continue
+        counts[row, symbol] += 1
+        throws[row] += symbol < faces
+        for other in range(len(prior_odds)):
+            scores[row, other] += steps[symbol, other]
+            odds[1 + other] = prior_odds[other] + scores[row, other]
+        ending, log_odds = OPEN, odds[1]
+        if len(odds) > 2 or not lower + SLACK < log_odds < upper - SLACK:
+            ending, log_odds = _ending(odds, lower, upper)
+        if len(trail):
+            trail[place] = log_odds
+        if symbol >= complete or (throws[row] < min_throws and not decisive[symbol]):
+            continue
+        if ending != OPEN or throws[row] >= max_throws:
+            endings[row] = ending or INCONCLUSIVE
+            return place
+    return len(symbols)
 
 
-def _bounds(priors: Floats, stop: Stop) -> tuple[float, float]:
+@Compiled
+def _ending(odds: Floats, lower: float, upper: float) -> tuple[int, float]:
+    """From each hypothesis's log-odds against the first: the ending, and the others' together."""
+    together = odds[1]
+    for other in range(2, len(odds)):
+        together = np.logaddexp(together, odds[other])
+    if together >= upper - SLACK:  # No hypothesis is likelier than all of them together.
+        total = np.logaddexp(0.0, together)
+        for each in range(1, len(odds)):
+            if len(odds) == 2 or odds[each] - total >= -np.logaddexp(0.0, SLACK - upper):
+                return each, together
+    return (REJECT if together <= lower + SLACK else OPEN), together
+
+
+def _check_distinct(names: Sequence[str], likelihoods: Floats) -> None:
+    for (one, these), (other, those) in itertools.combinations(
+        zip(names, likelihoods, strict=True), 2
+    ):
+        if np.allclose(these, those, rtol=1e-9, atol=0):
+            raise InputError(
+                f"hypotheses.{one} and hypotheses.{other} are equal; "
+                "no throw could tell them apart."
+            )
+
+
+def _bounds(priors: Floats, stop: HypothesesStop) -> tuple[float, float]:
     """The lower and upper bounds on the log-odds."""
-    if stop.tolerance is not None:
-        raise InputError("stop.tolerance is for a model with one hypothesis; this has more.")
     start = math.log(priors[1:].sum()) - math.log(priors[0])
     if stop.alpha is None and stop.beta is None:
-        p1, p2 = stop.probability("p1"), stop.probability("p2")
+        p1, p2 = probability("p1", stop.p1), probability("p2", stop.p2)
         lower, upper = logit(p1), logit(p2)
         strongest = start if len(priors) == 2 else logit(min(priors[1:].max(), 1 - 1e-16))
         if p1 >= p2 or start <= lower + SLACK or strongest >= upper - SLACK:
@@ -149,5 +236,5 @@ def _bounds(priors: Floats, stop: Stop) -> tuple[float, float]:
         raise InputError("stop takes p1 and p2, or alpha and beta, not both pairs.")
     if len(priors) > 2:
         raise InputError("stop.alpha and stop.beta need two hypotheses. With more, give p1 and p2.")
-    alpha, beta = stop.error_rates()
+    alpha, beta = error_rates(stop.alpha, stop.beta)
     return start + math.log(beta) - math.log1p(-alpha), start + math.log1p(-beta) - math.log(alpha)

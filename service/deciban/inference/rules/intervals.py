@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from deciban.inference.arrays import Floats, Ints
-from deciban.inference.rules.fit import WEIGHTS, lgamma
+from deciban.inference.rules.dirichlet import WEIGHTS, lgamma
 
 MISS = 0.05
 

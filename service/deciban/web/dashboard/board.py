@@ -8,11 +8,11 @@ from collections.abc import Awaitable, Callable
 import structlog
 
 from deciban.bus.running import together
-from deciban.protocol.reports import Report
+from deciban.inference.reports import Report
 from deciban.tracking.outcome import Outcome
 from deciban.web.dashboard.broadcast import Broadcast
 from deciban.web.dashboard.news import News
-from deciban.web.dashboard.sections import Section, outline, row
+from deciban.web.dashboard.sections import Section, charts, headline, row
 from deciban.web.dashboard.trace import SHOWN, Trace
 from deciban.worker.service import Worker
 
@@ -29,8 +29,9 @@ REST_PER_DIE = 5e-6
 class Board:
     def __init__(self, worker: Worker) -> None:
         self.broadcast = Broadcast()
-        self._worker, self._engine = worker, worker.engine
-        self._trace, self._news = Trace(worker.engine), News()
+        self._worker, self._queries = worker, worker.engine.queries
+        self._trace, self._news = Trace(worker.engine.queries), News()
+        self._default = self._queries.catalogue.named(None)
         self._rates: deque[float] = deque(maxlen=60)
         self._commits = self._dice = self._beats = 0
         self._redraw = asyncio.Event()
@@ -54,10 +55,10 @@ class Board:
 
     async def die(self, name: str) -> Section:
         """The charts of one die, with no report if there is no such die."""
-        for report in await self._engine.reports([name], detailed=True):
-            model = await self._engine.model(report.model_digest)
+        for report in await self._queries.reports([name], detailed=True):
+            model = await self._queries.model(report.model_digest)
             walk = await self._trace.walk_of(report)
-            return {"report": report, "model": outline(model), "walks": [walk]}
+            return charts(report, model, [walk])
         return {"report": None}
 
     def _count(self, _: Outcome) -> None:
@@ -87,21 +88,21 @@ class Board:
         await asyncio.sleep(1)
 
     async def _follow(self) -> None:
-        await self._news.recall(self._engine)
-        leaders, _ = await self._engine.suspects(1, only_open=True)
+        await self._news.recall(self._queries)
+        leaders, _ = await self._queries.suspects(1, only_open=True)
         decisions = list(self._news.decisions)[-SHOWN:]
-        still_there = await self._engine.reports([report.die for report in decisions])
+        still_there = await self._queries.reports([report.die for report in decisions])
         names = {report.die for report in still_there}
         await self._trace.record(report for report in decisions if report.die in names)
-        await self._trace.record(await self._engine.reports(leaders))
+        await self._trace.record(await self._queries.reports(leaders))
         while True:
             await self._trace.sample()
 
     async def _show(self) -> None:
         await self.broadcast.watched.wait()
         report, walks = self._trace.current, self._trace.shown()
-        model = await self._engine.model(report.model_digest) if report else self._engine.models[0]
-        self.broadcast.publish("trace", {"report": report, "model": outline(model), "walks": walks})
+        model = await self._queries.model(report.model_digest) if report else self._default
+        self.broadcast.publish("trace", charts(report, model, walks))
         self.broadcast.publish(
             "news",
             {
@@ -113,32 +114,35 @@ class Board:
 
     async def _rank(self) -> None:
         await self.broadcast.watched.wait()
-        totals, self._dice, undecided = await self._engine.census()
+        totals, self._dice, undecided = await self._queries.census()
         moment = self._commits, totals.throws, self._dice, undecided
         if moment != self._ranked:
-            verdicts = await self._engine.verdicts()
-            leaders, _ = await self._engine.suspects(1, only_open=True)
+            verdicts = await self._queries.verdicts()
+            leaders, _ = await self._queries.suspects(1, only_open=True)
             listing = await self._listing("", 0, only_open=False)
             listing["next"] = next(
-                iter(await self._rows(await self._engine.reports(leaders))), None
+                iter(await self._rows(await self._queries.reports(leaders))), None
             )
-            self.broadcast.publish("dice", listing | self._tally(verdicts))
+            listing |= self._tally(verdicts)
+            listing["found"] = next((r for r in listing["rows"] if r["decision"] == "accept"), None)
+            listing["headline"] = headline(listing["tally"], listing["words"], listing["found"])
+            self.broadcast.publish("dice", listing)
             self._ranked = moment
             await asyncio.sleep(self._rest())
         await self._pause()
 
     async def _listing(self, text: str, page: int, *, only_open: bool) -> Section:
         start = page * PAGE
-        names, matching = await self._engine.suspects(start + PAGE, text, only_open=only_open)
-        rows = await self._rows(await self._engine.reports(names[start:]))
+        names, matching = await self._queries.suspects(start + PAGE, text, only_open=only_open)
+        rows = await self._rows(await self._queries.reports(names[start:]))
         return {"rows": rows, "start": start, "size": PAGE, "matching": matching}
 
     async def _rows(self, reports: list[Report]) -> list[Section]:
-        return [row(each, await self._engine.model(each.model_digest)) for each in reports]
+        return [row(each, await self._queries.model(each.model_digest)) for each in reports]
 
     def _tally(self, verdicts: dict[tuple[str, str], int]) -> Section:
         """The dice by decision, and a word for each. Models have their own; presets say fair."""
-        cleared = {model.name: model.verdicts[0] for model in self._engine.models}
+        cleared = {model.name: model.rule.verdicts[0] for model in self._queries.catalogue.served}
         cleared |= {each.model: each.verdict for each in self._news.decisions if each.code < 0}
         found: dict[str, Counter[str]] = {"accept": Counter(), "reject": Counter()}
         undecided = 0
@@ -148,7 +152,7 @@ class Board:
             else:
                 fair = verdict == cleared.get(model, "fair")
                 found["reject" if fair else "accept"][verdict] += count
-        first, second, *_ = self._engine.models[0].verdicts
+        first, second, *_ = self._default.rule.verdicts
         return {
             "tally": {name: each.total() for name, each in found.items()} | {"open": undecided},
             "words": {

@@ -2,11 +2,10 @@
 
 from collections import deque
 
-import msgspec
-
-from deciban.protocol.reports import Alert, Event, Report
+from deciban.inference.reports import Alert, Event, Report
+from deciban.protocol.events import event_in
 from deciban.tracking.outcome import Outcome
-from deciban.worker.engine import Engine
+from deciban.worker.engine import Queries
 
 KEPT = 30
 LOOK_BACK = 5_000
@@ -24,13 +23,13 @@ class News:
         for event in outcome.events:
             self._add(event)
 
-    async def recall(self, engine: Engine) -> None:
+    async def recall(self, queries: Queries) -> None:
         """Put what the engine has stored before whatever has been observed meanwhile."""
-        last = (await engine.history(0, limit=1)).last
+        last = (await queries.history(0, limit=1)).last
         stored: list[Event] = []
         after = max(0, last - LOOK_BACK)
-        while after < last and (page := (await engine.history(after)).events):
-            stored += map(_decoded, page)
+        while after < last and (page := (await queries.history(after)).events):
+            stored += map(event_in, page)
             after = stored[-1].number or last
         known = {event.id for event in stored}
         observed: list[Event] = [*self.decisions, *self.alerts]
@@ -44,8 +43,3 @@ class News:
             self.decisions.append(event)
         elif isinstance(event, Alert):
             self.alerts.append(event)
-
-
-def _decoded(payload: bytes) -> Event:
-    fields = msgspec.json.decode(payload)
-    return msgspec.convert(fields, Alert) if "kind" in fields else msgspec.convert(fields, Report)

@@ -1,43 +1,63 @@
-"""Reports and models, cut down to what the page draws."""
+"""What the page shows, already in words: its scripts lay them out, and judge nothing."""
 
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from deciban.inference.models.model import Model
-from deciban.inference.rules.fit import UnknownBias
-from deciban.protocol.reports import Report
+from deciban.inference.reports import Report
+from deciban.present.charts import faces_chart, odds_chart, odds_label
+from deciban.present.walks import Walk
+from deciban.words import counted
 
 Section = dict[str, Any]
 
 
 def row(report: Report, model: Model) -> Section:
     """A report without its counts, which can run to a thousand faces."""
-    fields = "die round model decision verdict throws log_odds lower upper time id"
-    shown = {name: getattr(report, name) for name in fields.split()}
-    if report.decision == "accept" and isinstance(model.rule, UnknownBias):
-        shown["bias"] = _bias(report, model)
-    return shown
-
-
-def _bias(report: Report, model: Model) -> str:
-    """The face that is furthest off, in standard deviations."""
-    shares, fair = np.array(list(report.counts.values())) / report.throws, model.pmfs[0]
-    face = int((abs(shares - fair) / np.sqrt(fair * (1 - fair) + 1e-12)).argmax())
-    return f"{model.faces.names[face]} came up in {shares[face]:.1%}, not {fair[face]:.1%}"
-
-
-def outline(model: Model) -> Section:
-    """What the charts draw of a model."""
-    rule = model.rule
-    return {
-        "name": model.name,
-        "faces": model.faces.names,
-        "hypotheses": model.hypotheses,
-        "verdicts": model.verdicts,
-        "pmfs": model.pmfs.round(6).tolist(),
-        "edges": rule.edges.clip(0, 1).round(6).tolist() if isinstance(rule, UnknownBias) else None,
-        "start": model.prior_log_odds,
-        "lower": rule.lower,
-        "upper": rule.upper,
+    fields = "die round model decision verdict throws time id"
+    standing = odds_label(model, report.log_odds)
+    grounds = f"{standing} after {counted(report.throws, 'throw')}"
+    bias = model.rule.bias(report) if report.code > 0 else None
+    lower = -report.upper if report.lower is None else report.lower
+    return {name: getattr(report, name) for name in fields.split()} | {
+        "odds": standing,
+        "sureness": f"{model.rule.picture.axis} {standing}",
+        "grounds": f"{grounds}; {bias}" if bias else grounds,
+        "gauge": min(max((report.log_odds - lower) / (report.upper - lower), 0), 1),
     }
+
+
+def charts(report: Report | None, model: Model, walks: Sequence[Walk]) -> Section:
+    return {
+        "report": report and row(report, model),
+        "note": " · ".join(_details(report)) if report else f"What the model {model.name} expects",
+        "odds": odds_chart(model, walks),
+        "faces": faces_chart(model, report),
+        "walks": walks,
+    }
+
+
+def headline(tally: Mapping[str, int], words: Mapping[str, str], found: Section | None) -> str:
+    flagged, cleared, undecided = tally["accept"], tally["reject"], tally["open"]
+    if flagged == 1 and found:
+        return f"{found['die']} is {found['verdict']}"
+    if flagged:
+        return f"{counted(flagged, 'die is', 'dice are')} {words['accept']}"
+    if undecided:
+        dice = cleared + undecided
+        return f"Nothing found so far among {dice:,} dice" if dice > 1 else "No verdict yet"
+    if cleared:
+        return f"{'The die is' if cleared == 1 else f'All {cleared:,} dice are'} {words['reject']}"
+    return "Waiting for the first throw"
+
+
+def _details(report: Report) -> Iterator[str]:
+    yield counted(report.throws, "throw") + f" in round {report.round}" * (report.round > 1)
+    if report.late:
+        yield f"{report.late:,} late"
+    if report.cleared and not report.code:
+        yield f"{math.floor(100 * report.cleared)}% cleared"
+    if report.action:
+        yield f"best action: {report.action}"
+    yield from (f"{alert.kind} at throw {alert.throw:,}" for alert in report.alerts or ())

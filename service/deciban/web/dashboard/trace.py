@@ -9,10 +9,10 @@ from collections import deque
 from collections.abc import Iterable
 from itertools import islice
 
+from deciban.inference.reports import Report
 from deciban.present.walks import Walk
-from deciban.protocol.reports import Report
 from deciban.tracking.outcome import Outcome
-from deciban.worker.engine import Engine
+from deciban.worker.engine import Queries
 from deciban.worker.throttle import Throttle
 
 KEPT, SHOWN, FOLLOWED = 500, 24, 8
@@ -20,10 +20,10 @@ KEPT, SHOWN, FOLLOWED = 500, 24, 8
 
 
 class Trace:
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, queries: Queries) -> None:
         self.current: Report | None = None
         """The die that moved last."""
-        self._engine = engine
+        self._queries = queries
         self._walks: dict[tuple[str, int], Walk] = {}
         self._followed: list[str] = []
         self._due: dict[str, None] = {}
@@ -63,7 +63,7 @@ class Trace:
         due, self._due = list(self._due), {}
         decided = list(self._decided)
         self._decided.clear()
-        await self.record([*decided, *await self._engine.reports(due)])
+        await self.record([*decided, *await self._queries.reports(due)])
 
     async def record(self, reports: Iterable[Report]) -> None:
         for report in reports:
@@ -79,7 +79,7 @@ class Trace:
         """What is known of a round's path, up to a report of it."""
         walk = self._walks.get((report.die, report.round))
         if walk is None or walk.model_digest != report.model_digest:
-            model = await self._engine.model(report.model_digest)
+            model = await self._queries.model(report.model_digest)
             walk = Walk.begin(report.die, report.round, model)
         walk.reach(report)
         return walk

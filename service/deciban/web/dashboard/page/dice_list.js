@@ -2,7 +2,7 @@
 
 import { Question } from "./connection.js";
 import { byId, dieButton, element, fill, say, verdictPill } from "./dom.js";
-import { count, counted, odds, sureness } from "./words.js";
+import { count, counted } from "./words.js";
 
 export class DiceList {
   #page = 0;
@@ -43,7 +43,7 @@ export class DiceList {
     const { next } = dice;
     const none = this.#narrowed ? "No die matches." : "No dice yet.";
     const range = `${count(start + 1)} to ${count(start + rows.length)}`;
-    fill("next", next ? ["Throw next: ", dieButton(next.die), ` (${sureness(next)})`] : []);
+    fill("next", next ? ["Throw next: ", dieButton(next.die), ` (${next.sureness})`] : []);
     fill("dice", rows.map((report) => row(report, chosen)));
     say("range", rows.length ? `${range} of ${counted(matching, "die", "dice")}` : none);
     this.#isLast = start + size >= matching;
@@ -58,8 +58,8 @@ function row(report, chosen) {
     report.decision,
     element("td", "", dieButton(report.die)),
     element("td", "", verdictPill(report)),
-    element("td", "number", odds(report)),
-    element("td", "roomy", gauge(report)),
+    element("td", "number", report.odds),
+    element("td", "roomy", gauge(report.gauge)),
     element("td", "number roomy", count(report.throws)),
     element("td", "quiet roomy", report.model),
   );
@@ -67,9 +67,8 @@ function row(report, chosen) {
   return line;
 }
 
-function gauge({ log_odds: logOdds, lower, upper }) {
-  const from = lower ?? -upper;
+function gauge(share) {
   const needle = element("i");
-  needle.style.left = `${100 * Math.min(Math.max((logOdds - from) / (upper - from), 0), 1)}%`;
+  needle.style.left = `${100 * share}%`;
   return element("span", "gauge", needle);
 }

@@ -1,14 +1,14 @@
 // The latest decisions and alerts.
 
 import { dieButton, element, fill, verdictPill } from "./dom.js";
-import { count, grounds, when } from "./words.js";
+import { count, when } from "./words.js";
 
 export function showNews({ decisions, alerts }) {
   fill("decisions", decisions.length ? decisions.map(decision) : [nothing("None yet.")]);
   fill("alerts", alerts.length ? alerts.map(alert) : [nothing("None.")]);
 }
 
-const decision = (row) => entry(row, verdictPill(row), grounds(row));
+const decision = (row) => entry(row, verdictPill(row), row.grounds);
 
 const alert = (raised) =>
   entry(

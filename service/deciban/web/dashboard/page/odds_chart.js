@@ -1,14 +1,14 @@
 // The odds of "loaded" as the throws go by, die after die, between the bounds that end a round.
 
-import { axis, clipped, fittedPlot, Pen } from "./chart.js";
+import { axis, fittedPlot, Pen } from "./chart.js";
 import { byId, fill, keyEntry, say } from "./dom.js";
-import { chance, count, factor, hasPrior, MARKS, odds, sureness, throws } from "./words.js";
+import { count, MARKS } from "./words.js";
 
 const PIXELS_PER_DIE = 48;
 const SHORTEST_AXIS = 30;
 
 export class OddsChart {
-  #model = null;
+  #chart = null;
   #current = null;
   #stretches = [];
   #span = [0, SHORTEST_AXIS];
@@ -20,75 +20,46 @@ export class OddsChart {
     series: [{}, { paths: () => null, points: { show: false } }],
     axes: [
       axis({ size: 26, space: 70, grid: { show: false }, values: (_, at) => at.map(throwLabel) }),
-      axis({ size: 68, splits: () => this.#ticks(), values: (_, at) => at.map(this.#label) }),
+      axis({ size: 84, splits: () => this.#ticks(0), values: () => this.#ticks(1) }),
     ],
-    hooks: { draw: [(plot) => this.#model && this.#draw(new Pen(plot))] },
+    hooks: { draw: [(plot) => this.#chart && this.#draw(new Pen(plot))] },
   });
 
-  show({ report, model, walks }, chosen) {
+  show({ report, odds, walks }, chosen) {
     const room = Math.max(1, Math.floor(byId("odds").clientWidth / PIXELS_PER_DIE));
-    this.#model = model;
+    this.#chart = odds;
     this.#stretches = endToEnd(walks.slice(-room));
     this.#current = this.#stretches.findLast(({ walk }) => walk.die === report?.die);
     this.#span = [0, Math.max(SHORTEST_AXIS, (this.#stretches.at(-1)?.end ?? 0) * 1.02)];
-    const lowest = model.lower ?? Math.min(-3, ...walks.flatMap((walk) => walk.log_odds));
-    const margin = (model.upper - lowest) * 0.19;
-    this.#range = [lowest - margin, model.upper + margin];
+    this.#range = [odds.low, odds.high];
     this.#plot.setData([this.#span, this.#range]);
     this.#describe(report, chosen);
   }
 
   #describe(report, chosen) {
-    const [fair, ...others] = this.#model.verdicts;
-    const loaded = others.length > 1 ? `not ${fair}` : others[0];
-    const kind = hasPrior(this.#model) ? "Chance" : "Evidence";
-    const standing = report ? `${report.die}: ${sureness(report)}, ${throws(report.throws)}` : "";
-    say("odds-title", `${kind} that the die is ${loaded}`);
+    const { title, key } = this.#chart;
+    say("odds-title", title);
     say("odds-note", `${chosen ? "Throw by throw" : "Die after die"}, on a log-odds scale`);
-    say("odds-now", report ? odds(report) : "");
+    say("odds-now", report?.odds ?? "");
     byId("odds-now").className = `toned ${report?.decision ?? ""}`;
-    byId("odds").ariaLabel = standing || "No throws yet";
+    byId("odds").ariaLabel = report ? `${report.die}: ${report.grounds}` : "No throws yet";
     fill("odds-key", [
-      keyEntry(MARKS.accept, loaded, "accept"),
-      keyEntry(MARKS.reject, fair, "reject"),
-      keyEntry(MARKS.open, "undecided", "open"),
+      ...Object.entries(key).map(([tone, words]) => keyEntry(MARKS[tone], words, tone)),
       keyEntry("┄", "several throws at once"),
     ]);
   }
 
-  #label = (logOdds) => (this.#model && hasPrior(this.#model) ? chance : factor)(logOdds);
-
-  /** At 50%, 10%, 1%... and their mirrors; or with no prior, at powers of ten. */
-  #ticks() {
-    if (!this.#model) return [];
-    const [low, high] = this.#range;
-    const stride = Math.ceil((high - low) / Math.LN10 / 9);
-    const ticks = [];
-    for (let power = Math.floor(low / Math.LN10); power <= high / Math.LN10 + 1; power++) {
-      const size = Math.log(10 ** Math.abs(power) - (hasPrior(this.#model) && power ? 1 : 0));
-      if (power % stride === 0) ticks.push(Math.sign(power) * size);
-    }
-    return ticks.filter((tick) => low <= tick && tick <= high);
-  }
+  #ticks = (part) => this.#chart?.ticks.map((tick) => tick[part]) ?? [];
 
   #draw(pen) {
-    const { lower, upper, verdicts } = this.#model;
-    const [low, high] = this.#range;
-    const loaded = verdicts.length > 2 ? "decided" : verdicts[1];
-    const named = (name) => (hasPrior(this.#model) ? `${name} = ` : "");
-    this.#drawBound(pen, upper, high, "accept", `${clipped(loaded, 20)} at ${named("p2")}`);
-    if (lower !== null) {
-      this.#drawBound(pen, lower, low, "reject", `${clipped(verdicts[0], 20)} at ${named("p1")}`);
+    const [left, right] = this.#span;
+    for (const [value, edge, tone, label] of this.#chart.bounds) {
+      const style = { align: "left", dx: 8, dy: Math.sign(edge - value) * 9, weight: 600 };
+      pen.box([left, value], [right, edge], tone, 0.09);
+      pen.line([[left, value], [right, value]], tone, { dash: [6, 4], width: 1.2 });
+      pen.text([left, edge], label, tone, style);
     }
     for (const stretch of this.#stretches) this.#drawWalk(pen, stretch);
-  }
-
-  #drawBound(pen, bound, edge, tone, words) {
-    const [left, right] = this.#span;
-    const style = { align: "left", dx: 8, dy: Math.sign(edge - bound) * 9, weight: 600 };
-    pen.box([left, bound], [right, edge], tone, 0.09);
-    pen.line([[left, bound], [right, bound]], tone, { dash: [6, 4], width: 1.2 });
-    pen.text([left, edge], words + this.#label(bound), tone, style);
   }
 
   #drawWalk(pen, stretch) {

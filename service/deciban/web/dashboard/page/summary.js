@@ -1,18 +1,17 @@
 // The first thing on the page: is any die loaded, and how sure is that?
 
 import { byId, dieButton, element, figure, fill, say } from "./dom.js";
-import { count, counted, grounds, MARKS } from "./words.js";
+import { count, MARKS } from "./words.js";
 
-export function showSummary({ rows, next, tally, words, matching }, prefix) {
-  const found = rows.find((row) => row.decision === "accept");
+export function showSummary({ headline, found, next, tally, words, matching }, prefix) {
   byId("summary").className = `card ${tally.accept ? "accept" : tally.open || !matching ? "open" : "reject"}`;
-  say("headline", headline(tally, found, words));
+  say("headline", headline);
   document.title = tally.accept ? `${MARKS.accept} ${count(tally.accept)} · deciban` : "deciban";
 
   const lead = found ?? next;
   if (lead) {
     const intro = found && tally.accept === 1 ? "" : "Most suspect: ";
-    fill("subline", [intro, dieButton(lead.die), ` stands at ${grounds(lead)}.`]);
+    fill("subline", [intro, dieButton(lead.die), ` stands at ${lead.grounds}.`]);
   } else if (matching) {
     say("subline", "Every round is over.");
   } else {
@@ -23,15 +22,6 @@ export function showSummary({ rows, next, tally, words, matching }, prefix) {
   const named = (kind) => `${MARKS[kind]} ${words[kind]}`;
   fill("tally", kinds.map((kind) => figure(named(kind), count(tally[kind]), kind)));
   fill("shares", kinds.filter((kind) => tally[kind]).map((kind) => share(kind, tally[kind])));
-}
-
-function headline({ accept, reject, open }, found, words) {
-  if (accept === 1 && found) return `${found.die} is ${found.verdict}`;
-  if (accept) return `${counted(accept, "die is", "dice are")} ${words.accept}`;
-  if (open === 1 && !reject) return "No verdict yet";
-  if (open) return `Nothing found so far among ${count(reject + open)} dice`;
-  if (reject) return `${reject === 1 ? "The die is" : `All ${count(reject)} dice are`} ${words.reject}`;
-  return "Waiting for the first throw";
 }
 
 function share(kind, dice) {

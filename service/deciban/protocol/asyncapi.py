@@ -1,17 +1,16 @@
-"""The bus as an AsyncAPI 3 document: `python -m deciban.worker.asyncapi > docs/asyncapi.json`."""
+"""The bus as an AsyncAPI 3 document: `python -m deciban.protocol.asyncapi > docs/asyncapi.json`."""
 
 import json
 import re
+from importlib.metadata import version
 from typing import Any, Literal, NamedTuple
 
 import msgspec
 
+from deciban.inference.reports import Alert, Report
 from deciban.protocol import messages
-from deciban.protocol.reports import Alert, Receipt, Report
-from deciban.worker.answers import VERSION
-from deciban.worker.metrics import Metrics
-from deciban.worker.ownership import Owner
-from deciban.worker.publisher import Fault
+from deciban.protocol.messages import Fault, Metrics, Owner
+from deciban.protocol.receipts import Receipt
 
 Json = dict[str, Any]
 
@@ -28,8 +27,8 @@ class Channel(NamedTuple):
 
 
 MESSAGES: dict[str, Any] = {
-    "throws": messages.Throws | list[messages.Throws],
-    "dieThrows": messages.Face | messages.DieThrows | list[messages.Face | messages.DieThrows],
+    "throws": messages.ThrowMessage | list[messages.ThrowMessage],
+    "dieThrows": str | float | messages.ThrowMessage | list[str | float | messages.ThrowMessage],
     "report": Report,
     "alert": Alert,
     "metrics": Metrics,
@@ -108,7 +107,7 @@ def document() -> Json:
         "asyncapi": "3.0.0",
         "info": {
             "title": "deciban",
-            "version": VERSION,
+            "version": version("deciban"),
             "description": "Throws in, decisions out. `send` and `receive` are the worker's. "
             "What else it sends under `markers`, and on topics ending in `$sample`, is its own.",
             "license": {"name": "MIT"},

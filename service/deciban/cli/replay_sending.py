@@ -8,29 +8,30 @@ import math
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from datetime import timedelta
 
 import msgspec
 
 from deciban.bus.broker import Broker
-from deciban.bus.client.requests import asking, check_models, request, request_each
+from deciban.bus.client.requests import asking, check_models, reports_from, request
 from deciban.bus.client.sender import Sender
 from deciban.bus.running import run
 from deciban.cli.replay_files import read_files
 from deciban.errors import InputError, shown
-from deciban.files.catalogue import Catalogue
-from deciban.files.input_file import Recorder, listed
 from deciban.files.options import Options
 from deciban.files.recording import Recording
 from deciban.files.resuming import Resumption, resume
 from deciban.inference.models.model import Model
-from deciban.present.report_text import counted
+from deciban.inference.reports import Report
 from deciban.present.terminal import say
-from deciban.protocol.commands import Reset, checked_name
-from deciban.protocol.reports import Report, SentFile
+from deciban.protocol.commands import Reset, Throws, checked_name
+from deciban.protocol.receipts import SentFile
+from deciban.tracking.outcome import Outcome
 from deciban.tracking.sources import FILE
+from deciban.tracking.tracker import Tracker
+from deciban.words import counted, listed
 
 MESSAGE = 1_000
 """Throws of one die in a message, when they have no times of their own."""
@@ -38,7 +39,7 @@ MESSAGE = 1_000
 
 def send_files(
     paths: Sequence[str],
-    catalogue: Catalogue,
+    tracker: Tracker,
     options: Options,
     broker: Broker,
     speed: float,
@@ -52,22 +53,23 @@ def send_files(
     recordings: list[Recording] = []
     with ExitStack() as stack:
 
-        def recorder(path: str, label: str) -> Recorder:
+        def recorder(path: str, label: str) -> Callable[[Outcome], None]:
             spool = stack.enter_context(tempfile.TemporaryFile())
-            recordings.append(Recording(path, label, spool, catalogue))
+            recordings.append(Recording(path, label, spool, tracker))
             return recordings[-1].add
 
-        dice = list(read_files(paths, catalogue, options, recorder).roster.dice)
-        return run(_send_all(recordings, dice, broker, speed, source))
+        read_files(paths, tracker, options, recorder)
+        run(_send_all(recordings, broker, speed, source))
+    reports, models = run(reports_from(broker, tracker, say))
+    return iter(reports), models
 
 
 async def _send_all(
     recordings: Sequence[Recording],
-    dice: Sequence[str],
     broker: Broker,
     speed: float,
     source: str | None,
-) -> tuple[Iterator[Report], dict[str, Model]]:
+) -> None:
     await check_models(broker, {m for each in recordings for m in each.models.values()})
     if len(recordings) > 1:  # So that a later file's refusal comes before anything is sent.
         for recording in recordings:
@@ -83,14 +85,6 @@ async def _send_all(
             on_trouble=say,
         ) as sender:
             await _send(plan, sender, speed)
-
-    asked = ({"die": die, "definition": True} for die in dice)
-    replies = await request_each(broker, "get", asked, say)
-    latest = {reply["model_digest"]: reply for reply in replies}
-    return (msgspec.convert(reply, Report) for reply in replies), {
-        digest: Model.from_dict(reply["model"], reply["definition"])
-        for digest, reply in latest.items()
-    }
 
 
 async def _plan(recording: Recording, broker: Broker, source: str | None) -> Resumption:
@@ -132,12 +126,11 @@ def _announce(plan: Resumption, broker: Broker) -> None:
 
 
 async def _send(plan: Resumption, sender: Sender, speed: float) -> None:
-    waiting: dict[str, tuple[list[object], Model, str]] = {}
+    waiting: dict[str, Throws] = {}
 
     async def send_waiting(*dice: str) -> None:
         for die in dice or list(waiting):
-            faces, model, check = waiting.pop(die)
-            await sender.throw(die, faces, model=model, check=check)
+            await sender.send(waiting.pop(die))
 
     origin: tuple[float, float] | None = None
     for place, command, trail in plan.rest():
@@ -147,31 +140,23 @@ async def _send(plan: Resumption, sender: Sender, speed: float) -> None:
             await sender.flush()
             await request(sender.broker, "reset", die=die, transaction=f"{plan.source}/{place}")
             continue
-        model, when, check = (
-            plan.recording.models[command.model or ""],
-            command.time,
-            plan.check(trail),
-        )
-        if when is None and command.evidence is None:
-            faces = waiting[die][0] if die in waiting else []
-            faces += command.faces
-            waiting[die] = faces, model, check
-            if len(faces) >= MESSAGE:
+        command.check = plan.check(trail)
+        if command.time is None and command.seq is None and command.faces:
+            earlier = waiting.setdefault(die, msgspec.structs.replace(command, faces=[]))
+            earlier.faces += command.faces
+            earlier.check = command.check
+            if len(earlier.faces) >= MESSAGE:
                 await send_waiting(die)
             elif place % (50 * MESSAGE) == 0:
                 await send_waiting()
             continue
         await send_waiting()
-        if when is not None and math.isfinite(speed):
+        if (when := command.time) is not None and math.isfinite(speed):
             if origin is None:
                 origin = when, time.monotonic()
                 _warn_of_length((plan.recording.last_time - when) / speed)
             await asyncio.sleep(origin[1] + (when - origin[0]) / speed - time.monotonic())
-        if command.evidence is None:
-            await sender.throw(die, command.faces, model=model, time=when, check=check)
-        else:
-            await sender.throw(die, command.faces, model=model, time=when)
-            await sender.observe(die, command.evidence, model=model, time=when, check=check)
+        await sender.send(command)
     await send_waiting()
 
 

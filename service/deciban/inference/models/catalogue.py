@@ -1,0 +1,56 @@
+"""The models that a name may mean: those that are served, and the presets."""
+
+from collections.abc import Iterable, Sequence
+from typing import Self
+
+from deciban.errors import InputError, shown
+from deciban.inference.definition import keys_of
+from deciban.inference.models.model import Model
+from deciban.inference.models.overrides import Overrides
+from deciban.inference.models.presets import NAMES, PRESETS, preset_name
+from deciban.inference.rules import rule_of
+
+NO_MODEL = f"Say what the die should be with --model: a preset ({NAMES}) or a TOML file."
+
+
+class Catalogue:
+    """The first model is the default. `overrides` reach any preset that a throw names."""
+
+    def __init__(self, served: Sequence[Model] = (), overrides: Overrides | None = None) -> None:
+        self.served, self.overrides = list(served), dict(overrides or {})
+        self._exact: dict[str, Model] = {}
+        for model in served:
+            if self._exact.setdefault(model.name, model).digest != model.digest:
+                raise InputError(f"two different models are named {shown(model.name)}.")
+        self._folded = {model.name.casefold(): model for model in reversed(served)}
+
+    @classmethod
+    def load(cls, sources: Iterable[str], overrides: Overrides) -> Self:
+        return cls([Model.load(source, overrides) for source in sources], overrides)
+
+    def knows(self, name: str) -> bool:
+        return name.strip().casefold() in self._folded or preset_name(name) is not None
+
+    def find(self, name: str) -> Model | None:
+        """In any letter case. A name is never read as a path."""
+        key = name.strip().casefold()
+        if key not in self._folded and (preset := preset_name(key)):
+            self._folded[key] = Model.load(preset, self._overrides_for(preset))
+        return self._exact.get(name) or self._folded.get(key)
+
+    def named(self, name: str | None) -> Model:
+        """The model of a throw that names this one, or none."""
+        if name is None and not self.served:
+            raise InputError(f"no model is named. {NO_MODEL}")
+        if model := self.served[0] if name is None else self.find(name):
+            return model
+        raise InputError(f"the model {shown(name)} is neither served nor a preset.")
+
+    def successor(self, model: Model) -> Model:
+        """Today's definition of a model, which may have been edited."""
+        return self._exact.get(model.name, model)
+
+    def _overrides_for(self, preset: str) -> Overrides:
+        """Those that a preset of its kind has: `--p1` must not shut out a d20."""
+        keys = {f"stop.{key}" for key in keys_of(rule_of(PRESETS[preset]).Definition, "stop")}
+        return {key: value for key, value in self.overrides.items() if key in keys}

@@ -1,0 +1,110 @@
+"""What a message on a topic means. The bus and captures of it are both read by this."""
+
+import functools
+from collections.abc import Callable, Sequence
+from functools import partial
+from urllib.parse import unquote
+
+import msgspec
+
+from deciban.errors import InputError, shown
+from deciban.protocol.commands import Reset, Throws, checked_name
+from deciban.protocol.inputs import Input
+from deciban.protocol.messages import REQUESTS, Exchange, ResetRequest
+from deciban.protocol.parsing import converted, decode, parse
+from deciban.protocol.topics import SAMPLE, Topics, overlap
+
+OWN_OUTPUT = {"decisions", "dice", "alerts", "metrics", "status", "errors", "receipts"}
+OWN_OUTPUT |= {"response", "markers"}
+
+
+class Asked(msgspec.Struct):
+    """A request. One that is wrong has only its transaction, and the `error`."""
+
+    verb: str
+    request: Exchange
+    error: str | None = None
+    command: int | None = None
+    """For a reset: its place among the commands that it came with."""
+
+    def reset(self) -> Reset | None:
+        if not isinstance(request := self.request, ResetRequest):
+            return None
+        once = None if request.transaction is None else ascii(request.transaction)
+        return Reset(str(request.die), request.forget, once)
+
+
+Meaning = Sequence[Throws | Asked | InputError]
+
+
+class Router:
+    """`share` narrows the throws that it takes to some filters under `throws`."""
+
+    def __init__(
+        self,
+        topics: Topics,
+        inputs: Sequence[Input] = (),
+        share: Sequence[str] | None = None,
+        *,
+        requests: bool = True,
+    ) -> None:
+        self.topics, self.inputs, self.requests = topics, inputs, requests
+        self.share = [f"{topics('throws')}/#"] if share is None else list(share)
+        self.dots_split = False
+        """Whether the broker turns a topic's dots into slashes."""
+        self.strays_are_errors = False
+        self.reader = functools.lru_cache(maxsize=4096)(self._reader)
+
+    def _reader(self, encoded: bytes) -> Callable[[bytes], Meaning] | None:
+        """What reads a topic's payloads, or None if the topic is to be ignored."""
+        topic = encoded.decode(errors="replace")
+        match self.topics.split(topic):
+            case ("throws" | "request", rest) if rest == SAMPLE:
+                return None
+            case ("throws", die) if any(overlap(each, topic) for each in self.share):
+                # A slash in the id would have been percent-encoded.
+                name = _die_in(die.replace("/", ".") if self.dots_split else die)
+                return lambda payload: parse(decode(payload), name)
+            case ("request", verb) if self.requests:
+                return partial(_request, verb)
+            case (kind, _) if kind in OWN_OUTPUT:  # A wide input filter hears the worker itself.
+                return None
+        inputs = [each for each in self.inputs if overlap(each.topic, topic)]
+        if self.strays_are_errors and not inputs:
+            raise InputError("this was queued for a retired gateway, and no input here reads it.")
+        return partial(_mapped, inputs, topic.split("/"))
+
+
+def _die_in(levels: str) -> str | None:
+    try:
+        return checked_name("die", unquote(levels, errors="strict")) if levels else None
+    except UnicodeError:
+        raise InputError("the die in the topic is not percent-encoded UTF-8.") from None
+
+
+def _mapped(inputs: Sequence[Input], levels: Sequence[str], payload: bytes) -> Meaning:
+    """The throws that the first matching input finds."""
+    if not inputs or not payload:
+        return []
+    document = decode(payload)
+    return next(filter(None, (each.throws(levels, document) for each in inputs)), [])
+
+
+def _request(verb: str, payload: bytes) -> Meaning:
+    if verb not in REQUESTS:
+        raise InputError(f"{shown(verb)} is not a request; there are {', '.join(REQUESTS)}.")
+    request = Exchange()
+    try:
+        fields = decode(payload or b"{}")
+        if not isinstance(fields, dict):
+            raise InputError('a request is a JSON object, such as {"die": "red"}.')
+        fields = {name: value for name, value in fields.items() if value is not None}
+        echoed = converted(fields, Exchange)  # First, so that an error in the rest echoes it.
+        if echoed.transaction not in (None, ""):
+            checked_name("transaction", echoed.transaction)
+        request = echoed
+        if "die" in REQUESTS[verb].__struct_fields__:
+            fields["die"] = checked_name("die", fields.get("die"))
+        return [Asked(verb, converted(fields, REQUESTS[verb]))]
+    except InputError as error:
+        return [Asked(verb, request, str(error)), error]

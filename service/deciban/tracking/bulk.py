@@ -1,0 +1,53 @@
+"""Throws in arrays, checked and shared out among the tables of their dice."""
+
+import numpy as np
+
+from deciban.errors import InputError, shown
+from deciban.inference.arrays import Ints
+from deciban.protocol.commands import Bulk
+from deciban.tracking.queueing import Part
+from deciban.tracking.roster import Roster
+from deciban.tracking.table import DiceTable
+
+
+def parts_of(bulk: Bulk, roster: Roster) -> list[Part]:
+    """If any throw is wrong, raises InputError before any die has begun."""
+    names, models, dice, faces = bulk
+    if dice.ndim != 1 or dice.shape != faces.shape:
+        raise InputError("`dice` and `faces` must be flat arrays of the same length.")
+    if not dice.size:
+        return []
+    _check_places("dice", dice, len(names))
+    tables = [_table(roster, name, model) for name, model in zip(names, models, strict=True)]
+    kinds = {table: kind for kind, table in enumerate(dict.fromkeys(tables))}
+    places: dict[DiceTable, Ints | None] = dict.fromkeys(kinds)
+    if len(kinds) > 1:
+        by_throw = np.array([kinds[table] for table in tables]).take(dice)
+        places = {table: np.flatnonzero(by_throw == kind) for table, kind in kinds.items()}
+    shown_by = {table: faces if own is None else faces[own] for table, own in places.items()}
+    for table, symbols in shown_by.items():
+        _check_places("faces", symbols, len(table.model.faces))
+        for place in np.flatnonzero(~table.model.rule.possible):
+            if place in symbols:
+                table.model.symbol(table.model.faces.names[place])
+    begun = [roster.begin(name, table).row for name, table in zip(names, tables, strict=True)]
+    rows = np.array(begun).take(dice)
+    return [
+        Part(table, rows if own is None else rows[own], shown_by[table], own)
+        for table, own in places.items()
+        if shown_by[table].size
+    ]
+
+
+def _table(roster: Roster, name: str, model: str | None) -> DiceTable:
+    """A face's place means nothing under another model, so a die's own does not stand in."""
+    die, wanted = roster.dice.get(name), roster.catalogue.named(model)
+    table = die.table if die and die.begun else roster.table_for(die, model)
+    if table.model.digest != wanted.digest:
+        raise InputError(f"die {shown(name)} follows {table.model.name}, not {wanted.name}.")
+    return table
+
+
+def _check_places(what: str, values: Ints, size: int) -> None:
+    if values.dtype.kind not in "iu" or values.min(initial=0) < 0 or values.max(initial=0) >= size:
+        raise InputError(f"`{what}` must hold places from 0 to {size - 1}.")

@@ -1,0 +1,175 @@
+"""Dice as a store keeps them. A record names its schema, and is loaded by its fields' names."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+
+import msgspec
+import numpy as np
+
+from deciban.inference.arrays import Field, fresh_state, record_of
+from deciban.inference.models.model import Model
+from deciban.tracking.format_1 import columns_of_format_1
+from deciban.tracking.outcome import Apart, Outcome
+from deciban.tracking.roster import Die
+from deciban.tracking.table import DiceTable
+from deciban.tracking.tracker import Tracker
+
+LARGE = 1_024
+"""A die of more bytes is saved as its new throws, while those are few."""
+THROW_COST = 64
+"""The bytes that a throw counts as, for the time that replaying it takes."""
+
+Schema = list[tuple[str, str, tuple[int, ...]]]
+
+
+class SavedDie(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
+    """A die is its `record`, and then its `symbols`. With no record, it goes on from before."""
+
+    name: str
+    model_digest: str
+    record: bytes
+    begun: bool
+    sources: bytes
+    time: float
+    apart: int = 0
+    schema: str = ""
+    """Format 1 had none."""
+    symbols: list[int] = []
+
+    @property
+    def cost(self) -> int:
+        return len(self.record) or max(LARGE // 2, THROW_COST * len(self.symbols))
+
+    def after(self, earlier: "SavedDie") -> "SavedDie":
+        symbols = earlier.symbols + self.symbols
+        return msgspec.structs.replace(
+            self, record=earlier.record, schema=earlier.schema, symbols=symbols
+        )
+
+
+class Keeper:
+    """A store's way in and out of a tracker."""
+
+    def __init__(self, tracker: Tracker) -> None:
+        self.tracker, self._roster = tracker, tracker.roster
+        self._stored_schemas: dict[str, Schema] = {}
+        self._schema_ids: dict[DiceTable, str] = {}
+
+    @property
+    def size(self) -> int:
+        """The bytes of all the dice's records."""
+        return sum(len(table) * table.size for table in self._roster.tables.values())
+
+    def schemas(self) -> dict[str, Schema]:
+        """Of the records that it saves, by id."""
+        return {self._id(table): _schema(table) for table in self._roster.tables.values()}
+
+    def know(self, models: Iterable[Model], schemas: Mapping[str, Schema]) -> None:
+        """What the dice to be loaded name."""
+        self._stored_schemas |= schemas
+        for model in models:
+            self._roster.table_of(model)
+
+    def save(self, name: str) -> SavedDie:
+        die = self._roster.dice[name]
+        die.only_thrown, table = True, die.table
+        return SavedDie(
+            name,
+            table.model.digest,
+            table.save(die.row),
+            die.begun,
+            die.sources,
+            die.time,
+            die.apart,
+            self._schema_ids.get(table) or self._id(table),
+        )
+
+    def changes(self, outcome: Outcome) -> list[SavedDie]:
+        """The dice that a batch changed, at a cost that follows its throws."""
+        dice = self._roster.dice
+        thrown: dict[str, list[int]] = {
+            name: [] for name in outcome.changed if dice[name].table.size > LARGE
+        }
+        for entry in outcome.taken if thrown else ():
+            if entry.die in thrown:
+                thrown[entry.die] += entry.symbols
+        return [
+            self._continued(name, thrown[name]) if name in thrown else self.save(name)
+            for name in outcome.changed
+        ]
+
+    def load(self, dice: Iterable[SavedDie]) -> None:
+        """Bring back dice that are not here."""
+        alike: defaultdict[tuple[str, str], list[SavedDie]] = defaultdict(list)
+        for saved in dice:
+            alike[saved.model_digest, saved.schema].append(saved)
+        for (digest, schema), group in alike.items():
+            table = self._roster.tables[digest]
+            records = [saved.record for saved in group]
+            if schema != self._id(table):
+                records = self._converted(table, schema, records)
+            for saved, record in zip(group, records, strict=True):
+                row = table.add(saved.name, record)
+                extras = saved.begun, saved.sources, saved.time, saved.apart
+                self._roster.dice[saved.name] = Die(table, row, *extras, schema == self._id(table))
+                if saved.symbols:
+                    table.advance(np.full(len(saved.symbols), row), np.array(saved.symbols), None)
+
+    def recall(self, apart: Apart, replies: dict[tuple[str, str], bytes]) -> None:
+        """What the next batch needs of all that the store keeps beside the dice."""
+        self._roster.apart, self._roster.replies = apart, replies
+
+    def crowded(self, name: str) -> bool:
+        """Whether a die has sources that are kept apart."""
+        return (die := self._roster.dice.get(name)) is not None and die.apart > 0
+
+    def sources(self, name: str) -> bytes:
+        return self._roster.dice[name].sources
+
+    def idle(self, since: float) -> list[str]:
+        return [name for name, die in self._roster.dice.items() if die.time < since]
+
+    def limit(self, max_dice: int | None, new_dice: int | None) -> None:
+        """For a tracker that shares `max_dice` with others: how many more dice it may take."""
+        self._roster.max_dice = max_dice
+        self._roster.room = None if new_dice is None else len(self._roster.dice) + new_dice
+
+    def clear(self) -> None:
+        for name in list(self._roster.dice):
+            self._roster.remove(name)
+
+    def _continued(self, name: str, symbols: list[int]) -> SavedDie:
+        die = self._roster.dice[name]
+        if not die.only_thrown or THROW_COST * len(symbols) > die.table.size:
+            return self.save(name)
+        extras = die.begun, die.sources, die.time, die.apart
+        return SavedDie(name, die.table.model.digest, b"", *extras, "", symbols)
+
+    def _id(self, table: DiceTable) -> str:
+        if table not in self._schema_ids:
+            text = msgspec.json.encode(_schema(table))
+            self._schema_ids[table] = hashlib.sha256(text).hexdigest()[:8]
+        return self._schema_ids[table]
+
+    def _converted(self, table: DiceTable, schema: str, records: list[bytes]) -> list[bytes]:
+        """A field that the records lack starts afresh; the rule's own are made from the counts."""
+        if schema:
+            kind = record_of([Field(*each) for each in self._stored_schemas[schema]])
+            stored = np.frombuffer(b"".join(records), kind)
+            columns = {name: stored[name] for name in kind.names or ()}
+        else:
+            columns = columns_of_format_1(table.model, records)
+        state, missing = fresh_state(table.fields, len(records)), set()
+        for each in table.fields:
+            if each.name in columns and columns[each.name].shape[1:] == each.shape:
+                state[each.name] = columns[each.name]
+            else:
+                missing.add(each)
+        if not missing.isdisjoint(table.model.rule.own_fields):
+            table.model.rule.refresh(state)
+        return [record.tobytes() for record in state]
+
+
+def _schema(table: DiceTable) -> Schema:
+    return [each[:3] for each in table.fields]

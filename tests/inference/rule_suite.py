@@ -1,0 +1,106 @@
+"""What every kind of test must do. A subclass gives the fixture `model`, with alpha and beta."""
+
+import contextlib
+import json
+
+import msgspec
+import numpy as np
+import pytest
+
+from deciban import Model, Tracker
+from deciban.inference.arrays import fresh_state
+from deciban.inference.rules.base import NO_TRAIL, OPEN
+from deciban.protocol.commands import Throws
+from deciban.storage.store import Store
+from deciban.worker.delivery import Delivery
+from deciban.worker.local import LocalEngine
+from tests.inference.simulated import decide, is_likely
+
+
+def mixed_throws(model, dice=12, each=400):
+    """Of healthy dice, faulty ones and one that is stuck, shuffled together."""
+    random, truths, names = np.random.default_rng(0), model.rule.truths, model.faces.names
+    pmfs = [np.eye(len(names))[-1], *(truths[die % len(truths)].pmf for die in range(1, dice))]
+    turns = random.permutation(np.arange(dice).repeat(each))
+    return [Throws(str(die), [random.choice(names, p=pmfs[die]).item()]) for die in turns]
+
+
+def in_batches(tracker, throws, size):
+    batches = (throws[start : start + size] for start in range(0, len(throws), size))
+    events = [event for batch in batches for event in tracker.apply(batch).events]
+    return events, by_name(tracker)
+
+
+def by_name(tracker):
+    return sorted(tracker.reports(detailed=True), key=lambda report: report.die)
+
+
+def with_stop(model, **stop):
+    return Model(model.name, {**model.definition, "stop": {**model.definition["stop"], **stop}})
+
+
+class RuleSuite:
+    @pytest.mark.parametrize("stop", [{}, {"repeat": True, "min_throws": 20, "max_throws": 90}])
+    def test_batching_changes_nothing(self, model, stop):
+        model, throws = with_stop(model, **stop), mixed_throws(model)
+        events, reports = in_batches(Tracker(model), throws, len(throws))
+        assert {"accept", "reject"} <= {getattr(event, "decision", None) for event in events}
+        for size in (1, 37):
+            assert in_batches(Tracker(model), throws, size) == (events, reports)
+
+    def test_a_round_keeps_to_its_limits(self, model):
+        tracker = Tracker(with_stop(model, min_throws=20, max_throws=25))
+        _, reports = in_batches(tracker, mixed_throws(model), 100)
+        assert {report.throws for report in reports} <= set(range(20, 26))
+        assert {"accept", "inconclusive"} <= {report.decision for report in reports}
+
+    async def test_saving_and_loading_change_nothing(self, model, tmp_path):
+        throws = mixed_throws(model)
+        for start in range(0, len(throws), 300):
+            with contextlib.closing(Store(tmp_path / "state.db")) as store:
+                engine = LocalEngine(store, Tracker(model))
+                await engine.submit(Delivery(throws[start : start + 300]))
+        assert by_name(engine.tracker) == in_batches(Tracker(model), throws, 300)[1]
+
+    def test_the_step_agrees_with_the_formula_on_the_counts(self, model):
+        rule, random = model.rule, np.random.default_rng(1)
+        for truth in rule.truths * 20:
+            symbols = random.choice(len(truth.pmf), random.integers(1, 300), p=truth.pmf)
+            die, trail = fresh_state(rule.fields, 1), np.zeros(len(symbols))
+            rule.step(die, np.zeros_like(symbols), symbols.astype(np.uint16), 0, trail)
+            taken = die["throws"][0]
+            assert die["counts"][0, : len(truth.pmf)].tolist() == (
+                np.bincount(symbols[:taken], minlength=len(truth.pmf)).tolist()
+            )
+            rule.refresh(again := die.copy())
+            assert rule.log_odds(die) == pytest.approx(rule.log_odds(again), abs=1e-9)
+            assert rule.log_odds(die) == pytest.approx(trail[taken - 1], abs=1e-9)
+            assert rule.judge(again) == die["ending"][0]
+
+    def test_an_ended_round_takes_no_more(self, model):
+        rule, rows = model.rule, np.zeros(1_000, np.int64)
+        die, stuck = fresh_state(rule.fields, 1), np.full(1_000, len(model.faces) - 1, np.uint16)
+        place = rule.step(die, rows, stuck, 0, NO_TRAIL)
+        at_the_end = die.tobytes()
+        assert (die["ending"][0] != OPEN, die["throws"][0]) == (True, place + 1)
+        assert rule.step(die, rows, stuck, place + 1, NO_TRAIL) == len(stuck)
+        assert die.tobytes() == at_the_end
+
+    def test_the_error_rates_hold(self, model):
+        dice, stop = 4_000, model.definition["stop"]
+        # Wald's bounds, which a test by Ville's inequality keeps too.
+        alpha, beta = stop["alpha"] / (1 - stop["beta"]), stop["beta"] / (1 - stop["alpha"])
+        for seed, truth in enumerate(model.rule.truths):
+            codes, _ = decide(model, truth.pmf, dice, seed)
+            wrong, rate = ((codes < 0).sum(), beta) if seed else ((codes > 0).sum(), alpha)
+            assert wrong < dice * rate or is_likely(wrong, dice, rate)
+
+    def test_no_number_is_nan_or_infinite(self, model):
+        tracker, names = Tracker(with_stop(model, min_throws=10**6)), model.faces.names
+        for face in names:
+            tracker.throw(f"only {face}", [face] * 50_000)
+            tracker.tally(f"a heap of {face}", {face: 10**9})
+        tracker.throw("new", names[0])
+        tracker.reset("new")
+        for report in tracker.reports(detailed=True):
+            json.dumps(msgspec.to_builtins(report), allow_nan=False)

@@ -1,0 +1,174 @@
+"""The same commands give the same reports from Python, a capture, `serve` and the cluster."""
+
+import contextlib
+import json
+from collections import defaultdict
+from itertools import chain, count, groupby
+
+import pytest
+from hypothesis import Phase, example, given, settings
+from hypothesis import strategies as st
+
+from deciban import InputError, Model, Tracker
+from tests.cluster_programs import Cluster, Nats
+from tests.programs import ROOT, Bus, Serve
+
+DICE = ["a", "b", "c", "d", "e", "f"]
+PRESETS = ["d8", "coin", "tub"]
+FIELDS = [
+    *("round", "model", "model_digest", "decision", "verdict", "code", "throws", "late", "counts"),
+    *("log_odds", "posterior", "lower", "upper", "cleared", "posteriors", "map", "action"),
+]
+TWO_HYPOTHESES = """
+faces = [1, 2, 3, 4, 5, 6]
+hypotheses.fair = { prior = 0.9, pmf = "uniform" }
+hypotheses.loaded = { prior = 0.1, pmf = [0.05, 0.15, 0.15, 0.15, 0.15, 0.35] }
+evidence.float_test = { values = ["level", "tilts"], fair = [0.95, 0.05], loaded = [0.3, 0.7] }
+stop = { p1 = 0.001, p2 = 0.99 }
+"""
+
+# 0 is a face of the coin alone, 8 of the d8 alone, and "edge" of none.
+faces = st.sampled_from([6, 1, 6, 1, 6, 2, 3, 4, 5, 0, 8, "edge"])
+contents = st.one_of(
+    st.fixed_dictionaries({"face": faces}),
+    st.fixed_dictionaries({"faces": st.lists(faces, min_size=1, max_size=8)}),
+    st.builds(lambda face, times: {"faces": [face] * times}, faces, st.integers(2, 30)),
+    st.sampled_from(["tilts", "level", "sinks"]).map(lambda it: {"evidence": {"float_test": it}}),
+    st.fixed_dictionaries(
+        {"counts": st.dictionaries(faces.map(str), st.integers(1, 20), min_size=1, max_size=3)}
+    ),
+)
+
+
+@st.composite
+def commands(draw):
+    command = {"die": draw(st.sampled_from(DICE))}
+    if draw(st.integers(0, 7)) == 7:
+        # A refused number makes a die known, which Python cannot imitate. So one throw counts.
+        return [command | {"face": 1}, command | {"forget": draw(st.booleans())}]
+    if model := draw(st.sampled_from([None, None, None, *PRESETS])):
+        command["model"] = model
+    if source := draw(st.sampled_from([None, "left", "right"])):
+        command |= {"source": source, "seq": draw(st.integers(1, 6))}
+    return [command | draw(contents)]
+
+
+scripts = st.lists(commands(), min_size=40, max_size=80).map(lambda each: list(chain(*each)))
+ONE_OF_EACH = [
+    {"die": "a", "faces": [8, 8, "edge", 8], "model": "d8", "source": "left", "seq": 1},
+    {"die": "a", "faces": [8, 1, 2], "source": "left", "seq": 3},
+    {"die": "b", "evidence": {"float_test": "tilts"}},
+    {"die": "b", "counts": {"1": 5, "6": 9}, "source": "left", "seq": 1},
+    {"die": "b", "faces": [1, 6], "source": "left", "seq": 1},
+    {"die": "c", "faces": [6] * 20, "model": "tub"},
+    {"die": "d", "face": 1, "model": "coin", "source": "left", "seq": 1},
+    {"die": "d", "forget": False},
+    {"die": "d", "faces": [1, 0], "source": "left", "seq": 1},
+    {"die": "e", "face": 1, "model": "coin", "source": "left", "seq": 1},
+    {"die": "e", "forget": True},
+    {"die": "e", "faces": [1, 6], "source": "left", "seq": 1},
+]
+
+
+def topic(command):
+    return "request/reset" if "forget" in command else "throws"
+
+
+def calls(tracker, command):
+    """A call for each `seq` that the command takes."""
+    if "evidence" in command:
+        return [(tracker.observe, command["evidence"])]
+    if "counts" in command:
+        return [(tracker.tally, command["counts"])]
+    return [(tracker.throw, face) for face in command.get("faces") or [command["face"]]]
+
+
+def through_python(tracker, script):
+    """Python takes no numbers, so the duplicates are dropped here."""
+    seen = defaultdict(set)
+    for command in script:
+        die = command["die"]
+        if "forget" in command:
+            with contextlib.suppress(InputError):
+                tracker.reset(die, forget=command["forget"])
+            if command["forget"]:
+                seen[die].clear()
+            continue
+        for seq, (call, value) in enumerate(calls(tracker, command), command.get("seq", 0)):
+            if "seq" in command and (command["source"], seq) in seen[die]:
+                continue
+            seen[die].add((command.get("source"), seq))
+            with contextlib.suppress(InputError):
+                call(die, value, model=command.get("model"))
+    return {
+        report.die: {name: getattr(report, name) for name in FIELDS}
+        | {"alerts": [(alert.kind, alert.throw) for alert in report.alerts]}
+        for report in tracker.reports(detailed=True)
+    }
+
+
+def through_capture(deciban, options, script):
+    capture = "".join(f"deciban/{topic(each)} {json.dumps(each)}\n" for each in script)
+    done = deciban("replay", "-", "--json", "--skip-invalid", *options, input=capture)
+    assert done.returncode == 0, done.stderr
+    return last_of_each(map(json.loads, done.stdout.splitlines()))
+
+
+def through_bus(bus, script):
+    """The throws between two resets share a message, where the capture has a line for each."""
+    for name, run in groupby(script, topic):
+        for payload in [list(run)] if name == "throws" else run:
+            bus.publish(f"{bus.prefix}/{name}", payload)
+    return last_of_each(bus.ask("get", die=die) for die in {each["die"] for each in script})
+
+
+def last_of_each(reports):
+    return {
+        report["die"]: {name: report.get(name) for name in FIELDS}
+        | {"alerts": [(alert["kind"], alert["throw"]) for alert in report["alerts"]]}
+        for report in reports
+    }
+
+
+@pytest.mark.parametrize(
+    "overrides", [{}, {"alpha": 0.01, "beta": 0.02}], ids=["plain", "overridden"]
+)
+def test_every_door_gives_the_same_reports(overrides, deciban, broker, started, tmp_path):
+    default = ROOT / "examples" / "models" / "diagnosis.toml"
+    if overrides:  # Three hypotheses take no alpha and beta.
+        (default := tmp_path / "floated.toml").write_text(TWO_HYPOTHESES)
+    models = [Model.load(str(source), **overrides) for source in (default, *PRESETS)]
+    options = [f"--model={default}", *(f"--{key}={value}" for key, value in overrides.items())]
+
+    started(Serve(broker.url, tmp_path / "state.db", "--prefix=single", *options))
+    cluster = started(Cluster(started(Nats(tmp_path, 1)).url, tmp_path))
+    cluster.output("init", "--partitions=2", *options)
+    cluster.node("worker").spawn()
+    cluster.node("gateway", "--broker", broker.url, "--prefix=cluster").start()
+    single, clustered = (
+        started(Bus(broker.port, f"{prefix}/response/+", prefix))
+        for prefix in ("single", "cluster")
+    )
+    runs = count()
+
+    # Each example starts a process, so there are few of them, long, and none is shrunk.
+    @settings(max_examples=6, phases=[Phase.explicit, Phase.generate])
+    @given(scripts)
+    @example(ONE_OF_EACH)
+    def check(script):
+        # A last throw that every model takes, since `replay` also prints the dice that are gone.
+        script = [*script, *({"die": die, "face": 1} for die in DICE)]
+        run = next(runs)
+        script = [each | {"die": f"{each['die']}{run}"} for each in script]
+        expected = through_python(Tracker(*models), script)
+        assert through_capture(deciban, options, script) == expected
+        assert through_bus(single, script) == expected
+        assert through_bus(clustered, script) == expected
+
+    check()
+
+
+def test_counts_are_taken_in_mid_round_and_use_one_number():
+    """Or else the doors could agree by all refusing them."""
+    tracker = Tracker(Model.load(str(ROOT / "examples" / "models" / "diagnosis.toml")))
+    assert through_python(tracker, ONE_OF_EACH)["b"]["throws"] == 15
