@@ -380,6 +380,32 @@ def test_no_message_stops_the_service(service, bus, tmp_path):
     assert service.front.output().count('"online"') == 1
 
 
+async def test_counts_are_looked_at_once_and_exported_as_counts(service, broker, bus, deciban):
+    service.start()
+    bus.throw("red", 6, 6)
+    # In order, the ones would clear the die before any six came.
+    block = {"die": "red", "counts": {"1": 10, "6": 20}, "source": "minutely", "seq": 1}
+    for message in (block, block, {"die": "red", "face": 6, "count": 30}):
+        bus.publish("deciban/throws", message)
+    bus.publish("deciban/throws", {"die": "red", "counts": {"6": 30, "7": 1}})
+    report = bus.ask("get", die="red")
+    odds = math.log(1 / 99) + 22 * math.log(2.1) + 10 * math.log(0.3)
+    assert (report["throws"], report["log_odds"]) == (32, pytest.approx(odds, abs=1e-6))
+    reasons = " ".join(error["reason"] for error in bus.heard("errors", 2))
+    assert "use `counts`" in reasons
+    assert "7 is not a face" in reasons
+
+    async with Producer(broker.url) as rig:
+        await rig.tally("red", {6: 30})
+    [decision] = bus.heard("decisions/red", 1)
+    assert (decision["verdict"], decision["throws"]) == ("loaded", 62)
+    assert bus.heard("alerts/red") == []  # Thirty sixes in a row would be `stuck`.
+    exported = service.export()
+    assert exported.count('"counts"') == 2
+    audited = json.loads(deciban("replay", "-", "--json", input=exported).stdout)
+    assert (audited["throws"], audited["log_odds"]) == (62, decision["log_odds"])
+
+
 def test_max_dice_holds_and_idle_dice_are_forgotten_to_make_room(service, bus):
     service.start(limits=["--max-dice=5", "--forget-after=4s"])
     bus.publish("deciban/throws", [{"die": n, "faces": [1] * 4} for n in range(20)])

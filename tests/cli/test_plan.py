@@ -133,3 +133,18 @@ def test_a_plot_without_matplotlib_names_the_extra(plan, monkeypatch, tmp_path):
 def test_mistakes_are_named(plan, arguments, message):
     with pytest.raises(InputError, match=message):
         plan(*arguments)
+
+
+def test_set_reaches_any_key_and_names_one_that_is_wrong(deciban):
+    only_sixes = "hypotheses.loaded.pmf=[0, 0, 0, 0, 0, 1]"
+    planned = deciban("plan", "--model=tub", "--json", "--set", only_sixes)
+    # From odds of 1 to 99, six sixes at 6 to 1 each are the first past 199 to 1.
+    assert json.loads(planned.stdout)["truths"]["loaded"]["mean_throws"] == pytest.approx(6)
+    for setting, complaint in {
+        "stop.max_trows=9": "stop.max_trows does not go",
+        "stop.max_throws=many": "stop.max_throws",
+        "faces.first=1": "faces is not a table",
+        "stop.p1": "KEY=VALUE",
+    }.items():
+        refused = deciban("plan", "--model=tub", "--set", setting)
+        assert (refused.returncode, complaint in refused.stderr) == (2, True), refused.stderr

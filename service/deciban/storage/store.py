@@ -94,22 +94,17 @@ class Reader:
     def restore(self, keeper: Keeper) -> int:
         """Load the dice. Returns the cost of all the copies that were read."""
         keeper.know(self.models(), self.schemas())
-        found, unfinished, cost = set[str](), dict[str, SavedDie](), 0
+        removed, unfinished, cost = set[str](), dict[str, SavedDie](), 0
         # Newest first. Within one commit, a die is saved after it is removed.
         for changes in self._decoded(Changes, "SELECT changes FROM dice ORDER BY id DESC"):
-            whole = []
+            whole: dict[str, SavedDie] = {}
             cost += changes.cost
-            for saved in reversed(changes.saved):
-                if saved.name in found:
-                    continue
-                die = unfinished.pop(saved.name).after(saved) if saved.name in unfinished else saved
-                if die.record:
-                    found.add(die.name)
-                    whole.append(die)
-                else:
-                    unfinished[die.name] = die
-            keeper.load(reversed(whole))
-            found.update(changes.removed)
+            for saved in keeper.absent(reversed(changes.saved)):
+                if (name := saved.name) not in whole and name not in removed:
+                    die = unfinished.pop(name).after(saved) if name in unfinished else saved
+                    (whole if die.record else unfinished)[name] = die
+            keeper.load(reversed(whole.values()))
+            removed.update(changes.removed)
         if unfinished:
             raise statefile.damaged(self.path, "a die has throws, but no record")
         return cost

@@ -9,7 +9,7 @@ from deciban.inference.arrays import Field, record_of
 from deciban.inference.models.model import Model
 
 
-def columns_of_format_1(model: Model, records: list[bytes]) -> dict[str, NDArray[Any]]:
+def columns_of_format_1(model: Model, records: bytes, dice: int) -> dict[str, NDArray[Any]]:
     faces, own = len(model.faces), []
     if len(model.definition["hypotheses"]) == 1:
         own = [Field("factors", shape=(4,)), Field("ruled_out", "?", (2, faces))]
@@ -29,8 +29,8 @@ def columns_of_format_1(model: Model, records: list[bytes]) -> dict[str, NDArray
             ]
         )
 
-    kind = record((len(records[0]) - record(0).itemsize) // 16)
-    stored = np.frombuffer(b"".join(records), kind)
+    kind = record((len(records) // dice - record(0).itemsize) // 16)
+    stored = np.frombuffer(records, kind)
     columns = {name: stored[name] for name in kind.names or ()}
     columns |= {name: columns[name] / 2**32 for name in columns.keys() & {"cusums", "factors"}}
     return columns | {"wealth": np.exp((columns["bets"] / 2**22).clip(-690, 690))}

@@ -35,7 +35,7 @@ class SavedDie(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     apart: int = 0
     schema: str = ""
     """Format 1 had none."""
-    symbols: list[int] = []
+    symbols: tuple[int, ...] = ()
 
     @property
     def cost(self) -> int:
@@ -106,19 +106,25 @@ class Keeper:
             alike[saved.model_digest, saved.schema].append(saved)
         for (digest, schema), group in alike.items():
             table = self._roster.tables[digest]
-            records = [saved.record for saved in group]
-            if schema != self._id(table):
-                records = self._converted(table, schema, records)
-            for saved, record in zip(group, records, strict=True):
-                row = table.add(saved.name, record)
-                extras = saved.begun, saved.sources, saved.time, saved.apart
-                self._roster.dice[saved.name] = Die(table, row, *extras, schema == self._id(table))
+            records, current = b"".join([each.record for each in group]), schema == self._id(table)
+            if not current:
+                records = self._converted(table, schema, records, len(group))
+            rows = table.load([saved.name for saved in group], records)
+            for saved, row in zip(group, rows, strict=True):
+                self._roster.dice[saved.name] = Die(
+                    table, row, saved.begun, saved.sources, saved.time, saved.apart, current
+                )
                 if saved.symbols:
                     table.advance(np.full(len(saved.symbols), row), np.array(saved.symbols), None)
 
     def recall(self, apart: Apart, replies: dict[tuple[str, str], bytes]) -> None:
         """What the next batch needs of all that the store keeps beside the dice."""
         self._roster.apart, self._roster.replies = apart, replies
+
+    def absent(self, dice: Iterable[SavedDie]) -> list[SavedDie]:
+        """Those that are not here."""
+        here = self._roster.dice
+        return [saved for saved in dice if saved.name not in here]
 
     def crowded(self, name: str) -> bool:
         """Whether a die has sources that are kept apart."""
@@ -144,7 +150,7 @@ class Keeper:
         if not die.only_thrown or THROW_COST * len(symbols) > die.table.size:
             return self.save(name)
         extras = die.begun, die.sources, die.time, die.apart
-        return SavedDie(name, die.table.model.digest, b"", *extras, "", symbols)
+        return SavedDie(name, die.table.model.digest, b"", *extras, "", tuple(symbols))
 
     def _id(self, table: DiceTable) -> str:
         if table not in self._schema_ids:
@@ -152,15 +158,15 @@ class Keeper:
             self._schema_ids[table] = hashlib.sha256(text).hexdigest()[:8]
         return self._schema_ids[table]
 
-    def _converted(self, table: DiceTable, schema: str, records: list[bytes]) -> list[bytes]:
+    def _converted(self, table: DiceTable, schema: str, records: bytes, dice: int) -> bytes:
         """A field that the records lack starts afresh; the rule's own are made from the counts."""
         if schema:
             kind = record_of([Field(*each) for each in self._stored_schemas[schema]])
-            stored = np.frombuffer(b"".join(records), kind)
+            stored = np.frombuffer(records, kind)
             columns = {name: stored[name] for name in kind.names or ()}
         else:
-            columns = columns_of_format_1(table.model, records)
-        state, missing = fresh_state(table.fields, len(records)), set()
+            columns = columns_of_format_1(table.model, records, dice)
+        state, missing = fresh_state(table.fields, dice), set()
         for each in table.fields:
             if each.name in columns and columns[each.name].shape[1:] == each.shape:
                 state[each.name] = columns[each.name]
@@ -168,7 +174,7 @@ class Keeper:
                 missing.add(each)
         if not missing.isdisjoint(table.model.rule.own_fields):
             table.model.rule.refresh(state)
-        return [record.tobytes() for record in state]
+        return state.tobytes()
 
 
 def _schema(table: DiceTable) -> Schema:

@@ -1,6 +1,6 @@
 """All the dice of one model, as numpy records, and the loop that moves them on."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -42,19 +42,19 @@ class DiceTable:
     def __len__(self) -> int:
         return len(self.names) - len(self._free)
 
-    def add(self, name: str, saved: bytes | None = None) -> int:
-        """A row for a new die, or for a saved one."""
-        if self._free:
-            row = self._free.pop()
-            self.names[row] = name
-        else:
-            row = len(self.names)
-            self.names.append(name)
-        if row == len(self.records):
-            self._grow()
-        self._bytes[row * self.size : (row + 1) * self.size] = saved or self._fresh
-        self.open += saved is None or self.is_open(row)
+    def add(self, name: str) -> int:
+        """A row for a new die."""
+        row = self._row_for(name)
+        self._bytes[row * self.size : (row + 1) * self.size] = self._fresh
+        self.open += 1
         return row
+
+    def load(self, names: Iterable[str], saved: bytes) -> list[int]:
+        """Rows for saved dice, whose records come end to end."""
+        rows = list(map(self._row_for, names))
+        self.records.view(f"V{self.size}")[rows] = np.frombuffer(saved, f"V{self.size}")
+        self.open += int((self.records["ending"][rows] == OPEN).sum())
+        return rows
 
     def remove(self, row: int) -> None:
         self.open -= self.is_open(row)
@@ -163,8 +163,13 @@ class DiceTable:
         self.open += 1
         return self.names[row], over
 
-    def _grow(self) -> None:
-        # Resizing in place spares a second copy of a million dice.
-        self._bytes.release()
-        self.records.resize(len(self.records) * 9 // 8 + 16, refcheck=False)
-        self._bytes = self.records.view(np.uint8).data
+    def _row_for(self, name: str) -> int:
+        if self._free:
+            self.names[row := self._free.pop()] = name
+            return row
+        if (row := len(self.names)) == len(self.records):
+            self._bytes.release()  # Resizing in place spares a second copy of a million dice.
+            self.records.resize(row * 9 // 8 + 16, refcheck=False)
+            self._bytes = self.records.view(np.uint8).data
+        self.names.append(name)
+        return row
