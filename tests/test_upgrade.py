@@ -64,3 +64,13 @@ def test_sources_resets_files_and_the_session_carry_over(
     assert [replay(LOG), replay(LOG + "logged,1\n"), replay(LOG + "logged,1\n")] == [60, 61, 61]
     bus.metrics(throws=103, duplicates=40)
     assert_no_alarm(bus, front)
+
+
+def test_a_backup_taken_before_the_first_start_leads_back(released, deciban, serve, bus, tmp_path):
+    old = serve(env=released)
+    bus.throw("red", 6, 6)
+    bus.metrics(throws=2)
+    old.stop()
+    assert deciban("backup", tmp_path / "copy.db", "--state", old.state).returncode == 0
+    serve(state="copy.db", env=released)
+    assert bus.ask("get", die="red")["throws"] == 2

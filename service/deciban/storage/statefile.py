@@ -142,7 +142,8 @@ def open_for_writing(path: Path) -> sqlite3.Connection:
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;"
             "PRAGMA secure_delete = OFF; PRAGMA journal_size_limit = 67108864"
         )
-        _upgrade(database)
+        if database.execute("PRAGMA user_version").fetchone() == (1,):
+            database.executescript(_FROM_1)  # One transaction: a crash leaves either format whole.
     return database
 
 
@@ -162,19 +163,14 @@ def back_up(path: Path, copy: Path) -> None:
         original.execute("BEGIN").execute("SELECT count(*) FROM settings")  # One moment of it.
         original.backup(draft, pages=10_000, progress=lambda *_: None)  # Ctrl-C gets its turn.
         draft.execute("PRAGMA journal_mode = OFF")
-        _upgrade(draft)
-        [(stored,)] = draft.execute("SELECT value FROM settings WHERE name = 'session'")
-        session = msgspec.json.decode(stored, type=Session)
-        # The original goes on, and takes the markers and the packets that this one would expect.
-        _put_session(draft, Session(session.holder, session.client_id, session.filters))
+        # It keeps its format, so that the release which made the original can open it.
+        for (stored,) in draft.execute(
+            "SELECT value FROM settings WHERE name = 'session'"
+        ).fetchall():
+            session = msgspec.json.decode(stored, type=Session)
+            # The original goes on, and takes the markers and packets that this one would expect.
+            _put_session(draft, Session(session.holder, session.client_id, session.filters))
         draft.executescript("DELETE FROM settings WHERE name = 'log'; DELETE FROM packets")
-
-
-def _upgrade(database: sqlite3.Connection) -> None:
-    """One transaction, so a crash leaves the file whole in one format or the other."""
-    [(version,)] = database.execute("PRAGMA user_version")
-    if version == 1:
-        database.executescript(_FROM_1)
 
 
 def _put_session(database: sqlite3.Connection, session: Session) -> None:

@@ -91,6 +91,10 @@ class Applier:
             if throws.fault:
                 raise InputError(throws.fault)
             table = self._roster.table_for(die, throws.model)
+            if throws.counts is not None and not any(table.model.tally(throws.counts)):
+                # Nothing was thrown, so no round begins.
+                (die or self._roster.enrol(throws.die, table)).time = self._now
+                return self._outcome.changed.setdefault(throws.die)
         except InputError as error:
             return self._refuse(throws, str(error), throws.size)
         if die and table.model.repeat and (edited := self._roster.successor(table)) is not table:

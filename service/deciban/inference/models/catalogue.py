@@ -6,9 +6,10 @@ from typing import Self
 from deciban.errors import InputError, shown
 from deciban.inference.definition import keys_of
 from deciban.inference.models.model import Model
-from deciban.inference.models.overrides import Overrides
+from deciban.inference.models.overrides import PAIRS, Overrides
 from deciban.inference.models.presets import NAMES, PRESETS, preset_name
-from deciban.inference.rules import rule_of
+from deciban.inference.rules import RULES, rule_of
+from deciban.inference.rules.base import Rule
 
 NO_MODEL = f"Say what the die should be with --model: a preset ({NAMES}) or a TOML file."
 
@@ -18,6 +19,12 @@ class Catalogue:
 
     def __init__(self, served: Sequence[Model] = (), overrides: Overrides | None = None) -> None:
         self.served, self.overrides = list(served), dict(overrides or {})
+        for key in self.overrides:
+            is_served = any(
+                key.split(".")[0] in {"kind", *keys_of(model.rule.Definition)} for model in served
+            )
+            if not is_served and not any(key in _stop_keys(rule) for rule in RULES.values()):
+                raise InputError(f"the override {key} reaches no model. Try one like stop.alpha.")
         self._exact: dict[str, Model] = {}
         for model in served:
             if self._exact.setdefault(model.name, model).digest != model.digest:
@@ -51,6 +58,13 @@ class Catalogue:
         return self._exact.get(model.name, model)
 
     def _overrides_for(self, preset: str) -> Overrides:
-        """Those that a preset of its kind has: `--p1` must not shut out a d20."""
-        keys = {f"stop.{key}" for key in keys_of(rule_of(PRESETS[preset]).Definition, "stop")}
+        """Those that suit it: `--p1` must not shut out a d20, nor `--alpha` alone the tub."""
+        stop, keys = PRESETS[preset]["stop"], _stop_keys(rule_of(PRESETS[preset]))
+        for pair in PAIRS:
+            if not all(key in stop or f"stop.{key}" in self.overrides for key in pair):
+                keys -= {f"stop.{key}" for key in pair}
         return {key: value for key, value in self.overrides.items() if key in keys}
+
+
+def _stop_keys(rule: type[Rule]) -> set[str]:
+    return {f"stop.{key}" for key in keys_of(rule.Definition, "stop")}

@@ -9,12 +9,14 @@ from deciban.errors import InputError, shown
 
 Overrides = Mapping[str, Any]
 
-_PAIRS = ({"p1", "p2"}, {"alpha", "beta"})
+PAIRS = ({"p1", "p2"}, {"alpha", "beta"})
 
 
 def overrides_from(set: Iterable[str] = (), **stop: object) -> dict[str, Any]:
     """From `KEY=VALUE`s, and from keys of `[stop]`. A value is TOML, or else a word."""
-    overrides = {f"stop.{key}": value for key, value in stop.items() if value is not None}
+    overrides: dict[str, Any] = {
+        f"stop.{key}": value for key, value in stop.items() if value is not None
+    }
     for setting in set:
         key, _, text = (part.strip() for part in setting.partition("="))
         if not (key and text):
@@ -27,13 +29,15 @@ def overrides_from(set: Iterable[str] = (), **stop: object) -> dict[str, Any]:
             overrides[key] = tomllib.loads(f"value = {text}")["value"]
         except (ValueError, RecursionError):
             overrides[key] = text
+        if key == "stop" and isinstance(overrides[key], dict):
+            overrides |= overrides_from(**overrides.pop(key))
     return overrides
 
 
 def overridden(document: Mapping[str, Any], overrides: Overrides) -> dict[str, Any]:
     """One pair of thresholds displaces the other."""
     changed = copy.deepcopy(dict(document))
-    for given, displaced in (_PAIRS, _PAIRS[::-1]):
+    for given, displaced in (PAIRS, PAIRS[::-1]):
         if isinstance(changed.get("stop"), dict) and any(f"stop.{k}" in overrides for k in given):
             changed["stop"] = {k: v for k, v in changed["stop"].items() if k not in displaced}
     for key, value in overrides.items():

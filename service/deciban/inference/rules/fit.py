@@ -112,7 +112,8 @@ class Fit(Rule):
         counts, pmf = state["counts"][:, None, ~self.decisive], self.healthy[~self.decisive]
         forbidden = state["counts"][:, self.decisive].any(axis=1, keepdims=True)
         factors = dirichlet_log_factor(counts, pmf, self._weights[:, None] * pmf)
-        state["factors"], state["next_look"] = factors + FORBIDDEN * forbidden, 0
+        state["factors"] = np.where(forbidden, factors.clip(-FORBIDDEN / 2) + FORBIDDEN, factors)
+        state["next_look"] = 0
         state["ruled_out"] |= self._edge_ratios(state) <= self._edge_bound + SLACK
 
     def judge(self, die: State) -> int:
@@ -238,7 +239,10 @@ def _step(
         for prior in range(len(WEIGHTS)):
             weight = WEIGHTS[prior] * len(pmf)
             gain = (weight + counts[row, face] / pmf[face]) / (weight + throws[row])
-            factors[row, prior] += math.log(gain) if pmf[face] else FORBIDDEN
+            if pmf[face]:
+                factors[row, prior] += math.log(gain)
+            else:
+                factors[row, prior] = max(factors[row, prior], -FORBIDDEN / 2) + FORBIDDEN
             log_odds = max(log_odds, factors[row, prior])
         if log_odds >= upper or len(trail):  # Below that, the largest part is answer enough.
             log_odds += math.log(np.exp(factors[row] - log_odds).mean())

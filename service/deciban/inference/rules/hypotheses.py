@@ -36,6 +36,7 @@ from deciban.inference.labels import Labels
 from deciban.inference.reports import Report
 from deciban.inference.rules.actions import Actions, named
 from deciban.inference.rules.base import (
+    FORBIDDEN,
     INCONCLUSIVE,
     OPEN,
     REJECT,
@@ -89,7 +90,12 @@ class Hypotheses(Rule):
 
         self.symbols = likelihoods.shape[1]
         self.possible, self.decisive = pmfs.max(axis=0) > 0, likelihoods.min(axis=0) == 0
-        self.own_fields = [Field("scores", "<f8", (len(names) - 1,))]
+        self.own_fields = [
+            Field("scores", "<f8", (len(names) - 1,)),
+            Field("disproved", "?", (len(names),)),
+        ]
+        self._forbids = np.ascontiguousarray(likelihoods.T == 0)
+        self._may_disprove = bool(self._forbids.any())
         self._steps = np.ascontiguousarray(log_ratios(likelihoods)[1:].T)
         self._prior_odds = np.log(chances[1:] / chances[0])
         self.start = math.log(chances[1:].sum() / chances[0])
@@ -100,26 +106,26 @@ class Hypotheses(Rule):
         self.picture = Picture("chance", ("p1", "p2"), dict(zip(names[1:], pmfs[1:], strict=True)))
 
     def step(self, state: State, rows: Ints, symbols: Ints, start: int, trail: Floats) -> int:
-        dice = state["ending"], state["throws"], state["counts"], state["scores"]
-        tables = self._steps, self._prior_odds, self.decisive
+        dice = state["ending"], state["throws"], state["counts"]
+        own = state["scores"], state["disproved"]
+        tables = self._steps, self._prior_odds, self.decisive, self._forbids
         sizes = len(self.faces), self.symbols - len(self._evidence.readings)
         stop = self.lower, self.upper, self.min_throws, self.max_throws
-        return _step(dice, rows, symbols, start, trail, tables, sizes, stop)
+        return _step(dice, own, rows, symbols, start, trail, tables, sizes, stop)
 
     def refresh(self, state: State) -> None:
         state["scores"] = state["counts"] @ self._steps
+        state["disproved"] = (state["counts"] > 0) @ self._forbids
 
     def judge(self, die: State) -> int:
-        odds = np.concatenate([[0], die["scores"][0] + self._prior_odds])
-        return _ending(odds, self.lower, self.upper)[0]
+        return _ending(self._odds(die)[0], self.lower, self.upper)[0]
 
     def log_odds(self, state: State) -> Floats:
-        log_odds: Floats = np.logaddexp.reduce(state["scores"] + self._prior_odds, axis=1)
+        log_odds: Floats = np.logaddexp.reduce(self._odds(state)[:, 1:], axis=1)
         return log_odds
 
     def report_fields(self, state: State) -> dict[str, list[Any]]:
-        odds = np.zeros((len(state), len(self.verdicts)))
-        odds[:, 1:] = state["scores"] + self._prior_odds
+        odds = self._odds(state)
         weights = np.exp(odds - odds.max(axis=1, keepdims=True))
         posteriors = weights / weights.sum(axis=1, keepdims=True)
         fields = {"posterior": rounded(posteriors[:, 1:].sum(axis=1))}
@@ -155,23 +161,33 @@ class Hypotheses(Rule):
         if self._evidence.readings:
             yield "The plan counts throws alone, with no readings of evidence."
 
+    def _odds(self, state: State) -> Floats:
+        """By die and hypothesis: the log-odds against the first."""
+        odds = np.zeros((len(state), len(self.verdicts)))
+        odds[:, 1:] = state["scores"] + self._prior_odds
+        for row in np.flatnonzero(state["disproved"].any(axis=1)) if self._may_disprove else ():
+            _hold_down(odds[row], state["disproved"][row])
+        return odds
+
 
 @Compiled
 def _step(
-    dice: tuple[Ints, Ints, Ints, Floats],
+    dice: tuple[Ints, Ints, Ints],
+    own: tuple[Floats, Mask],
     rows: Ints,
     symbols: Ints,
     start: int,
     trail: Floats,
-    tables: tuple[Floats, Floats, Mask],
+    tables: tuple[Floats, Floats, Mask, Mask],
     sizes: tuple[int, int],
     stop: tuple[float, float, int, int],
 ) -> int:
-    endings, throws, counts, scores = dice
-    steps, prior_odds, decisive = tables
+    endings, throws, counts = dice
+    scores, disproved = own
+    steps, prior_odds, decisive, forbids = tables
     faces, complete = sizes
     lower, upper, min_throws, max_throws = stop
-    odds = np.zeros(1 + len(prior_odds))
+    odds, may_disprove = np.zeros(1 + len(prior_odds)), decisive.any()
     for place in range(start, len(symbols)):
         row, symbol = rows[place], symbols[place]
         if endings[row] != OPEN:
@@ -181,6 +197,9 @@ def _step(
         for other in range(len(prior_odds)):
             scores[row, other] += steps[symbol, other]
             odds[1 + other] = prior_odds[other] + scores[row, other]
+        if may_disprove:
+            disproved[row] |= forbids[symbol]
+            _hold_down(odds, disproved[row])
         ending, log_odds = OPEN, odds[1]
         if len(odds) > 2 or not lower + SLACK < log_odds < upper - SLACK:
             ending, log_odds = _ending(odds, lower, upper)
@@ -192,6 +211,16 @@ def _step(
             endings[row] = ending or INCONCLUSIVE
             return place
     return len(symbols)
+
+
+@Compiled
+def _hold_down(odds: Floats, disproved: Mask) -> None:
+    """No number of other throws makes up for one that a hypothesis forbids."""
+    if disproved.any() and not disproved.all():
+        ceiling = odds[~disproved].max() - FORBIDDEN / 2
+        for each in range(len(odds)):
+            odds[each] = min(odds[each], ceiling) if disproved[each] else odds[each]
+        odds -= odds[0]
 
 
 @Compiled
