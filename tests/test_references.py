@@ -56,7 +56,9 @@ def test_every_public_name_has_a_section(sections):
     assert sorted(sections) == deciban.__all__
 
 
-@pytest.mark.parametrize("name", [name for name in deciban.__all__ if name != "Report"])
+@pytest.mark.parametrize(
+    "name", [name for name in deciban.__all__ if name not in ("Report", "replay")]
+)
 def test_every_method_is_listed_with_its_parameters(name, sections):
     def written(member):
         if not callable(method := getattr(kind, member)):

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from deciban.inference.models.model import Model
     from deciban.inference.planning.search import Search
     from deciban.inference.reports import Report
+    from deciban.notebook import replay
     from deciban.tracking.tracker import Tracker
 
 __all__ = [
@@ -26,6 +27,7 @@ __all__ = [
     "Search",
     "ServiceError",
     "Tracker",
+    "replay",
 ]
 
 # Imported on first use, so that `deciban --help` does not wait for numpy.
@@ -38,6 +40,7 @@ _HOMES = {
     "Report": "inference.reports",
     "Search": "inference.planning.search",
     "Tracker": "tracking.tracker",
+    "replay": "notebook",
 }
 
 

@@ -110,6 +110,8 @@ PLAIN = "wet grass,rain,p\nyes,yes,0.25\nyes,no,0.125\nno,no,0.625\n"
         "\n".join(f",{line}" for line in PLAIN.splitlines()),
         "Garden survey, 2024,\n\n" + PLAIN,
         "Values of p\nand again, p\n" + PLAIN + "# Checked twice, p\n# no,yes,0.5\n",
+        "p,rain,wet grass\n0.25,yes,yes\n0.125,no,yes\n0.625,no,no\n",
+        PLAIN.replace("\n", ",checked\n").replace("p,checked", "p,Remarks"),
         "sep=;\n" + PLAIN.replace(",", ";"),
         '"wet grass" rain p\nyes   yes  1/4\nyes   no   1/8\nno    no   5/8',
         '"Wet grass","Rain","P(wet, rain)"\n"yes","yes","25%"\nYes,no,"12,5 %"\nno,NO,6.25E-1',
@@ -141,8 +143,8 @@ def test_another_encoding_is_named_and_then_read(save):
         ("a,p\nx,-0.5\ny,1.5", "line 2: '-0.5' is not a probability"),
         ("a,p\nx,1/0", "line 2: '1/0' is not a probability"),
         ("a,p\nx,0.5\ny,0.4", "sums to 0.9"),
-        pytest.param("a,p\n" + "x" * 200_000 + ",1", "line 2: this is not CSV", id="long cell"),
-        (b"PK\x03\x04", "Save the sheet as CSV"),
+        pytest.param("a,p\n" + "x" * 10_000_000 + ",1", "a line is limited", id="long cell"),
+        (b"PK\x03\x04", "not a workbook"),
     ],
 )
 def test_a_wrong_table_is_refused_with_its_place(save, content, message):
@@ -186,4 +188,4 @@ def test_the_command_prints_text_and_exits_2_on_a_mistake(deciban, save):
     )
     missing = deciban("ask", "a", "nowhere.csv")
     assert (missing.returncode, missing.stdout) == (2, "")
-    assert missing.stderr.startswith("deciban: nowhere.csv: the table cannot be read")
+    assert missing.stderr.startswith("deciban: nowhere.csv: No such file")

@@ -3,12 +3,13 @@
 import csv
 import io
 import json
+import shlex
 import tracemalloc
 
 import pytest
 
-from deciban.cli.replay_files import read_files
 from deciban.files.options import Options
+from deciban.files.replaying import replay_files
 from deciban.inference.models.model import Model
 from deciban.tracking.tracker import Tracker
 from tests.programs import ROOT
@@ -58,6 +59,7 @@ def test_a_bad_row_ends_with_one_message_and_no_result(deciban, tmp_path):
         (["-"], "with --model"),
         (["absent.csv", "--model", "d6"], "absent.csv: No such file"),
         (["-", "-", "--model", "d6"], "given twice"),
+        (["-", "--model=d6", "--layout=rows", "--layout=faces"], "--layout is given twice"),
         (["-", "--model", "d6", "--speed", "2"], "--speed needs --broker"),
     ],
 )
@@ -117,13 +119,15 @@ def test_many_dice_lead_with_the_answer(deciban):
         (
             "two_sets.csv",
             "d6",
-            {"die_columns": ["set", "kind"], "model_column": "kind"},
+            {"die_column": ["set", "kind"], "model_column": "kind"},
             dict.fromkeys(["jade d4", "amber d4", "amber d6"], "undecided") | {"jade d6": "loaded"},
         ),
     ],
 )
 def test_the_examples_show_what_they_were_simulated_from(name, model, options, verdicts):
-    read_files([str(EXAMPLES / name)], tracker := Tracker(Model.load(model)), Options(**options))
+    replay_files(
+        [str(EXAMPLES / name)], tracker := Tracker(Model.load(model)), Options(**options), print
+    )
     assert {each.die: each.verdict for each in tracker.rounds()} == verdicts
 
 
@@ -135,9 +139,25 @@ def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch):
         path.write_text("die,face,note\n" + f"red,1,{'x' * 40}\n" * rows)
         tracemalloc.start()
         try:
-            read_files([str(path)], Tracker(Model.load("d6")), Options())
+            replay_files([str(path)], Tracker(Model.load("d6")), Options(), print)
             return tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()
 
     assert peak(120_000) < 1.2 * peak(30_000)
+
+
+def test_a_doubt_shows_the_columns_and_a_command_for_each_reading(deciban, tmp_path):
+    (tmp_path / "my class.csv").write_text("Ann Lee,Bob\n6,3\n2,3\n6,1\n")
+    asked = deciban("replay", "my class.csv", "--model=d6", "--json", cwd=tmp_path)
+    assert (asked.returncode, asked.stdout) == (2, "")
+    assert "'Ann Lee': '6', '2', '6'" in asked.stderr
+    commands = [
+        shlex.split(line) for line in asked.stderr.splitlines() if " deciban replay" in line
+    ]
+    apart, pooled = (reports(deciban(*words[1:], cwd=tmp_path)) for words in commands[:2])
+    assert [(each["die"], each["throws"]) for each in apart + pooled] == [
+        ("Ann Lee", 3),
+        ("Bob", 3),
+        ("my class", 6),
+    ]

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from deciban.cli.replay_files import read_files
 from deciban.files.options import Options
+from deciban.files.replaying import replay_files
 from deciban.inference.models.model import Model
 from deciban.tracking.tracker import Tracker
 
@@ -32,7 +32,7 @@ stop = { alpha = 0.05, beta = 0.10 }
 
 def rounds(path, model, stop=None, **options):
     tracker = Tracker(Model.load(str(model), **stop or {}), keep_rounds=True)
-    read_files([str(path)], tracker, Options(**options))
+    replay_files([str(path)], tracker, Options(**options), print)
     return list(tracker.rounds())
 
 
@@ -60,7 +60,7 @@ def test_a_production_line_lot_after_lot(real_data, tmp_path):
 
 def test_ninety_five_dice_of_seven_kinds(real_data):
     path = real_data / "stanton_dice_rolls.csv"
-    reports = rounds(path, "d6", die_columns=["set", "die"], model_column="die")
+    reports = rounds(path, "d6", die_column=["set", "die"], model_column="die")
     assert (len(reports), sum(each.throws + each.late for each in reports)) == (95, 73_887)
     assert {each.die: each.throws for each in reports if each.verdict == "loaded"} == {
         "green d20": 183,

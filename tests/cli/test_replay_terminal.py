@@ -90,3 +90,13 @@ def test_a_long_file_shows_its_progress(started, tmp_path):
     terminal = started(Terminal(path, "--model", "tub"))
     assert terminal.shows("100%")
     assert terminal.shows("red: loaded at throw 14 of 30,000")
+
+
+def test_a_person_picks_one_of_the_readings(started, tmp_path):
+    (path := tmp_path / "class.csv").write_text("Ann,Bob\n6,3\n2,3\n6,1\n")
+    terminal = started(Terminal(path, "--model", "d6"))
+    assert terminal.shows("2. Faces from 'Ann' and 'Bob', row by row")
+    assert terminal.shows("Its number")
+    terminal.type("2\n")
+    assert terminal.shows("class: undecided after 6 throws")
+    assert terminal.process.wait(30) == 0

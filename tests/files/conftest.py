@@ -3,9 +3,10 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from deciban.files.formats import read
 from deciban.files.input_file import InputFile
-from deciban.files.options import Options
+from deciban.files.options import Doubt, Options
+from deciban.files.reading import read
+from deciban.files.replaying import replay
 from deciban.inference.models.catalogue import Catalogue
 from deciban.inference.models.overrides import overrides_from
 from deciban.tracking.tracker import Tracker
@@ -41,9 +42,25 @@ def replayed():
         data = content.encode() if isinstance(content, str) else content
         tracker, result = Tracker(keep_rounds=True), Read()
         tracker.serve(Catalogue.load(filter(None, models or ["d6"]), overrides_from(**stop or {})))
-        infile = InputFile("rolls", "rolls", tracker, Options(**options), result.notes.append)
-        read(io.BufferedReader(io.BytesIO(data)), infile)
+        infile = InputFile(
+            "rolls", Options(**options), result.notes.append, "rolls", tracker.catalogue
+        )
+        replay(read(io.BufferedReader(io.BytesIO(data)), infile), tracker, infile)
         result.reports = list(tracker.rounds())
         return result
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def offered(replayed):
+    """The counts that each of a question's answers gives."""
+
+    def run(content, *models, match=None, **options):
+        with pytest.raises(Doubt, match=match) as asked:
+            replayed(content, *models, **options)
+        return [
+            replayed(content, *models, **options | way.options).counts for way in asked.value.ways
+        ]
 
     return run

@@ -1,7 +1,6 @@
 """What is wrong in a file is named, with its line, and never read as something else."""
 
 import gzip
-from contextlib import suppress
 
 import pytest
 from hypothesis import given, settings
@@ -29,14 +28,19 @@ from deciban.files.options import Shape
         ("red,x\nred,6\nblue,2\n", "d6", "line 1: 'x' is not a face"),
         ("die,face\nred,6\nred,\n", "d6", "line 3: the face is empty"),
         ("die,face\nred,6\n,2\n", "d6", "line 3: the die's name is empty"),
-        ("die,face\nred,6\nred,3,5\nred,1\n", "d6", "line 3: the row has 3 cells"),
+        ("die,face\nred,6\nred,3,5\nred,1\n", "d6", "line 3 has 3 cells"),
         ('die,face\nred,6\n"red,2\nred,1\n', "d6", "line 3: a cell opens with a quote"),
         (f"die,face\n{'x' * 201},6\n", "d6", "line 2: .*limit of 200 characters"),
         ("die,result,luck\nred,17,1\nred,12,2\nred,9,1\n", "d6", "line 2: 17 is not a face"),
         ("face,count\n1,4\n2,-3\n", "d6", "line 3: '-3' is not a count"),
         ("face;count\n1;1.000\n2;998\n", "d6", "line 2: '1.000' is not a count"),
-        ("Roll,Result\n1,\n2,\n3,\n", "d6", "no column holds faces"),
-        ("Toss,Result\n1,H\n2,T\n3,T\n", "d6", "no column holds faces"),
+        ("Roll,Result\n1,\n2,\n3,\n", "d6", "line 2: the face is empty"),
+        ("Toss,Result\n1,H\n2,T\n3,T\n", "d6", "line 2: 'H' is not a face"),
+        ("face,count\n1,\n2,\n3,\n", "d6", "line 2: the count is empty"),
+        ("906\n3180\n8164\n56\n1234\n", "d10", "dropped the leading zeros"),
+        ('<?xml version="1.0"?>\n<testsuite/>', "d6", "this is XML"),
+        pytest.param("6" * 10_000_001, "d6", "a line is limited", id="long line"),
+        pytest.param("a," * 20_001 + "b\n" + "6," * 20_001 + "6", "d6", "20,000 col", id="wide"),
         ("", "d6", "no throws"),
         ("# nothing yet\ndie,face\n", "d6", "no throws"),
     ],
@@ -71,8 +75,8 @@ def test_zero_is_a_face_of_the_tens_die(replayed):
         (gzip.compress(b"6\n" * 1000, mtime=0)[:-9], {}, "gzip data is damaged"),
         (b"PK\x03\x04 and no more", {}, "not a workbook"),
         (b"6\n", {"encoding": "hex"}, "--encoding: 'hex' is not a text encoding"),
-        (b"a,b\n1,x\n", {"face_column": "c"}, "no column is named 'c'.*'a' and 'b'"),
-        (b"a,a\n1,2\n", {"face_column": "a"}, "several columns are named 'a'"),
+        (b"a,b\n1,x\n", {"face_column": ["c"]}, "no column is named 'c'.*'a' and 'b'"),
+        (b"a,a\n1,2\n", {"face_column": ["a"]}, "several columns are named 'a'"),
     ],
     ids=range(5),
 )
@@ -101,8 +105,11 @@ PIECES = [
     header=st.sampled_from([None, None, True, False]),
     skip=st.booleans(),
 )
-def test_any_text_gives_dice_and_a_statement_or_one_message(replayed, text, shape, header, skip):
-    with suppress(InputError):
-        read = replayed(text, shape=shape, header=header, skip_invalid=skip)
+def test_any_text_gives_dice_or_a_message_and_never_a_crash(replayed, text, shape, header, skip):
+    options = {"layout": shape, "header": header, "skip_invalid": skip}
+    try:
+        read = replayed(text, **options)
         assert read.reports
         assert "read as" in read.said
+    except InputError as error:
+        assert str(error).startswith("rolls")

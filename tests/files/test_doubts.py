@@ -1,5 +1,7 @@
-"""Numbers that only happen to be faces are not judged as throws."""
+"""Numbers that only happen to be faces are not judged as throws, nor offered as such."""
 
+import random
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -10,32 +12,135 @@ from deciban.files.options import Shape
 LINE = str(Path(__file__).parents[2] / "examples/models/production_line.toml")
 
 
+def table(header, rows):
+    return "".join(f"{','.join(map(str, row))}\n" for row in [[header], *rows])
+
+
+def counts(faces):
+    return dict(Counter(map(str, faces)))
+
+
+@pytest.fixture
+def rng():
+    return random.Random(0)
+
+
+@pytest.fixture
+def wheel(tmp_path):
+    (path := tmp_path / "wheel.toml").write_text(
+        f'faces = {["0", "00", *range(1, 37)]}\nhypotheses.fair.pmf = "uniform"\n'
+        "stop = { tolerance = 0.25, alpha = 0.001, beta = 0.01 }"
+    )
+    return str(path)
+
+
+def test_a_machines_number_beside_a_result_is_never_a_tally(replayed):
+    for seed in range(200):
+        results = random.Random(seed).choices([0, 1], k=40)
+        read = replayed(table("machine,result", zip([1, 2] * 20, results, strict=True)), "coin")
+        assert read.counts == {"rolls": {"H": sum(results), "T": 40 - sum(results)}}
+    assert "took 1 for H" in read.said
+
+
+@pytest.mark.parametrize("column", ["rarity", "result"])
+def test_an_items_name_is_not_a_die(offered, rng, column):
+    pulls = rng.choices([("Bow", 3), ("Sword", 3), ("Tome", 4), ("Star", 5)], k=100)
+    assert offered(table(f"name,{column}", pulls)) == [{"rolls": counts(r for _, r in pulls)}]
+
+
+@pytest.mark.parametrize("header", ["spin,pocket,red", "spin,result,red", "spin,pocket,won"])
+def test_a_flag_is_not_a_die(offered, rng, wheel, header):
+    pockets = rng.choices(range(1, 37), k=60)
+    text = table(header, ([spin, each, each % 2] for spin, each in enumerate(pockets, 1)))
+    assert offered(text, wheel) == [{"rolls": counts(pockets)}]
+
+
+def test_zero_and_double_zero_are_two_pockets(replayed, rng, wheel):
+    assert replayed("0\n00\n00\n7\n", wheel).counts == {"rolls": {"0": 1, "00": 2, "7": 1}}
+    with pytest.raises(InputError, match="only one of the faces 0 and 00"):
+        replayed(table("result", zip(rng.choices([0, *range(37)], k=500))), wheel)
+
+
+def test_a_lotterys_numbers_are_one_die(offered, rng):
+    draws = [sorted(rng.sample(range(1, 50), 6)) for _ in range(60)]
+    pooled = [{"rolls": counts(number for draw in draws for number in draw)}]
+    in_a_cell = ([" ".join(map(str, draw)), rng.randint(2, 5)] for draw in draws)
+    assert offered(table("Winning Numbers,Multiplier", in_a_cell), "d49") == pooled
+    for name in ("n", "die "):
+        assert offered(table(",".join(f"{name}{n}" for n in "123456"), draws), "d49") == pooled
+
+
+def test_the_better_of_two_throws_is_never_offered(offered, rng):
+    pairs = [rng.choices(range(1, 21), k=2) for _ in range(100)]
+    rows = (["2d20kh", *pair, max(pair)] for pair in pairs)
+    first, second = zip(*pairs, strict=True)
+    assert offered(table("formula,die1,die2,result", rows), "d20") == [
+        {"die1": counts(first), "die2": counts(second)},
+        {"rolls": counts(first + second)},
+    ]
+    assert offered(table("formula,result", (["2d20kh", max(p)] for p in pairs)), "d20") == []
+
+
+@pytest.mark.parametrize("plain", [3, 3_000])
+def test_another_formula_is_noticed_however_late(offered, plain):
+    text = table("formula,result", [["1d20", 17]] * plain + [["1d6", 4]])
+    assert offered(text, "d20", match="'1d6'") == [{"1d20": {"17": plain}, "1d6": {"4": 1}}]
+
+
+def test_a_count_is_noticed_however_late(offered):
+    text = table("face,count", [[6, 1]] * 3_000 + [[2, 50]])
+    assert {"rolls": {"2": 50, "6": 3_000}} in offered(text)
+
+
+@pytest.mark.parametrize("header", ["minute,variant,users", "minute,result,Nutzer"])
+def test_counts_by_the_minute_are_not_single_throws(offered, header):
+    rows = [[minute, face, n] for minute in range(4) for face, n in [("H", 900), ("T", 50)]]
+    assert offered(table(header, rows), "coin")[0] == {"rolls": {"H": 3_600, "T": 200}}
+
+
+def test_successes_out_of_so_many(offered):
+    text = "coin,tossed,got_heads\npenny,1000,512\ndime,500,243\n"
+    expected = {"penny": {"H": 512, "T": 488}, "dime": {"H": 243, "T": 257}}
+    assert offered(text, "coin") == [expected]
+    lots = "Lot,Inspected,Defects\nA,200,1\nB,200,0\nC,200,1\n"
+    assert {"rolls": {"pass": 598, "fail": 2}} in offered(lots, LINE)
+
+
+def test_a_tally_beside_the_throws_loses_none_of_them(offered, rng):
+    faces = rng.choices(range(1, 7), k=120)
+    rows = [
+        [face, f"{n}s:", faces.count(n)] if n < 7 else [face] for n, face in enumerate(faces, 1)
+    ]
+    assert offered(table("", rows)) == [{"rolls": counts(faces)}]
+
+
 @pytest.mark.parametrize("name", ["Times rolled", "Rolls", "Anzahl"])
-def test_small_counts_are_not_faces(replayed, name):
-    text = f"Number,{name}\n" + "".join(f"{face},10\n" for face in range(1, 21))
-    with pytest.raises(InputError, match=r"could be a tally.*--face-column Number --count-column"):
-        replayed(text, "d20")
-    read = replayed(text, "d20", face_column="Number", count_columns=[name])
-    assert read.counts == {"rolls": {str(face): 10 for face in range(1, 21)}}
-    assert replayed(text, "d20", shape=Shape.ROWS).counts == {"rolls": {"10": 20}}
+def test_small_counts_are_not_faces(offered, name):
+    text = table(f"Number,{name}", ([face, 10] for face in range(1, 21)))
+    assert offered(text, "d20")[0] == {"rolls": {str(face): 10 for face in range(1, 21)}}
 
 
-def test_a_name_that_speaks_of_counts_is_not_guessed_to_hold_faces(replayed):
-    with pytest.raises(InputError, match="--count-column 'Times rolled'"):
-        replayed("Number,Times rolled\n1,4\n2,4\n3,5\n", "d20")
+def test_throws_that_were_sorted_are_judged_on_their_totals(replayed, offered):
+    text = table("roll", zip(sorted([*range(1, 7)] * 500)))
+    assert offered(text, match="sorted by face") == [{"rolls": counts([*range(1, 7)] * 500)}]
+    assert replayed(text, unordered=True).reports[0].verdict == "fair"
+
+
+def test_running_totals_are_not_added_up(replayed):
+    with pytest.raises(InputError, match="running totals"):
+        replayed("heads,tails\n1,0\n2,0\n2,1\n3,1\n4,1\n", "coin")
 
 
 @pytest.mark.parametrize(
-    ("text", "options"),
+    "text",
     [
-        ('{"sides": 6, "rolls": [1, 2]}\n{"sides": 6, "rolls": [3]}\n', {}),
-        ('{"rolls": [1, 2, 3], "seed": 4}', {}),
-        ('{"data": [1, 2, 3], "size": 6}', {"face_column": "data"}),
-        ("Sides,Augen\n6,3\n6,1\n6,2\n", {}),
+        '{"sides": 6, "rolls": [1, 2]}\n{"sides": 6, "rolls": [3]}\n',
+        '{"rolls": [1, 2, 3], "seed": 4}',
+        "Sides,Augen\n6,3\n6,1\n6,2\n",
     ],
 )
-def test_a_setting_beside_the_throws_is_not_a_face(replayed, text, options):
-    assert replayed(text, **options).counts == {"rolls": {"1": 1, "2": 1, "3": 1}}
+def test_a_setting_beside_the_throws_is_not_a_face(replayed, text):
+    assert replayed(text).counts == {"rolls": {"1": 1, "2": 1, "3": 1}}
 
 
 @pytest.mark.parametrize(
@@ -43,27 +148,20 @@ def test_a_setting_beside_the_throws_is_not_a_face(replayed, text, options):
     [
         '{"data": [1, 2, 3], "size": 6}',
         '{"sides": 6, "counts": [9, 8, 7, 9, 9, 9]}',
+        '{"counts": [2, 1, 3, 2, 2, 4]}',
         '{"rolls": [3, 5], "result": 5}',
     ],
 )
-def test_a_list_that_may_not_be_the_throws_is_asked_about(replayed, text):
-    with pytest.raises(InputError, match="--face-column"):
+def test_a_list_that_may_not_be_the_throws_is_not_read(replayed, text):
+    with pytest.raises(InputError):
         replayed(text)
 
 
-@pytest.mark.parametrize("last", ["2,1,3", "3,2,5"])
-def test_totals_that_fit_the_model_are_pointed_out(replayed, last):
+@pytest.mark.parametrize("last", ["2,2,4", "3,1,4"])
+def test_totals_that_fit_the_model_are_pointed_out(replayed, offered, last):
     text = f"Die 1,Die 2,Total\n4,4,8\n6,4,10\n4,4,8\n{last}\n"
-    with pytest.raises(InputError, match="--face-column Total"):
-        replayed(text, "2d6", skip_invalid=True)
-    assert replayed(text, "2d6", face_column="Total").counts["rolls"]["8"] == 2
+    assert {"rolls": {"4": 1, "8": 2, "10": 1}} in offered(text, "2d6")
     assert list(replayed(text).counts) == ["Die 1", "Die 2"]
-
-
-@pytest.mark.parametrize("defects", [0, 1])
-def test_a_summary_of_lots_is_not_throws(replayed, defects):
-    with pytest.raises(InputError, match=r"none looks like throws.*--face-column"):
-        replayed(f"Lot,Inspected,Defects\nA,200,1\nB,200,{defects}\nC,200,1\n", LINE)
 
 
 @pytest.mark.parametrize(("gap", "mark"), [(" ", "|"), (": ", "|"), (",", "|"), (" ", "I")])
@@ -73,10 +171,9 @@ def test_tally_marks_are_refused(replayed, gap, mark):
         replayed(text)
 
 
-def test_a_face_twice_in_a_tally_is_pointed_out(replayed):
-    said = replayed("face,count\n1,9\n2,9\n3,0\n3,9\n5,9\n6,9\n").said
-    assert "the face 3 of 'rolls' is there twice, the second time on line 5" in said
-    assert "twice" not in replayed("die,face,count\na,3,9\nb,3,9\n").said
+def test_a_face_twice_in_a_tally_is_asked_about(offered):
+    text = "face,count\n1,9\n2,9\n3,8\n3,9\n5,9\n6,9\n"
+    assert offered(text, match="a face twice")[0]["rolls"]["3"] == 17
 
 
 def test_a_typo_taken_for_a_header_is_pointed_out(replayed):
@@ -88,9 +185,4 @@ def test_a_typo_taken_for_a_header_is_pointed_out(replayed):
 def test_a_tally_with_colons_whose_counts_are_no_faces(replayed, shape):
     counts = {"1": 12, "2": 15, "3": 9, "4": 11, "5": 14, "6": 30}
     text = "".join(f"{face}: {count}\n" for face, count in counts.items())
-    assert replayed(text, shape=shape).counts == {"rolls": counts}
-
-
-def test_a_few_rows_of_several_dice_are_offered_columns(replayed):
-    with pytest.raises(InputError, match=r"'red' holds no face twice.*--layout columns"):
-        replayed("red,blue,green\n1,2,3\n4,5,6\n2,3,1\n6,6,6\n")
+    assert replayed(text, layout=shape).counts == {"rolls": counts}

@@ -47,7 +47,7 @@ def test_json_that_names_no_die_is_one_die(replayed, text):
 
 def test_column_options_name_the_keys(replayed):
     text = json_lines({"who": "red", "top": 6, "face": "up"}, {"top": 2, "who": "blue"})
-    read = replayed(text, die_columns=["who"], face_column="top")
+    read = replayed(text, die_column=["who"], face_column=["top"])
     assert read.counts == {"red": {"6": 1}, "blue": {"2": 1}}
 
 
@@ -130,4 +130,26 @@ def test_a_count_beside_a_face_is_read_only_when_asked_for(replayed):
     text = json_lines({"face": 6, "count": 2}, {"face": 2, "count": 1})
     with pytest.raises(InputError, match=r"line 1: a `count` beside a face.*--count-column"):
         replayed(text)
-    assert replayed(text, count_columns=["count"]).counts == {"rolls": {"2": 1, "6": 2}}
+    assert replayed(text, count_column=["count"]).counts == {"rolls": {"2": 1, "6": 2}}
+
+
+def test_a_list_of_objects_is_found_at_any_depth(replayed, offered):
+    items = {3: "Bow", 4: "Tome", 5: "Star"}
+    pulls = [
+        {"id": place, "count": "1", "name": items[rank], "rank": str(rank), "note": "x" * 50_000}
+        for place, rank in enumerate([3] * 27 + [4, 5, 4])
+    ]
+    counts = {"rolls": {"3": 27, "4": 2, "5": 1}}
+    text = json.dumps({"info": {"uid": "1"}, "data": {"list": pulls}}, indent=1)
+    assert replayed(text, face_column=["rank"]).counts == counts
+    text = json.dumps({"today": pulls, "before": [{"rank": 6}]})
+    assert offered(text, face_column=["rank"]) == [counts, {"rolls": {"6": 1}}]
+
+
+def test_columns_in_json_are_not_dice(replayed):
+    assert replayed('{"die": ["red", 7, 7, "red"], "roll": [6, 3, 3, 2]}').counts == COUNTS
+
+
+def test_a_late_key_that_could_change_the_answer_is_refused(replayed):
+    with pytest.raises(InputError, match="line 601: the first objects lack 'times'"):
+        replayed(json_lines(*[{"roll": 6}] * 600, {"roll": 2, "times": 9}))

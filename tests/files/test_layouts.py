@@ -38,7 +38,6 @@ TALLY = {"rolls": {"1": 10, "2": 12, "3": 9, "4": 11, "5": 30, "6": 2}}
         "#,face\n1,6\n2,2\n3,6\n4,4\n",
         ",result\n0,6\n1,2\n2,6\n3,4\n",
         "Roll,Result\n1,6\n2,2\n3,6\n4,4\n",
-        "Roll,Augen\n1,6\n2,2\n3,6\n4,4\n",
         "n,face\n1,6\n2,2\n3,6\n4,4\n",
         "throw,die\n1,6\n2,2\n3,6\n4,4\n",
         "Date,Roll\n1-Jan-21,6\n2-Jan-21,2\n3-Jan-21,6\n4-Jan-21,4\n",
@@ -103,60 +102,27 @@ def test_a_tally_is_never_taken_for_throws(replayed, text):
 
 
 @pytest.mark.parametrize(
-    ("text", "option", "options", "expected"),
+    ("text", "expected"),
     [
-        ("6,2\n6,4\n", "--layout faces", {"shape": Shape.FACES}, ONE),
-        (
-            "6,2\n6,4\n",
-            "--layout columns",
-            {"shape": Shape.COLUMNS},
-            {"rolls 1": {"6": 2}, "rolls 2": {"2": 1, "4": 1}},
-        ),
-        ("1,6\n2,2\n3,6\n4,4\n", "--layout rows", {"shape": Shape.ROWS}, ONE),
-        (
-            "1,6\n2,2\n3,6\n4,4\n",
-            "--count-column 2",
-            {"count_columns": ["2"]},
-            {"rolls": {"1": 6, "2": 2, "3": 6, "4": 4}},
-        ),
-        ("roll,result\n6,6\n2,3\n6,6\n4,5\n", "--face-column", {"face_column": "ROLL"}, ONE),
-        (
-            "Augen,Anzahl\n1,10\n2,12\n3,9\n4,11\n5,30\n6,2\n",
-            "--count-column Anzahl",
-            {"count_columns": ["Anzahl"]},
-            TALLY,
-        ),
-        (
-            "face,rolls\n1,10\n2,12\n3,9\n4,11\n5,30\n6,2\n",
-            "--count-column rolls",
-            {"count_columns": ["rolls"]},
-            TALLY,
-        ),
-        (
-            "face,red,blue\n1,0,1\n2,1,0\n3,0,2\n6,2,0\n",
-            "--count-column red --count-column blue",
-            {"count_columns": ["red", "blue"]},
-            TWO,
-        ),
-        (
-            "face,count\n6,1\n2,2\n4,3\n",
-            "--count-column count",
-            {"count_columns": ["count"]},
-            dice(rolls="6 2 2 4 4 4"),
-        ),
-        ("die,a,b,c\nred,6,2,6\nblue,3,3,1\n", "--layout faces", {"shape": Shape.FACES}, TWO),
-        (
-            "red,blue\n1,3\n2,3\n3,1\n",
-            "--layout columns",
-            {"shape": Shape.COLUMNS},
-            dice(red="1 2 3", blue="3 3 1"),
-        ),
+        ("6,2\n6,4\n", ONE),
+        ("6,2\n6,4\n", {"rolls 1": {"6": 2}, "rolls 2": {"2": 1, "4": 1}}),
+        ("1,6\n2,2\n3,6\n4,4\n", ONE),
+        ("1,6\n2,2\n3,6\n4,4\n", {"rolls": {"1": 6, "2": 2, "3": 6, "4": 4}}),
+        ("Roll,Augen\n1,6\n2,2\n3,6\n4,4\n", ONE),
+        ("roll,result\n6,6\n2,3\n6,6\n4,5\n", ONE),
+        ("Augen,Anzahl\n1,10\n2,12\n3,9\n4,11\n5,30\n6,2\n", TALLY),
+        ("face,rolls\n1,10\n2,12\n3,9\n4,11\n5,30\n6,2\n", TALLY),
+        ("face,red,blue\n1,0,1\n2,1,0\n3,0,2\n6,2,0\n", TWO),
+        ("face,count\n6,1\n2,2\n4,3\n", dice(rolls="6 2 2 4 4 4")),
+        ("die,a,b,c\nred,6,2,6\nblue,3,3,1\n", TWO),
+        ("Ann,Bob\n6,3\n2,3\n6,1\n", dice(Ann="6 2 6", Bob="3 3 1")),
+        ("Würfel,Augen\nred,6\nblue,3\nred,2\nblue,3\nred,6\nblue,1\n", TWO),
+        ("1,103\n6,90\n", {"rolls": {"1": 103, "6": 90}}),
+        ("1,2,3,4,5,6\n2,1,1,3,1,2\n", dice(rolls="1 1 2 3 4 4 4 5 6 6")),
     ],
 )
-def test_two_readings_stop_and_name_the_option(replayed, text, option, options, expected):
-    with pytest.raises(InputError, match=option):
-        replayed(text)
-    assert replayed(text, **options).counts == expected
+def test_a_doubt_offers_the_right_reading(offered, text, expected):
+    assert expected in offered(text)
 
 
 @pytest.mark.parametrize("header", ["", "Roll,Red\n", "Wurf,Augen\n"])
@@ -197,7 +163,7 @@ def test_a_die_whose_name_begins_like_a_comment(replayed):
 
 
 def test_header_settles_names_that_are_numbers(replayed):
-    assert replayed("1,2\n6,3\n1,2\n", header=True).counts == {
+    assert replayed("1,2\n6,3\n1,2\n", header=True, layout=Shape.COLUMNS).counts == {
         "1": {"1": 1, "6": 1},
         "2": {"2": 1, "3": 1},
     }
@@ -207,7 +173,7 @@ SETS = "set,kind,result\njade,d20,17\njade,fancy,6\namber,D4,2\njade,d20,1\n"
 
 
 def test_several_columns_name_a_die_and_one_its_model(replayed):
-    read = replayed(SETS, die_columns=["set", "kind"], model_column="kind", stop={"alpha": 0.01})
+    read = replayed(SETS, die_column=["set", "kind"], model_column="kind", stop={"alpha": 0.01})
     assert [(each.die, each.model, each.throws) for each in read.reports] == [
         ("jade d20", "d20", 2),
         ("jade fancy", "d6", 1),
@@ -218,21 +184,55 @@ def test_several_columns_name_a_die_and_one_its_model(replayed):
 
 def test_a_row_that_names_no_model_needs_the_default(replayed):
     with pytest.raises(InputError, match=r"line 3: 'fancy' names no model.*--model"):
-        replayed(SETS, None, die_columns=["set", "kind"], model_column="kind")
+        replayed(SETS, None, die_column=["set", "kind"], model_column="kind")
 
 
 def test_a_die_cannot_change_its_model(replayed):
     with pytest.raises(InputError, match=r"line 3: the die 'jade' was a d20.*--die-column"):
-        replayed(SETS, die_columns=["set"], model_column="kind")
+        replayed(SETS, die_column=["set"], model_column="kind")
 
 
-def test_a_tally_may_leave_out_faces(replayed):
-    assert replayed("1,103\n6,90\n").counts == {"rolls": {"1": 103, "6": 90}}
+def test_a_die_named_after_another_model_is_asked_about(offered):
+    text = "die,roll\nd6,3\nd20,4\nd6,1\n"
+    assert offered(text, "d20", match="not every row is a d20") == [dice(d6="3 1", d20="4")]
+    assert offered("d6,d20\n3,4\n1,4\n", "d20", match="'d6' is not a d20") == [dice(rolls="4 4")]
 
 
-def test_a_die_named_after_another_model_is_pointed_out(replayed):
-    said = replayed("die,roll\nd6,3\nd20,4\nd6,1\n", "d20").said
-    assert "'d6' is judged as a d20. If it is not, use --model-column" in said
+def test_several_face_columns_are_pooled_unless_they_are_dice(replayed):
+    text, columns = "a,b,c\n6,3,6\n2,,4\n", ["a", "c"]
+    assert replayed(text, face_column=columns).counts == ONE
+    apart = replayed(text, face_column=columns, layout=Shape.COLUMNS)
+    assert apart.counts == dice(a="6 2", c="6 4")
+
+
+@pytest.mark.parametrize(
+    "text", ["die,face\na,6\nb,2\na,6\nc,4\n", "red,blue\n6,2\n6,4\n", "a: 6 2\nb: 6 4\n"]
+)
+def test_one_die_whatever_the_names(replayed, text):
+    assert replayed(text, one_die=True).counts == ONE
+
+
+@pytest.mark.parametrize(
+    "text", ["red: 6, 2\nblue: 3, 3, 1\nred: 6\n", "red: 6;2;6\nblue: 3;3;1\n"]
+)
+def test_a_label_is_no_part_of_the_first_throw(replayed, text):
+    assert replayed(text).counts == TWO
+
+
+def test_a_tally_takes_its_faces_in_any_order(replayed):
+    assert replayed("tails,heads\n480,520\n", "coin").counts == {"rolls": {"H": 520, "T": 480}}
+
+
+def test_a_markdown_table_needs_no_outer_bars(replayed):
+    text = "Group | Subjects | Bought\n--- | --- | ---\nH | 9000 | 200\nT | 7500 | 180\n"
+    read = replayed(text, "coin", count_column=["Subjects"])
+    assert read.counts == {"rolls": {"H": 9_000, "T": 7_500}}
+
+
+def test_each_digit_of_a_column_can_be_a_throw(replayed):
+    text = "date,number\n2025-01-01,154\n2025-01-02,007\n"
+    read = replayed(text, "d10", face_column=["number"], layout=Shape.FACES)
+    assert read.counts == dice(rolls="1 5 4 10 10 7")
 
 
 def test_the_reading_is_stated(replayed):

@@ -6,6 +6,7 @@ import io
 import random
 
 import openpyxl
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -43,26 +44,33 @@ def workbook(**sheets):
         f"```csv\n{TEXT}```\n",
         gzip.compress(TEXT.encode(), mtime=0),
         workbook(throws=ROWS),
+        TEXT.encode("utf-16"),
+        pd.read_csv(io.StringIO(TEXT)).to_parquet(),
         workbook(notes=[["Thrown by hand"]], throws=[["Title"], [], *([None, *r] for r in ROWS)]),
     ],
-    ids=range(13),
+    ids=range(15),
 )
 def test_the_way_of_saving_changes_nothing(replayed, content):
     assert replayed(content).counts == COUNTS
 
 
-@pytest.mark.parametrize(("encoding", "line"), [("cp1252", 2), ("utf-16", 1)])
-def test_text_is_utf8_unless_told_otherwise(replayed, encoding, line):
-    with pytest.raises(InputError, match=rf"line {line}: this is not UTF-8 text.*--encoding"):
-        replayed(TEXT.encode(encoding))
-    assert replayed(TEXT.encode(encoding), encoding=encoding).counts == COUNTS
+def test_text_without_a_byte_order_mark_is_utf8_unless_told_otherwise(replayed):
+    with pytest.raises(InputError, match=r"line 2: this is not UTF-8 text.*--encoding"):
+        replayed(TEXT.encode("cp1252"))
+    assert replayed(TEXT.encode("cp1252"), encoding="cp1252").counts == COUNTS
 
 
-def test_two_sheets_of_throws_need_a_choice(replayed):
+def test_two_sheets_of_throws_need_a_choice(replayed, offered):
     content = workbook(monday=ROWS, tuesday=[["roll"], [4], [4]])
-    with pytest.raises(InputError, match=r"'monday' and 'tuesday'.*--sheet"):
-        replayed(content)
-    assert replayed(content, sheet="Tuesday").counts == {"rolls": {"4": 2}}
+    both = COUNTS | {"tuesday": {"4": 2}}
+    assert offered(content, match="'monday' and 'tuesday'") == [both, COUNTS, {"rolls": {"4": 2}}]
+    pooled = replayed(content, sheet=["Monday", "Tuesday"], one_die=True)
+    assert pooled.counts == {"rolls": {"2": 1, "3": 1, "4": 2, "6": 1}}
+
+
+def test_an_error_cell_is_named(replayed):
+    with pytest.raises(InputError, match="row 3: '#N/A' is not a face"):
+        replayed(workbook(throws=[["red", "blue"], [4, 2], [1, "#N/A"]]))
 
 
 def test_a_workbook_names_the_row(replayed):

@@ -150,3 +150,8 @@ def test_any_definition_is_refused_or_gives_finite_reports(valid, edits):
     assert b":null" not in report
     stored = msgspec.json.decode(msgspec.json.encode(model.definition))
     assert Model.from_dict("m", stored).digest == model.digest
+
+
+def test_a_number_in_quotes_is_refused_in_plain_words():
+    with pytest.raises(InputError, match=r"`stop\.alpha` must be a number, not text in quotes"):
+        Model.load("d6", alpha="0.001")

@@ -22,7 +22,7 @@ from deciban.inference.planning.search import STRATEGIES, Strategy
 from deciban.inference.planning.tubs import simulate_tubs
 from deciban.present.terminal import print_json
 from deciban.present.tub_view import TubView
-from deciban.present.walks import Walk
+from deciban.present.walks import Panel, Walk
 from deciban.protocol.receipts import Progress
 from deciban.storage.store import Store
 from deciban.tracking.tracker import Tracker
@@ -111,11 +111,11 @@ class Show:
         else:
             print(found.told(tub))
         if self._plot and found.accepted:
-            from deciban.present.throw_plot import Panel, draw
+            from deciban.present.throw_plot import drawn, save
 
             [report] = await worker.engine.queries.reports([found.accepted])
             panel = Panel(self._model, list(walks.values()), report)
-            await asyncio.to_thread(draw, [panel], self._plot)
+            await asyncio.to_thread(lambda path: save(drawn([panel]), path), self._plot)
         if self._live:
             await asyncio.sleep(LINGER)
             # Dice left undecided would head the page's list of what to throw in the next tub.

@@ -13,10 +13,12 @@ from deciban.cli.export import export
 from deciban.cli.feed import feed
 from deciban.cli.get import get
 from deciban.cli.plan import plan
+from deciban.cli.questions import answer_to
 from deciban.cli.replay import replay
 from deciban.cli.reset import reset
 from deciban.cli.serve import serve
 from deciban.errors import InputError, ServiceError
+from deciban.files.options import Doubt
 from deciban.present.terminal import printable
 
 
@@ -32,7 +34,11 @@ def app() -> None:
 def main() -> None:
     """Exit with 0 when done, 1 when the work could not be finished, 2 for wrong input."""
     try:
-        app(prog_name="deciban")
+        while True:
+            try:
+                app(prog_name="deciban")
+            except Doubt as doubt:
+                sys.argv += answer_to(doubt)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import click
 from click import IntRange, option
 
 Command = Callable[..., None]
@@ -13,6 +14,17 @@ Bundle = dict[str, Any]
 
 MODEL = "A preset (tub, coin, d2 to d100, d%, dF, 2d6) or a TOML file."
 MODELS = f"{MODEL} Give it again for more; the first is the default."
+
+
+class Strict(click.Command):
+    """Refuses an option that is given twice, where the first would be dropped."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for each in given:
+            if not each.multiple and given.count(each) > 1:
+                raise click.UsageError(f"{each.opts[0]} is given twice. Keep one.", ctx)
+        return super().parse_args(ctx, args)
 
 
 def bundle(name: str, **options: dict[str, Any]) -> Decorator:

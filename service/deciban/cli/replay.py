@@ -9,29 +9,36 @@ from deciban.cli import options
 from deciban.errors import InputError
 from deciban.files.options import Options, Shape
 
+
+def _column(meaning: str, *, multiple: bool = True) -> options.Bundle:
+    return {"metavar": "C", "multiple": multiple, "help": meaning}
+
+
 _how = options.bundle(
     "how",
-    face_column={"metavar": "C", "help": "The column of faces, by name or by number from 1."},
-    model_column={"metavar": "C", "help": "The column that names each row's model."},
-    sheet={"metavar": "NAME", "help": "The workbook's sheet to read."},
-    encoding={"metavar": "E", "default": "utf-8", "help": "Such as cp1252 or utf-16."},
+    layout={
+        "type": click.Choice(Shape, case_sensitive=False),
+        "help": "A throw a row, a column a die, faces along lines, or a tally.",
+    },
+    face_column=_column("The faces, by name or by number from 1. Several are pooled."),
+    die_column=_column("Names the die. Several are joined."),
+    one_die={"is_flag": True, "help": "A file is one die, whatever its names."},
+    model_column=_column("Names each row's model.", multiple=False),
+    count_column=_column("A tally's counts; one a die. FACE=C counts one face."),
+    total_column=_column("What the counts are out of.", multiple=False),
+    unordered={"is_flag": True, "help": "The rows are in no order: judge their totals."},
+    sheet={"metavar": "NAME", "multiple": True, "help": "A workbook's sheet, or a list in JSON."},
+    encoding={"metavar": "E", "help": "Such as cp1252, if not UTF-8."},
     skip_invalid={"is_flag": True, "help": "Count bad rows, and go on."},
 )
 
 
-@click.command()
+@click.command(cls=options.Strict)
 @click.argument("files", metavar="FILE...", nargs=-1, required=True)
 @click.option("--model", multiple=True, metavar="M", help=options.MODELS)
 @options.json
 @click.option("--csv", is_flag=True, help="Print CSV, for a spreadsheet.")
 @options.plot
-@click.option("--die-column", multiple=True, metavar="C", help="Names the die. Several are joined.")
-@click.option("--count-column", multiple=True, metavar="C", help="A tally's counts; one a die.")
-@click.option(
-    "--layout",
-    type=click.Choice(Shape, case_sensitive=False),
-    help="A throw a row, a column a die, faces along lines, or a tally.",
-)
 @click.option("--header/--no-header", default=None, help="Whether a row names the columns.")
 @_how
 @options.overrides
@@ -46,9 +53,6 @@ def replay(
     json: bool,
     csv: bool,
     plot: Path | None,
-    die_column: tuple[str, ...],
-    count_column: tuple[str, ...],
-    layout: Shape | None,
     header: bool | None,
     how: options.Bundle,
     overrides: options.Bundle,
@@ -59,13 +63,14 @@ def replay(
 ) -> None:
     """Judge the throws in files, or typed by hand.
 
-    A FILE is CSV, TSV, text, xlsx, JSON, a capture or an export, perhaps gzipped. - is standard
-    input; at a terminal, type the faces.
+    A FILE is CSV, TSV, text, xlsx, Parquet, JSON, a capture or an export, perhaps gzipped. - is
+    standard input; at a terminal, type the faces.
     """
-    from deciban.cli.replay_files import read_files
+    from deciban.files.replaying import replay_files
     from deciban.inference.models.catalogue import Catalogue
     from deciban.inference.models.overrides import overrides_from
     from deciban.present.report_output import print_reports
+    from deciban.present.terminal import say
     from deciban.tracking.tracker import Tracker
 
     if json and csv:
@@ -74,8 +79,6 @@ def replay(
         raise InputError("--speed needs --broker, and a number above 0.")
     if source is not None and broker is None:
         raise InputError("--source needs --broker.")
-    if count_column and layout not in (None, Shape.TALLY):
-        raise InputError(f"--count-column reads a tally; leave out --layout {layout}.")
     tracker, tape = Tracker(keep_rounds=True), None
     tracker.serve(Catalogue.load(model, overrides_from(**overrides)))
     if plot:
@@ -85,7 +88,6 @@ def replay(
         from deciban.present.tape import Tape
 
         tape = Tape(tracker)
-    how |= {"die_columns": die_column, "count_columns": count_column, "shape": layout}
     reading = Options(**how, header=header, prefix=link["prefix"])
 
     if broker is not None:
@@ -100,8 +102,11 @@ def replay(
 
             take_typed(tracker)
         else:
-            read_files(files, tracker, reading)
+            replay_files(files, tracker, reading, say)
         reports, models = tracker.rounds(), tracker.models
     if plot and tape:
-        reports = tape.plotting(reports, models, plot)
+        from deciban.present.throw_plot import save
+
+        save(tape.figure(kept := list(reports), models), plot)
+        reports = iter(kept)
     print_reports(reports, models, "json" if json else "csv" if csv else "text")

@@ -18,10 +18,10 @@ from deciban.bus.broker import Broker
 from deciban.bus.client.requests import asking, check_models, reports_from, request
 from deciban.bus.client.sender import Sender
 from deciban.bus.running import run
-from deciban.cli.replay_files import read_files
 from deciban.errors import InputError, shown
 from deciban.files.options import Options
 from deciban.files.recording import Recording
+from deciban.files.replaying import replay_files
 from deciban.files.resuming import Resumption, resume
 from deciban.inference.models.model import Model
 from deciban.inference.reports import Report
@@ -58,7 +58,7 @@ def send_files(
             recordings.append(Recording(path, label, spool, tracker))
             return recordings[-1].add
 
-        read_files(paths, tracker, options, recorder)
+        replay_files(paths, tracker, options, say, recorder)
         run(_send_all(recordings, broker, speed, source))
     reports, models = run(reports_from(broker, tracker, say))
     return iter(reports), models

@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Iterator
 
 from deciban.errors import InputError, shown
-from deciban.files.input_file import InputFile
-from deciban.files.messages import Messages
+from deciban.files.input_file import Batch, InputFile
+from deciban.files.messages import batched
 from deciban.files.text import Text
+from deciban.protocol.commands import Command
 from deciban.protocol.router import Asked, Router
 from deciban.protocol.topics import Topics
 from deciban.words import listed
@@ -21,28 +22,33 @@ def is_capture(head: str) -> bool:
     return bool(_THROWS.search(start) or _MESSAGE.search(start))
 
 
-def read_capture(text: Text, infile: InputFile) -> None:
+def read_capture(text: Text, infile: InputFile) -> Iterator[Batch]:
     found = _THROWS.search(text.head)
     prefix = infile.options.prefix or (found[1] if found else "deciban")
     infile.note(
         f"read as a capture of MQTT messages: throws from {prefix}/throws, "
         f"resets from {prefix}/request/reset."
     )
-    router, messages, ignored = Router(Topics(prefix)), Messages(infile), Counter[str]()
-    for line, topic, payload in _messages(text):
+    router, ignored = Router(Topics(prefix)), Counter[str]()
+
+    def commands(topic: str, payload: bytes) -> Iterator[Command | InputError]:
         kind, rest = router.topics.split(topic) or (None, "")
+        wanted = kind == "throws" or (kind, rest) == ("request", "reset")
         try:
-            if (kind == "throws" or (kind, rest) == ("request", "reset")) and (
-                read := router.reader(topic.encode())
-            ):
-                for each in read(payload):
-                    if command := each.reset() if isinstance(each, Asked) else each:
-                        messages.add(line, command)
+            if wanted and (read := router.reader(topic.encode())):
+                meant = (
+                    each.reset() if isinstance(each, Asked) else each for each in read(payload)
+                )
+                yield from filter(None, meant)
             else:
                 ignored[f"{prefix}/{kind}" if kind else topic.partition("/")[0]] += 1
         except InputError as error:
-            messages.add(line, error)
-    messages.finish()
+            yield error
+
+    lines = (
+        (line, each) for line, topic, data in _messages(text) for each in commands(topic, data)
+    )
+    yield from batched(lines, infile)
     if ignored:
         topics = listed(f"{count:,} under {shown(topic)}" for topic, count in ignored.items())
         infile.note(f"ignored messages that are not throws: {topics}. See --prefix.")

@@ -3,7 +3,8 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import lru_cache
+from itertools import chain
 
 from deciban.inference.labels import spelling
 from deciban.inference.models.model import Model
@@ -12,6 +13,7 @@ Row = Sequence[str]
 
 _NUMBER = re.compile(r"[+-]?\d+([.,]\d*)?(e[+-]?\d{1,2})?", re.IGNORECASE)
 _DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d\d?")
+_BETWEEN = re.compile(r"[\s,;\[\]\"']+|(?<=\d)-(?=\d)")
 _THOUSANDS = re.compile(r"\d{1,3}[.,]\d{3}")
 _MISSING = re.compile(r"n/?a|nan|-?inf(inity)?|null|\?+|-+|#N/A|#[A-Z/0]+[!?]", re.IGNORECASE)
 _MOMENT = re.compile(
@@ -80,8 +82,8 @@ class Faces:
     """Recognises the faces of some models."""
 
     def __init__(self, models: Sequence[Model]) -> None:
-        self.models = models
-        self.place = cache(self._place)
+        self.models, self.size = models, len(models[0].faces)
+        self.place = lru_cache(maxsize=10_000)(self._place)
         names = models[0].faces.names
         letters = (
             name for name in (*names, *models[0].definition.get("aliases", ())) if len(name) == 1
@@ -90,17 +92,31 @@ class Faces:
         self._longer = [name for name in names if len(name) > 1]
 
     def __contains__(self, cell: str) -> bool:
-        return self.place(cell) is not None
+        return len(cell) < 1_000 and self.place(cell) is not None
 
-    def is_run(self, cell: str) -> bool:
+    def is_run(self, cell: str, shortest: int = 4) -> bool:
         """Whether a cell is faces with nothing between them, allowing for a typo."""
         cell = cell.strip()[:200]
         return (
             self._have_letters
-            and len(cell) >= (4 if cell.isdigit() else 2)
+            and len(cell) >= (shortest if cell.isdigit() else 2)
             and not any(name in cell for name in self._longer)
+            and (cell.isdigit() or cell not in self)
             and sum(letter in self for letter in cell) >= 0.8 * len(cell)
         )
+
+    def is_thrown(self, cell: str) -> bool:
+        return cell in self or self.is_run(cell)
+
+    def are_in(self, cell: str) -> bool:
+        """Whether a cell is one face or several."""
+        parts = self.split([cell[:200]])
+        return self.is_run(cell, 3) or (bool(parts) and all(part in self for part in parts[:20]))
+
+    def split(self, cells: Iterable[str]) -> list[str]:
+        """The faces of some cells, each of which may hold several."""
+        parts = ([cell] if cell in self else _BETWEEN.split(cell) for cell in cells)
+        return list(filter(None, chain.from_iterable(parts)))
 
     def _place(self, cell: str) -> int | None:
         places = (model.faces.find(as_face(cell, model)) for model in self.models)

@@ -1,4 +1,4 @@
-"""A table's columns, and what their names and first cells suggest."""
+"""A table's columns, and what their first cells are like."""
 
 import re
 from collections import defaultdict
@@ -9,44 +9,11 @@ from itertools import pairwise
 
 from deciban.errors import shown
 from deciban.files.cells import Faces, folded, is_moment, is_number, most, whole
+from deciban.files.names import Role, role_of
 
-
-def _names(text: str) -> tuple[str, ...]:
-    return tuple(text.split(", "))
-
-
-DIE = _names("die, dice, die id, dice id, die name, dice name, coin, coin id, name, id")
-"""The likeliest first."""
-FACE = _names(
-    "face, faces, result, results, outcome, value, val, side, pips, score, rolled, face value, "
-    "roll, rolls, throw, throws, toss, tosses, flip, flips"
-)
-COUNT = _names("count, counts, n, frequency, freq, tally, times, occurrences, observed")
-AMOUNTS = _names("rolls, throws, tosses, flips, rolled, results")
-"""Names of faces that people also give to a tally's counts."""
-TOTAL = _names("total, sum")
-SETTINGS = _names("sides, seed")
-"""Not throws, if they are the same in every row."""
-TIME = _names("time, timestamp, datetime, date time")
-NUMBERING = _names(
-    ", #, no, nr, num, number, n, i, id, index, row, line, obs, seq, trial, attempt, roll, rolls, "
-    "throw, throws, toss, flip, count, roll #, roll no, roll number, throw #, throw no, "
-    "throw number, unnamed 0"
-)
-ASIDE = (
-    *TIME,
-    *_names("date, day, month, year, session, round, turn, game, seq, total, sum, modifier"),
-)
-"""Their numbers are not faces, however much they look it."""
-KNOWN = {*DIE, *FACE, *COUNT, *TIME, "date", "model"}
-
-_COUNTED = re.compile(r"\b(counts?|freq(uency)?|tally|times|occurrences|how (many|often)|qty)\b")
 _MARKS = re.compile(r"([|/\\ilx*#])(\1|[ /])*", re.IGNORECASE)
-
-
-def key(name: str) -> str:
-    """A column's name as it is compared: `Die_ID` and `die id` are the same."""
-    return " ".join(re.sub(r"[_.:-]", " ", folded(name)).split())
+_AMOUNT = re.compile(r"[+-]?\d+([ ,.']\d{3})*([.,]0*|([.,]\d+)?e[+-]?\d+)?", re.IGNORECASE)
+_FORMULA = re.compile(r"\d{0,3}d\d{1,3}([a-z!<>]{1,2}\d*)?( ?[+-] ?\w+)*", re.IGNORECASE)
 
 
 @dataclass(eq=False)
@@ -56,102 +23,102 @@ class Column:
     """Empty if it has none."""
     cells: list[str]
     """In the table's first rows."""
+    is_unique: bool = True
+    """Whether no other column has its name."""
 
     def __str__(self) -> str:
-        return shown(self.name) if self.name else f"column {self.place + 1}"
+        return shown(self.name) if self.name and self.is_unique else f"column {self.place + 1}"
 
     @property
     def argument(self) -> str:
-        """How an option would name it."""
-        if self.name.isalnum():
-            return self.name
-        return str(self) if self.name else str(self.place + 1)
+        """How an option names it."""
+        usable = self.name[:1].isalpha() and self.name.isprintable() and len(self.name) < 40
+        return self.name if usable and self.is_unique else str(self.place + 1)
 
     @cached_property
-    def key(self) -> str:
-        return key(self.name)
+    def role(self) -> Role:
+        return role_of(self.name)
 
     @cached_property
     def filled(self) -> list[str]:
         return [cell for cell in self.cells if cell]
 
     @cached_property
-    def is_numeric(self) -> bool:
-        return most(map(is_number, self.filled))
-
-    @property
-    def is_words(self) -> bool:
-        return bool(self.filled) and not self.is_numeric and not most(map(is_moment, self.filled))
-
-    @property
-    def could_count(self) -> bool:
-        """Whether it holds whole numbers, and not ones as large as Unix times."""
-        return most(number is not None and number < 10**9 for number in map(whole, self.filled))
+    def distinct(self) -> set[str]:
+        return set(self.filled)
 
     @property
     def repeats(self) -> bool:
-        return len(set(self.filled)) < len(self.filled)
+        return len(self.distinct) < len(self.filled)
 
-    @property
-    def sounds_counted(self) -> bool:
-        """Whether its name speaks of counts, as `Times rolled` does."""
-        return bool(_COUNTED.search(self.key))
+    @cached_property
+    def is_moments(self) -> bool:
+        return most(is_moment(cell) or 10**9 <= (whole(cell) or 0) < 2e12 for cell in self.filled)
 
-    @property
-    def is_setting(self) -> bool:
-        return self.key in SETTINGS and len(set(self.filled)) == 1
+    @cached_property
+    def could_count(self) -> bool:
+        """Whether it holds numbers, even ones such as `1,000` that a count may not be."""
+        return not self.is_moments and most(bool(_AMOUNT.fullmatch(cell)) for cell in self.filled)
 
     @property
     def is_marks(self) -> bool:
         """Whether it holds strokes, such as `||||`."""
         strokes = most(bool(_MARKS.fullmatch(cell)) for cell in self.filled)
-        return strokes and self.key not in DIE and max(map(len, self.filled)) > 1
+        return strokes and self.role is not Role.DIE and max(map(len, self.filled)) > 1
 
-    def fit(self, faces: Faces) -> float:
-        """The share of its cells that are faces."""
-        return sum(cell in faces for cell in self.filled) / max(len(self.filled), 1)
+    @cached_property
+    def formulas(self) -> list[str]:
+        """Its cells that are dice, as in `d6` or `2d20kh`."""
+        return sorted(filter(_FORMULA.fullmatch, self.distinct))
 
-    def lists_all(self, faces: Faces, dice: Sequence["Column"] = ()) -> bool:
-        """Whether it gives every face once for each die, and nothing else."""
-        size = len(faces.models[0].faces)
-        return self.holds_only(faces) and all(
-            len(group) == size == len(set(map(faces.place, group))) for group in self.by_die(dice)
-        )
+    def is_words(self, faces: Faces) -> bool:
+        """Whether nothing in it could be a throw or a count."""
+        thrown = (is_number(cell) or faces.are_in(cell) for cell in self.distinct)
+        return bool(self.filled) and not self.is_moments and not any(thrown)
 
     def holds(self, faces: Faces) -> bool:
         return most(cell in faces for cell in self.filled)
 
     def holds_only(self, faces: Faces) -> bool:
-        return bool(self.filled) and all(cell in faces for cell in self.filled)
+        return bool(self.filled) and all(cell in faces for cell in self.distinct)
 
-    def by_die(self, dice: Sequence["Column"]) -> list[list[str]]:
+    def is_narrow(self, faces: Faces) -> bool:
+        """Whether it shows too few of the faces to look like throws, as a flag does."""
+        shown_faces = len(set(map(faces.place, self.distinct)) - {None})
+        return 3 * shown_faces <= min(faces.size, len(self.filled) / 3)
+
+    def grouped(self, by: Sequence["Column"]) -> list[list[str]]:
         groups = defaultdict(list)
         for row, cell in enumerate(self.cells):
             if cell:
-                groups[tuple(folded(die.cells[row]) for die in dice)].append(cell)
+                groups[tuple(folded(other.cells[row]) for other in by)].append(cell)
         return list(groups.values())
 
-    def numbers_rows(self, dice: Sequence["Column"] = ()) -> bool:
-        """Whether it counts up, through the table or die by die, as throws hardly would."""
-        return self._counts_up([self.filled]) or (bool(dice) and self._counts_up(self.by_die(dice)))
+    def lists(self, faces: Faces, by: Sequence["Column"]) -> bool:
+        """Whether it gives no face twice in a group of rows, as a tally does."""
+        groups = [list(map(faces.place, group)) for group in self.grouped(by)]
+        is_grouped = 0 < 3 * len(groups) <= 2 * len(self.filled)
+        return is_grouped and self.holds(faces) and all(len({*g}) == len(g) for g in groups)
 
-    def _counts_up(self, groups: list[list[str]]) -> bool:
-        steps = []
-        for group in groups:
-            numbers = [
-                number for cell in group if (number := whole(cell.rstrip(".:)"))) is not None
-            ]
-            if len(numbers) < len(group) - 1:
-                return False
-            steps += [after - before for before, after in pairwise(numbers)]
-        if len(steps) >= 20 and steps.count(1) >= 0.8 * len(steps):
-            return True  # It may start again at each session.
-        if len(steps) >= 7:
-            return min(steps) > 0
-        from_one = all(whole(group[0].rstrip(".:)")) in (0, 1) for group in groups if group)
-        return from_one and set(steps) <= {1} and len(steps) >= (0 if self.is_counter else 2)
+    def decides(self, face: "Column") -> bool:
+        """Whether each of its values always has the same face, as an item has its rarity."""
+        groups = face.grouped([self])
+        enough = len(face.filled) - len(groups) >= 8 and len(face.distinct) > 1
+        return enough and all(len(set(map(folded, group))) == 1 for group in groups)
 
-    @property
-    def is_counter(self) -> bool:
-        """Whether it has a name that people give to row numbers."""
-        return bool(self.name) and self.key in NUMBERING
+    def counts_up(self, by: Sequence["Column"]) -> bool:
+        """Through the table, or die by die, as throws hardly would."""
+        return _counts_up([self.filled]) or (bool(by) and _counts_up(self.grouped(by)))
+
+
+def _counts_up(groups: list[list[str]]) -> bool:
+    steps, firsts = [], set()
+    for group in filter(None, groups):
+        numbers = [number for cell in group if (number := whole(cell.rstrip(".:)"))) is not None]
+        if len(numbers) < max(1, len(group) - 1):
+            return False
+        steps += [after - before for before, after in pairwise(numbers)]
+        firsts.add(numbers[0])
+    if len(steps) >= 20 and steps.count(1) >= 0.8 * len(steps):
+        return True  # It may start again at each session.
+    return min(steps) > 0 if len(steps) >= 7 else set(steps) == {1} and firsts <= {0, 1}

@@ -1,93 +1,155 @@
-"""Reasons to ask before trusting a layout that was only guessed. Each names the option to add."""
+"""The values' check of a layout. `--layout` answers every doubt."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
-from deciban.errors import InputError
-from deciban.files.cells import Faces
-from deciban.files.columns import AMOUNTS, ASIDE, FACE, TOTAL, Column
+from deciban.errors import InputError, shown
+from deciban.files.cells import Faces, most, whole
+from deciban.files.columns import Column
 from deciban.files.layout import Layout
+from deciban.files.names import Role, key, sides_in, sounds_counted
 from deciban.files.options import Shape
+from deciban.files.survey import Survey
 from deciban.words import listed
 
 
-def could_be_tally(face: Column, counts: Sequence[Column], faces: Faces) -> InputError:
-    claim = "lists each face once" if face.lists_all(faces) else "holds no face twice"
-    options = " ".join(f"--count-column {each.argument}" for each in counts[:4])
-    ways = [f"If it is, add {options}", "if each row is a throw, add --layout rows"]
-    if all(each.holds(faces) for each in counts):
-        ways.append("if each column is a die, add --layout columns")
-    return InputError(f"{face} {claim}, so this could be a tally. {'; '.join(ways)}.")
+def doubts(layout: Layout, survey: Survey) -> Iterator[str]:
+    if survey.options.layout is not None:
+        return
+    if layout.shape is Shape.TALLY:
+        yield from _of_a_tally(layout, survey)
+        return
+    yield from _of_counts(layout, survey)
+    if not survey.given:
+        yield from _of_the_faces(layout, survey)
+    if len(survey.given) < 2:
+        yield from _of_kinds(layout, survey.faces)
+    if layout.dice and not survey.options.die_column:
+        yield from _of_the_dice(layout, survey)
 
 
-def refuse_marks(columns: Sequence[Column], faces: Faces) -> None:
+def refuse_marks(survey: Survey) -> None:
     """Strokes beside a list of faces are counts, which would be lost."""
-    if any(each.holds(faces) and not each.repeats for each in columns):
-        for column in columns:
-            if column.is_marks and not column.holds(faces):
-                raise InputError(
-                    f"{column} holds tally marks. Write each count in digits, as in `6 14`; "
-                    "or, if each row is a throw, add --layout rows."
-                )
+    if any(each.lists(survey.faces, survey.dice) for each in survey.free):
+        for column in survey.free:
+            if column.is_marks and not column.holds(survey.faces):
+                raise InputError(f"{column} holds tally marks. Write each count in digits.")
 
 
-def check_guess(layout: Layout, faces: Faces) -> None:
-    """Raise if the table could as well mean something else."""
-    if layout.shape not in (Shape.ROWS, Shape.COLUMNS):
-        return
-    face = layout.faces[0]
-    if layout.shape is Shape.ROWS:
-        _check_not_counts(face, layout, faces)
-        if face.key in FACE:
-            return
-        _check_looks_thrown(face, layout, faces)
-    _check_totals(layout, faces)
+def are_sorted(columns: Sequence[Column], faces: Faces) -> bool:
+    """Whether each row is in order of size, as a lottery's is. Its columns are then no dice."""
+    rows = zip(*([whole(cell) for cell in each.cells] for each in columns[:8]), strict=True)
+    full = [[number or 0 for number in row] for row in rows if None not in row]
+    steps = [after - before for row in full for before, after in pairwise(row) if after != before]
+    thrown = all(each.holds_only(faces) for each in columns[:8])
+    return thrown and len(steps) >= 12 and (min(steps) > 0 or max(steps) < 0)
 
 
-def _check_not_counts(face: Column, layout: Layout, faces: Faces) -> None:
-    """A list of all the faces looks like row numbers, and small counts look like faces."""
-    if not face.could_count or (face.key in FACE and face.key not in AMOUNTS):
-        return
-    for column in layout.ignored:
-        if column.key not in ASIDE and column.lists_all(faces, layout.dice):
-            raise InputError(
-                f"{column} lists each face once, so this could be a tally. If it is, add "
-                f"--face-column {column.argument} --count-column {face.argument}; "
-                "if each row is a throw, add --layout rows."
-            )
-    if face.sounds_counted and layout.ignored:
-        raise InputError(
-            f"by its name, {face} holds counts. If this is a tally, add --count-column "
-            f"{face.argument}; if they are faces, add --face-column {face.argument}."
-        )
-
-
-def _check_looks_thrown(face: Column, layout: Layout, faces: Faces) -> None:
-    """Among several columns of numbers, one that shows a single face may fit by accident."""
-    rivals = [
-        each
-        for each in layout.ignored
-        if each.could_count and each.key not in ASIDE and not each.numbers_rows(layout.dice)
+def is_tallied(face: Column, survey: Survey) -> bool:
+    """Whether a column gives each face once: for each die, or each day, or the like."""
+    periods = [[each] for each in survey.free[:20] if each is not face and each.repeats]
+    periods = [
+        by
+        for by in periods
+        if len(face.filled) >= min(6, 2 * survey.faces.size) and not sounds_counted(by[0].name)
     ]
-    if rivals and len(set(map(faces.place, face.filled)) - {None}) == 1:
-        raise InputError(
-            f"{listed(map(str, [*rivals, face]))} hold numbers, and none looks like throws. "
-            f"If each row is one throw, name its column, as in --face-column {face.argument}. "
-            "If they are counts, give the table a column for each face, named after it."
-        )
+    return any(face.lists(survey.faces, [*survey.dice, *by]) for by in [[], *periods])
 
 
-def _check_totals(layout: Layout, faces: Faces) -> None:
-    """Under a model such as 2d6 the faces are the totals, though most single dice fit it too."""
-    best = max(each.fit(faces) for each in layout.faces)
-    for total in layout.ignored:
-        if total.key in TOTAL and total.holds(faces):
-            fit = total.fit(faces)
-            if fit > best or (fit == best and layout.shape is Shape.COLUMNS):
-                other = "--layout columns"
-                if layout.shape is Shape.ROWS:
-                    other = f"--face-column {layout.faces[0].argument}"
-                raise InputError(
-                    f"{total} could hold the faces of {faces.models[0].name}. If it does, add "
-                    f"--face-column {total.argument}; to judge {listed(map(str, layout.faces))} "
-                    f"instead, check --model and add {other}."
-                )
+def other_kinds(column: Column, faces: Faces) -> list[str]:
+    """Its cells that speak of other dice than the model's."""
+    if column.role is Role.SIDES:
+        return sorted(cell for cell in column.distinct if whole(cell) != faces.size)
+    plain = {faces.models[0].name.casefold(), f"d{faces.size}", f"1d{faces.size}"}
+    return [cell for cell in column.formulas if cell.casefold() not in plain]
+
+
+def _of_a_tally(layout: Layout, survey: Survey) -> Iterator[str]:
+    first, faces = next(iter(layout.counts)), survey.faces
+    if survey.options.count_column:
+        return
+    if layout.faces and len(first.cells) > 1 and not is_tallied(layout.faces[0], survey):
+        if layout.faces[0].holds(faces):
+            yield f"{first} sounds like counts, yet {layout.faces[0]} has a face twice."
+    elif not layout.faces and not survey.dice and len(first.cells) > 3:
+        totals = [[whole(cell) or 0 for cell in each.cells] for each in layout.counts]
+        if all(sorted(each) == each for each in totals) and any(len({*e}) > 1 for e in totals):
+            yield "the counts only rise. If they are running totals, keep the last row alone."
+
+
+def _of_counts(layout: Layout, survey: Survey) -> Iterator[str]:
+    if layout.shape is not Shape.ROWS:
+        return
+    [face], faces = layout.faces, survey.faces
+    if not survey.given and layout.ignored and sounds_counted(face.name):
+        yield f"by its name, {face} holds counts."
+    for other in layout.ignored:
+        if other.distinct == {"1"} or not other.could_count:
+            continue
+        numbers_rows = survey.numbers_rows(other)
+        if sounds_counted(other.name) and not (numbers_rows and face.repeats):
+            yield f"by its name, {other} holds counts."
+        elif not numbers_rows:
+            could = other.role in (Role.UNKNOWN, Role.TOTAL, Role.NUMBERING)
+            if could and not survey.given[1:] and is_tallied(face, survey):
+                yield f"{face} has no face twice, so {other} could hold counts."
+        elif not survey.given and face.could_count and other.holds_only(faces):
+            gaps = max(whole(cell) or 0 for cell in other.filled) > len(other.filled)
+            plain = face.role in (Role.FACE, Role.DIE) and not key(face.name).endswith(
+                ("s", "rolled")
+            )
+            enough = (
+                len(other.distinct) == faces.size if plain else 2 * len(other.filled) > faces.size
+            )
+            if other.lists(faces, layout.dice) and (enough or (gaps and not plain)):
+                yield f"{other} has no face twice, so {face} could hold counts."
+
+
+def _of_the_faces(layout: Layout, survey: Survey) -> Iterator[str]:
+    face, faces = layout.faces[0], survey.faces
+    if layout.shape is Shape.COLUMNS and are_sorted(layout.faces, faces):
+        yield "each row is in order of size, so its columns are not dice."
+    if (
+        layout.shape is Shape.ROWS
+        and not face.holds(faces)
+        and most(map(faces.are_in, face.filled))
+    ):
+        yield f"the cells of {face} hold several faces."
+    if (
+        layout.open_ended
+        and len(survey.sizes) > 2
+        and (layout.dice or layout.faces)[0].counts_up(())
+    ):
+        yield "the lines may be numbered."
+    unnamed = face.role not in (Role.FACE, Role.THROW)
+    for other in layout.ignored if unnamed else ():
+        if other.role is Role.TOTAL and other.holds_only(faces):
+            yield f"{other} could hold the faces of {faces.models[0].name}."
+    for each in layout.faces if faces.size > 3 and face.role is Role.ONE_DIE else ():
+        if each.distinct == {"0", "1"} and each.is_narrow(faces):
+            yield f"{each} holds only 0 and 1, as a flag does."
+
+
+def _of_kinds(layout: Layout, faces: Faces) -> Iterator[str]:
+    if layout.model:
+        return
+    model = faces.models[0].name
+    for column in (*layout.ignored, *layout.dice):
+        if kinds := other_kinds(column, faces):
+            yield f"{column} has {listed(map(shown, kinds), 3)}, so not every row is a {model}."
+    names = [each.name for each in layout.faces]
+    for name in () if "d 1" in map(key, names) else names:
+        if sides_in(name) not in (None, faces.size) and key(name) != key(model):
+            yield f"by its name, {shown(name)} is not a {model}."
+
+
+def _of_the_dice(layout: Layout, survey: Survey) -> Iterator[str]:
+    [label], one_each = layout.dice, layout.shape is Shape.ROWS
+    if label.role is Role.DIE:
+        return
+    if key(label.name) == "id":
+        yield f"{label} repeats, so it could name dice."
+    if one_each and label.decides(layout.faces[0]):
+        yield f"each {label} always has the same face, so it is hardly a die."
+    if one_each and len(label.cells) > 3 and not label.repeats:
+        yield f"{label} would give each die one throw."

@@ -1,50 +1,44 @@
-"""Tells what a file is from its content, whatever its name, and reads it."""
+"""The one way from bytes to rows. A file's content says what it is, whatever its name."""
 
+import contextlib
 import gzip
 import io
+import re
 import zlib
-from functools import partial
+from collections.abc import Callable, Iterator
 from typing import IO, cast
 
-from deciban.files.capture import is_capture, read_capture
-from deciban.files.cells import Faces
-from deciban.files.delimited import delimited
+from deciban.files.frames import parquet
 from deciban.files.input_file import InputFile
-from deciban.files.messages import read_json
-from deciban.files.records import is_json, records
-from deciban.files.tables import has_faces, read_table
+from deciban.files.rows import Table
 from deciban.files.text import Text
-from deciban.inference.models.model import Model
 
-_GZIP = b"\x1f\x8b"
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_GZIP, _PARQUET, _WORKBOOKS = b"\x1f\x8b", b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_NOT_READ = {
+    "XML or HTML": re.compile(rb"(\xef\xbb\xbf)?\s*<(\?xml|!doctype|html|table|testsuite)", re.I),
+    "PDF": re.compile(rb"%PDF"),
+    "SQLite": re.compile(rb"SQLite format"),
+}
 
 
-def read(stream: io.BufferedReader, infile: InputFile) -> None:
-    """Give all of a file's throws to `reading.tracker`, and say how they were found."""
+@contextlib.contextmanager
+def unpacked(
+    stream: io.BufferedReader, infile: InputFile, is_value: Callable[[str], bool]
+) -> Iterator[Text | dict[str, Table]]:
+    """Its text; or its tables, by name. `is_value` tells a sheet of data from one of notes."""
     try:
-        if stream.peek(2).startswith(_GZIP):
-            unpacked = gzip.GzipFile(fileobj=stream)
-            _read(cast(IO[bytes], unpacked), unpacked.peek(4), infile)
+        source = gzip.GzipFile(fileobj=stream) if stream.peek(2).startswith(_GZIP) else stream
+        start, data = source.peek(64)[:64], cast(IO[bytes], source)
+        for kind, mark in _NOT_READ.items():
+            if mark.match(start):
+                raise infile.error(f"this is {kind}, which is not read. Save its table as CSV.")
+        if start.startswith(_WORKBOOKS):
+            from deciban.files.workbook import sheets  # Few files need its library.
+
+            yield sheets(data, infile, is_value)
+        elif start.startswith(_PARQUET):
+            yield {"": parquet(data, infile)}
         else:
-            _read(stream, stream.peek(4), infile)
+            yield Text(data, infile)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise infile.error(f"the gzip data is damaged ({error}). Copy the file again.") from None
-    if infile.skipped:
-        infile.note(f"skipped {infile.skipped:,} invalid, and took {infile.throws:,}.")
-    if not infile.throws:
-        raise infile.error("there are no throws in it. Check that it is the right file.")
-
-
-def _read(stream: IO[bytes], start: bytes, infile: InputFile) -> None:
-    faces = Faces(infile.catalogue.served[:1] or [Model.load("d6")])
-    if start.startswith(_WORKBOOKS):
-        from deciban.files.workbook import sheet  # Few files need its library.
-
-        return read_table(sheet(stream, infile, partial(has_faces, faces=faces)), infile, faces)
-    text = Text(stream, infile)
-    if is_json(text.head):
-        return read_json(records(text, infile), infile, faces)
-    if is_capture(text.head):
-        return read_capture(text, infile)
-    return read_table(delimited(text, infile, faces), infile, faces)

@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from deciban.files.cells import Faces, Row, extent, folded, is_missing, is_moment, is_number, most
-from deciban.files.columns import KNOWN, key
+from deciban.files.names import is_known, key
 from deciban.files.options import Options
 from deciban.files.rows import Table
 
@@ -28,20 +29,20 @@ def usual_extent(rows: Sequence[Row]) -> int:
 
 def find_top(table: Table, faces: Faces, options: Options) -> Top:
     rows = [row for _, row in table.sample]
-    known = KNOWN | {key(column) for column in options.columns if not is_number(column)}
+    asked = {key(column) for column in options.columns if not is_number(column)}
 
     def is_value(cell: str) -> bool:
-        return is_number(cell) or cell in faces or faces.is_run(cell) or is_missing(cell)
+        return is_number(cell) or faces.are_in(cell) or is_missing(cell)
 
     def names(row: Row) -> int:
-        return sum(key(cell) in known for cell in row)
+        return sum(is_known(cell) or key(cell) in asked for cell in row[:200] if cell)
 
-    valued = [row for row in rows if any(map(is_value, row))]
+    valued = [row for row in rows if any(map(is_value, row[:200]))]
     width = usual_extent(valued or rows)
     leads_with_value = most(is_value(_first(row)) or is_moment(_first(row)) for row in valued)
 
     def is_data(row: Row) -> bool:
-        cells = [cell for cell in row if cell.strip()]
+        cells = list(islice(filter(str.strip, row), 200))
         if leads_with_value and not is_value(cells[0]) and not is_moment(cells[0]):
             return most(map(is_value, cells))  # A title may hold a number.
         return any(map(is_value, cells))

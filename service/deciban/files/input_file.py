@@ -1,40 +1,48 @@
-"""One file on its way into a tracker: what every reader needs, and how it speaks to the user."""
+"""One file that is being read: what every reader needs, and how it speaks to the user."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from deciban.errors import InputError
 from deciban.files.options import Options
 from deciban.inference.models.catalogue import Catalogue
-from deciban.tracking.tracker import Tracker
+from deciban.protocol.commands import Bulk, Command
 
 SHOWN_SKIPS = 5
+
+
+class Batch(NamedTuple):
+    """What readers yield. `lines` has each command's line, unless they have all been checked."""
+
+    commands: Sequence[Command | Bulk]
+    lines: Sequence[int] = ()
 
 
 @dataclass
 class InputFile:
     label: str
     """What messages call the file."""
-    die: str
-    """The die's name, if the file gives none."""
-    tracker: Tracker
     options: Options
-    say: Callable[[str], None]
+    say: Callable[[str], None] = lambda _: None
+    die: str = ""
+    """The die's name, if the file gives none."""
+    catalogue: Catalogue = field(default_factory=Catalogue)
     to_send: bool = False
     """Whether the throws will be sent on, so that their times and their order matter."""
     spellings: dict[str, str] = field(default_factory=dict)
     """By folded name: how a table first spelled each die."""
     unit: str = "line"
-    throws: int = 0
-    """How many throws and readings have been taken."""
     skipped: int = 0
-
-    @property
-    def catalogue(self) -> Catalogue:
-        return self.tracker.catalogue
+    _said: set[str] = field(default_factory=set)
 
     def note(self, text: str) -> None:
         self.say(f"{self.label}: {text}")
+
+    def note_once(self, subject: str, text: str) -> None:
+        if subject not in self._said:
+            self._said.add(subject)
+            self.note(text)
 
     def error(self, reason: object, line: int | None = None) -> InputError:
         place = f"{self.label}, {self.unit} {line}" if line else self.label

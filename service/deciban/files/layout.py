@@ -1,9 +1,11 @@
 """What each column of a table means, and how to say so."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 
 from deciban.errors import shown
+from deciban.files.cells import Faces
 from deciban.files.columns import Column
 from deciban.files.options import Shape
 from deciban.words import listed
@@ -12,49 +14,65 @@ from deciban.words import listed
 @dataclass(frozen=True)
 class Layout:
     shape: Shape
+    known: Faces
     columns: Sequence[Column]
-    """A row may hold nothing past these, unless faces run along it."""
     faces: Sequence[Column]
-    """Where the faces are. Empty for a tally whose header holds them."""
+    """Where the faces are. Empty for a tally whose columns each count one face."""
     dice: Sequence[Column] = ()
     model: Column | None = None
-    counts: Sequence[Column] = ()
+    counts: Mapping[Column, str] = field(default_factory=dict)
+    """With the face that each counts, if no column gives that."""
+    total: Column | None = None
+    """What the counts leave of this goes to the one face that has no column."""
     unseparated: bool = False
     """Whether each letter is a face."""
+    open_ended: bool = False
+    """Whether faces may run on past the last column."""
+    one_die: bool = False
 
-    @property
+    @cached_property
     def ignored(self) -> list[Column]:
-        used = {*self.faces, *self.dice, self.model, *self.counts}
+        used = {*self.faces, *self.dice, self.model, *self.counts, self.total}
         return [each for each in self.columns if each not in used and (each.name or each.filled)]
 
+    @property
+    def column_dice(self) -> Sequence[Column]:
+        """The columns that each have a die to themselves."""
+        if self.shape is Shape.COLUMNS:
+            return () if self.one_die else self.faces
+        return list(self.counts) if self.faces and len(self.counts) > 1 and not self.one_die else ()
+
     def statement(self, die: str) -> str:
-        """How the table was read. `die` is the name of a die that the table does not name."""
-        text = "; ".join(self._clauses(die)) + "."
-        groups = [each for each in self.ignored if each.is_words and each.repeats]
-        if groups and self.shape is Shape.ROWS:
-            both = " ".join(f"--die-column {each.argument}" for each in (groups[0], *self.dice))
-            text += f" If {groups[0]} tells dice apart, add {both}."
-        return text
+        """How the table is read. `die` is the name of a die that the table does not name."""
+        return "; ".join(self._clauses(die)) + "."
+
+    def _name(self, face: str) -> str:
+        return self.known.models[0].faces.names[self.known.place(face) or 0]
 
     def _clauses(self, die: str) -> Iterator[str]:
         faces, counts = listed(map(str, self.faces)), listed(map(str, self.counts))
-        if self.shape is Shape.COLUMNS:
+        if self.shape is Shape.TALLY:
+            yield "a tally, judged once on its totals"
+            if self.faces:
+                yield f"face from {faces}; count from {counts}"
+            else:
+                yield listed(f"{self._name(face)} from {at}" for at, face in self.counts.items())
+            if self.total:
+                yield f"out of {self.total}"
+        elif self.column_dice:
             yield f"a die in each of {faces}"
-        elif self.shape is Shape.FACES:
-            yield "faces along each line" + (", a letter each" if self.unseparated else "")
         elif self.shape is Shape.ROWS:
             named = len(self.columns) > 1 or self.faces[0].name
             yield f"a throw a row; face from {faces}" if named else "one face a line"
-        elif self.faces:
-            yield f"a tally, judged once on its totals; face from {faces}; count from {counts}"
         else:
-            yield "a tally, judged once on its totals; a column of counts for each face"
+            where = "along each line" if self.open_ended else f"from {faces}, row by row"
+            yield f"faces {where}" + ", a letter each" * self.unseparated
         if self.dice:
             yield f"die from {listed(map(str, self.dice))}"
-        elif self.faces and len(self.counts) > 1:
-            yield "a die for each count"
-        elif self.shape is not Shape.COLUMNS:
+        elif not self.column_dice:
             yield f"one die, {shown(die)}"
+        elif self.counts:
+            yield "a die for each count"
         if self.model:
             yield f"model from {self.model}"
         if self.ignored:

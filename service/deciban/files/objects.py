@@ -2,63 +2,67 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from itertools import chain
+from typing import Any
 
 from deciban.errors import InputError, shown
-from deciban.files.cells import Faces, is_number, most, whole
-from deciban.files.columns import COUNT, FACE, key
-from deciban.files.header import Top
-from deciban.files.input_file import InputFile
-from deciban.files.options import Shape
+from deciban.files.cells import Faces
+from deciban.files.input_file import Batch, InputFile
+from deciban.files.names import Role, key, role_of, sounds_counted
+from deciban.files.options import Doubt, Way
 from deciban.files.records import Record
 from deciban.files.rows import Numbered, Table, chunked
 from deciban.files.tables import read_table
 from deciban.words import listed
 
+Json = dict[str, Any]
+
+_THROWN = (Role.FACE, Role.THROW)
+
+
+def unwrapped(document: Json, infile: InputFile) -> list[Any]:
+    """Its records: a list of objects at any depth, or a list for each die or column."""
+    if lists := dict(_lists_of_objects(document, "")):
+        asked = infile.options.sheet or list(lists)
+        if not set(asked) <= set(lists) or (len(lists) > 1 and not infile.options.sheet):
+            ways = [Way(f"the list {shown(path)}.", {"sheet": [path]}) for path in [*lists][:12]]
+            reason = f"the lists {listed(map(shown, lists))} could each hold the throws."
+            raise Doubt(str(infile.error(reason)), ways)
+        return [record for path in dict.fromkeys(asked) for record in lists[path]]
+    if not document or not all(isinstance(value, list) for value in document.values()):
+        return [document]
+    if not any(role_of(name) in _THROWN or sounds_counted(name) for name in document):
+        if infile.options.columns:
+            return [document]
+        return [{"die": die, "faces": faces} for die, faces in document.items()]
+    if len(set(map(len, document.values()))) > 1:
+        return [document]
+    return [dict(zip(document, row, strict=True)) for row in zip(*document.values(), strict=True)]
+
+
+def _lists_of_objects(value: object, path: str) -> Iterator[tuple[str, list[Any]]]:
+    if isinstance(value, list) and value and isinstance(value[0], dict):
+        yield path, value
+    elif isinstance(value, dict):
+        for name, inner in value.items():
+            yield from _lists_of_objects(inner, f"{path}.{name}".removeprefix("."))
+
 
 def read_objects(
     records: Iterable[Record],
-    sample: Sequence[object],
+    sample: Sequence[Json],
     keys: list[str],
     infile: InputFile,
     faces: Faces,
-) -> None:
-    """`sample` holds the first records' values, and `keys` the names in those."""
-    thrown = _list_of_throws(sample, keys, infile, faces)
-    if thrown is not None:
-        records = _one_throw_each(records, thrown)
-        infile.options = replace(infile.options, face_column=thrown, shape=Shape.ROWS)
+) -> Iterator[Batch]:
+    """`sample` holds the first objects, and `keys` the names in those."""
+    asked = set(map(key, infile.options.face_column))
+    lists = [name for name in keys if any(isinstance(each.get(name), list) for each in sample)]
+    lists = [name for name in lists if (key(name) in asked if asked else role_of(name) in _THROWN)]
+    if len(lists) == 1:
+        records = _one_throw_each(records, lists[0])
     rows = chain([(1, keys)], _rows(records, keys, infile))
-    read_table(Table("JSON objects", chunked(rows)), infile, faces, Top(0, keys))
-
-
-def _list_of_throws(
-    sample: Sequence[object], keys: list[str], infile: InputFile, faces: Faces
-) -> str | None:
-    """The key whose values are lists of throws. A number beside such a list is no safe guess."""
-
-    def is_listed(name: str) -> bool:
-        values = (each.get(name) for each in sample if isinstance(each, dict))
-        cells = (_cell(item) for value in values if isinstance(value, list) for item in value[:20])
-        return most(cell in faces or is_number(cell) for cell in cells)
-
-    options, lists = infile.options, list(filter(is_listed, keys))
-    if not lists or options.count_columns or options.shape is Shape.TALLY:
-        return None
-    if (asked := options.face_column) is not None:
-        by_name = [name for name in keys if key(name) == key(asked)]
-        chosen = by_name or [name for at, name in enumerate(keys, 1) if at == whole(asked)]
-        return next((name for name in chosen if name in lists), None)
-    named = [name for name in keys if key(name) in FACE]
-    if named and not set(named) & set(lists):
-        return None
-    if len(lists) == 1 and named == lists and not any(key(name) in COUNT for name in keys):
-        return lists[0]
-    raise infile.error(
-        f"it is not clear which of {listed(map(shown, keys))} holds the throws. Name it with "
-        "--face-column. A list of counts is not read: write a tally as a table."
-    )
+    return read_table(Table("JSON objects", chunked(rows), headed=True), infile, faces)
 
 
 def _one_throw_each(records: Iterable[Record], name: str) -> Iterator[Record]:
@@ -70,13 +74,20 @@ def _one_throw_each(records: Iterable[Record], name: str) -> Iterator[Record]:
 
 
 def _rows(records: Iterable[Record], keys: list[str], infile: InputFile) -> Iterator[Numbered]:
+    known = set(keys)
     for line, record in records:
-        if isinstance(record, dict):
-            yield line, [_cell(record.get(name, "")) for name in keys]
-        elif isinstance(record, InputError):
+        if isinstance(record, InputError):
             infile.refuse(record, line)
-        else:
+        elif not isinstance(record, dict):
             infile.refuse(f"{shown(record)} is not an object, as the other values are.", line)
+        else:
+            for name in record.keys() - known:
+                if role_of(name) in (*_THROWN, Role.DIE, Role.ONE_DIE) or sounds_counted(name):
+                    raise infile.error(
+                        f"the first objects lack {shown(name)}. Give it to all.", line
+                    )
+                infile.note_once("late", f"ignored {shown(name)}, which the first objects lack.")
+            yield line, [_cell(record.get(name, "")) for name in keys]
 
 
 def _cell(value: object) -> str:

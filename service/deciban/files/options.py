@@ -1,8 +1,11 @@
-"""What the user can say about a file, where its content leaves a choice."""
+"""What the user can say about a file, and the doubt that asks for more of it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Any, NamedTuple
+
+from deciban.errors import InputError
 
 
 class Shape(StrEnum):
@@ -18,21 +21,56 @@ class Shape(StrEnum):
 
 @dataclass(frozen=True)
 class Options:
-    """A column is given by its name, or by its number from 1."""
+    """Named as the command's are. A column is given by its name, or by its number from 1."""
 
-    die_columns: Sequence[str] = ()
-    face_column: str | None = None
+    die_column: Sequence[str] = ()
+    face_column: Sequence[str] = ()
+    count_column: Sequence[str] = ()
+    total_column: str | None = None
     model_column: str | None = None
-    count_columns: Sequence[str] = ()
-    shape: Shape | None = None
+    layout: Shape | None = None
     header: bool | None = None
-    sheet: str | None = None
-    encoding: str = "utf-8"
+    one_die: bool = False
+    unordered: bool = False
+    sheet: Sequence[str] = ()
+    encoding: str | None = None
     prefix: str | None = None
     """The first level of the topics in a capture."""
     skip_invalid: bool = False
 
+    def __post_init__(self) -> None:
+        if self.count_column and self.layout not in (None, Shape.TALLY):
+            raise InputError(f"--count-column reads a tally; leave out --layout {self.layout}.")
+        if self.total_column and not self.count_column:
+            raise InputError("--total-column needs a --count-column.")
+        if self.one_die and self.die_column:
+            raise InputError("give --one-die or --die-column, not both.")
+
     @property
     def columns(self) -> list[str]:
-        given = (*self.die_columns, self.face_column, self.model_column, *self.count_columns)
-        return [column for column in given if column is not None]
+        single = filter(None, (self.model_column, self.total_column))
+        return [*self.die_column, *self.face_column, *self.count_column, *single]
+
+
+class Way(NamedTuple):
+    """One possible reading of a file, and the further options that choose it."""
+
+    meaning: str
+    options: dict[str, Any]
+
+    @property
+    def flags(self) -> list[str]:
+        words = []
+        for name, given in self.options.items():
+            for value in given if isinstance(given, list) else [given]:
+                words += [f"--{name.replace('_', '-')}"] + [str(value)] * (value is not True)
+        return words
+
+
+class Doubt(InputError):
+    """A file that could be read in several ways, or that does not bear out its names."""
+
+    def __init__(self, reason: str, ways: Sequence[Way] = (), cells: Sequence[str] = ()) -> None:
+        super().__init__(reason)
+        self.ways, self.cells = ways, cells
+        """`cells` has a line for each column, with its first few."""

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 
 from deciban.errors import InputError
 from deciban.files.input_file import InputFile
-from deciban.files.text import Text
-from deciban.protocol.messages import MAX_BYTES
+from deciban.files.text import BLOCK, Text
 from deciban.protocol.parsing import decode
+
+MAX_VALUE = 32 * 2**20
 
 Record = tuple[int, object]
 """A line, and its value or the InputError that says why it has none."""
@@ -84,22 +85,28 @@ class _Document:
 
     def _value(self) -> object:
         try:
-            value, end = self._decode(self._window, self._at)
+            try:
+                value, end = self._decode(self._window, self._at)
+            except ValueError:
+                self._fill(MAX_VALUE)
+                value, end = self._decode(self._window, self._at)
         except (ValueError, RecursionError) as error:
             self._move(getattr(error, "pos", self._at))
             raise self._infile.error(
-                f"this is not JSON, or one value is past the limit of 1 MiB "
+                f"this is not JSON, or one value is past the limit of {MAX_VALUE >> 20} MiB "
                 f"({getattr(error, 'msg', 'too deep or too long')}). Mend the file there.",
                 self._line,
             ) from None
         self._move(end)
         return value
 
-    def _fill(self) -> None:
-        while len(self._window) - self._at < MAX_BYTES:
-            if (block := next(self._blocks, None)) is None:
-                return
-            self._window, self._at = self._window[self._at :] + block, 0
+    def _fill(self, size: int = BLOCK) -> None:
+        more, missing = [], size - len(self._window) + self._at
+        while missing > 0 and (block := next(self._blocks, None)) is not None:
+            more.append(block)
+            missing -= len(block)
+        if more:
+            self._window, self._at = "".join([self._window[self._at :], *more]), 0
 
     def _move(self, to: int) -> None:
         self._line += self._window.count("\n", self._at, to)

@@ -8,6 +8,8 @@ from deciban.files.cells import Row, is_blank
 
 CHUNK = 500
 """Rows in a chunk: enough to keep loops in C, and too few to wake the garbage collector."""
+MOST_CELLS = 200_000
+"""In a chunk or a sample, unless a few rows have more."""
 
 Numbered = tuple[int, Row]
 
@@ -31,23 +33,45 @@ class Chunk:
 
 def chunked(rows: Iterable[Numbered]) -> Iterator[Chunk]:
     rows = iter(rows)
-    while part := list(islice(rows, CHUNK)):
+    for first in rows:
+        part = [first, *islice(rows, min(CHUNK - 1, MOST_CELLS // (1 + len(first[1]))))]
         yield Chunk([row for _, row in part], [line for line, _ in part])
 
 
+def typed(rows: Iterable[Iterable[object]], first: int = 1) -> Iterator[Chunk]:
+    """From cells that are numbers and the like, as a workbook's are."""
+    return chunked(enumerate(([*map(_text, row)] for row in rows), first))
+
+
+def _text(cell: object) -> str:
+    if cell is None or (isinstance(cell, float) and cell != cell):
+        return ""
+    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+
+
+@dataclass
 class Table:
     """Can be read once."""
 
-    def __init__(self, form: str, chunks: Iterable[Chunk], *, spaced: bool = False) -> None:
-        self.form = form
-        """How it is stored, in the user's words."""
-        self.spaced = spaced
-        """Whether spaces separate the cells, so that a title falls into cells too."""
-        self._rest = iter(chunks)
+    form: str
+    """How it is stored, in the user's words."""
+    _rest: Iterator[Chunk]
+    headed: bool = False
+    """Whether its first row is surely the header."""
+    spaced: bool = False
+    """Whether spaces separate the cells, so that a title falls into cells too."""
+    labelled: bool = False
+    """Whether its lines begin like `red:`."""
+
+    def __post_init__(self) -> None:
         self.sample: list[Numbered] = []
         """The first rows that hold anything."""
-        while len(self.sample) < CHUNK // 2 and (chunk := next(self._rest, None)):
+        cells = 0
+        while len(self.sample) < (CHUNK // 2 if cells < MOST_CELLS else 3) and (
+            chunk := next(self._rest, None)
+        ):
             self.sample += chunk.numbered()
+            cells += sum(map(len, chunk.rows))
 
     def chunks(self, start: int) -> Iterator[tuple[Chunk, bool]]:
         """From the sample's row `start` on, with whether each is the last to hold anything."""

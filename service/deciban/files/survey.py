@@ -1,296 +1,275 @@
-"""Works out a table's layout from the user's options, the columns' names and their first cells.
+"""Names and options choose a table's layout. Values only check it.
 
-Options come first, then names, then content. Where two readings are left, it asks.
+Values that chose it would let the data under test pick its own reading, and a wrong reading is
+nearly always "loaded". So values may rule out only a column that could hold no throws at all:
+dates, row numbers or words.
 """
 
+from collections import Counter
 from collections.abc import Sequence
-from itertools import pairwise
 
 from deciban.errors import InputError, shown
 from deciban.files.cells import Faces, Row, extent, most, whole
-from deciban.files.columns import ASIDE, COUNT, DIE, FACE, NUMBERING, TOTAL, Column, key
-from deciban.files.doubts import check_guess, could_be_tally, refuse_marks
+from deciban.files.columns import Column
 from deciban.files.header import usual_extent
-from deciban.files.input_file import InputFile
 from deciban.files.layout import Layout
-from deciban.files.options import Shape
+from deciban.files.names import Role, key, sounds_counted
+from deciban.files.options import Doubt, Options, Shape
+from deciban.inference.models.catalogue import Catalogue
 from deciban.words import listed
+
+MAX_COLUMNS = 20_000
+LONG_LINE = 64
+"""Without a header, this many cells show what a line is."""
+
+_ASIDE = (Role.TIME, Role.ASIDE, Role.TOTAL, Role.SIDES, Role.LABEL, Role.MODEL)
+_THROWN = (Role.FACE, Role.THROW, Role.DIE)
 
 
 class Survey:
-    def __init__(self, header: Row | None, rows: Sequence[Row], infile: InputFile) -> None:
-        self._rows, self._catalogue, self._headed = rows, infile.catalogue, header is not None
-        self._options = options = infile.options
-        self._shape = Shape.TALLY if options.count_columns else options.shape
-        names = [""] * max(map(extent, rows)) if header is None else header
-        self._columns = [
-            Column(at, name.strip(), [row[at].strip() if at < len(row) else "" for row in rows])
-            for at, name in enumerate(names)
+    """`labelled` says that the lines begin like `red:`."""
+
+    def __init__(
+        self,
+        header: Row | None,
+        rows: Sequence[Row],
+        options: Options,
+        catalogue: Catalogue,
+        labelled: bool = False,
+    ) -> None:
+        self.headed, self.options, self._labelled = header is not None, options, labelled
+        self.knows = catalogue.knows
+        self.sizes = list(map(extent, rows))
+        self.width = usual_extent(rows) if header is None else len(header)
+        """How many cells a row should have."""
+        self.columns = self._columns(header or [], rows)
+        named = (each for each in self.columns if each.role is Role.MODEL)
+        self.model = self._asked("model", options.model_column) or next(
+            (each for each in named if any(map(catalogue.knows, each.distinct))), None
+        )
+        models = map(catalogue.find, dict.fromkeys(self.model.cells if self.model else ()))
+        self.faces = Faces([model for model in models if model] or [catalogue.named(None)])
+        self.given = [self._column("face", name) for name in options.face_column]
+        self._counts = dict(map(self._counted, options.count_column))
+        self._total = self._asked("total", options.total_column)
+        self.dice = [self._column("die", name) for name in options.die_column]
+        used = Counter([*self.given, *self._counts, *self.dice, self._total])
+        if len(self._counts) < len(options.count_column) or max(used.values()) > 1:
+            raise InputError("the options name one column twice. Give each column one meaning.")
+        self.free = [
+            each
+            for each in self.columns
+            if each not in used and each is not self.model and (each.name or each.filled)
         ]
-        self._face = self._asked("--face-column", options.face_column)
-        self._counts = [self._column("--count-column", name) for name in options.count_columns]
-        self._model = self._asked("--model-column", options.model_column) or self._named_model()
-        self._dice = [self._column("--die-column", name) for name in options.die_columns]
-        self._faces = self._possible_faces()
-        self._dice = self._dice or self._named_die()
+        if not self.dice:
+            self.dice = self._named_dice()
+            self.free = [each for each in self.free if each not in self.dice]
+        self.rest = [each for each in self.free if not self._is_aside(each)]
+        """The columns that could hold throws or counts."""
 
     def layout(self) -> Layout:
-        if self._shape in (None, Shape.TALLY):
-            refuse_marks(self._columns, self._faces)
-        layout = self._likeliest()
-        if self._shape is None and self._face is None:
-            check_guess(layout, self._faces)
-        return layout
+        shape = self.options.layout
+        if shape in (None, Shape.TALLY) and (tally := self._tally()):
+            return tally
+        if shape is Shape.TALLY:
+            raise Doubt("it is not clear which columns hold the tally.")
+        if shape is None and not self.given:
+            return self._by_names()
+        if shape is Shape.FACES and not self.given and not self.headed:
+            return self._along()
+        thrown = self.given or [each for each in self.rest if not each.is_words(self.faces)]
+        if shape is Shape.ROWS and not self.given:
+            thrown = [each for each in thrown if each.role in _THROWN] or thrown or self.free
+            if len(thrown) > 1:
+                raise self._rivals(thrown)
+        if not thrown:
+            raise Doubt("no column holds faces.")
+        return self._made(shape if shape in (Shape.COLUMNS, Shape.FACES) else None, thrown)
 
-    def _likeliest(self) -> Layout:
-        if layout := self._runs() or self._tally_across():
-            return layout
-        self._counts = self._counts or self._named_count()
-        if face := self._face or self._named_face() or self._tallied_face():
-            return self._around(face)
-        likely = self._likely_faces()
-        if self._shape is Shape.COLUMNS:
-            return self._made(Shape.COLUMNS, likely)
-        if self._shape is Shape.FACES or self._flows(likely):
-            return self._along(likely)
-        if len(likely) == 1:
-            return self._around(likely[0])
-        if self._headed and not self._dice and self._shape is None:
-            return self._made(Shape.COLUMNS, likely)
-        raise InputError(
-            f"{listed(map(str, likely))} each hold faces. Add --layout faces if each line is "
-            "one die's throws in order, or --layout columns if each column is a die; or say "
-            "which is which with --face-column and --die-column."
-        )
-
-    # The options, and the columns' names.
-
-    def _asked(self, option: str, name: str | None) -> Column | None:
-        return None if name is None else self._column(option, name)
-
-    def _column(self, option: str, name: str) -> Column:
-        found = [each for each in self._columns if each.name and each.key == key(name)]
-        if len(found) == 1:
-            return found[0]
-        if not found and 1 <= (number := whole(name) or 0) <= len(self._columns):
-            return self._columns[number - 1]
-        raise InputError(
-            f"{option}: {'several columns are' if found else 'no column is'} named {shown(name)}. "
-            f"Give the name or the number of one of {listed(map(str, self._columns), 20)}."
-        )
-
-    def _named_model(self) -> Column | None:
-        named = (each for each in self._columns if each.key == "model")
-        return next((each for each in named if any(map(self._catalogue.knows, each.cells))), None)
-
-    def _possible_faces(self) -> Faces:
-        named = map(self._catalogue.find, dict.fromkeys(self._model.cells if self._model else ()))
-        return Faces([model for model in named if model] or [self._catalogue.named(None)])
-
-    def _named_die(self) -> list[Column]:
-        free = [each for each in self._columns if each not in (self._face, *self._counts)]
-        if not self._headed:
-            words = [each for each in free if each.is_words and not self._holds_throws(each)]
-            words = [each for each in words if all(each.cells) and (each.repeats or not each.place)]
-            words = [each for each in words if not each.numbers_rows() and len(free) > 1]
-            return words if any(map(self._holds_throws, self._columns)) else []
-        named = sorted((each for each in free if each.key in DIE), key=lambda c: DIE.index(c.key))
-        for column in named:
-            others = [each for each in self._columns if each is not column]
-            if column.key == "id" and not column.repeats:
-                continue
-            # Under `die` or `coin`, faces are throws unless another column holds those.
-            rivals = [each for each in others if each.key in FACE or each.holds(self._faces)]
-            rivals = [each for each in rivals if not self._numbers_rows(each) or each.key == "face"]
-            if self._face or not column.holds(self._faces) or any(c.key not in DIE for c in rivals):
-                return [column]
-        return []
-
-    def _named_count(self) -> list[Column]:
-        if self._shape not in (None, Shape.TALLY):
-            return []
-        named = [each for each in self._free() if each.key in COUNT and each.is_numeric]
-        return [each for each in named if not each.numbers_rows(self._dice)][:1]
-
-    def _named_face(self) -> Column | None:
-        if self._shape in (Shape.COLUMNS, Shape.FACES):
-            return None
-        named = [each for each in self._free() if each.key in FACE]
-        named = [each for each in named if each.key == "face"] or named
-        if not self._counts:
-            named = [each for each in named if not (each.is_counter and self._numbers_rows(each))]
-        fitting = [each for each in named if each.holds(self._faces)]
-        named = fitting or [each for each in named if each.is_numeric or each.key == "face"]
-        if len(named) > 1:
-            raise InputError(
-                f"{listed(map(str, named))} could each be the face. Choose one with --face-column."
-            )
-        return named[0] if named else None
-
-    # The cells.
-
-    def _free(self) -> list[Column]:
-        taken = {*self._dice, *self._counts, self._model}
-        return [each for each in self._columns if each not in taken]
-
-    def _holds_throws(self, column: Column) -> bool:
-        return column.holds(self._faces) or most(map(self._faces.is_run, column.filled))
-
-    def _numbers_rows(self, column: Column) -> bool:
-        """A short run of faces such as 1, 2, 3 is a row number only beside other numbers."""
-        others = [each for each in self._free() if each is not column and each.key not in ASIDE]
-        return column.numbers_rows(self._dice) and (
-            not column.holds_only(self._faces)
-            or any(c.is_numeric or c.key in FACE or c.holds(self._faces) for c in others)
-        )
-
-    def _likely_faces(self) -> list[Column]:
-        free = [each for each in self._free() if each.filled and each.key not in ASIDE]
-        if len(free) == 1 == len(self._columns):
-            return free  # If it is wrong, its first wrong line tells the user most.
-        free = [each for each in free if not each.is_setting]
-        likely = [each for each in free if each.holds(self._faces)]
-        for column in [each for each in likely if self._numbers_rows(each)]:
-            if column.is_counter or len(column.filled) > 7 or not column.holds_only(self._faces):
-                likely.remove(column)
-            elif column is free[0] and self._shape not in (Shape.COLUMNS, Shape.FACES):
-                if column.name:
-                    raise InputError(
-                        f"{column} could be a row number or a die. Name the faces' column with "
-                        "--face-column, or add --layout columns if each column is a die."
-                    )
-                likely.remove(column)
-        if self._headed and len(likely) > 1:
-            likely = [each for each in likely if each.key not in NUMBERING] or likely
-        likely = (
-            likely or [each for each in free if each.is_numeric and not each.numbers_rows()][:1]
-        )
-        if not likely:
-            model = self._faces.models[0]
-            raise InputError(
-                f"no column holds faces of {model.name} ({model.faces}). The first row is "
-                f"{shown(list(self._rows[0]))}. Check --model, or name a column with --face-column."
-            )
-        return likely
-
-    def _flows(self, likely: list[Column]) -> bool:
-        """Whether the lines' lengths show that these are not columns."""
-        if self._headed or self._shape is not None:
+    def numbers_rows(self, column: Column) -> bool:
+        """Beyond doubt: by its name, its length, or numbers that are no faces."""
+        named = column.role in (Role.THROW, Role.NUMBERING, Role.COUNT, Role.LABEL)
+        if column.role in (Role.FACE, Role.ONE_DIE) or not column.counts_up(self.dice):
             return False
-        sizes = [extent(row) for row in self._rows]
-        if len(sizes) == 1:
-            return sum(each.is_numeric or each in likely for each in self._free()) > 1
-        if len(likely) == 1 or any("" in each.cells[:-1] for each in likely[:1]):
-            return False
-        grows = any(after > before for before, after in pairwise(sizes))
-        return grows or sizes[-1] < sizes[-2] == sizes[0]
+        return named or len(column.filled) > 7 or not column.holds_only(self.faces)
 
-    def _runs(self) -> Layout | None:
-        if self._shape not in (None, Shape.FACES):
-            return None
-        columns = [self._face] if self._face else self._free()
-        runs = [self._faces.is_run(cell) for each in columns for cell in each.filled]
-        if not any(runs) or most(not run for run in runs):
-            return None
-        if len(self._columns) > 1 and self._headed and len(columns) > 1:
-            return None
-        return self._made(Shape.FACES, columns, unseparated=True)
+    def _by_names(self) -> Layout:
+        if not self.headed and self._runs_along():
+            return self._along()
+        possible = [each for each in self.rest if not each.is_words(self.faces)]
+        named = [each for each in possible if each.role in _THROWN]
+        dice = [each for each in possible if each.role is Role.ONE_DIE]
+        if len(named) == 1 and not dice:
+            return self._made(None, named)
+        if len(dice) > 1 and not any(map(self._could_be_a_die, {*possible} - {*dice})):
+            return self._made(Shape.COLUMNS, dice)
+        few = [each for each in self.free if each.role is Role.THROW and len(each.filled) < 8]
+        if len(only := self.rest or few or self.free) == 1:
+            return self._made(None, only)
+        if len(dice) == len(possible) == 1:
+            return self._made(None, dice)
+        raise self._rivals([*named, *dice] if len([*named, *dice]) > 1 else possible)
+
+    def _could_be_a_die(self, column: Column) -> bool:
+        """Or else counts. Beside named dice, neither a flag nor a number such as 1024 could."""
+        is_flag = column.distinct <= {"0", "1"} and self.faces.size > 2 and len(column.filled) > 19
+        is_named = column.role is not Role.UNKNOWN or sounds_counted(column.name)
+        return is_named or (any(map(self.faces.are_in, column.distinct)) and not is_flag)
+
+    def _rivals(self, columns: Sequence[Column]) -> Doubt:
+        if len(columns) < 2:
+            return Doubt("no name says which column holds the throws.")
+        return Doubt(f"no name says which of {listed(map(str, columns))} holds the throws.")
+
+    def _is_aside(self, column: Column) -> bool:
+        if not column.filled:  # If it fills later, the table is surveyed again.
+            return column.role not in (*_THROWN, Role.ONE_DIE, Role.COUNT)
+        each_once = column.role is Role.COUNT and column.distinct == {"1"}
+        return column.role in _ASIDE or column.is_moments or each_once or self.numbers_rows(column)
+
+    def _named_dice(self) -> list[Column]:
+        faces, free = self.faces, self.free
+        if not self.headed:
+            if self._labelled and max(self.sizes) > 2 and free[0].place == 0:
+                return free[:1]
+            words = [each for each in free if all(each.cells) and each.is_words(faces)]
+            words = [each for each in words if not each.is_marks and not each.counts_up(())]
+            return words if len(words) == 1 and (self.given or self._counts or free[1:]) else []
+        dice = [each for each in free if each.role is Role.DIE]
+        if twice := [each for each in dice if not each.is_unique]:
+            raise InputError(f"several columns are named {shown(twice[0].name)}. Stack them.")
+        others = [each for each in free if each.role in (Role.FACE, Role.THROW, Role.ONE_DIE)]
+        if not any(each.role is Role.COUNT for each in free):  # A tally's faces count up too.
+            others = [c for c in others if c.role is Role.FACE or not c.counts_up(dice[:1])]
+        if dice and (self.given or others or self._across() or not dice[0].holds(faces)):
+            return dice[:1] if free[1:] or self.given or self._counts else []
+        labels = [each for each in free if each.role is Role.LABEL]
+        labels = [each for each in labels if not any(map(each.decides, self.given))]
+        if self._across() and not labels:
+            words = [each for each in free if each.is_words(faces) and each.name not in faces]
+            return words if len(words) == 1 and key(words[0].cells[0]) != "count" else []
+        return [each for each in labels if each.repeats or key(each.name) == "name"][:1]
+
+    # Faces along lines.
+
+    def _runs_along(self) -> bool:
+        """Whether the lengths of the lines show that these are not columns."""
+        sizes, start = self.sizes, self.free[0].place
+        if self.width - start < 2 or len(self.rest) < 2:
+            return False
+        if self.dice:
+            return start == 1 and (self._labelled or len(set(sizes)) > 1 or self.width > 4)
+        uneven = len(set(sizes)) > 2 and sorted(sizes) not in (sizes, sizes[::-1])
+        return uneven or len(sizes) == len(set(sizes)) < 3
+
+    def _along(self) -> Layout:
+        """All that follows a line's label must be faces."""
+        start = next((each.place for each in self.rest), len(self.columns))
+        if not (thrown := [each for each in self.free if each.place >= start]):
+            raise Doubt("no column holds faces.")
+        return self._made(Shape.FACES, thrown)
 
     # Tallies.
 
-    def _lists_faces(self, column: Column) -> bool:
-        """Whether a column gives each die's faces once, as a tally does."""
-        if not column.holds_only(self._faces):
-            return False
-        groups = [list(map(self._faces.place, group)) for group in column.by_die(self._dice)]
-        fewest = min(len(model.faces) for model in self._faces.models)
-        # A tally may leave out faces that never came up; then it has little else in it.
-        bare = len(self._rows) > 1 and len(self._free()) == 2
-        bare = bare and any(
-            each.key in COUNT or (each.key not in ASIDE and not each.holds(self._faces))
-            for each in self._possible_counts(column)
-        )
-        return all(len(set(group)) == len(group) for group in groups) and (
-            self._shape is Shape.TALLY or bare or 2 * max(map(len, groups)) > fewest
-        )
+    def _across(self) -> dict[Column, str]:
+        """The columns of a tally that has the faces in its header."""
+        counts = {each: each.name for each in self.free if each.name in self.faces}
+        covered = set(map(self.faces.place, counts.values()))
+        return counts if len(counts) == len(covered) == self.faces.size else {}
 
-    def _possible_counts(self, face: Column) -> list[Column]:
-        dice = self._dice
-        return [
-            each
-            for each in self._free()
-            if each is not face
-            and (each.key not in ASIDE or each.key in TOTAL)
-            and each.could_count
-            and (self._shape is Shape.TALLY or each.key == "count" or not each.numbers_rows(dice))
-        ]
+    def _tally(self) -> Layout | None:
+        faces, asked = self.faces, self.options.layout is Shape.TALLY
+        counts = self._counts or ({} if self.given else self._across())
+        if counts and not self.given and all(face in faces for face in counts.values()):
+            covered = set(map(faces.place, counts.values()))
+            if faces.size - len(covered) != bool(self._total):
+                raise InputError(
+                    "give a --count-column for each face; or all but one, and a total."
+                )
+            return self._tallied([], counts)
+        if self._total:
+            raise InputError("say which face is counted, as in --count-column H=heads.")
+        numbers = [each for each in self.rest if each.could_count or not each.filled]
+        named = [each for each in self.rest if each.role is Role.COUNT and not each.is_words(faces)]
+        chosen = list(counts) or [each for each in named if each in numbers] or named
+        if len(chosen) > 1 and not counts:
+            raise Doubt(f"{listed(map(str, chosen))} could each hold counts.")
+        others = [each for each in self.free if each not in chosen and not each.is_moments]
+        listing = self.given or [each for each in others if each.role in _THROWN]
+        listing = listing or [each for each in others if each.role not in _ASIDE]
+        if counts and len(listing) > 1:
+            listing = [each for each in listing if each.holds(faces)]
+        if not chosen and (asked or (not self.headed and len(self.free) == 2)):
+            # With no names, only all the faces beside numbers that are none can be nothing else.
+            listing = self.given or [each for each in others if each.lists(faces, self.dice)][:1]
+            chosen = [each for each in numbers if each not in listing]
+            sure = listing and len(listing[0].distinct) == faces.size
+            if not asked and (not sure or any(each.holds(faces) for each in chosen)):
+                return None
+        if chosen and len(listing) != 1:
+            raise Doubt(f"no name says which faces {chosen[0]} counts.")
+        return self._tallied(listing, dict.fromkeys(chosen, "")) if chosen else None
 
-    def _tallied_face(self) -> Column | None:
-        if self._shape not in (None, Shape.TALLY) or len(self._rows) < 2:
-            return None
-        free = [each for each in self._free() if each.filled]
-        if self._counts:
-            return next((each for each in free if each.holds(self._faces)), None)
-        if not self._headed and len(free) > 2 and self._shape is None:
-            free = [each for each in free[:1] if not free[1].holds(self._faces)]
-        lists = (each for each in free if self._lists_faces(each) and self._possible_counts(each))
-        return next((each for each in lists if not self._is_numbered_throws(each)), None)
+    def _apart(self) -> list[Column]:
+        return [] if self.options.one_die else self.dice
 
-    def _is_numbered_throws(self, column: Column) -> bool:
-        others = self._possible_counts(column)
-        return column.is_counter and not self._shape and all(c.holds(self._faces) for c in others)
-
-    def _tally_across(self) -> Layout | None:
-        """A tally with the faces in its header, and a row for each die."""
-        counts = [each for each in self._columns if each.name in self._faces]
-        size = len(self._faces.models[0].faces)
-        if len(counts) != size or len({self._faces.place(each.name) for each in counts}) != size:
-            return None
-        labels = [each for each in self._columns if each not in counts and each.is_words]
-        if self._shape not in (None, Shape.TALLY) or not (
-            self._shape or labels or not all(each.holds(self._faces) for each in counts)
-        ):
-            return None
-        self._counts = counts
-        self._dice = self._dice or [each for each in labels[:1] if key(each.cells[0]) not in COUNT]
-        return self._made(Shape.TALLY, [])
-
-    # The result.
-
-    def _around(self, face: Column) -> Layout:
-        """One column holds the faces: either each is a throw, or each has a count."""
-        if not self._counts and self._shape in (None, Shape.TALLY):
-            counts = self._possible_counts(face) if self._shape or self._lists_faces(face) else []
-            plain = len(counts) == 1 and not counts[0].holds(self._faces) and not self._headed
-            if self._shape or plain:
-                self._counts = counts
-            elif counts:
-                raise could_be_tally(face, counts, self._faces)
-        if self._shape is Shape.TALLY and not self._counts:
-            raise InputError("no column holds counts. Name one with --count-column.")
-        if not self._headed:  # A cell that few rows have is a slip, not a column.
-            used = [
-                each.place + 1 for each in (face, *self._dice, *self._counts, self._model) if each
-            ]
-            if not self._face:
-                del self._columns[max(usual_extent(self._rows), *used) :]
-        return self._made(Shape.TALLY if self._counts else Shape.ROWS, [face])
-
-    def _along(self, likely: list[Column]) -> Layout:
-        """Without a header, all that follows a line's label must be faces."""
-        if self._headed:
-            return self._made(Shape.FACES, likely)
-        start = next(
-            each.place
-            for each in self._free()
-            if each in likely or (each.is_numeric and not each.numbers_rows())
-        )
-        self._dice = [
-            each for each in self._dice if each.place < start or self._options.die_columns
-        ]
-        return self._made(Shape.FACES, [each for each in self._free() if each.place >= start])
-
-    def _made(self, shape: Shape, faces: list[Column], *, unseparated: bool = False) -> Layout:
+    def _tallied(self, faces: list[Column], counts: dict[Column, str]) -> Layout:
+        known = self._apart(), self.model, counts, self._total
         return Layout(
-            shape, self._columns, faces, self._dice, self._model, self._counts, unseparated
+            Shape.TALLY, self.faces, self.columns, faces, *known, one_die=self.options.one_die
+        )
+
+    def _made(self, shape: Shape | None, thrown: list[Column]) -> Layout:
+        """With no shape, the columns are one die's throws."""
+        cells = [cell for each in thrown[:LONG_LINE] for cell in each.filled]
+        asked = self.options.layout
+        runs = (
+            asked in (None, Shape.FACES)
+            and bool(cells)
+            and not most(not self.faces.is_run(cell, shortest=2 if asked else 4) for cell in cells)
+        )
+        shape = shape or (Shape.FACES if runs or len(thrown) > 1 else Shape.ROWS)
+        runs &= shape is Shape.FACES
+        endless = shape is Shape.FACES and not self.given
+        endless &= not self.headed and thrown[-1] is self.columns[-1]
+        more = runs, endless, self.options.one_die
+        return Layout(
+            shape, self.faces, self.columns, thrown, self._apart(), self.model, {}, None, *more
+        )
+
+    # The columns, and the options that name them.
+
+    def _columns(self, header: Row, rows: Sequence[Row]) -> list[Column]:
+        width, options = max([len(header), *self.sizes]), self.options
+        if not self.headed and not options.columns and options.layout is not Shape.COLUMNS:
+            width = min(width, LONG_LINE)
+        if width > MAX_COLUMNS:
+            raise InputError(f"a table is limited to {MAX_COLUMNS:,} columns.")
+        if options.skip_invalid and (
+            self.headed or 10 * self.sizes.count(self.width) > 9 * len(rows)
+        ):
+            width = min(width, self.width)  # A longer row is a bad one.
+        names = [*map(str.strip, header), *[""] * width][:width]
+        uses = Counter(map(key, names))
+        cells = ([row[at].strip() if at < len(row) else "" for row in rows] for at in range(width))
+        return list(map(Column, range(width), names, cells, (uses[key(n)] < 2 for n in names)))
+
+    def _counted(self, argument: str) -> tuple[Column, str]:
+        """From `C`, or `FACE=C`."""
+        face, equals, name = argument.partition("=")
+        column = self._column("count", name if equals and face in self.faces else argument)
+        return column, face if equals and face in self.faces else column.name
+
+    def _asked(self, what: str, name: str | None) -> Column | None:
+        return None if name is None else self._column(what, name)
+
+    def _column(self, what: str, name: str) -> Column:
+        found = [each for each in self.columns if each.name and key(each.name) == key(name)]
+        if len(found) != 1 and 1 <= (number := whole(name) or 0) <= len(self.columns):
+            return self.columns[number - 1]
+        if len(found) == 1:
+            return found[0]
+        raise InputError(
+            f"--{what}-column: {'several columns are' if found else 'no column is'} named "
+            f"{shown(name)}. Name or number one of {listed(map(str, self.columns), 20)}."
         )

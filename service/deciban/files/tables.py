@@ -1,63 +1,75 @@
 """Reads a table, whatever stored it: finds its header and layout, says so, and takes its rows."""
 
-from deciban.errors import InputError, shown
-from deciban.files.cells import Faces, Row, folded, most, whole
-from deciban.files.columns import KNOWN, key
+import shlex
+from collections.abc import Iterator
+
+from deciban.errors import shown
+from deciban.files.cells import Faces, Row, folded, is_number, most, whole
 from deciban.files.header import Top, find_top
-from deciban.files.input_file import InputFile
+from deciban.files.input_file import Batch, InputFile
+from deciban.files.layout import Layout
+from deciban.files.lookout import Lookout
+from deciban.files.names import Role, key, role_of
 from deciban.files.options import Shape
+from deciban.files.questions import Sample
 from deciban.files.rows import Chunk, Numbered, Table
-from deciban.files.survey import Survey
 from deciban.files.throws import Collector
 
 _TOTALS = {"total", "totals", "grand total", "sum"}
 
 
-def has_faces(table: Table, faces: Faces) -> bool:
-    """Whether a sheet looks like throws, and not like notes."""
-    rows = [row for _, row in table.sample[-20:]]
-    found = [any(cell in faces or faces.is_run(cell) for cell in row) for row in rows]
-    return most(found[1:] or found)
-
-
-def read_table(table: Table, infile: InputFile, faces: Faces, top: Top | None = None) -> None:
+def read_table(table: Table, infile: InputFile, faces: Faces) -> Iterator[Batch]:
     if not table.sample:
         return
-    is_guessed = top is None and infile.options.header is None
-    top = top or _faces_as_header(table, find_top(table, faces, infile.options), faces, infile)
+    options = infile.options
+    top = Top(0, table.sample[0][1]) if table.headed else find_top(table, faces, options)
+    top = _faces_as_header(table, top, faces, infile)
     # Files joined end to end repeat their header, unless that could be a row of throws.
     repeatable = top.header if top.header and not all(map(faces.__contains__, top.header)) else None
-    rows = [row for _, row in table.sample[top.start :] if row != repeatable]
-    totalled = not any(map(_is_total, rows[:-1])) and not any(map(faces.place, _TOTALS))
-    if rows and totalled and _is_total(rows[-1]):
+    rows = [each for each in table.sample[top.start :] if each[1] != repeatable]
+    totalled = not any(_is_total(row) for _, row in rows[:-1]) and not any(
+        map(faces.place, _TOTALS)
+    )
+    if rows and totalled and _is_total(rows[-1][1]):
         rows.pop()
     if not rows:
         return
-    try:
-        layout = Survey(top.header, rows, infile).layout()
-    except InputError as error:
-        raise infile.error(error) from None
-    if layout.shape is Shape.TALLY and infile.to_send:
+    sample = Sample(top.header, rows, table.labelled, infile)
+    layout = sample.layout()
+    if (layout.shape is Shape.TALLY or options.unordered) and infile.to_send:
         raise infile.error("a tally has no order, so it cannot be sent. Leave out --broker.")
-    infile.note(f"read as {table.form}: {layout.statement(infile.die)}")
+    infile.note(f"read as {table.form}: {layout.statement(infile.die)}{_hint(layout, faces)}")
     if top.titles:
         line, title = table.sample[top.titles - 1]
         text = shown(" ".join(title).strip())
         infile.note(f"took all down to {infile.unit} {line}, {text}, for titles.")
-    if is_guessed and top.header and layout.shape is not Shape.TALLY:
+    if options.header is None and top.header and layout.shape is not Shape.TALLY:
         _note_doubtful_header(*table.sample[top.titles], faces, infile)
 
-    collector = Collector(layout, repeatable, infile)
+    collector, lookout = Collector(layout, repeatable, infile), Lookout(sample, layout, repeatable)
     for chunk, is_last in table.chunks(top.start):
-        collector.take(_without_total(chunk, infile) if is_last and totalled else chunk)
-    collector.finish()
+        chunk = _without_total(chunk, infile) if is_last and totalled else chunk
+        lookout.check(chunk)
+        collector.take(chunk)
+        yield from collector.batches()
+    yield from collector.batches(at_end=True)
+
+
+def _hint(layout: Layout, faces: Faces) -> str:
+    groups = [each for each in layout.ignored if 1 < len(each.distinct) < len(each.filled)]
+    groups = [each for each in groups if each.is_words(faces)]
+    if not groups or layout.shape is not Shape.ROWS or layout.one_die:
+        return ""
+    both = " ".join(f"--die-column {shlex.quote(c.argument)}" for c in (groups[0], *layout.dice))
+    return f" If {groups[0]} tells dice apart, add {both}."
 
 
 def _note_doubtful_header(line: int, header: Row, faces: Faces, infile: InputFile) -> None:
     """A typo in the first throw looks like a column's name."""
     names = [cell.strip() for cell in header if cell.strip()]
-    known = KNOWN | set(map(key, infile.options.columns))
-    if known.isdisjoint(map(key, names)) and (len(names) == 1 or any(n in faces for n in names)):
+    asked = set(map(key, infile.options.columns))
+    known = any(role_of(name) is not Role.UNKNOWN or key(name) in asked for name in names)
+    if not known and (len(names) == 1 or any(name in faces for name in names)):
         infile.note(
             f"took {infile.unit} {line}, {shown(' '.join(names))}, for a header, and did not "
             "count it. If it is a mistyped throw, correct it."
@@ -65,17 +77,21 @@ def _note_doubtful_header(line: int, header: Row, faces: Faces, infile: InputFil
 
 
 def _faces_as_header(table: Table, top: Top, faces: Faces, infile: InputFile) -> Top:
-    """A first row of all the faces is a header if counts follow it."""
-    rows = [row for _, row in table.sample[top.start :]]
-    if len(rows) < 2 or infile.options.header is False:
+    """A first row of all the faces is a header if nothing below it could be throws."""
+    first, *rows = [row for _, row in table.sample[top.start : top.start + 50]] or [()]
+    places = {at: faces.place(cell) for at, cell in enumerate(first[:2_000]) if cell in faces}
+    if not rows or infile.options.header is False or table.headed:
         return top
-    places = [faces.place(cell) for cell in rows[0] if cell in faces]
-    if places != list(range(len(faces.models[0].faces))):
+    if not len(places) == len(set(places.values())) == faces.size:
         return top
-    below = [cell for cell in rows[1] if whole(cell) is not None]
-    counts = len(below) >= len(places) and not most(cell in faces for cell in below)
-    if counts or (top.header is None and infile.options.shape is Shape.TALLY):
-        return Top(top.start, rows[0])
+    columns = [[row[at] for row in rows if at < len(row)] for at in places]
+    thrown = [most(cell in faces for cell in column) for column in columns]
+    counts = all(column and whole(column[0]) is not None for column in columns)
+    in_words = not any(is_number(first[at]) for at in places)
+    counts &= in_words or not (any(thrown) if len(rows) > 3 else most(thrown))
+    is_free = top.header is None or sum(map(bool, top.header)) < len(places)
+    if is_free and (counts or infile.options.layout is Shape.TALLY):
+        return Top(top.start, first)
     return top
 
 

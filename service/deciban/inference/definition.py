@@ -1,6 +1,7 @@
 """The parts of a model file that several kinds of test share."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from typing import Annotated, Any
@@ -15,6 +16,14 @@ from deciban.words import listed
 Label = int | float | str
 Number = float | str  # A string holds a fraction: "1/6".
 
+_TYPES = {
+    "int": "a whole number",
+    "float": "a number",
+    "str": "text in quotes",
+    "bool": "true or false",
+    "array": "a list",
+    "object": "a table",
+}
 _HINTS = {
     "pmf`": 'A pmf is "uniform", or a list in the order of `faces`, such as [0.9, "1/10"].',
     "field `stop`": "Add [stop], with alpha and beta; and tolerance, if there is one hypothesis.",
@@ -52,6 +61,11 @@ def parsed(document: Mapping[str, Any], kind: type[Section]) -> Any:
         return msgspec.convert(document, kind)
     except msgspec.ValidationError as error:
         problem = str(error).replace("`$.", "`").removeprefix("Object ")
+        if wrong := re.fullmatch(r"Expected `([\w |]+)`, got `(\w+)` - at (.*)", problem):
+            wanted = [_TYPES[each] for each in wrong[1].split(" | ") if each in _TYPES]
+            problem = (
+                f"{wrong[3]} must be {' or '.join(wanted)}, not {_TYPES.get(wrong[2], 'that')}"
+            )
         hint = next((hint for word, hint in _HINTS.items() if word in problem), "")
         raise InputError(f"{problem}. {hint}".strip()) from None
 

@@ -31,8 +31,11 @@ class Labels:
     ) -> None:
         self.names = tuple(str(label).strip() for label in labels)
         self._places: dict[str, int] = {}
+        self._zeros = {"00": self.names.index("00")} if {"0", "00"} <= set(self.names) else {}
+        """An American wheel has both."""
         for place, label in enumerate(labels):
-            self._add(setting, label, place)
+            if self._zeros.get(self.names[place]) != place or self.names.count("00") > 1:
+                self._add(setting, label, place)
         for alias, label in (aliases or {}).items():
             target = self.find(label)
             if target is None:
@@ -53,6 +56,8 @@ class Labels:
 
     def find(self, value: object) -> int | None:
         """The place of a label, however it is spelled, or None."""
+        if self._zeros and isinstance(value, str) and value.strip() == "00":
+            return self._zeros["00"]
         return self._places.get(spelling(value) or "")
 
     def _add(self, setting: str, label: object, place: int) -> None:

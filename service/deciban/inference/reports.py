@@ -1,6 +1,6 @@
 """What is said of a die. A key never changes its JSON type, and no number is NaN or infinite."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 
@@ -58,6 +58,11 @@ class Report(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=F
     log: str | None = None
     number: int | None = None
     id: str | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        fields: dict[str, Any] = msgspec.to_builtins(self)
+        return fields
 
 
 class Alert(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):

@@ -25,15 +25,15 @@ def print_reports(
     if form == "json":
         print_json(reports)
     elif form == "csv":
-        _print_csv([_flat(report, models[report.model_digest]) for report in reports])
+        _print_csv([flat(report, models[report.model_digest]) for report in reports])
     else:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
         print(summarise(list(reports), models))
 
 
-def _flat(report: Report, model: Model) -> dict[str, object]:
-    fields = msgspec.to_builtins(report)
+def flat(report: Report, model: Model) -> dict[str, object]:
+    fields = report.to_dict()
     row = {name: value for name, value in fields.items() if not isinstance(value, dict)}
     row["alerts"] = "; ".join(f"{each.kind} at {each.throw}" for each in report.alerts or ())
     row["more_throws"] = throws_to_clear(model.rule, report)

@@ -8,7 +8,7 @@ from decimal import Decimal
 from deciban.inference.models.model import Model
 from deciban.inference.planning.remaining import throws_to_clear
 from deciban.inference.reports import Report
-from deciban.present.report_text import describe, faces_most_off, title, wrapped
+from deciban.present.report_text import describe, faces_most_off, headline, title, wrapped
 from deciban.present.tables import table
 from deciban.words import counted, listed
 
@@ -21,21 +21,33 @@ def summarise(reports: Sequence[Report], models: Mapping[str, Model]) -> str:
     """`models` are by digest."""
     if len(reports) < 2:
         return "".join(describe(report, models[report.model_digest]) for report in reports)
-    one_die = len({report.die for report in reports}) == 1  # Its rounds read best in order.
-    ranked = reports if one_die else sorted(reports, key=_evidence)
-    lines = [line for text in _answer(ranked, models) for line in wrapped(text, indent="")]
-    if len(ranked) <= FEW:
-        details = (describe(report, models[report.model_digest]) for report in ranked)
+    lines = [line for text in answer(reports, models) for line in wrapped(text, indent="")]
+    if len(reports) <= FEW:
+        details = (describe(report, models[report.model_digest]) for report in _ranked(reports))
         return "\n\n".join(["\n".join(lines), *details])
+    rows, notes = ranked_rows(reports, models)
+    sides = "".join("r" if "throw" in name else "l" for name in rows[0])
+    return "\n\n".join(["\n".join(lines), "\n".join(table(rows, sides)), *notes])
 
+
+def ranked_rows(
+    reports: Sequence[Report], models: Mapping[str, Model]
+) -> tuple[list[list[str]], list[str]]:
+    """A table with its header and no empty column, and the notes that go under it."""
+    ranked, notes = _ranked(reports), []
     urgent = sorted(range(len(ranked)), key=lambda at: (ranked[at].code < 1, not ranked[at].alerts))
     rows = [_row(ranked[at], models[ranked[at].model_digest]) for at in sorted(urgent[:ROWS])]
-    lines += ["", *_table(rows)]
+    names = [name for name in rows[0] if any(row[name] for row in rows)]
     if len(ranked) > ROWS:
-        lines.append(f"... and {len(ranked) - ROWS:,} more. --csv and --json give them all.")
-    if any(row["more throws"] for row in rows):
-        lines += ["", "More throws: about how many it would take to clear the die, if it is fair."]
-    return "\n".join(lines)
+        notes.append(f"... and {len(ranked) - ROWS:,} more. --csv and --json give them all.")
+    if "more throws" in names:
+        notes.append("More throws: about how many it would take to clear the die, if it is fair.")
+    return [names, *([row[name] for name in names] for row in rows)], notes
+
+
+def _ranked(reports: Sequence[Report]) -> Sequence[Report]:
+    one_die = len({report.die for report in reports}) == 1  # Its rounds read best in order.
+    return reports if one_die else sorted(reports, key=_evidence)
 
 
 def _evidence(report: Report) -> tuple[int, float]:
@@ -43,7 +55,10 @@ def _evidence(report: Report) -> tuple[int, float]:
     return -report.code, report.throws if report.code == 1 else report.upper - report.log_odds
 
 
-def _answer(ranked: Sequence[Report], models: Mapping[str, Model]) -> Iterator[str]:
+def answer(reports: Sequence[Report], models: Mapping[str, Model]) -> Iterator[str]:
+    if len(ranked := _ranked(reports)) == 1:
+        yield headline(ranked[0])
+        return
     dice = len({report.die for report in ranked})
     everything = f"{len(ranked):,} {'dice' if dice == len(ranked) else 'rounds'}"
     accepted = [report for report in ranked if report.code == 1]
@@ -97,10 +112,3 @@ def _row(report: Report, model: Model) -> dict[str, str]:
         "action": report.action or "",
         "alerts": ", ".join(f"{each.kind} at {each.throw:,}" for each in report.alerts or ()),
     }
-
-
-def _table(rows: Sequence[Mapping[str, str]]) -> list[str]:
-    """Without the columns that are empty. Numbers go to the right."""
-    names = [name for name in rows[0] if any(row[name] for row in rows)]
-    sides = "".join("r" if "throw" in name else "l" for name in names)
-    return table([names, *([row[name] for name in names] for row in rows)], sides)

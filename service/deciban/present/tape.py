@@ -3,9 +3,8 @@
 import heapq
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -13,14 +12,17 @@ from deciban.errors import InputError
 from deciban.inference.arrays import Ints, fresh_state
 from deciban.inference.models.model import Model
 from deciban.inference.reports import Report
-from deciban.present.throw_plot import Panel, draw
-from deciban.present.walks import MAX_POINTS, Walk
+from deciban.present.walks import MAX_POINTS, Panel, Walk
 from deciban.tracking.outcome import Outcome
 from deciban.tracking.tracker import Tracker
+from deciban.words import listed
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 MAX_ROUNDS, MAX_SYMBOLS = 10_000, 5_000_000
 """What comes after these is not taped, and is drawn as a dotted line to its round's end."""
-DRAWN_ROUNDS, DRAWN_MODELS = 40, 6
+DRAWN_ROUNDS, DRAWN_MODELS = 40, 12
 
 
 class _Ranked(NamedTuple):
@@ -49,10 +51,8 @@ class Tape:
         if self._room <= 0:
             self._tracker.observers.remove(self._record)
 
-    def plotting(
-        self, reports: Iterable[Report], models: Mapping[str, Model], path: Path
-    ) -> Iterator[Report]:
-        """Passes the final reports on, and after the last draws the most suspect of each model."""
+    def figure(self, reports: Iterable[Report], models: Mapping[str, Model]) -> "Figure":
+        """Of the most suspect rounds of each model."""
         best: defaultdict[str, list[_Ranked]] = defaultdict(list)
         rounds: Counter[str] = Counter()
         for place, report in enumerate(reports):
@@ -60,11 +60,14 @@ class Tape:
             keep = heapq.heappush if len(kept) < DRAWN_ROUNDS else heapq.heappushpop
             keep(kept, _Ranked(report.code > 0, report.log_odds, -place, report))
             rounds[report.model_digest] += 1
-            yield report
         if not best:
-            raise InputError(f"--plot {path}: there are no throws to draw.")
-        digests = heapq.nlargest(DRAWN_MODELS, best, key=lambda digest: max(best[digest]))
-        draw([self._panel(models[each], best[each], rounds[each]) for each in digests], path)
+            raise InputError("there are no throws to draw.")
+        ranked = sorted(best, key=lambda digest: max(best[digest]), reverse=True)
+        panels = [self._panel(models[e], best[e], rounds[e]) for e in ranked[:DRAWN_MODELS]]
+        left_out = listed(models[each].name for each in ranked[DRAWN_MODELS:])
+        from deciban.present.throw_plot import drawn
+
+        return drawn(panels, left_out and f"Not drawn, as less suspect: {left_out}")
 
     def _panel(self, model: Model, best: list[_Ranked], rounds: int) -> Panel:
         in_order = sorted(best, key=lambda each: -each.earliness)

@@ -3,7 +3,6 @@
 import math
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
@@ -17,7 +16,7 @@ from deciban.inference.models.model import Model
 from deciban.inference.reports import Report
 from deciban.present.charts import faces_chart, odds_chart
 from deciban.present.plan_plot import plain
-from deciban.present.walks import Walk
+from deciban.present.walks import Panel
 
 LOADED, FAIR, OPEN = "#b93a0a", "#0a7268", "#3457d5"
 _LOOKS = {
@@ -27,7 +26,7 @@ _LOOKS = {
     "inconclusive": ("#855a00", "s"),
 }
 _SHAPES = "DP*X"
-_MOST_NAMES = 6
+_MOST_NAMES = 8
 _STYLE = {
     "text.parse_math": False,
     "axes.spines.top": False,
@@ -39,24 +38,21 @@ _STYLE = {
 }
 
 
-@dataclass(frozen=True)
-class Panel:
-    """A row of the picture: some rounds of one model, and the one whose faces are shown."""
-
-    model: Model
-    walks: Sequence[Walk]
-    report: Report
-    note: str = "die after die"
-
-
-def draw(panels: Sequence[Panel], path: Path) -> None:
-    with rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # A box in a name harms nothing.
+def drawn(panels: Sequence[Panel], note: str = "") -> Figure:
+    with rc_context(_STYLE):  # type: ignore[arg-type]
         figure = Figure(figsize=(12, 4.4 * len(panels)), dpi=130, layout="constrained")
         rows = figure.subplots(len(panels), 2, width_ratios=[2, 1], squeeze=False)
         for (odds, faces), panel in zip(rows, panels, strict=True):
             _walks(odds, panel, *_scale(odds, panel))
             _faces(faces, panel.model, panel.report)
+        if note:
+            figure.suptitle(plain(note, 140))
+    return figure
+
+
+def save(figure: Figure, path: Path) -> None:
+    with rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # A box in a name harms nothing.
         figure.savefig(path)
 
 
@@ -91,7 +87,7 @@ def _walks(axes: Axes, panel: Panel, low: float, high: float) -> None:
         axes.plot(along[: known + 1], odds[: known + 1], color=colour, linewidth=width)
         axes.plot(along[known:], odds[known:], ":", color=colour, linewidth=width)
         axes.plot(along[-1], odds[-1], marker, color=colour, markersize=8 if chosen else 5)
-        if chosen or (len(panel.walks) <= _MOST_NAMES and walk.throws[-1] > total / 12):
+        if chosen or (len(panel.walks) <= _MOST_NAMES and walk.throws[-1] > total / 16):
             on_right = along[-1] > total / 5
             axes.annotate(
                 plain(walk.die),

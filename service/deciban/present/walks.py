@@ -1,6 +1,7 @@
 """The path of one round's log-odds, in bounded memory."""
 
-from typing import Self
+from collections.abc import Sequence
+from typing import NamedTuple, Self
 
 import msgspec
 
@@ -44,3 +45,12 @@ class Walk(msgspec.Struct):
         if self.decision == "open":
             self.step(report.throws, report.log_odds)
             self.decision, self.verdict = report.decision, report.verdict
+
+
+class Panel(NamedTuple):
+    """A row of a picture: some rounds of one model, and the one whose faces are shown."""
+
+    model: Model
+    walks: Sequence[Walk]
+    report: Report
+    note: str = "die after die"

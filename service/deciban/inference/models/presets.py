@@ -41,5 +41,5 @@ _FOLDED = {name.casefold(): name for name in PRESETS}
 
 
 def preset_name(name: str) -> str | None:
-    """The preset that a name means, in any letter case, or None."""
-    return _FOLDED.get(name.strip().casefold())
+    """The preset that a name means, in any letter case, or None. `1d6` is `d6`."""
+    return _FOLDED.get(name.strip().casefold().removeprefix("1"))

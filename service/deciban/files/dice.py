@@ -1,0 +1,102 @@
+"""The dice that a table names, and the faces in its cells. Each distinct cell is read once."""
+
+import unicodedata
+from collections.abc import Callable, Hashable
+from functools import partial
+from typing import Generic, TypeVar
+
+from deciban.errors import InputError, shown
+from deciban.files.cells import as_face, folded
+from deciban.files.input_file import InputFile
+from deciban.files.layout import Layout
+from deciban.files.names import sides_in
+from deciban.inference.labels import spelling
+from deciban.inference.models.catalogue import NO_MODEL
+from deciban.inference.models.model import Model
+from deciban.protocol.commands import checked_name
+
+Key = TypeVar("Key", bound=Hashable)
+Label = str | tuple[str, ...]
+"""The cells that name a throw's die, then the one that names its model."""
+
+
+class Memo(dict[Key, int], Generic[Key]):
+    def __init__(self, work_out: Callable[[Key], int]) -> None:
+        self._work_out = work_out
+
+    def __missing__(self, key: Key) -> int:
+        value = self[key] = self._work_out(key)
+        return value
+
+
+class Dice:
+    def __init__(self, layout: Layout, infile: InputFile) -> None:
+        self._layout, self._infile = layout, infile
+        self.numbers = Memo(self._number)
+        """By label: the die's place in the lists below."""
+        self.names: list[str] = []
+        self.models: list[Model] = []
+        self.symbols: list[Memo[str]] = []
+        self._by_name: dict[str, int] = {}
+        self._memos: dict[Model, Memo[str]] = {}
+
+    def check_zeros(self, throws: int) -> None:
+        """A spreadsheet turns `00` into `0`, and a fair wheel into a loaded one."""
+        for model, seen in self._memos.items():
+            zeros = {at for at, name in enumerate(model.faces.names) if spelling(name) == "0"}
+            if len(zeros & {*seen.values()}) == 1 < len(zeros) and throws > 10 * len(model.faces):
+                raise self._infile.error(
+                    "it has only one of the faces 0 and 00, as when a spreadsheet has dropped a "
+                    "zero. Enter that column as text."
+                )
+
+    def _number(self, label: Label) -> int:
+        infile = self._infile
+        parts = [label] if isinstance(label, str) else list(label)
+        model = infile.catalogue.find(named := parts.pop()) if self._layout.model else None
+        if self._layout.model and not model and not infile.catalogue.served:
+            raise InputError(f"{shown(named)} names no model. {NO_MODEL}")
+        model = model or infile.catalogue.named(None)
+        spelled = " ".join(unicodedata.normalize("NFC", " ".join(parts)).split())
+        if parts and not spelled:
+            raise InputError("the die's name is empty.")
+        spelled = checked_name("die", spelled or infile.die)
+        name = infile.spellings.setdefault(folded(spelled), spelled)
+        if name != spelled:
+            same = f"{shown(spelled)} is the die {shown(name)}"
+            infile.note_once("case", f"letter case is ignored: {same}.")
+        if sides_in(name) not in (None, len(model.faces)) and folded(model.name) not in folded(
+            name
+        ):
+            infile.note_once("kind", f"{shown(name)} is judged as a {model.name}. Check that.")
+
+        number = self._by_name.setdefault(name, len(self.names))
+        if number == len(self.names):
+            self.names.append(name)
+            self.models.append(model)
+            self.symbols.append(self._memos.setdefault(model, Memo(partial(self._symbol, model))))
+        elif (current := self.models[number]).digest != model.digest:
+            raise InputError(
+                f"the die {shown(name)} was a {current.name}, and is now a {model.name}. "
+                "If these are two dice, add a --die-column that tells them apart."
+            )
+        return number
+
+    def _symbol(self, model: Model, cell: str) -> int:
+        if not cell.strip():
+            raise InputError("the face is empty.")
+        try:
+            symbol = model.symbol(as_face(cell, model))
+        except InputError as error:
+            raise InputError(f"{error} {self._advice()}") from None
+        name = model.faces.names[symbol]
+        if cell.strip().isdigit() and not name.lstrip("-").isdigit():
+            self._infile.note_once(f"alias {name}", f"took {cell.strip()} for {name}.")
+        return symbol
+
+    def _advice(self) -> str:
+        layout = self._layout
+        for column in (*layout.dice, *layout.ignored) if not layout.model else ():
+            if any(map(self._infile.catalogue.knows, column.distinct)):
+                return f"If {column} names each die's model, add --model-column {column.argument}."
+        return "Correct it, or check --model."
