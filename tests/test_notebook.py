@@ -41,8 +41,10 @@ def test_every_kind_of_source(source):
 
 
 def test_value_counts_are_a_tally():
-    [report] = replay(pd.Series([6] * 30 + [1, 2], name="roll").value_counts(), "tub")
-    assert (report.throws, report.counts["6"]) == (32, 30)
+    for name in ("roll", None):
+        [report] = replay(pd.Series([6] * 30 + [1, 2], name=name).value_counts(), "tub")
+        assert (report.throws, report.counts["6"]) == (32, 30)
+    assert replay(pd.Series(dict.fromkeys(range(1, 7), 10)), "tub")[0].throws == 60
 
 
 def test_a_doubt_names_the_keywords_and_a_wrong_one_is_refused():

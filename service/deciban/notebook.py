@@ -118,11 +118,13 @@ def _read(source: Any, tracker: Tracker, options: Options) -> None:
     if isinstance(source, str | PathLike):
         return replaying.replay_files([fspath(source)], tracker, options, say)
     is_series = hasattr(source, "to_frame")
-    die = str(source.name or "die") if is_series else "die"
+    die = str(source.name if source.name not in (None, "count") else "die") if is_series else "die"
     infile = InputFile("the data", options, say, die, tracker.catalogue, unit="item")
     faces = usual_faces(infile)
     if is_series or hasattr(source, "itertuples"):
-        return replaying.replay(read_table(frame(source, infile), infile, faces), tracker, infile)
+        return replaying.replay(
+            read_table(frame(source, infile, faces), infile, faces), tracker, infile
+        )
     if isinstance(source, np.ndarray):
         source = source.tolist()
     if not isinstance(source, list | tuple):

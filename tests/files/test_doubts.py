@@ -2,6 +2,7 @@
 
 import random
 from collections import Counter
+from itertools import chain
 from pathlib import Path
 
 import pytest
@@ -164,7 +165,9 @@ def test_totals_that_fit_the_model_are_pointed_out(replayed, offered, last):
     assert list(replayed(text).counts) == ["Die 1", "Die 2"]
 
 
-@pytest.mark.parametrize(("gap", "mark"), [(" ", "|"), (": ", "|"), (",", "|"), (" ", "I")])
+@pytest.mark.parametrize(
+    ("gap", "mark"), [(" ", "|"), (": ", "|"), (",", "|"), (" ", "I"), (",", "1")]
+)
 def test_tally_marks_are_refused(replayed, gap, mark):
     text = "".join(f"{face}{gap}{mark * n}\n" for face, n in enumerate([4, 3, 5, 2, 1, 8], 1))
     with pytest.raises(InputError, match="tally marks"):
@@ -186,3 +189,63 @@ def test_a_tally_with_colons_whose_counts_are_no_faces(replayed, shape):
     counts = {"1": 12, "2": 15, "3": 9, "4": 11, "5": 14, "6": 30}
     text = "".join(f"{face}: {count}\n" for face, count in counts.items())
     assert replayed(text, layout=shape).counts == {"rolls": counts}
+
+
+def test_small_counts_under_the_faces_are_asked_about(offered):
+    ways = offered("Student,1,2,3,4,5,6\nAnn,3,2,4,2,3,4\nBob,1,1,1,1,1,1\n")
+    assert ways[0]["Bob"] == counts(range(1, 7))
+    assert {"Ann": counts("324234"), "Bob": {"1": 6}} in ways
+    assert all("Student" not in way for way in ways)
+
+
+@pytest.mark.parametrize("last", ["Class total,45,55", "All,45,55", "Expected,25,25\n%,45,55"])
+def test_rows_that_are_worked_out_are_not_counted(replayed, last):
+    read = replayed(f"Group,Heads,Tails\n1,21,29\n2,24,26\n{last}\n", "coin")
+    assert read.counts == {"rolls": {"H": 45, "T": 55}}
+    assert "ignored the totals or the like from line 4 on" in read.said
+
+
+def test_a_sum_with_no_label_is_refused_and_max_may_be_a_person(replayed):
+    with pytest.raises(InputError, match="the sum of the others"):
+        replayed("Group,Heads,Tails\n1,21,29\n2,24,26\n,45,55\n", "coin")
+    assert list(replayed("Ann: 6 2 3\nMax: 1 1 4\n").counts) == ["Ann", "Max"]
+    assert replayed("No,Result\n1,6\n2,6\n\nMode,6\nMax,6\n").counts == {"rolls": {"6": 2}}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "die,result\n" + "6,{}\n" * 24,
+        "die,result\n" + "Red d6,{}\n" * 24,
+        '{{"die": "d6", "face": {}}}\n' * 24,
+        '{{"sides": 6, "face": {}}}\n' * 24,
+        "roll,advantage\n" + "{},yes\n" * 24,
+        "{}\n" * 24,
+    ],
+    ids=range(6),
+)
+def test_a_d6_is_not_a_loaded_d20(replayed, text):
+    with pytest.raises(InputError, match=r"not every row is a d20|as a d6 would"):
+        replayed(text.format(*[3, 1, 6, 2, 5, 4] * 4), "d20")
+
+
+def test_odd_throws_can_be_taken_as_they_are(replayed):
+    assert replayed("3\n1\n6\n2\n5\n4\n" * 20, "d20", as_is=True).reports[0].verdict == "loaded"
+
+
+def test_ids_such_as_d1_are_no_kinds_of_die(replayed):
+    assert list(replayed("die,face\nd1,6\nd2,3\nd4,1\n").counts) == ["d1", "d2", "d4"]
+
+
+def test_a_name_does_not_win_over_a_column_that_looks_more_like_throws(offered, rng, wheel):
+    pockets = rng.choices(range(1, 37), k=60)
+    text = table("Number,Result", ([each, each % 2 * 2] for each in pockets))
+    assert offered(text, wheel)[0] == {"rolls": counts(pockets)}
+    draws = [sorted(rng.sample(range(1, 50), 5)) for _ in range(30)]
+    rows = (["-".join(f"{n:02}" for n in draw), rng.randint(1, 26)] for draw in draws)
+    assert offered(table("Result,Bonus", rows), "d49")[0] == {"rolls": counts(chain(*draws))}
+
+
+def test_lines_that_name_their_own_number_lose_no_throw(offered):
+    text = "".join(f"Roll {n}: {1 + n % 2}\n" for n in range(1, 11))
+    assert offered(text) == [{"rolls": {"1": 5, "2": 5}}]

@@ -23,7 +23,6 @@ def json_lines(*values):
         json_lines(THROWS[:2], THROWS[2]),
         json.dumps(THROWS),
         json.dumps({"throws": THROWS}),
-        '{"red": [6, 2], "7": [3, 3]}',
         json.dumps(THROWS, indent=2),
         "// from the rig\n" + "\n".join(json.dumps(each, indent=2) for each in THROWS),
     ],
@@ -146,7 +145,14 @@ def test_a_list_of_objects_is_found_at_any_depth(replayed, offered):
     assert offered(text, face_column=["rank"]) == [counts, {"rolls": {"6": 1}}]
 
 
-def test_columns_in_json_are_not_dice(replayed):
+def test_lists_side_by_side_are_columns(replayed, offered):
+    assert replayed('{"red": [6, 2], "blue": [3]}').counts == {
+        "red": {"2": 1, "6": 1},
+        "blue": {"3": 1},
+    }
+    assert replayed('{"roll": {"0": 6, "1": 6}}').counts == {"rolls": {"6": 2}}
+    nested = '{"version": "2.0", "result": {"data": [6, 6]}}'
+    assert offered(nested) == [{"rolls": {"6": 2}}]
     assert replayed('{"die": ["red", 7, 7, "red"], "roll": [6, 3, 3, 2]}').counts == COUNTS
 
 

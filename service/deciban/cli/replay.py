@@ -27,6 +27,7 @@ _how = options.bundle(
     count_column=_column("A tally's counts; one a die. FACE=C counts one face."),
     total_column=_column("What the counts are out of.", multiple=False),
     unordered={"is_flag": True, "help": "The rows are in no order: judge their totals."},
+    as_is={"is_flag": True, "help": "Take throws that look sorted, cut or of another die."},
     sheet={"metavar": "NAME", "multiple": True, "help": "A workbook's sheet, or a list in JSON."},
     encoding={"metavar": "E", "help": "Such as cp1252, if not UTF-8."},
     skip_invalid={"is_flag": True, "help": "Count bad rows, and go on."},

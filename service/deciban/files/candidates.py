@@ -38,9 +38,8 @@ def candidates(survey: Survey) -> Iterator[More]:
     for more, used in shapes:
         yield from (more | dice for dice in _usual_dice(survey, used))
     for more, used in shapes:
-        groups = [
-            each for each in free if each not in used and _could_name_dice(each, survey, used)
-        ]
+        others = sorted({*free} - {*used}, key=lambda each: each.place)[:20]
+        groups = [each for each in others if _could_name_dice(each, survey, used)]
         for group in groups[:3] if not survey.dice else ():
             yield more | {"die_column": [group.argument]}
 
@@ -72,9 +71,16 @@ def _shapes(survey: Survey, thrown: list[Column]) -> Iterator[Candidate]:
     if len(named) > 1 and not are_sorted(named, faces):
         yield _of(survey, Shape.COLUMNS, named)
     tallies = list(_tallies(survey))
+    if len(thrown) > MOST_COLUMNS:  # Among so many, some column looks tallied by chance.
+        tallies = [each for each in tallies if each[0].keys() == {"layout"}]
     yield from tallies
     for _, (face, *_, count) in tallies:
-        if sounds_counted(count.name) and not count.holds(faces) and is_tallied(face, survey):
+        if (
+            sounds_counted(count.name)
+            and all(count.cells)
+            and not count.holds(faces)
+            and is_tallied(face, survey)
+        ):
             return
 
     wide = [each for each in thrown if not each.filled or not each.is_narrow(faces)]
@@ -95,6 +101,9 @@ def _shapes(survey: Survey, thrown: list[Column]) -> Iterator[Candidate]:
 
 def _tallies(survey: Survey) -> Iterator[Candidate]:
     faces = survey.faces
+    if len(across := [each for each in survey.free if each.name in faces]) == faces.size:
+        yield {"layout": Shape.TALLY}, across
+        return
     numbers = [each for each in survey.free if each.could_count and each.role is not Role.ASIDE]
     counted = [each for each in numbers if sounds_counted(each.name) and each.distinct != {"1"}]
     listing = [each for each in survey.given or survey.free[:20] if each.holds(faces)]
@@ -102,7 +111,8 @@ def _tallies(survey: Survey) -> Iterator[Candidate]:
     for face in sorted(listing, key=lambda each: -len(each.distinct)):
         tallied = is_tallied(face, survey) and sides_in(face.name) in (None, faces.size)
         counts = [each for each in counted or numbers * tallied if each is not face]
-        for some in filter(None, [*([each] for each in counts[:3]), counts[1:] and counts]):
+        together = [counts] if 1 < len(counts) <= MOST_COLUMNS else []
+        for some in (*([each] for each in counts[:3]), *together):
             more, _ = _of(survey, Shape.TALLY, [face], count_column=[c.argument for c in some])
             yield more, [face, *some]
     if faces.size == 2 and all(each.could_count for each in listing):
@@ -132,10 +142,12 @@ def _usual_dice(survey: Survey, used: Sequence[Column]) -> Iterator[More]:
 
 
 def _could_name_dice(column: Column, survey: Survey, used: Sequence[Column]) -> bool:
-    few = all(column.cells) and 1 < len(column.distinct) <= len(column.cells) / 2
+    few = all(column.cells) and 1 < len(column.distinct) <= len(column.cells) / (
+        1 if used[2:] else 2
+    )
     numbered = column.role in (Role.UNKNOWN, Role.DIE) and not sounds_counted(column.name)
     numbered &= bool(used) and used[0].holds(survey.faces) and len(column.distinct) < 10
     numbered &= len(used) == 1 or (len(used) == 2 and is_tallied(used[0], survey))
     numbered &= column.distinct != {"0", "1"}
     named = numbered or column.is_words(survey.faces)
-    return few and named and not any(map(column.decides, used[:1]))
+    return few and named and not (len(used) < 3 and any(map(column.decides, used[:1])))

@@ -13,7 +13,9 @@ from deciban.files.names import Role, role_of
 
 _MARKS = re.compile(r"([|/\\ilx*#])(\1|[ /])*", re.IGNORECASE)
 _AMOUNT = re.compile(r"[+-]?\d+([ ,.']\d{3})*([.,]0*|([.,]\d+)?e[+-]?\d+)?", re.IGNORECASE)
-_FORMULA = re.compile(r"\d{0,3}d\d{1,3}([a-z!<>]{1,2}\d*)?( ?[+-] ?\w+)*", re.IGNORECASE)
+_FORMULA = re.compile(
+    r"(?i)\d{0,3}d\d{1,3}((k[hl]?|d[hl]|ro?|!)\d*)?( ?[+-] ?\w+)*|(dis)?advantage|damage"
+)
 
 
 @dataclass(eq=False)
@@ -32,7 +34,7 @@ class Column:
     @property
     def argument(self) -> str:
         """How an option names it."""
-        usable = self.name[:1].isalpha() and self.name.isprintable() and len(self.name) < 40
+        usable = self.name[:1].isalnum() and self.name.isprintable() and len(self.name) < 40
         return self.name if usable and self.is_unique else str(self.place + 1)
 
     @cached_property
@@ -64,6 +66,7 @@ class Column:
     def is_marks(self) -> bool:
         """Whether it holds strokes, such as `||||`."""
         strokes = most(bool(_MARKS.fullmatch(cell)) for cell in self.filled)
+        strokes |= set("".join(self.filled)) == {"1"} and max(map(len, self.filled)) > 2
         return strokes and self.role is not Role.DIE and max(map(len, self.filled)) > 1
 
     @cached_property
@@ -84,8 +87,10 @@ class Column:
 
     def is_narrow(self, faces: Faces) -> bool:
         """Whether it shows too few of the faces to look like throws, as a flag does."""
-        shown_faces = len(set(map(faces.place, self.distinct)) - {None})
-        return 3 * shown_faces <= min(faces.size, len(self.filled) / 3)
+        return 3 * self.faces_shown(faces) <= min(faces.size, len(self.filled) / 3)
+
+    def faces_shown(self, faces: Faces) -> int:
+        return len(set(map(faces.place, self.distinct)) - {None})
 
     def grouped(self, by: Sequence["Column"]) -> list[list[str]]:
         groups = defaultdict(list)

@@ -9,8 +9,6 @@ from deciban.errors import InputError, shown
 from deciban.files.cells import as_face, folded
 from deciban.files.input_file import InputFile
 from deciban.files.layout import Layout
-from deciban.files.names import sides_in
-from deciban.inference.labels import spelling
 from deciban.inference.models.catalogue import NO_MODEL
 from deciban.inference.models.model import Model
 from deciban.protocol.commands import checked_name
@@ -38,17 +36,8 @@ class Dice:
         self.models: list[Model] = []
         self.symbols: list[Memo[str]] = []
         self._by_name: dict[str, int] = {}
-        self._memos: dict[Model, Memo[str]] = {}
-
-    def check_zeros(self, throws: int) -> None:
-        """A spreadsheet turns `00` into `0`, and a fair wheel into a loaded one."""
-        for model, seen in self._memos.items():
-            zeros = {at for at, name in enumerate(model.faces.names) if spelling(name) == "0"}
-            if len(zeros & {*seen.values()}) == 1 < len(zeros) and throws > 10 * len(model.faces):
-                raise self._infile.error(
-                    "it has only one of the faces 0 and 00, as when a spreadsheet has dropped a "
-                    "zero. Enter that column as text."
-                )
+        self.cells: dict[Model, Memo[str]] = {}
+        """By model: the symbol of each cell that has been read."""
 
     def _number(self, label: Label) -> int:
         infile = self._infile
@@ -65,16 +54,12 @@ class Dice:
         if name != spelled:
             same = f"{shown(spelled)} is the die {shown(name)}"
             infile.note_once("case", f"letter case is ignored: {same}.")
-        if sides_in(name) not in (None, len(model.faces)) and folded(model.name) not in folded(
-            name
-        ):
-            infile.note_once("kind", f"{shown(name)} is judged as a {model.name}. Check that.")
 
         number = self._by_name.setdefault(name, len(self.names))
         if number == len(self.names):
             self.names.append(name)
             self.models.append(model)
-            self.symbols.append(self._memos.setdefault(model, Memo(partial(self._symbol, model))))
+            self.symbols.append(self.cells.setdefault(model, Memo(partial(self._symbol, model))))
         elif (current := self.models[number]).digest != model.digest:
             raise InputError(
                 f"the die {shown(name)} was a {current.name}, and is now a {model.name}. "

@@ -4,13 +4,15 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from deciban.errors import InputError, shown
-from deciban.files.cells import Faces, most, whole
+from deciban.files.cells import Faces, folded, most, whole
 from deciban.files.columns import Column
 from deciban.files.layout import Layout
 from deciban.files.names import Role, key, sides_in, sounds_counted
 from deciban.files.options import Shape
 from deciban.files.survey import Survey
 from deciban.words import listed
+
+_NO = {"no", "n", "none", "normal", "false", "0"}
 
 
 def doubts(layout: Layout, survey: Survey) -> Iterator[str]:
@@ -60,21 +62,34 @@ def other_kinds(column: Column, faces: Faces) -> list[str]:
     """Its cells that speak of other dice than the model's."""
     if column.role is Role.SIDES:
         return sorted(cell for cell in column.distinct if whole(cell) != faces.size)
+    if column.role is Role.ADVANTAGE:
+        return sorted(cell for cell in column.distinct if folded(cell) not in _NO)
+    if {"d0", "d1"} & set(map(folded, column.formulas)):  # These are ids.
+        return []
     plain = {faces.models[0].name.casefold(), f"d{faces.size}", f"1d{faces.size}"}
-    return [cell for cell in column.formulas if cell.casefold() not in plain]
+    named = column.distinct if column.role in (Role.DIE, Role.LABEL) else ()
+    others = {cell for cell in named if sides_in(cell) not in (None, faces.size)}
+    return sorted(cell for cell in {*column.formulas, *others} if cell.casefold() not in plain)
 
 
 def _of_a_tally(layout: Layout, survey: Survey) -> Iterator[str]:
     first, faces = next(iter(layout.counts)), survey.faces
     if survey.options.count_column:
         return
-    if layout.faces and len(first.cells) > 1 and not is_tallied(layout.faces[0], survey):
-        if layout.faces[0].holds(faces):
-            yield f"{first} sounds like counts, yet {layout.faces[0]} has a face twice."
-    elif not layout.faces and not survey.dice and len(first.cells) > 3:
-        totals = [[whole(cell) or 0 for cell in each.cells] for each in layout.counts]
-        if all(sorted(each) == each for each in totals) and any(len({*e}) > 1 for e in totals):
-            yield "the counts only rise. If they are running totals, keep the last row alone."
+    rows = [[whole(cell) or 0 for cell in each.cells] for each in layout.counts]
+    is_sum = all(2 * each[-1] == sum(each) for each in rows) and sum(e[-1] for e in rows) > 9
+    if is_sum and len(rows) > 1 and len(first.cells) > 2:
+        raise InputError("the last row is the sum of the others. Call it Total, or remove it.")
+    if not layout.faces and all(
+        whole(c.name) is not None and c.holds_only(faces) for c in layout.counts
+    ):
+        yield "the cells under the faces could be counts, or throws."
+    for face in layout.faces:
+        if len(first.cells) > 1 and face.holds(faces) and not is_tallied(face, survey):
+            yield f"{first} sounds like counts, yet {face} has a face twice."
+    rising = all(sorted(each) == each for each in rows) and any(len({*e}) > 1 for e in rows)
+    if rising and not layout.faces and not survey.dice and len(first.cells) > 3:
+        yield "the counts only rise. If they are running totals, keep the last row alone."
 
 
 def _of_counts(layout: Layout, survey: Survey) -> Iterator[str]:
@@ -121,6 +136,10 @@ def _of_the_faces(layout: Layout, survey: Survey) -> Iterator[str]:
         and (layout.dice or layout.faces)[0].counts_up(())
     ):
         yield "the lines may be numbered."
+    for other in survey.rest if layout.shape is Shape.ROWS and len(face.filled) > 9 else ():
+        is_rival = other is not face and other.holds_only(faces)
+        if is_rival and other.faces_shown(faces) >= max(face.faces_shown(faces), 2):
+            yield f"{other} looks as much like throws as {face} does."
     unnamed = face.role not in (Role.FACE, Role.THROW)
     for other in layout.ignored if unnamed else ():
         if other.role is Role.TOTAL and other.holds_only(faces):

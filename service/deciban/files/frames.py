@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import IO, Any
 
+from deciban.files.cells import Faces
 from deciban.files.input_file import InputFile
 from deciban.files.rows import Table, typed
 
@@ -32,12 +33,20 @@ def parquet(stream: IO[bytes], infile: InputFile) -> Table:
     return Table("Parquet", typed(rows(), first=0), headed=True)
 
 
-def frame(data: Any, infile: InputFile) -> Table:
-    """An index counts as a column if it has a name."""
-    data = data.to_frame(data.name or "face") if data.ndim == 1 else data
-    data = data.reset_index(allow_duplicates=True) if any(data.index.names) else data
+def frame(data: Any, infile: InputFile, faces: Faces) -> Table:
+    """An index counts as a column if it has a name, or could list the faces of a tally."""
+    names = [""] if data.ndim == 1 and data.name is None else None
+    data = data.to_frame() if data.ndim == 1 else data
+    if names is None:  # pandas's own numbers are no names.
+        names = list(data.columns) if list(data.columns) != [*range(data.shape[1])] else []
+    index = data.index[: faces.size + 1]
+    lists_faces = 1 < len(index) <= faces.size and all(str(each) in faces for each in index)
+    if any(index.names) or (lists_faces and list(index) != [*range(len(index))]):
+        names = [*(name or "" for name in index.names), *names]
+        data = data.reset_index(allow_duplicates=True)
     rows = data.astype(object).where(data.notna(), None).itertuples(index=False, name=None)
     infile.unit = "row"
-    if list(data.columns) == list(range(data.shape[1])):  # pandas's own numbers are no names.
+    if not any(map(str, names)) and data.shape[1] > 1:
         return Table("a DataFrame", typed(rows))
-    return Table("a DataFrame", typed(chain([data.columns], rows), first=0), headed=True)
+    names = names if any(map(str, names)) else ["face"]
+    return Table("a DataFrame", typed(chain([names], rows), first=0), headed=True)

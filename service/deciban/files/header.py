@@ -5,7 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from deciban.files.cells import Faces, Row, extent, folded, is_missing, is_moment, is_number, most
+from deciban.files.cells import (
+    Faces,
+    Row,
+    extent,
+    folded,
+    is_missing,
+    is_moment,
+    is_number,
+    most,
+    whole,
+)
 from deciban.files.names import is_known, key
 from deciban.files.options import Options
 from deciban.files.rows import Table
@@ -71,6 +81,12 @@ def find_top(table: Table, faces: Faces, options: Options) -> Top:
                 first = place + 1
             break
 
+    numbers = [whole(cell) for cell in rows[first][1:200] if cell.strip()]
+    numbered = len(numbers) > 3 and numbers == [*range(1, len(numbers) + 1)]
+    may_head = first + 1 < len(rows) and options.header is None and not table.labelled
+    if numbered and may_head and not is_value(rows[first][0]):
+        return Top(first, rows[first])  # `Student,1,2,3,4`
+
     candidates = [place for place in range(first) if not is_data(rows[place]) and fits(place)]
     if options.header is False:
         return Top(candidates[-1] if candidates else first, None)
@@ -81,7 +97,7 @@ def find_top(table: Table, faces: Faces, options: Options) -> Top:
         together = [place for place in candidates if lines[last] - lines[place] == last - place]
         place = max(together, key=lambda place: (names(rows[place]), place))
         return Top(place, rows[place])
-    if options.header or (first + 1 < len(rows) and names(rows[first]) and fits(first)):
+    if options.header or (may_head and names(rows[first]) and fits(first)):
         return Top(first, rows[first])  # Some names are numbers: `Roll,1,2,3`.
     # A row that is data but for its face must be refused, not passed over as a title.
     while first and extent(rows[first - 1]) == width and _recurs(rows[first - 1], rows[first:]):

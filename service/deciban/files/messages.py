@@ -7,7 +7,7 @@ from typing import NamedTuple
 from deciban.errors import InputError, shown
 from deciban.files.cells import Faces
 from deciban.files.input_file import Batch, InputFile
-from deciban.files.names import Role, role_of, sounds_counted
+from deciban.files.names import Role, role_of, sides_in, sounds_counted
 from deciban.files.objects import read_objects, unwrapped
 from deciban.files.records import Record
 from deciban.files.rows import CHUNK
@@ -19,6 +19,7 @@ from deciban.words import listed
 
 BATCH = 10_000
 _THROWN = {"face", "faces", "evidence"}
+_TELLING = (Role.FACE, Role.TOTAL, Role.SIDES, Role.ADVANTAGE)
 
 
 class Export(NamedTuple):
@@ -56,7 +57,9 @@ def read_json(
     ignored = [name for name in keys if name not in ThrowMessage.__struct_fields__]
     is_ours = not _THROWN.isdisjoint(keys) or any(type(v.get("counts")) is dict for v in objects)
     # What the bus would pass over, but could change the answer, makes it a table like any other.
-    matters = any(sounds_counted(name) or role_of(name) is Role.FACE for name in ignored)
+    matters = any(sounds_counted(name) or role_of(name) in _TELLING for name in ignored)
+    kinds = {sides_in(str(each.get("die"))) for each in objects} - {None, faces.size}
+    matters |= bool(kinds) and {"model", "faces", "counts", "evidence"}.isdisjoint(keys)
     asked = options.columns or options.layout or options.one_die or options.unordered
     if keys and (asked or not is_ours or (matters and "seq" not in keys)):
         yield from read_objects(chain(sample, records), objects, keys, infile, faces)

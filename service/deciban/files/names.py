@@ -18,7 +18,7 @@ class Role(Enum):
     DIE = r"(die|dice|coin)( (id|name|label|no|number))?"
     FACE = (
         r"((die|dice|roll|face|number|first|second|third) )?"
-        r"(faces?|results?|outcomes?|value|val|side|pips|score|rolled)( \d+)?"
+        r"(faces?|results?|outcomes?|values?|val|side|pips|score|rolled)( \d+)?"
     )
     THROW = (  # A face, unless it numbers the rows.
         r"((die|dice|coin|first|second|third) )?(roll|throw|toss|flip|spin|draw)(e?s)?( \d+)?"
@@ -28,6 +28,7 @@ class Role(Enum):
     COUNT = r"counts?|n|freq|frequency|tally|times|occurrences|observed"
     MODEL = r"model"
     SIDES = r"(number of |n )?sides"
+    ADVANTAGE = r"(dis)?adv(antage)?"
     TIME = r"time|timestamp|datetime|date time"
     TOTAL = r"total|sum"
     NUMBERING = (

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, zip_longest
 from typing import Any
 
 from deciban.errors import InputError, shown
@@ -21,31 +21,36 @@ _THROWN = (Role.FACE, Role.THROW)
 
 
 def unwrapped(document: Json, infile: InputFile) -> list[Any]:
-    """Its records: a list of objects at any depth, or a list for each die or column."""
-    if lists := dict(_lists_of_objects(document, "")):
-        asked = infile.options.sheet or list(lists)
-        if not set(asked) <= set(lists) or (len(lists) > 1 and not infile.options.sheet):
+    """Its records: a list at any depth, or the rows of lists that stand side by side."""
+    columns = {name: _column(value) for name, value in document.items()}
+    lists = dict(_lists(document, ""))
+    if lists := {k: v for k, v in lists.items() if isinstance(v[0], dict)} or lists:
+        asked, bare = infile.options.sheet, not isinstance(next(iter(lists.values()))[0], dict)
+        if not set(asked) <= set(lists) or (not asked and (len(lists) > 1 or bare)):
             ways = [Way(f"the list {shown(path)}.", {"sheet": [path]}) for path in [*lists][:12]]
-            reason = f"the lists {listed(map(shown, lists))} could each hold the throws."
+            reason = f"no name says that the throws are in {listed(map(shown, lists))}."
             raise Doubt(str(infile.error(reason)), ways)
-        return [record for path in dict.fromkeys(asked) for record in lists[path]]
-    if not document or not all(isinstance(value, list) for value in document.values()):
+        return [record for path in dict.fromkeys(asked or lists) for record in lists[path]]
+    if not document or not all(columns.values()):
         return [document]
-    if not any(role_of(name) in _THROWN or sounds_counted(name) for name in document):
-        if infile.options.columns:
-            return [document]
-        return [{"die": die, "faces": faces} for die, faces in document.items()]
-    if len(set(map(len, document.values()))) > 1:
-        return [document]
-    return [dict(zip(document, row, strict=True)) for row in zip(*document.values(), strict=True)]
+    rows = zip_longest(*columns.values(), fillvalue="")
+    return [dict(zip(document, row, strict=True)) for row in rows]
 
 
-def _lists_of_objects(value: object, path: str) -> Iterator[tuple[str, list[Any]]]:
-    if isinstance(value, list) and value and isinstance(value[0], dict):
+def _column(value: object) -> list[Any]:
+    """pandas writes one as an object, by row number."""
+    if isinstance(value, dict) and list(value) == list(map(str, range(len(value)))):
+        return list(value.values())
+    return value if isinstance(value, list) else []
+
+
+def _lists(value: object, path: str) -> Iterator[tuple[str, list[Any]]]:
+    """Those of objects, and any others below the top."""
+    if isinstance(value, list) and value and (isinstance(value[0], dict) or "." in path):
         yield path, value
     elif isinstance(value, dict):
         for name, inner in value.items():
-            yield from _lists_of_objects(inner, f"{path}.{name}".removeprefix("."))
+            yield from _lists(inner, f"{path}.{name}".removeprefix("."))
 
 
 def read_objects(

@@ -32,6 +32,7 @@ class Options:
     header: bool | None = None
     one_die: bool = False
     unordered: bool = False
+    as_is: bool = False
     sheet: Sequence[str] = ()
     encoding: str | None = None
     prefix: str | None = None

@@ -66,7 +66,7 @@ class Sample:
 
     def _question(self, survey: Survey, reason: str) -> Doubt:
         ways: dict[str, Way] = {}
-        for more in islice(candidates(survey), 10 * MOST_WAYS):
+        for more in islice(candidates(survey), 4 + 2_000 // len(survey.columns)):
             more = {k: v for k, v in more.items() if v and v != getattr(survey.options, k)}
             if len(ways) < MOST_WAYS and (meaning := self._tried(survey.options, more)):
                 ways.setdefault(meaning, Way(meaning, more))

@@ -22,7 +22,7 @@ MAX_COLUMNS = 20_000
 LONG_LINE = 64
 """Without a header, this many cells show what a line is."""
 
-_ASIDE = (Role.TIME, Role.ASIDE, Role.TOTAL, Role.SIDES, Role.LABEL, Role.MODEL)
+_ASIDE = (Role.TIME, Role.ASIDE, Role.TOTAL, Role.SIDES, Role.ADVANTAGE, Role.LABEL, Role.MODEL)
 _THROWN = (Role.FACE, Role.THROW, Role.DIE)
 
 
@@ -125,7 +125,8 @@ class Survey:
         if not column.filled:  # If it fills later, the table is surveyed again.
             return column.role not in (*_THROWN, Role.ONE_DIE, Role.COUNT)
         each_once = column.role is Role.COUNT and column.distinct == {"1"}
-        return column.role in _ASIDE or column.is_moments or each_once or self.numbers_rows(column)
+        dates = column.is_moments and not most(map(self.faces.are_in, column.filled))
+        return column.role in _ASIDE or dates or each_once or self.numbers_rows(column)
 
     def _named_dice(self) -> list[Column]:
         faces, free = self.faces, self.free
@@ -175,6 +176,8 @@ class Survey:
         """The columns of a tally that has the faces in its header."""
         counts = {each: each.name for each in self.free if each.name in self.faces}
         covered = set(map(self.faces.place, counts.values()))
+        if any(whole(each.name) is not None and each not in counts for each in self.free):
+            return {}  # The header numbers the throws.
         return counts if len(counts) == len(covered) == self.faces.size else {}
 
     def _tally(self) -> Layout | None:

@@ -1,7 +1,9 @@
 """Reads a table, whatever stored it: finds its header and layout, says so, and takes its rows."""
 
+import re
 import shlex
 from collections.abc import Iterator
+from itertools import takewhile
 
 from deciban.errors import shown
 from deciban.files.cells import Faces, Row, folded, is_number, most, whole
@@ -15,7 +17,10 @@ from deciban.files.questions import Sample
 from deciban.files.rows import Chunk, Numbered, Table
 from deciban.files.throws import Collector
 
-_TOTALS = {"total", "totals", "grand total", "sum"}
+_SUMMARY = re.compile(
+    r"(\w+ )?totals?|sum|overall|all|mean|average|median|mode|max|min|%"
+    r"|(cumulative|expected|relative|percent|proportion|probability).*"
+)
 
 
 def read_table(table: Table, infile: InputFile, faces: Faces) -> Iterator[Batch]:
@@ -27,11 +32,7 @@ def read_table(table: Table, infile: InputFile, faces: Faces) -> Iterator[Batch]
     # Files joined end to end repeat their header, unless that could be a row of throws.
     repeatable = top.header if top.header and not all(map(faces.__contains__, top.header)) else None
     rows = [each for each in table.sample[top.start :] if each[1] != repeatable]
-    totalled = not any(_is_total(row) for _, row in rows[:-1]) and not any(
-        map(faces.place, _TOTALS)
-    )
-    if rows and totalled and _is_total(rows[-1][1]):
-        rows.pop()
+    del rows[len(rows) - _summaries(rows, faces) :]
     if not rows:
         return
     sample = Sample(top.header, rows, table.labelled, infile)
@@ -48,7 +49,7 @@ def read_table(table: Table, infile: InputFile, faces: Faces) -> Iterator[Batch]
 
     collector, lookout = Collector(layout, repeatable, infile), Lookout(sample, layout, repeatable)
     for chunk, is_last in table.chunks(top.start):
-        chunk = _without_total(chunk, infile) if is_last and totalled else chunk
+        chunk = _without_summaries(chunk, infile, faces) if is_last else chunk
         lookout.check(chunk)
         collector.take(chunk)
         yield from collector.batches()
@@ -95,12 +96,22 @@ def _faces_as_header(table: Table, top: Top, faces: Faces, infile: InputFile) ->
     return top
 
 
-def _is_total(row: Row) -> bool:
-    return any(folded(cell).rstrip(":") in _TOTALS for cell in row[:3])
+def _summaries(rows: list[Numbered], faces: Faces) -> int:
+    """How many of the last rows are totals and the like, under labels that no other row has."""
+
+    def label(row: Row) -> str:
+        words = (folded(cell[:50]).rstrip(":") for cell in row[:3] if cell not in faces)
+        return next(filter(_SUMMARY.fullmatch, words), "")
+
+    last = list(takewhile(bool, (label(row) for _, row in reversed(rows))))
+    earlier = {label(row) for _, row in rows[: len(rows) - len(last)]} if last else set()
+    is_named = not {"max", "min"}.issuperset(last)  # Max may be who threw.
+    return len(last) if is_named and earlier.isdisjoint(last) and len({*last}) == len(last) else 0
 
 
-def _without_total(chunk: Chunk, infile: InputFile) -> Chunk:
-    rows: list[Numbered] = chunk.numbered()
-    if _is_total(rows[-1][1]):
-        infile.note(f"ignored the totals on {infile.unit} {rows.pop()[0]}.")
+def _without_summaries(chunk: Chunk, infile: InputFile, faces: Faces) -> Chunk:
+    rows = chunk.numbered()
+    if count := _summaries(rows, faces):
+        infile.note(f"ignored the totals or the like from {infile.unit} {rows[-count][0]} on.")
+        del rows[-count:]
     return Chunk([row for _, row in rows], [line for line, _ in rows])

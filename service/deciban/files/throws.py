@@ -16,15 +16,14 @@ from deciban.files.dice import Dice, Label
 from deciban.files.input_file import Batch, InputFile
 from deciban.files.layout import Layout
 from deciban.files.names import Role
-from deciban.files.options import Doubt, Shape, Way
+from deciban.files.oddities import Oddities
+from deciban.files.options import Shape
 from deciban.files.rows import Chunk
 from deciban.protocol.commands import Bulk, Throws, counts_in
 from deciban.protocol.parsing import seconds
 
 BATCH = 2**18
 """Throws in one command."""
-LONGEST_NUMBER = 15
-"""Digits that a spreadsheet keeps. It leaves a longer line as text."""
 
 
 class Collector:
@@ -42,9 +41,7 @@ class Collector:
         self._faces: list[int] = []
         self._timed: list[Throws] = []
         self._tallies: defaultdict[int, Counter[int]] = defaultdict(Counter)
-        self._throws = self._rises = self._falls = 0
-        self._runs: set[tuple[int, bool]] = set()
-        """Of lines of digits: the lengths, and whether they begin with a zero."""
+        self._oddities = Oddities(self._dice, infile)
 
     @property
     def has_throws(self) -> bool:
@@ -64,9 +61,7 @@ class Collector:
         dice = self._dice
         if at_end or len(self._faces) + 16 * len(self._timed) >= BATCH:
             which, faces = np.array(self._which, np.intp), np.array(self._faces, np.int16)
-            self._throws += len(faces) + len(self._timed)
-            self._rises += int((np.diff(faces) > 0).sum())
-            self._falls += int((np.diff(faces) < 0).sum())
+            self._oddities.note(which, faces)
             if self._infile.options.unordered:
                 for die, face in zip(self._which, self._faces, strict=True):
                     self._tallies[die][face] += 1
@@ -75,33 +70,16 @@ class Collector:
                 names = list(compress(dice.names, is_thrown))
                 models = [model.name for model in compress(dice.models, is_thrown)]
                 bulk = Bulk(names, models, (is_thrown.cumsum() - 1).take(which), faces)
-                yield Batch([bulk, *self._timed])
+                yield Batch(self._timed or [bulk])
             self._which, self._faces, self._timed = [], [], []
         if at_end:
-            self._check_the_whole()
+            self._oddities.check()
             yield Batch([self._block(die, counts) for die, counts in self._tallies.items()])
 
     def _block(self, die: int, counts: Counter[int]) -> Throws:
         model = self._dice.models[die]
         named = counts_in({model.faces.names[face]: count for face, count in counts.items()})
         return Throws(self._dice.names[die], [], model=model.name, counts=named)
-
-    def _check_the_whole(self) -> None:
-        infile, dice = self._infile, len(self._dice.names)
-        self._dice.check_zeros(self._throws)
-        lengths = {length for length, _ in self._runs}
-        zero_is_a_face = any(model.faces.find(0) is not None for model in self._dice.models[:1])
-        intact = any(zero or length > LONGEST_NUMBER for length, zero in self._runs)
-        if len(lengths) > 1 and zero_is_a_face and not intact:
-            raise infile.error(
-                "its lines differ in length, and none begins with 0, as when a spreadsheet has "
-                "dropped the leading zeros. Put them back, or put spaces between the digits."
-            )
-        fewer, more = sorted([self._rises, self._falls])
-        is_sorted = fewer < dice and more >= 3 * dice and self._throws >= 30 * dice
-        if is_sorted and not infile.options.unordered:
-            reason = infile.error("the throws are sorted by face, which would look loaded.")
-            raise Doubt(str(reason), [Way("judged once, on their totals.", {"unordered": True})])
 
     def _take_row(self, line: int, row: Row) -> None:
         """A cell at a time, to name what is wrong and keep what is right."""
@@ -144,7 +122,7 @@ class Collector:
         if not layout.unseparated:
             return layout.known.split(cells)
         runs = " ".join(cells).split()
-        self._runs.update((len(run), run[0] == "0") for run in runs if run.isdigit())
+        self._oddities.note_runs(runs)
         return "".join(runs)
 
     def _within(self, column: Column, row: Row) -> Label:
@@ -176,14 +154,11 @@ class Collector:
         self._which += which
 
     def _add_one(self, label: Label, cell: str, time: float | None) -> None:
-        if not self._infile.to_send:
-            return self._add([label], [cell])
-        die = self._dice.numbers[label]
-        model = self._dice.models[die]
-        face = model.faces.names[self._dice.symbols[die][cell]]
-        return self._timed.append(
-            Throws(self._dice.names[die], [face], model=model.name, time=time)
-        )
+        self._add([label], [cell])
+        if self._infile.to_send:
+            name, model = self._dice.names[self._which[-1]], self._dice.models[self._which[-1]]
+            face = model.faces.names[self._faces[-1]]
+            self._timed.append(Throws(name, [face], model=model.name, time=time))
 
     def _count(self, row: Row) -> None:
         """A row of a tally, whole or not at all."""
