@@ -219,6 +219,10 @@ def test_a_label_is_no_part_of_the_first_throw(replayed, text):
     assert replayed(text).counts == TWO
 
 
+def test_a_count_may_have_spaces_between_its_thousands(replayed):
+    assert replayed("face;count\nH;1 532\nT;998\n", "coin").counts["rolls"]["H"] == 1_532
+
+
 def test_a_tally_takes_its_faces_in_any_order(replayed):
     assert replayed("tails,heads\n480,520\n", "coin").counts == {"rolls": {"H": 520, "T": 480}}
 

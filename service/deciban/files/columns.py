@@ -12,7 +12,7 @@ from deciban.files.cells import Faces, folded, is_moment, is_number, most, whole
 from deciban.files.names import Role, role_of
 
 _MARKS = re.compile(r"([|/\\ilx*#])(\1|[ /])*", re.IGNORECASE)
-_AMOUNT = re.compile(r"[+-]?\d+([ ,.']\d{3})*([.,]0*|([.,]\d+)?e[+-]?\d+)?", re.IGNORECASE)
+_AMOUNT = re.compile(r"[+-]?\d+([\s,.']\d{3})*([.,]0*|([.,]\d+)?e[+-]?\d+)?", re.IGNORECASE)
 _FORMULA = re.compile(
     r"(?i)\d{0,3}d\d{1,3}((k[hl]?|d[hl]|ro?|!)\d*)?( ?[+-] ?\w+)*|(dis)?advantage|damage"
 )

@@ -1,5 +1,6 @@
 """A table's rows into commands. Where nothing is wrong, the loops run in C."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -22,6 +23,8 @@ from deciban.files.rows import Chunk
 from deciban.protocol.commands import Bulk, Throws, counts_in
 from deciban.protocol.parsing import seconds
 
+_GROUPING = re.compile(r"(?<=\d)[\s'](?=\d{3}\b)")
+"""As in `1 532`. A comma or a point there might be a decimal one."""
 BATCH = 2**18
 """Throws in one command."""
 
@@ -180,7 +183,7 @@ class Collector:
 
 
 def _count_in(cell: str) -> int:
-    if (count := whole(cell)) is None:
+    if (count := whole(_GROUPING.sub("", cell))) is None:
         what = f"{shown(cell)} is not a count" if cell.strip() else "the count is empty"
         raise InputError(f"{what}. Write a whole number, in digits alone.")
     return count
