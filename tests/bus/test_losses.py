@@ -11,7 +11,10 @@ from tests.programs import Bus, Mosquitto, Serve, assert_no_alarm, caught_up, fr
 HEARD = ["deciban/metrics", "deciban/errors", "deciban/response/+"]
 
 
-@pytest.fixture(params=[Mosquitto, newer_mosquitto], ids=["mosquitto", "newer mosquitto"])
+@pytest.fixture(
+    params=[Mosquitto, pytest.param(newer_mosquitto, marks=pytest.mark.conda)],
+    ids=["mosquitto", "newer mosquitto"],
+)
 def stock(request, started, tmp_path):
     return started(request.param(tmp_path, stock=True))
 
@@ -73,6 +76,7 @@ def test_a_queue_that_overflows_while_the_worker_is_away_is_admitted(stock, watc
     assert "miscounted" not in worker.output()
 
 
+@pytest.mark.conda
 def test_a_queue_that_drops_its_oldest_is_found_out(started, watched, tmp_path):
     rabbit = started(Rabbit(tmp_path))
     rabbit.control("set_policy", "short", "^mqtt-subscription-", '{"max-length": 100}')

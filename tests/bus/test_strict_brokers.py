@@ -124,6 +124,7 @@ def test_a_worker_need_not_be_allowed_to_throw_but_a_producer_must(on, tmp_path)
 
 
 @pytest.mark.parametrize("scheme", ["ws", "wss"])
+@pytest.mark.conda
 def test_everything_works_over_websockets(started, deciban, tmp_path, scheme):
     authority = trustme.CA()
     authority.cert_pem.write_to_path(ca := tmp_path / "ca.pem")

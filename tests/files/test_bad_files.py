@@ -104,9 +104,14 @@ PIECES = [
     shape=st.sampled_from([None, None, None, *Shape]),
     header=st.sampled_from([None, None, True, False]),
     skip=st.booleans(),
+    named=st.dictionaries(
+        st.sampled_from(["die_column", "face_column"]), st.sampled_from([["1"], ["2"], ["1", "2"]])
+    ),
 )
-def test_any_text_gives_dice_or_a_message_and_never_a_crash(replayed, text, shape, header, skip):
-    options = {"layout": shape, "header": header, "skip_invalid": skip}
+def test_any_text_gives_dice_or_a_message_and_never_a_crash(
+    replayed, text, shape, header, skip, named
+):
+    options = {"layout": shape, "header": header, "skip_invalid": skip, **named}
     try:
         read = replayed(text, **options)
         assert read.reports

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from deciban import InputError
 from deciban.files.options import Doubt
 
-SEEDS = range(int(os.environ.get("LAYOUT_SEEDS", 600)))
+SEEDS = range(400 if os.environ.get("CI") else 1_000)
 MODELS = {
     "coin": [["H", "T"], ["1", "0"]],
     **{f"d{sides}": [list(map(str, range(1, sides + 1)))] for sides in (4, 6, 20)},

@@ -22,14 +22,12 @@ def odds_along(faces):
 
 
 @pytest.fixture
-def panels(monkeypatch, tmp_path):
+def panels(monkeypatch):
     """What a tape would draw."""
 
     def of(tracker, recorded):
-        drawn = []
-        monkeypatch.setattr(tape, "draw", lambda panels, _: drawn.extend(panels))
-        list(recorded.plotting(tracker.rounds(), tracker.models, tmp_path / "plot.png"))
-        return drawn
+        monkeypatch.setattr("deciban.present.throw_plot.drawn", lambda panels, _: panels)
+        return recorded.figure(tracker.rounds(), tracker.models)
 
     return of
 

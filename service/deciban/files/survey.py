@@ -131,7 +131,7 @@ class Survey:
     def _named_dice(self) -> list[Column]:
         faces, free = self.faces, self.free
         if not self.headed:
-            if self._labelled and max(self.sizes) > 2 and free[0].place == 0:
+            if self._labelled and max(self.sizes) > 2 and free[:1] == self.columns[:1]:
                 return free[:1]
             words = [each for each in free if all(each.cells) and each.is_words(faces)]
             words = [each for each in words if not each.is_marks and not each.counts_up(())]
@@ -155,8 +155,8 @@ class Survey:
 
     def _runs_along(self) -> bool:
         """Whether the lengths of the lines show that these are not columns."""
-        sizes, start = self.sizes, self.free[0].place
-        if self.width - start < 2 or len(self.rest) < 2:
+        sizes = self.sizes
+        if len(self.rest) < 2 or self.width - (start := self.free[0].place) < 2:
             return False
         if self.dice:
             return start == 1 and (self._labelled or len(set(sizes)) > 1 or self.width > 4)

@@ -37,8 +37,9 @@ def sheets(
     likely = [n for n in filled if any(any(map(is_value, row)) for _, row in tables[n].sample)]
     if len(likely := likely or filled) > 1:
         ways = [Way(f"the sheet {shown(name)} alone.", {"sheet": [name]}) for name in likely[:12]]
-        ways.insert(0, Way("all of those sheets.", {"sheet": likely}))
-        reason = f"the sheets {listed(map(shown, likely))} could each hold the throws."
+        if infile.die:  # `ask` reads one table from a file.
+            ways.insert(0, Way("all of those sheets.", {"sheet": likely}))
+        reason = f"the sheets {listed(map(shown, likely))} could each be the one."
         raise Doubt(str(infile.error(reason)), ways)
     if others := [name for name in filled if name not in likely]:
         infile.note(f"ignored the sheets without faces: {listed(map(shown, others))}.")
