@@ -249,3 +249,8 @@ def test_a_name_does_not_win_over_a_column_that_looks_more_like_throws(offered, 
 def test_lines_that_name_their_own_number_lose_no_throw(offered):
     text = "".join(f"Roll {n}: {1 + n % 2}\n" for n in range(1, 11))
     assert offered(text) == [{"rolls": {"1": 5, "2": 5}}]
+
+
+def test_a_set_is_offered_though_the_first_rows_show_only_one(offered):
+    text = table("set,die,result", [["white", "d4", 3]] * 600 + [["jade", "d4", 1]])
+    assert offered(text, "d20")[0] == {"white d4": {"3": 600}, "jade d4": {"1": 1}}

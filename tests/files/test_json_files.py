@@ -140,7 +140,8 @@ def test_a_list_of_objects_is_found_at_any_depth(replayed, offered):
     ]
     counts = {"rolls": {"3": 27, "4": 2, "5": 1}}
     text = json.dumps({"info": {"uid": "1"}, "data": {"list": pulls}}, indent=1)
-    assert replayed(text, face_column=["rank"]).counts == counts
+    read = replayed(text, face_column=["rank"])
+    assert (read.counts, "--die-column name" in read.said) == (counts, False)
     text = json.dumps({"today": pulls, "before": [{"rank": 6}]})
     assert offered(text, face_column=["rank"]) == [counts, {"rolls": {"6": 1}}]
 

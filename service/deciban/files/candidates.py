@@ -30,7 +30,8 @@ def candidates(survey: Survey) -> Iterator[More]:
     ]
     for column in (each for each in kinds if all(map(survey.knows, each.distinct))):
         dice = [each.argument for each in survey.dice if each is not column] + [column.argument]
-        sets = [each for each in free if each is not column and _could_name_dice(each, survey, ())]
+        sets = [each for each in free if each.role is Role.UNKNOWN and each is not column]
+        sets = [each for each in sets if each.repeats and each.is_words(faces)]
         for first in (*([each.argument] for each in sets[:2]), []):
             yield {"model_column": column.argument, "die_column": first + dice}
     thrown = survey.given or _thrown(survey, only_single_dice=bool(kinds))

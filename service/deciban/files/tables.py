@@ -57,8 +57,8 @@ def read_table(table: Table, infile: InputFile, faces: Faces) -> Iterator[Batch]
 
 
 def _hint(layout: Layout, faces: Faces) -> str:
-    groups = [each for each in layout.ignored if 1 < len(each.distinct) < len(each.filled)]
-    groups = [each for each in groups if each.is_words(faces)]
+    groups = [each for each in layout.ignored if each.repeats and each.is_words(faces)]
+    groups = [each for each in groups[:20] if not any(map(each.decides, layout.faces[:1]))]
     if not groups or layout.shape is not Shape.ROWS or layout.one_die:
         return ""
     both = " ".join(f"--die-column {shlex.quote(c.argument)}" for c in (groups[0], *layout.dice))
