@@ -28,8 +28,9 @@ class Oddities:
 
     def note(self, which: Ints, faces: Ints) -> None:
         self._throws += len(faces)
-        self._rises += int((np.diff(faces) > 0).sum())
-        self._falls += int((np.diff(faces) < 0).sum())
+        steps = np.diff(faces)
+        self._rises += int((steps > 0).sum())
+        self._falls += int((steps < 0).sum())
         if len(self._dice.names) <= MOST_DICE:
             width = KINDS[-1] + 1
             counts = np.bincount(which * width + faces.clip(max=width - 1))

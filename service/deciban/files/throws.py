@@ -68,12 +68,14 @@ class Collector:
             if self._infile.options.unordered:
                 for die, face in zip(self._which, self._faces, strict=True):
                     self._tallies[die][face] += 1
+            elif self._timed:
+                yield Batch(self._timed)
             else:
                 is_thrown = np.bincount(which, minlength=len(dice.names)) > 0
                 names = list(compress(dice.names, is_thrown))
                 models = [model.name for model in compress(dice.models, is_thrown)]
                 bulk = Bulk(names, models, (is_thrown.cumsum() - 1).take(which), faces)
-                yield Batch(self._timed or [bulk])
+                yield Batch([bulk])
             self._which, self._faces, self._timed = [], [], []
         if at_end:
             self._oddities.check()
