@@ -34,6 +34,11 @@ def rate(chance: float, digits: int = 3) -> str:
     return f"{100 * chance:.{min(decimals(100 * min(chance, 1 - chance), digits), 7)}f}%"
 
 
+def figure(value: float) -> str:
+    """Four digits, and no exponent unless it is tiny."""
+    return f"{value:,.0f}" if abs(value) >= 1_000 else f"{value:.4g}"
+
+
 def odds(log_odds: float) -> str:
     """The larger side's odds: "12 to 1"."""
     if abs(log_odds) > math.log(1e9):

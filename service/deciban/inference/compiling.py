@@ -1,6 +1,7 @@
 """Plain loops, compiled by numba when first called. `NUMBA_DISABLE_JIT=1` leaves them Python.
 
-numba's cache notices only a change in a loop's own file. So keep a loop's helpers beside it.
+numba's cache notices only a change in a loop's own file. So keep a loop's helpers beside it, and
+after changing a constant that loops import, delete the `.nbi` files.
 """
 
 from collections.abc import Callable

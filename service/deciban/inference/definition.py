@@ -11,10 +11,12 @@ import numpy as np
 
 from deciban.errors import InputError, shown
 from deciban.inference.arrays import Floats
+from deciban.inference.labels import Labels
 from deciban.words import listed
 
-Label = int | float | str
+Label = bool | int | float | str
 Number = float | str  # A string holds a fraction: "1/6".
+ByFace = list[Number] | dict[str, Number]
 
 _TYPES = {
     "int": "a whole number",
@@ -25,7 +27,12 @@ _TYPES = {
     "object": "a table",
 }
 _HINTS = {
-    "pmf`": 'A pmf is "uniform", or a list in the order of `faces`, such as [0.9, "1/10"].',
+    "pmf`": 'A pmf is "uniform", a list such as [0.9, "1/10"], or a table by face.',
+    "alerts[": 'There are "changed", which brings `recovered` with it, "stuck" and "dependent".',
+    "suspect": 'There are "any", "one face" and "opposite faces".',
+    "stop.side": 'There are "both", "above" and "below".',
+    "stop.clear": 'There are "together" and "separately".',
+    "stop.at_max": 'There are "inconclusive" and "decide".',
     "field `stop`": "Add [stop], with alpha and beta; and tolerance, if there is one hypothesis.",
     "field `faces`": "Start the file with a line such as: faces = [1, 2, 3, 4, 5, 6]",
     "field `hypotheses`": 'Add [hypotheses.fair], with pmf = "uniform".',
@@ -37,7 +44,8 @@ class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defa
 
 
 class Hypothesis(Section, frozen=True):
-    pmf: list[Number] | str
+    pmf: ByFace | str | None = None
+    weights: ByFace | None = None
     prior: Number | None = None
 
 
@@ -50,15 +58,16 @@ class Stop(Section, frozen=True, kw_only=True):
 
 
 def parsed(document: Mapping[str, Any], kind: type[Section]) -> Any:
-    for table, keys in (("", keys_of(kind)), ("stop.", keys_of(kind, "stop"))):
-        given = document.get("stop") if table else document
+    tables = {f"{name}.": name for name in ("stop", "watch") if name in keys_of(kind)}
+    for table, name in {"": None, **tables}.items():
+        keys, given = keys_of(kind, name), document.get(name) if name else document
         if isinstance(given, dict) and (unknown := sorted(given.keys() - keys)):
             raise InputError(
                 f"{table}{unknown[0]} does not go with this kind of model, which takes "
                 f"{listed(keys, 20)}."
             )
     try:
-        return msgspec.convert(document, kind)
+        return msgspec.convert(_plain(document), kind)
     except msgspec.ValidationError as error:
         problem = str(error).replace("`$.", "`").removeprefix("Object ")
         if wrong := re.fullmatch(r"Expected `([\w |]+)`, got `(\w+)` - at (.*)", problem):
@@ -68,6 +77,15 @@ def parsed(document: Mapping[str, Any], kind: type[Section]) -> Any:
             )
         hint = next((hint for word, hint in _HINTS.items() if word in problem), "")
         raise InputError(f"{problem}. {hint}".strip()) from None
+
+
+def _plain(value: Any) -> Any:
+    """Python programs pass numpy's numbers, and tables by face whose keys are numbers."""
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): _plain(each) for key, each in value.items()}
+    return [*map(_plain, value)] if isinstance(value, list | tuple) else value
 
 
 def keys_of(kind: type[Section], table: str | None = None) -> tuple[str, ...]:
@@ -98,16 +116,37 @@ def error_rates(alpha: float | None, beta: float | None) -> tuple[float, float]:
 
 
 def number(setting: str, value: object) -> float:
-    """A probability, written as a number or as a fraction."""
+    """Written as a number or as a fraction."""
     try:
         if isinstance(value, str) and "/" in value:
             value = Fraction(value.replace(" ", ""))
-        result = float(value)  # type: ignore[arg-type]
+        if math.isfinite(result := float(value)):  # type: ignore[arg-type]
+            return result
     except (TypeError, ValueError, ArithmeticError):
-        raise InputError(f"{setting}: {shown(value)} is not a number.") from None
+        pass
+    raise InputError(f"{setting}: {shown(value)} is not a number.")
+
+
+def chance(setting: str, value: object) -> float:
+    result = number(setting, value)
     if not 0 <= result <= 1.001 or 0 < result < 1e-300:
         raise InputError(f"{setting}: {result:g} is not a probability, from 0 to 1.")
     return result
+
+
+def in_order(setting: str, entries: object, faces: Labels) -> Any:
+    """A table by face, as a list in the order of the faces. Anything else stays as it is."""
+    if not isinstance(entries, Mapping):
+        return entries
+    by_place: dict[int, object] = {}
+    for face, entry in entries.items():
+        if (place := faces.find(face)) is None or place in by_place:
+            wrong = f"is not a face ({faces})" if place is None else "is there twice"
+            raise InputError(f"{setting}: {shown(face)} {wrong}.")
+        by_place[place] = entry
+    if missing := [shown(name) for place, name in enumerate(faces.names) if place not in by_place]:
+        raise InputError(f"{setting} lacks {listed(missing)}.")
+    return [by_place[place] for place in range(len(faces))]
 
 
 def distribution(setting: str, entries: object, size: int) -> Floats:
@@ -118,24 +157,35 @@ def distribution(setting: str, entries: object, size: int) -> Floats:
         raise InputError(f'{setting} must be a list of probabilities, or "uniform".')
     if len(entries) != size:
         raise InputError(f"{setting} has {len(entries)} entries; it needs {size}.")
-    values: Floats = np.array([number(setting, entry) for entry in entries])
+    values: Floats = np.array([chance(setting, entry) for entry in entries])
     total = float(values.sum())
     if abs(total - 1) > 0.001 + 1e-12:
         raise InputError(f"{setting} sums to {total:g}; it must sum to 1.")
     return values / total
 
 
-def pmfs_of(hypotheses: dict[str, Hypothesis], size: int) -> Floats:
+def pmf_of(table: str, pmf: object, weights: object, faces: Labels) -> Floats:
+    """From whichever of the two a table gives. `table` ends in a dot, unless it is the top one."""
+    if (pmf is None) == (weights is None):
+        raise InputError(f"give {table}pmf or {table}weights{', not both' * (pmf is not None)}.")
+    if weights is None:
+        return distribution(f"{table}pmf", in_order(f"{table}pmf", pmf, faces), len(faces))
+    setting = f"{table}weights"
+    sizes = [number(setting, each) for each in in_order(setting, weights, faces)]
+    if min(sizes, default=0) < 0 or not 0 < sum(sizes) < math.inf:
+        raise InputError(f"{setting} must be 0 or more, and not all 0.")
+    return distribution(setting, np.divide(sizes, sum(sizes)).tolist(), len(faces))
+
+
+def pmfs_of(hypotheses: dict[str, Hypothesis], faces: Labels) -> Floats:
     named = hypotheses.items()
-    return np.array(
-        [distribution(f"hypotheses.{name}.pmf", each.pmf, size) for name, each in named]
-    )
+    return np.array([pmf_of(f"hypotheses.{k}.", v.pmf, v.weights, faces) for k, v in named])
 
 
 def priors(hypotheses: dict[str, Hypothesis]) -> Floats:
     """The hypotheses' priors. Those that give none share evenly what the others leave."""
     given = {
-        name: number(f"hypotheses.{name}.prior", hypothesis.prior)
+        name: chance(f"hypotheses.{name}.prior", hypothesis.prior)
         for name, hypothesis in hypotheses.items()
         if hypothesis.prior is not None
     }

@@ -1,17 +1,21 @@
 """Faces are labels: `6`, `"6"`, `6.0` and `" 06 "` are one face, and text ignores letter case."""
 
+import bisect
 import math
 import re
 from collections.abc import Mapping, Sequence
+from functools import cached_property
+from itertools import pairwise
 
 from deciban.errors import InputError, shown
 
 _DECIMAL = re.compile(r"([+-]?)([0-9]+)(?:\.([0-9]*))?")
+_NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
 
 
 def spelling(value: object) -> str | None:
     """The one spelling of a label, or None for a value that cannot be a label."""
-    if isinstance(value, bool) or not isinstance(value, int | float | str):
+    if not isinstance(value, int | float | str):
         return None
     if isinstance(value, float) and not math.isfinite(value):
         return None
@@ -27,9 +31,18 @@ class Labels:
     """An ordered set of labels, such as a die's faces, with their other spellings."""
 
     def __init__(
-        self, setting: str, labels: Sequence[object], aliases: Mapping[str, object] | None = None
+        self,
+        setting: str,
+        labels: Sequence[object],
+        aliases: Mapping[str, object] | None = None,
+        limits: Sequence[float] = (),
     ) -> None:
-        self.names = tuple(str(label).strip() for label in labels)
+        """With `limits` between them, the labels also stand for ranges of numbers."""
+        self.names = tuple(
+            str(label).lower() if isinstance(label, bool) else str(label).strip()
+            for label in labels
+        )
+        self.limits: Sequence[float] = ()
         self._places: dict[str, int] = {}
         self._zeros = {"00": self.names.index("00")} if {"0", "00"} <= set(self.names) else {}
         """An American wheel has both."""
@@ -42,6 +55,9 @@ class Labels:
                 raise InputError(f"aliases: {shown(alias)} stands for {shown(label)}, not a face.")
             if self.find(alias) != target:
                 self._add("aliases", alias, target)
+        if limits:
+            self._check(limits)
+            self.limits = limits
 
     def __len__(self) -> int:
         return len(self.names)
@@ -54,11 +70,32 @@ class Labels:
                 return f"{first} to {last}"
         return ", ".join(self.names if len(self) <= 12 else (*self.names[:10], "...", last))
 
+    @cached_property
+    def values(self) -> list[float] | None:
+        """The labels as numbers, if they all are."""
+        numbers = [number for name in self.names if (number := _measurement(name)) is not None]
+        return numbers if len(numbers) == len(self) else None
+
     def find(self, value: object) -> int | None:
         """The place of a label, however it is spelled, or None."""
         if self._zeros and isinstance(value, str) and value.strip() == "00":
             return self._zeros["00"]
+        if self.limits and (number := _measurement(value)) is not None:
+            return bisect.bisect_right(self.limits, number)
         return self._places.get(spelling(value) or "")
+
+    def _check(self, limits: Sequence[float]) -> None:
+        if len(limits) != len(self) - 1:
+            raise InputError(
+                f"limits go between the faces, so {len(self)} faces have {len(self) - 1}."
+            )
+        if not all(low < high for low, high in pairwise([-math.inf, *limits, math.inf])):
+            raise InputError("limits must be numbers in rising order.")
+        for key in self._places:
+            if _measurement(key) is not None:
+                raise InputError(
+                    f"with limits a number is a measurement, so name the face {key} in words."
+                )
 
     def _add(self, setting: str, label: object, place: int) -> None:
         key = spelling(label)
@@ -67,3 +104,12 @@ class Labels:
         if key in self._places:
             raise InputError(f"{setting}: {shown(label)} is there twice.")
         self._places[key] = place
+
+
+def _measurement(value: object) -> float | None:
+    if isinstance(value, str):
+        text = value.strip().replace("\N{MINUS SIGN}", "-")
+        value = float(text) if _NUMBER.fullmatch(text) else None
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return None
+    return value if -math.inf < value < math.inf else None

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 import msgspec
 
-Kind = Literal["changed", "stuck", "dependent"]
+Kind = Literal["changed", "recovered", "stuck", "dependent"]
 Decision = Literal["accept", "reject", "open", "inconclusive"]
 
 
@@ -12,6 +12,14 @@ class Share(msgspec.Struct, frozen=True, gc=False):
     """A face's share of the throws, with a 95% interval that holds for all faces together."""
 
     share: float
+    low: float
+    high: float
+
+
+class Estimate(msgspec.Struct, frozen=True, gc=False):
+    """With a 95% interval that holds however often one looks."""
+
+    value: float
     low: float
     high: float
 
@@ -41,6 +49,11 @@ class Report(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=F
     upper: float
     cleared: float | None = None
     model_digest: str
+    watch: Literal["steady", "changed"] | None = None
+
+    # A mean or a comparison.
+    estimate: Estimate | None = None
+    arms: dict[str, dict[str, int]] | None = None
 
     # Diagnosis and utilities.
     posteriors: dict[str, float] | None = None
@@ -52,8 +65,12 @@ class Report(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=F
     # A detailed report, as from `replay` and `get`. These take in late throws too.
     alerts: list[Raised] | None = None
     shares: dict[str, Share] | None = None
+    late_counts: dict[str, int] | None = None
+    change: str | None = None
+    """While `watch` is "changed": what the throws have shown since."""
 
     # A decision on the bus.
+    thrown_at: str | None = None
     time: str | None = None
     log: str | None = None
     number: int | None = None
@@ -77,16 +94,26 @@ class Alert(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fa
     span: int | None = None
     """How many of the latest throws show it."""
     hypothesis: str | None = None
+    arm: str | None = None
     face: str | None = None
     share: float | None = None
     """The face's share of those throws, where a fair die would give `expected`."""
     expected: float | None = None
+    before: float | None = None
+    """Its share before them."""
+    began: int | None = None
+    """About the first of them."""
 
     # On the bus.
+    thrown_at: str | None = None
     time: str | None = None
     log: str | None = None
     number: int | None = None
     id: str | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        fields: dict[str, Any] = msgspec.to_builtins(self)
+        return fields
 
 
 Event = Report | Alert

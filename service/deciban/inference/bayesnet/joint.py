@@ -1,7 +1,7 @@
 """Inference by enumeration: multiply the tables, keep what is given, and sum out the rest.
 
 One table is a joint distribution. A prior and conditional tables multiply into one, by the chain
-rule of a Bayesian network (Pearl, "Probabilistic reasoning in intelligent systems", 1988).
+rule of a Bayesian network.
 
 >>> ill = Factor("ill", ("ill",), {("yes",): 0.1, ("no",): 0.9})
 >>> rows = {("yes", "+"): 0.9, ("yes", "-"): 0.1, ("no", "+"): 0.1, ("no", "-"): 0.9}

@@ -10,41 +10,64 @@ from typing import Any, Self
 import msgspec
 
 from deciban.errors import InputError, shown
-from deciban.inference.definition import parsed
+from deciban.inference.definition import Section, keys_of, parsed
 from deciban.inference.labels import Labels
 from deciban.inference.models.overrides import Overrides, overridden, overrides_from
 from deciban.inference.models.presets import NAMES, PRESETS, preset_name
 from deciban.inference.rules import rule_of, usual_kind
+from deciban.inference.rules.watch import WatchTable
+from deciban.words import listed
 
 MAX_FACES = 1_000
 
 _PLAIN = {int, str}
 
 
+class _Shared(Section, frozen=True):
+    """The keys that every kind of model has."""
+
+    limits: list[float] = []
+    watch: WatchTable = WatchTable()
+
+
+SHARED_KEYS = ("kind", *keys_of(_Shared))
+
+
 class Model:
-    """A checked definition, ready to judge throws. A stored `digest` is trusted."""
+    """A checked definition, ready to judge throws. One with a `digest` is a stored one."""
 
     def __init__(self, name: str, document: Mapping[str, Any], digest: str | None = None) -> None:
         if not isinstance(document, Mapping):
             raise InputError(f"a model is a set of tables, not {shown(document)}.")
-        kind, tables = rule_of(document), {k: v for k, v in document.items() if k != "kind"}
-        definition = parsed(tables, kind.Definition)
+        kind = rule_of(document)
+        shared = parsed({k: document[k] for k in keys_of(_Shared) if k in document}, _Shared)
+        own = _with_faces({k: v for k, v in document.items() if k not in SHARED_KEYS})
+        definition = parsed(own, kind.Definition)
+        if digest:
+            definition = parsed(kind.as_stored(own), kind.Definition)
         if not 2 <= len(definition.faces) <= MAX_FACES:
             raise InputError(f"faces: a model has from 2 faces to the limit of {MAX_FACES:,}.")
         aliases = getattr(definition, "aliases", {})
-        self.name, self.faces = name, Labels("faces", definition.faces, aliases)
+        self.name, self.faces = name, Labels("faces", definition.faces, aliases, shared.limits)
         self.rule = kind(definition, self.faces)
         self.repeat: bool = definition.stop.repeat
-        self.definition: dict[str, Any] = msgspec.to_builtins(definition)
+        self.watch: WatchTable = shared.watch
+
+        self.definition: dict[str, Any] = msgspec.to_builtins(definition) | msgspec.to_builtins(
+            shared
+        )
         """Its tables, in one spelling."""
+        self.definition["stop"] |= self.rule.spelled_out
         if document.get("kind", usual_kind(document)) != usual_kind(document):
             self.definition["kind"] = document["kind"]
         text = msgspec.json.encode([name, self.definition])
         self.digest = digest or hashlib.sha256(text).hexdigest()[:16]
         self._symbols: dict[object, int] = {
             face: place
-            for face in {*definition.faces, *self.faces.names, *aliases}
-            if (place := self.faces.find(face)) is not None and self.rule.possible[place]
+            for face in (*definition.faces, *self.faces.names, *aliases)
+            if type(face) in _PLAIN
+            and (place := self.faces.find(face)) is not None
+            and self.rule.possible[place]
         }
 
     def __repr__(self) -> str:
@@ -77,7 +100,7 @@ class Model:
         return round(self.rule.start, 6)
 
     def symbol(self, face: object) -> int:
-        """A face's place in `faces`, however it is spelled."""
+        """A face's place in `faces`, however it is spelled, or the place of a measurement."""
         place = self.faces.find(face)
         if place is None:
             plain = isinstance(face, str) and len(face) < 20 and face.isascii() and face.isdigit()
@@ -87,22 +110,46 @@ class Model:
             raise InputError(f"every hypothesis of {self.name} forbids the face {shown(face)}.")
         return place
 
-    def symbols(self, faces: Sequence[object]) -> list[int]:
-        """`symbol` of each face."""
-        if _PLAIN.issuperset(map(type, faces)):  # True equals 1, but is not a face.
+    def symbols(self, faces: Sequence[object], arm: object = None) -> list[int]:
+        """`symbol` of each face, counted on from the arm's first."""
+        if (arm is not None or self.rule.arms) and faces and (first := self.first_symbol(arm)):
+            return [first + self.symbol(face) for face in faces]
+        if _PLAIN.issuperset(map(type, faces)):  # True equals 1, but is another face.
             try:
                 return [self._symbols[face] for face in faces]
             except KeyError:
                 pass
         return [self.symbol(face) for face in faces]
 
-    def tally(self, counts: Mapping[Any, int]) -> list[int]:
-        """By place in `faces`: the counts of all the face's spellings."""
-        tally = [0] * len(self.faces)
+    def first_symbol(self, arm: object) -> int:
+        """An arm is refused by a model that has none, which would mix the arms' throws."""
+        arms = self.rule.arms
+        if arms is None and arm is not None:
+            raise InputError(
+                f"{self.name} has no arms. Leave out `arm`, or use a model of the kind compare."
+            )
+        if arms is None:
+            return 0
+        if (place := arms.find(arm)) is None:
+            wrong = "`arm` is missing" if arm is None else f"{shown(arm)} is not an arm"
+            raise InputError(f"{wrong}. The arms of {self.name} are {listed(arms.names)}.")
+        return place * len(self.faces)
+
+    def tally(self, counts: Mapping[Any, int], arm: object = None) -> list[int]:
+        """By symbol: the counts of all of a face's spellings."""
+        tally, first = [0] * self.rule.outcomes, self.first_symbol(arm)
         for face, count in counts.items():
             if count or self.faces.find(face) is None:
-                tally[self.symbol(face)] += count
+                tally[first + self.symbol(face)] += count
         return tally
+
+
+def _with_faces(document: dict[str, Any]) -> dict[str, Any]:
+    """A first hypothesis that is a table by face may stand for `faces`."""
+    match [*document["hypotheses"].values()] if type(document.get("hypotheses")) is dict else []:
+        case [{"weights": dict(table)} | {"pmf": dict(table)}, *_]:
+            return {"faces": list(table), **document}
+    return document
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -110,6 +157,8 @@ def _read(path: Path) -> dict[str, Any]:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except FileNotFoundError:
         raise InputError(f"it is neither a file nor a preset ({NAMES}).") from None
+    except IsADirectoryError:
+        raise InputError("it is a folder, and this takes one model. Name a file in it.") from None
     except OSError as error:
         raise InputError(f"the file cannot be read: {error.strerror}.") from None
     except (ValueError, RecursionError) as error:

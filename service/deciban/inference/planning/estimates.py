@@ -12,8 +12,6 @@ Z = 1.959964
 def rate_interval(hits: Mask) -> Interval:
     """Wilson's score interval, which stays honest when there are few hits or none.
 
-    Wilson, "Probable inference, the law of succession, and statistical inference", 1927.
-
     >>> import numpy as np
     >>> [round(end, 4) for end in rate_interval(np.arange(10) < 0)]
     [0.0, 0.2775]

@@ -2,8 +2,8 @@
 
 After each throw, an open die's log-odds are one of few values, since the order of its throws does
 not matter. Pushing the probability of each value forward, and taking out what reaches a bound,
-gives the whole distribution of the decision and its throw (Aroian, "Sequential analysis, direct
-method", 1968). Wald's formulas ignore the overshoot, and put the tub's misses 46% too high.
+gives the whole distribution of the decision and its throw. Wald's formulas ignore the overshoot,
+and put the tub's misses 46% too high.
 
 >>> from deciban import Model
 >>> model = Model.load("tub")
@@ -15,7 +15,7 @@ method", 1968). Wald's formulas ignore the overshoot, and put the tub's misses 4
 import numpy as np
 
 from deciban.inference.arrays import Floats
-from deciban.inference.rules.base import SLACK, Rule
+from deciban.inference.rules.base import SLACK, Rule, log_ratios
 
 ACCEPTED, REJECTED, UNDECIDED = range(3)
 
@@ -38,7 +38,10 @@ def exact_endings(rule: Rule, hypotheses: Floats, truths: Floats) -> Floats | No
     None if the lattice grows too large. `truths` are pmfs, and must include the two `hypotheses`:
     that keeps even a tiny error rate right to many digits.
     """
-    steps, chances, outright = _classes(rule, hypotheses, truths)
+    steps, chances, outright = _classes(hypotheses, truths)
+    drift = abs(chances[:2] @ steps).min() + outright[:2].sum() + 1e-300
+    if min(3 * (rule.upper - (rule.lower or 0)) / drift, rule.max_throws) * THROW_COST > BUDGET:
+        return None
     odds = np.array([rule.start])
     mass: Floats = np.ones((len(truths), 1))
     bounds = np.array([(rule.lower or 0) + SLACK, rule.upper - SLACK])
@@ -61,7 +64,10 @@ def exact_endings(rule: Rule, hypotheses: Floats, truths: Floats) -> Floats | No
             ending[:, ACCEPTED] += mass[:, high:].sum(axis=1)
             odds, mass = odds[low:high], mass[:, low:high]
         if len(endings) == rule.max_throws:
-            ending[:, UNDECIDED] = mass.sum(axis=1)
+            is_likelier = odds > SLACK
+            ends = (ACCEPTED, REJECTED) if rule.decides_at_max else (UNDECIDED, UNDECIDED)
+            for end, which in zip(ends, (is_likelier, ~is_likelier), strict=True):
+                ending[:, end] += mass[:, which].sum(axis=1)
             break
         if len(odds) > 100:
             kept = mass.max(axis=0) > DUST
@@ -69,14 +75,14 @@ def exact_endings(rule: Rule, hypotheses: Floats, truths: Floats) -> Floats | No
     return np.array(endings)
 
 
-def _classes(rule: Rule, hypotheses: Floats, truths: Floats) -> tuple[Floats, Floats, Floats]:
+def _classes(hypotheses: Floats, truths: Floats) -> tuple[Floats, Floats, Floats]:
     """The distinct log ratios; each truth's chance of them; and its chance of each ending by a
     face that one hypothesis forbids, which does not wait for `min_throws`."""
     fair, loaded = hypotheses > 0
     outright = np.zeros((len(truths), 3))
     outright[:, ACCEPTED] = truths[:, loaded & ~fair].sum(axis=1)
     outright[:, REJECTED] = truths[:, fair & ~loaded].sum(axis=1)
-    return *_merged(rule.alternatives[0, fair & loaded], truths[:, fair & loaded]), outright
+    return *_merged(log_ratios(hypotheses)[1, fair & loaded], truths[:, fair & loaded]), outright
 
 
 def _merged(odds: Floats, mass: Floats) -> tuple[Floats, Floats]:

@@ -6,14 +6,14 @@ from collections.abc import Mapping
 import msgspec
 import numpy as np
 
-from deciban.errors import InputError, shown
 from deciban.inference.arrays import Floats
-from deciban.inference.definition import distribution
 from deciban.inference.models.model import Model
 from deciban.inference.planning import lattice
+from deciban.inference.planning.delay import WatchPlan, watch_plan
 from deciban.inference.planning.estimates import Interval, mean_interval, rate_interval
+from deciban.inference.planning.lots import Inspection, inspection
 from deciban.inference.planning.search import Strategy
-from deciban.inference.planning.simulation import Rounds, least_work, play
+from deciban.inference.planning.simulation import Rounds, least_work, play, play_in_blocks
 from deciban.inference.planning.thresholds import Cheapest
 from deciban.inference.planning.tubs import TubCost, simulate_tubs
 from deciban.inference.rules.base import INCONCLUSIVE, OPEN, REJECT, Truth
@@ -45,6 +45,8 @@ class Forecast(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The share still undecided when the simulation gave up. The throws are then too low."""
     cut_at: int | None = None
     """The throw at which it gave up."""
+    coarse: bool = False
+    """Whether the throws came in growing blocks, which overstates them a little."""
 
 
 class Plan(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -55,6 +57,8 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     dice: int | None = None
     tub: dict[Strategy, TubCost] | None = None
     cheapest: Cheapest | None = None
+    inspection: Inspection | None = None
+    watch: WatchPlan | None = None
     seed: int | None = None
     """If anything was simulated."""
 
@@ -74,14 +78,28 @@ def make_plan(
     exact = fair.dice is None
     if dice and tub and exact:
         tub["serial"] = serial_cost(fair, loaded, dice)
+    longest = max(each.quantiles["99"] for each in truths.values())
+    if model.rule.accepts_the_healthy:
+        truths = {name: _swapped(each) for name, each in truths.items()}
     return Plan(
         model=model.name,
         exact=exact,
         truths=truths,
+        inspection=inspection(model, 2 * longest),
+        watch=watch_plan(model, given, seed),
         dice=dice,
         tub=tub,
         cheapest=cheapest,
         seed=seed if tub or not exact else None,
+    )
+
+
+def _swapped(forecast: Forecast) -> Forecast:
+    """Until here `accept` has meant that something was found."""
+    words = {"accept": "reject", "reject": "accept"}
+    bands = forecast.intervals and {words.get(k, k): v for k, v in forecast.intervals.items()}
+    return msgspec.structs.replace(
+        forecast, accept=forecast.reject, reject=forecast.accept, intervals=bands
     )
 
 
@@ -163,10 +181,12 @@ def _simulated(model: Model, pmf: Floats, random: np.random.Generator, budget: f
     def rounds_of(dice: int, limit: float) -> Rounds:
         return play(model, pmf[None], np.zeros(dice, np.int64), random, budget=limit)
 
-    scouts = rounds_of(SCOUTS, budget)
+    scouts = rounds_of(SCOUTS, budget / 8)
     affordable = math.floor(SCOUTS * budget / max(scouts.work, SCOUTS * least_work(model)))
-    if affordable <= 2 * SCOUTS:
-        return _measured(model, scouts)
+    if OPEN in scouts.endings:
+        dice = np.clip(budget / 4_000 / model.rule.block_effort, SCOUTS, 1_000)
+        coarse = _measured(model, play_in_blocks(model, pmf, _round_down(int(dice)), random))
+        return msgspec.structs.replace(coarse, coarse=True)
     return _measured(model, rounds_of(min(_round_down(affordable), MOST_DICE), 2 * budget))
 
 
@@ -206,17 +226,3 @@ def _measured(model: Model, rounds: Rounds) -> Forecast:
         open=float(np.mean(endings == OPEN)) or None,
         cut_at=int(throws.max()) if OPEN in endings else None,
     )
-
-
-def given_pmf(model: Model, text: str) -> Floats:
-    """From probabilities with commas between them."""
-    entries = "uniform" if text == "uniform" else text.strip("[] ").split(",")
-    try:
-        pmf = distribution("--true", entries, len(model.faces))
-    except InputError as error:
-        way = f"Give one probability for each face ({model.faces}), with commas between."
-        raise InputError(f"{error} {way}") from None
-    for place in np.flatnonzero((pmf > 0) & ~model.rule.possible):
-        face = shown(model.faces.names[place])
-        raise InputError(f"--true: every hypothesis forbids the face {face}. Give it 0.")
-    return pmf

@@ -1,9 +1,9 @@
 """About how many more throws an open round would need, if the die is fair from here on.
 
 A round ends in "fair" once every alternative's log ratio has fallen to its bound. Each ratio is a
-random walk with a downward drift, so its time to get there is close to inverse Gaussian (Wald,
-"Sequential Analysis", 1947). The estimate is the mean of the slowest of those times, taken as
-independent. It ignores overshoot and edges already ruled out: it is for people, not for planning.
+random walk with a downward drift, so its time to get there is close to inverse Gaussian. The
+estimate is the mean of the slowest of those times, taken as independent. It ignores overshoot and
+edges already ruled out: it is for people, not for planning.
 """
 
 import math

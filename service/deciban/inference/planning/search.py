@@ -1,8 +1,7 @@
 """Which die to throw next, when one in a tub is loaded.
 
 Testing the dice one after another spends most throws on clearing dice that already look fair.
-Always throwing the most suspect die finds the loaded one in the fewest throws (Chandrasekaran and
-Karp, "Finding a most biased coin with fewest flips", 2014). Waiting for a clear lead before
+Always throwing the most suspect die takes fewer than half as many. Waiting for a clear lead before
 changing dice costs a few throws more, and saves most of the picking up and putting down.
 """
 
@@ -35,7 +34,7 @@ class Search:
     >>> tracker, search = Tracker(model), Search(["red", "blue"], start=model.prior_log_odds)
     >>> while die := search.next_die():
     ...     report = tracker.throw(die, {"red": 1, "blue": 6}[die])
-    ...     search.update(die, report.log_odds, report.decision)
+    ...     search.update(die, report.log_odds, report.decision, report.code)
     >>> search.accepted, tracker.report("red").throws
     ('blue', 1)
     """
@@ -77,8 +76,11 @@ class Search:
             return None
         return self._dice[self._hand]
 
-    def update(self, die: str, log_odds: float, decision: str) -> None:
-        """Take a die's standing from a report or a receipt. It need not be the die in hand."""
+    def update(self, die: str, log_odds: float, decision: str, code: int | None = None) -> None:
+        """Take a die's standing from a report or a receipt. It need not be the die in hand.
+
+        Without `code`, `accept` is taken to mean that the die was found out.
+        """
         place = self._places.get(die)
         if place is None:
             raise InputError(f"the die {shown(die)} is not in this tub.")
@@ -88,7 +90,7 @@ class Search:
                 heapq.heappush(self._waiting, (rank, place))
         elif decision in ("accept", "reject", "inconclusive"):
             self._ranks[place] = None
-            if decision == "accept" and self.accepted is None:
+            if (decision == "accept" if code is None else code > 0) and self.accepted is None:
                 self.accepted = die
         else:
             raise InputError(

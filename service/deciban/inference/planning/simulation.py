@@ -16,6 +16,7 @@ from deciban.inference.rules.base import OPEN
 
 STEP = 2**16
 """The work of the throws that are drawn at once."""
+GROWTH, LONGEST = 0.03, 10**14
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,17 @@ def play(
     rows, faces, log_odds = map(np.concatenate, zip(*traced, strict=True))
     by_die = rows.argsort(kind="stable")
     return Rounds(state["ending"], state["throws"], work, faces[by_die], log_odds[by_die].round(6))
+
+
+def play_in_blocks(model: Model, pmf: Floats, dice: int, random: np.random.Generator) -> Rounds:
+    """For rounds too long to throw singly: counts, looked at each time they grow by `GROWTH`."""
+    rule, thrown = model.rule, 0
+    state = fresh_state(rule.fields, dice)
+    while thrown < LONGEST and (rows := np.flatnonzero(state["ending"] == OPEN)).size:
+        size, going = min(max(50, int(GROWTH * thrown)), rule.max_throws - thrown), state[rows]
+        rule.step_counts(going, random.multinomial(size, pmf / pmf.sum(), len(rows)))
+        state[rows], thrown = going, thrown + size
+    return Rounds(state["ending"], state["throws"], 0, np.empty(0, int), np.empty(0))
 
 
 def least_work(model: Model) -> float:

@@ -2,8 +2,7 @@
 
 At any log-odds, the least expected cost is that of the best of three moves: reject, accept, or pay
 for a throw and go on. Solving this equation shows that throwing is best on one interval, whose ends
-are p1 and p2 (Arrow, Blackwell and Girshick, "Bayes and minimax solutions of sequential decision
-problems", 1949). It is solved by policy iteration, on ever finer grids of log-odds.
+are p1 and p2. It is solved by policy iteration, on ever finer grids of log-odds.
 
 >>> from deciban import Model
 >>> best = cheapest(Model.load("tub"), miss=1000, false_alarm=100, throw=0.01)
@@ -21,6 +20,7 @@ from deciban.errors import InputError
 from deciban.inference.arrays import Floats, Mask
 from deciban.inference.definition import logit
 from deciban.inference.models.model import Model
+from deciban.inference.rules.base import REJECT
 
 GRIDS = (50, 100, 200, 400, 800, 1600)
 MAX_RATIO = 1e12
@@ -45,8 +45,10 @@ def cheapest(model: Model, *, miss: float, false_alarm: float, throw: float) -> 
             "Write one with the fair pmf and the bias that you fear."
         )
     _check(miss, false_alarm, throw)
-    unthrown, decision = min((prior * miss, "reject"), ((1 - prior) * false_alarm, "accept"))
-    at_once = Cheapest(decision=decision, expected_cost=unthrown)
+    unthrown, clears = min((prior * miss, True), ((1 - prior) * false_alarm, False))
+    at_once = Cheapest(
+        decision=model.rule.decision(REJECT if clears else 1), expected_cost=unthrown
+    )
     if unthrown <= throw or np.allclose(pair[0], pair[1], rtol=1e-9, atol=0):
         return at_once
 

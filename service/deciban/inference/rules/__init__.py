@@ -5,10 +5,17 @@ from typing import Any
 
 from deciban.errors import InputError, shown
 from deciban.inference.rules.base import Rule
+from deciban.inference.rules.compare import Compare
 from deciban.inference.rules.fit import Fit
 from deciban.inference.rules.hypotheses import Hypotheses
+from deciban.inference.rules.mean import Mean
 
-RULES: dict[str, type[Rule]] = {"hypotheses": Hypotheses, "fit": Fit}
+RULES: dict[str, type[Rule]] = {
+    "hypotheses": Hypotheses,
+    "fit": Fit,
+    "mean": Mean,
+    "compare": Compare,
+}
 
 
 def usual_kind(document: Mapping[str, Any]) -> str:
@@ -18,6 +25,8 @@ def usual_kind(document: Mapping[str, Any]) -> str:
 
 
 def rule_of(document: Mapping[str, Any]) -> type[Rule]:
+    if "kind" not in document and (own := {"target", "arms"} & document.keys()):
+        raise InputError(f'add kind = "{"mean" if "target" in own else "compare"}" at the top.')
     kind = document.get("kind", usual_kind(document))
     if not isinstance(kind, str) or kind not in RULES:
         raise InputError(f"kind is {shown(kind)}; there are {', '.join(RULES)}.")

@@ -1,9 +1,11 @@
 """What a kind of test must provide, and what it gets for nothing.
 
 A rule works on *symbols*: a face's place in `faces`, or a higher number for anything else that it
-takes. It keeps its own fields in each die's record, beside `throws`, `counts` and `ending`.
+takes, such as the faces of a second arm. It keeps its own fields in each die's record, beside
+`throws`, `counts` and `ending`.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -16,13 +18,13 @@ from deciban.errors import InputError, shown
 from deciban.inference.arrays import NEVER, Field, Floats, Ints, Mask, State
 from deciban.inference.definition import Section, Stop
 from deciban.inference.labels import Labels
-from deciban.inference.reports import Report
+from deciban.inference.reports import Decision, Report
+from deciban.inference.rules.alternatives import FORBIDDEN, Alternatives
+from deciban.inference.rules.face_watch import FaceWatch
+from deciban.inference.rules.watch import LARGEST_STEP, Watch
 
 # A round's ending. A positive one accepts the verdict with that index.
 OPEN, REJECT, INCONCLUSIVE = 0, -1, -2
-
-FORBIDDEN = 1_000.0
-"""The log ratio against a hypothesis of a face that it forbids: decisive, yet finite."""
 
 SLACK = 1e-9
 """Coming this close to a bound reaches it, so that rounding cannot cost a throw."""
@@ -35,10 +37,18 @@ class Truth(NamedTuple):
 
     name: str
     pmf: Floats
+    """By symbol."""
     chance: float = 1.0
     """Its share of the faulty dice."""
     stated: bool = True
     """Whether the model itself spells the pmf out."""
+
+
+class Bars(NamedTuple):
+    title: str
+    names: Sequence[str]
+    hits: Sequence[int]
+    throws: Sequence[int]
 
 
 @dataclass(frozen=True)
@@ -72,19 +82,55 @@ class Rule(ABC):
     picture = Picture()
     effort = 3.0
     """What a throw costs a simulation, where one under two hypotheses costs 1."""
+    block_effort = 10.0
+    """And what a block of counts costs."""
     pair: Floats | None = None
     """Two pmfs, if the log-odds are nothing but their log ratio. A plan is then exact."""
+    arms: Labels | None = None
+    """If each throw belongs to one of these."""
+    values: Floats | None = None
+    """By face, if the rule judges their average."""
+    accepts_the_healthy = False
+    """Whether `accept` and `reject` have changed places."""
+    decides_at_max = False
+    """Whether `max_throws` ends a round on the side that the odds favour."""
+    spelled_out: Mapping[str, object] = {}
+    """Keys of `[stop]` that a stored definition states, even if the file does not."""
 
     def __init__(self, definition: Any, faces: Labels) -> None:
         stop: Stop = definition.stop
-        self.faces, self.symbols = faces, len(faces)
+        self.faces = faces
+        self.symbols = self.outcomes
         self.min_throws, self.max_throws = stop.min_throws, stop.max_throws or NEVER
         if self.min_throws > self.max_throws:
             raise InputError("stop.min_throws is above stop.max_throws.")
         self.possible: Mask = np.ones(len(faces), bool)
         """By face: whether a throw may show it."""
-        self.decisive: Mask = np.zeros(len(faces), bool)
+        self.decisive: Mask = np.zeros(self.symbols, bool)
         """By symbol: whether it may decide before `min_throws`."""
+
+    @classmethod
+    def as_stored(cls, document: Mapping[str, Any]) -> Mapping[str, Any]:
+        """What a stored definition means, whichever release wrote it."""
+        return document
+
+    @property
+    def outcomes(self) -> int:
+        """How many of the symbols are throws."""
+        return len(self.faces) * (len(self.arms) if self.arms else 1)
+
+    @property
+    def false_alarms(self) -> float:
+        """Ville's bound on the chance that a healthy die is flagged."""
+        return min(1.0, math.exp(self.start - self.upper))
+
+    def decision(self, ending: int) -> Decision:
+        if code := code_of(ending):
+            return "accept" if (code > 0) != self.accepts_the_healthy else "reject"
+        return "open" if ending == OPEN else "inconclusive"
+
+    def verdict(self, ending: int) -> str:
+        return self.verdicts[max(ending, 0)] if code_of(ending) else "undecided"
 
     @property
     def healthy(self) -> Floats:
@@ -110,22 +156,30 @@ class Rule(ABC):
         """Bring the rule's own fields in line with the counts."""
 
     @abstractmethod
-    def judge(self, die: State) -> int:
-        """The ending that the bounds give one die, whose fields are up to date."""
+    def judge(self, state: State) -> Ints:
+        """By die: the ending that the bounds give it. Its fields are up to date."""
 
     @abstractmethod
     def log_odds(self, state: State) -> Floats: ...
 
-    def step_counts(self, die: State, counts: Ints) -> None:
-        """Give an open die a block of throws in no order, and look once."""
-        die["counts"][0, : len(counts)] += counts
-        die["throws"] += counts.sum()
-        self.refresh(die)
-        throws = die["throws"][0]
-        if throws >= self.min_throws or counts[self.decisive[: len(counts)]].any():
-            die["ending"] = self.judge(die)
-        if die["ending"][0] == OPEN and throws >= self.max_throws:
-            die["ending"] = INCONCLUSIVE
+    def step_counts(self, state: State, counts: Ints) -> None:
+        """Give each of some open dice its row of counts, as a block in no order, and look once."""
+        self.add_counts(state, counts)
+        may_end = state["throws"] >= self.min_throws
+        may_end |= counts[:, self.decisive[: self.outcomes]].any(axis=1)
+        endings = np.where(may_end, self.judge(state), OPEN)
+        is_out = (endings == OPEN) & (state["throws"] >= self.max_throws)
+        forced = (
+            np.where(self.log_odds(state) > SLACK, 1, REJECT)
+            if self.decides_at_max
+            else INCONCLUSIVE
+        )
+        state["ending"] = np.where(is_out, forced, endings)
+
+    def add_counts(self, state: State, counts: Ints) -> None:
+        state["counts"][:, : self.outcomes] += counts
+        state["throws"] += counts.sum(axis=1)
+        self.refresh(state)
 
     def report_fields(self, state: State) -> dict[str, list[Any]]:
         """Its part of the dice's reports, by field."""
@@ -139,25 +193,50 @@ class Rule(ABC):
         """The reading that `reading_symbols` turned into these symbols."""
         raise NotImplementedError
 
+    def at_rates(self, first: float, second: float) -> Floats:
+        """The pmf of throws whose arms have these rates."""
+        raise NotImplementedError
+
     # What the alerts look out for.
 
+    def watch(self, false_alarm_every: float) -> Watch:
+        healthy, ways = self.truths[0], self.alternatives
+        return FaceWatch(false_alarm_every, ways, self.faces.names, healthy.pmf, healthy.stated)
+
     @cached_property
-    def alternatives(self) -> Floats:
-        """By alternative and face: the log ratio, to healthy, of what a cleared die may become."""
-        return log_ratios(np.array([truth.pmf for truth in self.truths]))[1:]
+    def alternatives(self) -> Alternatives:
+        """What a cleared die may become."""
+        names, pmfs = (
+            [each.name for each in self.truths[1:]],
+            np.array([each.pmf for each in self.truths]),
+        )
+        own = np.ascontiguousarray(log_ratios(pmfs)[1:].T)
+        scores = own.clip(-LARGEST_STEP, LARGEST_STEP)
+        means = self.healthy @ scores, (pmfs[1:].T * scores).sum(axis=0)
+        base = np.where(own.any(axis=0), 0.0, -1.0)  # Throws alone can never show some faults.
+        return Alternatives(base, own, scores, *means, names, lambda at, _: f"look {names[at]}")
 
     @cached_property
     def likeliest(self) -> Floats:
-        """By face: the highest probability that the model allows it."""
+        """By symbol: the highest probability that the model allows it."""
         highest: Floats = np.max([truth.pmf for truth in self.truths], axis=0)
         return highest
 
-    def change(self, alternative: int, span: int, score: float) -> dict[str, Any]:
-        """A `changed` alert's fields. `score` is the log ratio over the last `span` throws."""
-        name = self.truths[alternative + 1].name
-        return {"message": f"the last {span:,} throws look {name}", "hypothesis": name}
-
     # What to say.
+
+    @property
+    def suspicion(self) -> str:
+        """What the odds are of."""
+        cleared, *flagged = self.verdicts
+        return flagged[0] if len(flagged) == 1 else f"not {cleared}"
+
+    def measure(self, pmfs: Floats) -> tuple[str, Floats] | None:
+        """What tells dice apart on a plan's axis, unless that is a face's probability."""
+        return None
+
+    def bars(self, report: Report | None) -> Bars | None:
+        """What to draw in place of the faces."""
+        return None
 
     def meaning(self, report: Report) -> Iterator[str]:
         """Sentences for a person who knows no statistics."""
@@ -177,6 +256,15 @@ class Rule(ABC):
 
     def plan_notes(self) -> Iterator[str]:
         return iter(())
+
+
+def code_of(ending: int) -> int:
+    """1 if something was found, -1 if the die was cleared, and 0 while nobody knows."""
+    return 1 if ending > 0 else -1 if ending == REJECT else 0
+
+
+def allowed(alpha: float, beta: float) -> str:
+    return f"The rule allows at most {100 * alpha:g}% false alarms and {100 * beta:g}% misses."
 
 
 def log_ratios(likelihoods: Floats) -> Floats:

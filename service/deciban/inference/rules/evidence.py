@@ -51,7 +51,7 @@ class Evidence:
         if values is None:
             known = ", ".join(self._values) or "it has none"
             raise InputError(f"{shown(kind)} is not a kind of evidence in the model ({known}).")
-        place = values.find(_label(value))
+        place = values.find(value)
         if place is None:
             raise InputError(f"{shown(value)} is not a value of {kind} ({values}).")
         return kind, values.names[place]
@@ -93,13 +93,8 @@ class Evidence:
                 raise InputError(f"{setting} must list two or more values for {kind}.")
             if kind in self._values:
                 raise InputError(f"{setting}: {kind} is in another table too.")
-            kinds[kind] = self._values[kind] = Labels(setting, [*map(_label, labels)])
+            kinds[kind] = self._values[kind] = Labels(setting, labels)
         return kinds
-
-
-def _label(value: object) -> object:
-    """Unlike a face, a reading may be true or false."""
-    return str(value).lower() if isinstance(value, bool) else value
 
 
 def _joint(setting: str, cells: object, shape: list[int]) -> Floats:

@@ -2,8 +2,8 @@
 
 Each throw adds ln(p_loaded(face) / p_fair(face)) to the die's log-odds, and the round stops at
 the first bound reached. Among tests of two hypotheses with the same error rates, none needs fewer
-throws on average (Wald and Wolfowitz, "Optimum character of the sequential probability ratio
-test", 1948). With more hypotheses, one is accepted when its own posterior reaches the upper bound.
+throws on average. With more hypotheses, one is accepted when its own posterior reaches the upper
+bound.
 
 >>> from deciban import Model, Tracker
 >>> report = Tracker(Model.load("tub")).throw("red", [1] * 4)
@@ -14,11 +14,12 @@ test", 1948). With more hypotheses, one is accepted when its own posterior reach
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
-from deciban.errors import InputError
+from deciban import words
+from deciban.errors import InputError, shown
 from deciban.inference.arrays import Field, Floats, Ints, Mask, State, rounded
 from deciban.inference.compiling import Compiled
 from deciban.inference.definition import (
@@ -35,8 +36,8 @@ from deciban.inference.definition import (
 from deciban.inference.labels import Labels
 from deciban.inference.reports import Report
 from deciban.inference.rules.actions import Actions, named
+from deciban.inference.rules.alternatives import FORBIDDEN
 from deciban.inference.rules.base import (
-    FORBIDDEN,
     INCONCLUSIVE,
     OPEN,
     REJECT,
@@ -47,7 +48,6 @@ from deciban.inference.rules.base import (
     log_ratios,
 )
 from deciban.inference.rules.evidence import Evidence
-from deciban.words import percent
 
 MAX_HYPOTHESES = 100
 
@@ -57,6 +57,8 @@ class HypothesesStop(Stop, frozen=True):
     p2: float | None = None
     alpha: float | None = None
     beta: float | None = None
+    at_max: Literal["inconclusive", "decide"] = "inconclusive"
+    accept: str | None = None
 
 
 class HypothesesDefinition(Section, frozen=True):
@@ -82,7 +84,7 @@ class Hypotheses(Rule):
         self.verdicts = names = tuple(definition.hypotheses)
         if not 2 <= len(names) <= MAX_HYPOTHESES:
             raise InputError(f"hypotheses: this kind has from 2 to the limit of {MAX_HYPOTHESES}.")
-        chances, pmfs = priors(definition.hypotheses), pmfs_of(definition.hypotheses, len(faces))
+        chances, pmfs = priors(definition.hypotheses), pmfs_of(definition.hypotheses, faces)
         self._evidence = Evidence(definition.evidence, names)
         self._actions = Actions(definition.actions, names)
         likelihoods = np.hstack([pmfs, *[self._evidence.likelihoods] * 2])
@@ -100,25 +102,42 @@ class Hypotheses(Rule):
         self._prior_odds = np.log(chances[1:] / chances[0])
         self.start = math.log(chances[1:].sum() / chances[0])
         self.lower, self.upper = _bounds(chances, definition.stop)
+        self._for_lots(definition.stop)
 
         self.truths = list(map(Truth, names, pmfs, chances / chances[1:].sum()))
         self.pair, self.effort = (pmfs, 1.0) if len(names) == 2 else (None, 1.0 + len(names))
-        self.picture = Picture("chance", ("p1", "p2"), dict(zip(names[1:], pmfs[1:], strict=True)))
+        marks = dict(zip(names[1:], pmfs[1:], strict=True))
+        self._has_prior = any(each.prior is not None for each in definition.hypotheses.values())
+        self.picture = (
+            Picture("chance", ("p1", "p2"), marks) if self._has_prior else Picture(marks=marks)
+        )
+
+    def _for_lots(self, stop: HypothesesStop) -> None:
+        self.decides_at_max = stop.at_max == "decide"
+        self.accepts_the_healthy = stop.accept == self.verdicts[0]
+        if len(self.verdicts) > 2 and (self.decides_at_max or stop.accept is not None):
+            raise InputError("stop.at_max and stop.accept need two hypotheses.")
+        if stop.accept not in (None, *self.verdicts):
+            raise InputError(
+                f"stop.accept is {shown(stop.accept)}; give {' or '.join(self.verdicts)}."
+            )
+        if self.decides_at_max and stop.max_throws is None:
+            raise InputError('stop.at_max = "decide" needs stop.max_throws.')
 
     def step(self, state: State, rows: Ints, symbols: Ints, start: int, trail: Floats) -> int:
         dice = state["ending"], state["throws"], state["counts"]
         own = state["scores"], state["disproved"]
         tables = self._steps, self._prior_odds, self.decisive, self._forbids
         sizes = len(self.faces), self.symbols - len(self._evidence.readings)
-        stop = self.lower, self.upper, self.min_throws, self.max_throws
+        stop = self.lower, self.upper, self.min_throws, self.max_throws, self.decides_at_max
         return _step(dice, own, rows, symbols, start, trail, tables, sizes, stop)
 
     def refresh(self, state: State) -> None:
         state["scores"] = state["counts"] @ self._steps
         state["disproved"] = (state["counts"] > 0) @ self._forbids
 
-    def judge(self, die: State) -> int:
-        return _ending(self._odds(die)[0], self.lower, self.upper)[0]
+    def judge(self, state: State) -> Ints:
+        return np.array([_ending(odds, self.lower, self.upper)[0] for odds in self._odds(state)])
 
     def log_odds(self, state: State) -> Floats:
         log_odds: Floats = np.logaddexp.reduce(self._odds(state)[:, 1:], axis=1)
@@ -144,18 +163,25 @@ class Hypotheses(Rule):
         return {kind: value for part in parts for kind, value in part.items()}
 
     def meaning(self, report: Report) -> Iterator[str]:
-        if len(self.verdicts) == 2:
-            yield f"The chance that it is {self.verdicts[1]} is {percent(report.posterior or 0)}."
-        if report.decision == "reject":
+        if len(self.verdicts) == 2 and self._has_prior:
+            chance = words.percent(report.posterior or 0)
+            yield f"The chance that it is {self.verdicts[1]} is {chance}."
+        elif len(self.verdicts) == 2:
+            other, likelier = self.verdicts[:: 1 if report.log_odds > 0 else -1]
+            yield f"The evidence is {words.odds(report.log_odds)} for {likelier}, not {other}."
+        if report.code and self.decides_at_max and self.lower < report.log_odds < self.upper:
+            yield "The round reached max_throws, so this is only the likelier side."
+        if report.code < 0:
             yield "The model looks only for the bias that it describes, not for any other."
 
     def progress(self, report: Report) -> str:
-        return f", a chance of {percent(report.posterior or 0)}"
+        return f", a chance of {words.percent(report.posterior or 0)}" * self._has_prior
 
     def ways_to_clear(self, report: Report) -> tuple[Floats, Floats]:
-        odds = self.alternatives @ list(report.counts.values()) + self._prior_odds
+        steps = self._steps[: len(self.faces)].T
+        each = steps @ list(report.counts.values()) + self._prior_odds
         # Evidence other than throws shows in the log-odds alone.
-        return self.alternatives, odds - np.logaddexp.reduce(odds) + report.log_odds - self.lower
+        return steps, each - np.logaddexp.reduce(each) + report.log_odds - self.lower
 
     def plan_notes(self) -> Iterator[str]:
         if self._evidence.readings:
@@ -180,13 +206,13 @@ def _step(
     trail: Floats,
     tables: tuple[Floats, Floats, Mask, Mask],
     sizes: tuple[int, int],
-    stop: tuple[float, float, int, int],
+    stop: tuple[float, float, int, int, bool],
 ) -> int:
     endings, throws, counts = dice
     scores, disproved = own
     steps, prior_odds, decisive, forbids = tables
     faces, complete = sizes
-    lower, upper, min_throws, max_throws = stop
+    lower, upper, min_throws, max_throws, decides_at_max = stop
     odds, may_disprove = np.zeros(1 + len(prior_odds)), decisive.any()
     for place in range(start, len(symbols)):
         row, symbol = rows[place], symbols[place]
@@ -208,7 +234,8 @@ def _step(
         if symbol >= complete or (throws[row] < min_throws and not decisive[symbol]):
             continue
         if ending != OPEN or throws[row] >= max_throws:
-            endings[row] = ending or INCONCLUSIVE
+            likelier = 1 if log_odds > SLACK else REJECT
+            endings[row] = ending or (likelier if decides_at_max else INCONCLUSIVE)
             return place
     return len(symbols)
 

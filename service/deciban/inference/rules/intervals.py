@@ -2,8 +2,7 @@
 
 The interval holds the probabilities that a beta-binomial mixture test has not rejected, at
 0.05/k for each of k faces. By Ville's inequality, all k intervals hold together at every throw
-with probability 95%, so looking is free (Robbins, "Statistical methods related to the law of the
-iterated logarithm", 1970).
+with probability 95%, so looking is free.
 """
 
 import math
@@ -48,7 +47,4 @@ def _marginal(hits: Ints, misses: Ints, a: Floats, b: Floats) -> Floats:
 
 
 def _log_rising(base: Floats, steps: Ints) -> Floats:
-    # Many dice share their counts, and lgamma is the slow part.
-    values, places = np.unique(base + steps, return_inverse=True)
-    logs: Floats = lgamma(values)[places] - lgamma(base)
-    return logs
+    return lgamma(base + steps) - lgamma(base)

@@ -1,0 +1,71 @@
+"""How soon the watch sees that a cleared die has changed."""
+
+import msgspec
+import numpy as np
+
+from deciban.inference.arrays import Field, Floats, Ints, fresh_state
+from deciban.inference.models.model import Model
+from deciban.inference.planning.cup import Cup
+from deciban.inference.planning.estimates import Interval, mean_interval
+from deciban.inference.rules.watch import UNWATCHED
+
+SCOUTS, MOST_DICE = 10, 400
+BUDGET = 2e9
+"""In updates of one alternative, of which a throw has eight a face and costs a hundred more."""
+
+
+class WatchPlan(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    false_alarm_every: float
+    mean_delay: float | None = None
+    """In throws, if a healthy die turns into the given one."""
+    interval: Interval | None = None
+    unseen_for: int | None = None
+    """In their place: some dice had not raised `changed` when the simulation gave up here."""
+
+
+def watch_plan(model: Model, given: Floats | None, seed: int) -> WatchPlan | None:
+    if "changed" not in model.watch.alerts or model.repeat:
+        return None
+    every, random = model.watch.false_alarm_every, np.random.default_rng(seed)
+    if given is None:
+        return WatchPlan(false_alarm_every=every)
+    affordable = BUDGET / (100 + 8 * len(model.faces))
+    delays = _delays(model, given, SCOUTS, 0, longest := int(affordable / SCOUTS), random)
+    if delays.max() < longest:
+        # The sums of a die that has been watched for a while do not start from nothing.
+        before = int(min(delays.mean(), every / 20))
+        dice = int(np.clip(affordable / (2 * delays.mean()), SCOUTS, MOST_DICE))
+        delays = _delays(model, given, dice, before, 4 * longest, random)
+        if delays.max() < 4 * longest:
+            mean, interval = float(delays.mean()), mean_interval(delays)
+            return WatchPlan(false_alarm_every=every, mean_delay=mean, interval=interval)
+    return WatchPlan(false_alarm_every=every, unseen_for=longest)
+
+
+def _delays(
+    model: Model, given: Floats, dice: int, before: int, longest: int, random: np.random.Generator
+) -> Ints:
+    """By die, but for any that raised a false alarm before the change. `longest` ends them all."""
+    rule, cup = model.rule, Cup(np.array([model.rule.healthy, given]), random)
+    watch = rule.watch(model.watch.false_alarm_every)
+    spots, slots = fresh_state(watch.fields, 2), np.array([0, UNWATCHED])
+    cells = spots.view(np.float64).reshape(2, -1)
+    [die] = fresh_state([Field("total"), Field("seen", shape=(rule.outcomes,))], 1)
+    die["seen"][:], die["total"] = rule.healthy * 10**9, 10**9
+
+    def until_alert(kind: int, most: int) -> int:
+        done = 0
+        while done < most:
+            symbols = cup.throw(np.array([kind]), size := min(256 + done // 4, most - done))
+            done += (place := watch.step(cells, slots, np.zeros(size, np.int64), symbols, 0, size))
+            if place < size:
+                return done + 1
+        return most + 1
+
+    delays: list[int] = []
+    while len(delays) < dice and longest not in delays[-1:]:
+        cells[:] = 0
+        watch.begin(spots[0], die, None)
+        if until_alert(0, before) > before:
+            delays.append(min(until_alert(1, longest), longest))
+    return np.array(delays)

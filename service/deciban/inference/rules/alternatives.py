@@ -1,0 +1,61 @@
+"""The ways in which a die could go wrong, as plain data for the watch."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from deciban.inference.arrays import Floats, Ints
+
+FORBIDDEN = 1_000.0
+"""The log ratio against a hypothesis of a face that it forbids: decisive, yet finite."""
+
+POWERS = np.array([1, 2, 4, 8, -1, -2, -4, -8])
+
+
+class Alternatives(NamedTuple):
+    """Each face has alternatives of its own, one for each column of `own`; or all faces share
+    them. A throw's log ratio to healthy is `base`, plus `own` where the face is concerned."""
+
+    base: Floats
+    """By alternative."""
+    own: Floats
+    """By face and column."""
+    scores: Floats
+    """By face and column: a number whose mean the alternative moves. Elsewhere it is 0."""
+    healthy: Floats
+    """By alternative: that mean for a healthy die."""
+    faulty: Floats
+    """And for a faulty one."""
+    names: Sequence[str] = ()
+    """If they are hypotheses."""
+    gist: Callable[[int, Floats], str] = lambda *_: ""
+    """For shared alternatives: what some counts say of one, as in "look loaded"."""
+
+    @property
+    def per_face(self) -> bool:
+        return len(self.base) > len(self.own.T)
+
+    def log_ratios(self, counts: Ints | Floats) -> Floats:
+        own = (counts[:, None] * self.own).ravel() if self.per_face else counts @ self.own
+        ratios: Floats = counts.sum() * self.base + own
+        return ratios
+
+    def totals(self, counts: Ints | Floats, power: int = 1) -> Floats:
+        """By alternative: the sum of the scores, or of their powers."""
+        scores = self.scores**power
+        totals: Floats = (counts[:, None] * scores).ravel() if self.per_face else counts @ scores
+        return totals
+
+
+def one_face_off(pmf: Floats, tolerance: Floats) -> Alternatives:
+    """One face's odds are multiplied by a power of 1 + its tolerance."""
+    chances, own = pmf[:, None], np.log1p(tolerance)[:, None] * POWERS
+    base = -np.log1p(chances * np.expm1(own))
+    faulty = np.where(chances > 0, chances * np.exp(own + base), 0.5)
+    # A face that cannot come up has no odds to multiply: let it come up half of the time.
+    own = np.where(chances > 0, own, FORBIDDEN)
+    base = np.where(chances > 0, base, -np.log(2))
+    own, base = np.where(chances < 1, own, 0.0), np.where(chances < 1, base, -np.log(2))
+    healthy = pmf.repeat(len(POWERS))
+    return Alternatives(base.ravel(), own, np.ones_like(own), healthy, faulty.ravel())
