@@ -1,19 +1,16 @@
 """Prints each decision once: `python examples/consumer.py [HOST [PORT]]`."""
 
-import json
+import asyncio
 import sys
 
-from paho.mqtt.subscribe import callback
-
-seen = set()
+from deciban import Consumer, Report
 
 
-def show(_client, _userdata, message):
-    # A reset clears a decision with an empty payload. A decision may come twice, with one id.
-    if message.payload and (report := json.loads(message.payload))["id"] not in seen:
-        seen.add(report["id"])
-        print(f"{report['die']!r} is {report['verdict']} ({report['throws']} throws)", flush=True)
+async def main(host="localhost", port="1883"):
+    async with Consumer(f"mqtt://{host}:{port}") as events:
+        async for event in events:
+            if isinstance(event, Report):
+                print(f"{event.die!r} is {event.verdict} ({event.throws} throws)", flush=True)
 
 
-host, port = sys.argv[1:] + ["localhost", "1883"][len(sys.argv) - 1 :]
-callback(show, "deciban/decisions/+", qos=1, hostname=host, port=int(port))
+asyncio.run(main(*sys.argv[1:]))

@@ -3,7 +3,8 @@
 It shares no code with the package, so that the two can check each other.
 """
 
-from math import exp, inf, lgamma, log
+from math import comb, exp, inf, lgamma, log
+from operator import add, mul
 
 MULTIPLIERS = (0.25, 0.5, 0.7, 1.4, 2, 4)
 
@@ -24,7 +25,7 @@ class Round:
         self.history, self.alerts = [], {}
         self.seen, self.streak = [0] * len(fair), 0
         self.bets = [0.0] * len(MULTIPLIERS)
-        self.cusums = [0.0] * len(alternatives)
+        self.sums = [0.0] * len(alternatives)
 
     def throw(self, face):
         self.watch(face)
@@ -42,11 +43,11 @@ class Round:
     def watch(self, face):
         number = len(self.history) + 1
         repeat = bool(self.history) and face == self.history[-1]
-        if self.decision == "reject":
-            steps = [ratios[face] for ratios in self.alternatives]
-            self.cusums = [max(0, old + step) for old, step in zip(self.cusums, steps, strict=True)]
-            if max(self.cusums) >= log(1e6 * len(steps)):
-                self.alerts.setdefault("changed", number)
+        if self.decision in ("reject", "inconclusive") and "changed" not in self.alerts:
+            gains = [exp(ratios[face]) for ratios in self.alternatives]
+            self.sums = [(old + 1) * gain for old, gain in zip(self.sums, gains, strict=True)]
+            if sum(self.sums) >= 1e9 * len(gains):
+                self.alerts["changed"] = number
         self.streak = self.streak + 1 if repeat else 1
         if self.likeliest[face] ** (self.streak - 1) < 1e-9:
             self.alerts.setdefault("stuck", number)
@@ -75,32 +76,74 @@ class KnownRound(Round):
 
 
 class UnknownRound(Round):
-    def __init__(self, fair, tolerance, alpha, beta, **limits):
-        edges = [
-            [log(q / p) if other == face else log((1 - q) / (1 - p)) for other in range(len(fair))]
-            for face, p in enumerate(fair)
-            for q in (p * (1 + tolerance), p * (1 - tolerance))
-            if q < 1
+    def __init__(
+        self, fair, tolerance, alpha, beta, suspect=("any", "one face"), clear=None, **limits
+    ):
+        faces = range(len(fair))
+        one_face = [
+            [log((m if other == face else 1) / (1 + fair[face] * (m - 1))) for other in faces]
+            for face in faces
+            for m in ((1 + tolerance) ** j for j in (1, 2, 4, 8, -1, -2, -4, -8))
         ]
         highest = [p * (1 + tolerance) if p * (1 + tolerance) < 1 else p for p in fair]
-        super().__init__(fair, edges, highest, **limits)
-        self.alpha, self.beta, self.log_odds = alpha, beta, 0.0
-        self.standing = dict.fromkeys(range(len(edges)), 0.0)
+        super().__init__(fair, one_face, highest, **limits)
+        self.alpha, self.beta, self.suspect, self.log_odds = alpha, beta, suspect, 0.0
+        sides = [
+            [
+                [log(q / p) if other == face else log((1 - q) / (1 - p)) for other in faces]
+                for face, p in enumerate(fair)
+                if (q := p * (1 + sign * tolerance)) < 1
+            ]
+            for sign in (1, -1)
+        ]
+        together = clear != "separately" and len(set(fair)) == 1
+        self.standing = sides if together else [[edge] for side in sides for edge in side]
+
+    def mixed(self, alternatives):
+        return log_mean_exp([sum(map(mul, steps, self.counts)) for steps in alternatives])
 
     def look(self, face):
-        moved = {edge: old + self.alternatives[edge][face] for edge, old in self.standing.items()}
-        self.standing = {edge: new for edge, new in moved.items() if new > log(self.beta) + 1e-9}
-        weights = [len(self.fair) * scale for scale in (1, 10, 100, 1000)]
-        self.log_odds = log_mean_exp([self.factor(weight) for weight in weights])
+        self.standing = [each for each in self.standing if self.mixed(each) > log(self.beta) + 1e-9]
+        size = len(self.fair)
+        pairs = [{face, size - 1 - face} for face in range((size + 1) // 2)]
+        families = {
+            "any": self.dirichlet([{face} for face in range(size)], (1, 10, 100, 1000)),
+            "one face": self.mixed(self.alternatives),
+            "opposite faces": self.dirichlet(pairs, (6, 60, 600)),
+        }
+        self.log_odds = log_mean_exp([families[name] for name in self.suspect])
         if self.log_odds >= -log(self.alpha) - 1e-9:
             return "accept"
         return "open" if self.standing else "reject"
 
-    def factor(self, weight):
-        return (lgamma(weight) - lgamma(weight + self.throws)) + sum(
-            lgamma(weight * p + count) - lgamma(weight * p) - count * log(p)
-            for p, count in zip(self.fair, self.counts, strict=True)
+    def dirichlet(self, groups, scales):
+        cells = [
+            [sum(each[f] for f in group) for each in (self.fair, self.counts)] for group in groups
+        ]
+        return log_mean_exp(
+            [
+                lgamma(weight)
+                - lgamma(weight + self.throws)
+                + sum(lgamma(weight * p + n) - lgamma(weight * p) - n * log(p) for p, n in cells)
+                for weight in (scale * len(groups) for scale in scales)
+            ]
         )
+
+
+def two_arms(messages, tolerance):
+    """The log-odds for both sides, after each (arm, others, events)."""
+    odds = [(1 + tolerance) ** j for j in (1, 2, 4, -1, -2, -4)]
+    logs, block = [0.0] * len(odds), [[0, 0], [0, 0]]
+    for arm, *counts in messages:
+        block[arm] = list(map(add, block[arm], counts))
+        first, second, events = *map(sum, block), block[0][1] + block[1][1]
+        if first and second:
+            ways = {x: comb(second, x) * comb(first, events - x) for x in range(events + 1)}
+            for place, ratio in enumerate(odds):
+                total = sum(count * ratio**x for x, count in ways.items())
+                logs[place] += log(ratio ** block[1][1] * sum(ways.values()) / total)
+            block = [[0, 0], [0, 0]]
+        yield log_mean_exp(logs)
 
 
 def tub(**limits):
@@ -109,10 +152,13 @@ def tub(**limits):
 
 
 def agrees(report, plain):
-    """Whether a detailed report says what a plain round does."""
+    """Whether a detailed report says what a plain round does, which knows no recovery."""
+    alerts = {alert.kind: alert.throw for alert in reversed(report.alerts)}
+    end = min(alerts.get("changed", inf), alerts.pop("recovered", inf))
     return (
         (report.decision, report.throws, report.late) == (plain.decision, plain.throws, plain.late)
         and list(report.counts.values()) == plain.counts
         and abs(report.log_odds - plain.log_odds) < 2e-6
-        and {alert.kind: alert.throw for alert in report.alerts} == plain.alerts
+        and {k: at for k, at in alerts.items() if at <= end}
+        == {k: at for k, at in plain.alerts.items() if at <= end}
     )

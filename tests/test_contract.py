@@ -1,9 +1,11 @@
 """What a user of the bus sees. Every test runs against `serve` and against the cluster."""
 
 import asyncio
+import csv
 import json
 import math
 import random
+import shutil
 import signal
 import subprocess
 from collections import defaultdict
@@ -14,8 +16,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from deciban import Producer
+from deciban import Model, Producer
 from tests.brokers import packet, pipeline
+from tests.endpoint import Endpoint
 from tests.payloads import MESSAGES
 from tests.programs import ROOT, Bus, free_port, until
 
@@ -33,6 +36,14 @@ class Single:
     def export(self):
         return self._deciban("export", "--state", self.front.state).stdout
 
+    def crash(self):
+        self.front.kill()
+        self.front.start()
+
+    def reload(self, _):
+        self.front.process.send_signal(signal.SIGHUP)
+        return self.front
+
 
 class Clustered:
     def __init__(self, request):
@@ -41,11 +52,21 @@ class Clustered:
     def start(self, *models, options=(), limits=()):
         named = [f"--model={model}" for model in models or ["tub"]]
         self._cluster.output("init", *named, "--partitions=2", "--change-models", *limits)
-        self._cluster.node("worker").spawn()
+        self._worker = self._cluster.node("worker").spawn()
         self.front = self._cluster.node("gateway", "--broker", self._broker.url, *options).start()
 
     def export(self):
         return self._cluster.output("export")
+
+    def crash(self):
+        self._cluster.kill()
+        self._worker.spawn()
+        self.front.start()
+
+    def reload(self, model):
+        self._cluster.output("init", f"--model={model}", "--change-models")
+        self.front.process.send_signal(signal.SIGHUP)
+        return self.front
 
 
 @pytest.fixture(params=[Single, Clustered], ids=["serve", "cluster"])
@@ -195,11 +216,11 @@ def test_alerts_fire_once_survive_a_restart_and_fill_the_history(service, bus):
     service.front.stop()
     service.front.start()
     bus.throw("red", *[6] * 30)
-    # 19 sixes pass ln 1,000,000 at ln 2.1 each; 0.35 to the power 20 is the first under 1e-9.
+    # 0.35 to the power 20 is the first under 1e-9; 2.1 + 2.1^2 + ... passes 1e9 at the 28th six.
     alerts = bus.heard("alerts/red", 2)
-    assert [(each["kind"], each["throw"]) for each in alerts] == [("changed", 23), ("stuck", 25)]
+    assert [(each["kind"], each["throw"]) for each in alerts] == [("stuck", 25), ("changed", 32)]
     assert bus.history() == [*bus.heard("decisions/red"), *alerts]
-    assert bus.ask("get", die="red")["alerts"][0] == {"kind": "changed", "throw": 23}
+    assert bus.ask("get", die="red")["alerts"][1] == {"kind": "changed", "throw": 32}
 
     bus.publish("deciban/throws", [{"die": n, "faces": [1] * 4} for n in range(700)])
     bus.metrics(rejected=701)
@@ -474,7 +495,122 @@ def test_the_monitoring_endpoints_show_the_dice(service, bus):
     bus.throw("blue", 3)
     bus.metrics(throws=15)
     with urlopen(f"http://127.0.0.1:{port}/metrics") as page:
-        assert 'deciban_dice{model="tub",verdict="loaded"} 1.0' in page.read().decode()
+        assert 'deciban_dice{code="1",model="tub",verdict="loaded"} 1.0' in page.read().decode()
     with urlopen(f"http://127.0.0.1:{port}/api/events", timeout=20) as events:
         listing = next(line for line in events if b'"rows"' in line)
     assert listing.index(b'"red"') < listing.index(b'"blue"')
+
+
+def test_bad_good_bad_is_told_through_a_kill_in_each_spell(
+    service, bus, deciban, started, tmp_path
+):
+    (config := tmp_path / "hooks.toml").write_text(
+        f'[[webhooks]]\nurl = "{(hook := started(Endpoint())).url}"'
+    )
+    service.start("d6", options=["--config", config])
+    rng, sent = random.Random(3), 1
+    bus.publish("deciban/throws/red", {"counts": dict.fromkeys("123456", 1_000)})
+    for weights in ([1, 3, 3, 3, 3, 7], [1] * 6, [1, 3, 3, 3, 3, 7]):
+        for size in (40, 900):
+            bus.throw("red", *rng.choices("123456", weights, k=size), source="s", seq=sent)
+            sent += size
+            if size == 40:
+                service.crash()
+    report = bus.ask("get", die="red")
+    assert (report["verdict"], report["watch"], report["late"]) == ("fair", "changed", 2_820)
+    told = hook.events(3)
+    assert [each["kind"] for each in told] == ["changed", "recovered", "changed"]
+    assert (told[0]["face"], told[0]["before"]) == ("6", pytest.approx(1 / 6, abs=0.002))
+    assert abs(told[2]["began"] - 7_881) < 100
+
+    def audited():
+        [line] = deciban("replay", "-", "--json", input=service.export()).stdout.splitlines()
+        return [json.loads(line)[key] for key in ("watch", "late_counts", "alerts")]
+
+    assert audited() == [report["watch"], report["late_counts"], report["alerts"]]
+    bus.ask("reset", die="red")
+    assert audited() == [report["watch"], report["late_counts"], report["alerts"]]
+
+
+def test_history_goes_by_die_time_and_code(service, broker, bus, deciban):
+    def numbers(**wanted):
+        return [each["number"] for each in bus.ask("history", **wanted)["events"]]
+
+    service.start(ROOT / "examples/models/lots.toml", limits=["--repeat"])
+    for day, die, faces in [(1, "a", "f"), (9, "=b", "f"), (3, "a", "p"), (5, "a", "f")]:
+        thrown = ["fail"] * 2 if faces == "f" else ["pass"] * 24
+        bus.throw(die, *thrown, time=f"2026-03-0{day}T12:00:00Z")
+        bus.ask("get", die=die)
+    assert [each["decision"] for each in bus.history()] == ["reject", "reject", "accept", "reject"]
+    assert numbers(flagged=True) == [1, 2, 4]
+    assert numbers(die="a", since="2026-03-02") == [3, 4]
+    assert numbers(flagged=True, since=1_772_409_600_000, until="2026-03-09T12:00Z") == [4]
+    assert "`since` must be" in bus.ask("history", since="March")["error"]
+    listed = deciban("history", "--flagged", "--since=2026-03-02", "--csv", "--broker", broker.url)
+    rows = list(csv.DictReader(listed.stdout.splitlines()))
+    assert [(r["die"], r["round"], r["verdict"], r["thrown_at"][:10]) for r in rows] == [
+        ("'=b", "1", "bad", "2026-03-09"),
+        ("a", "3", "bad", "2026-03-05"),
+    ]
+
+
+def test_a_folder_an_input_and_a_reload(service, bus, tmp_path):
+    def report(table, number, **more):
+        drops = {"trout": 70_000, "boot": 10_000, "salmon": 19_000, "pearl": 1_000}
+        fields = {"table": table, "build": 7, "items": drops, "report": number, "pity": False}
+        bus.publish("game/eu/drops", fields | more)
+
+    folder = shutil.copytree(ROOT / "examples/loot/tables", tmp_path / "tables")
+    text = (ROOT / "examples/loot/deciban.toml").read_text().partition("\n")[2]
+    (config := tmp_path / "inputs.toml").write_text(text)
+    service.start(folder, options=["--config", config])
+    for number in (1, "1", 1.0):
+        report("fishing", number, at=1_772_409_600_000)
+    report("fishing", 2, pity=True)
+    report("diving", 1)
+    bus.throw("unnamed", "gold")
+    bus.metrics(throws=100_000, duplicates=2, skipped=1, invalid=2)
+    [decision] = bus.heard("decisions/fishing%207", 1)
+    assert (decision["verdict"], decision["thrown_at"]) == (
+        "as_published",
+        "2026-03-02T00:00:00.000Z",
+    )
+
+    shutil.copy(folder / "fishing.toml", folder / "diving.toml")
+    config.write_text(text + "[[inputs]]\ntopic = 'x'\ndie = 'name'")
+    service.reload(folder).wait_for("not reloaded")
+    config.write_text(text.replace("game/+/drops", "game/#"))
+    service.reload(folder).wait_for('"reloaded"')
+    bus.publish(
+        "game/us",
+        {"table": "diving", "build": 1, "items": {"boot": 90}, "report": 1, "pity": False},
+    )
+    assert bus.heard("decisions/diving%201", 1)[0]["verdict"] == "loaded"
+
+
+async def test_a_mean_and_two_arms_are_sent_judged_and_audited(service, broker, bus, deciban):
+    service.start(ROOT / "examples/models/canary.toml")
+    async with Producer(broker.url) as rig:
+        await rig.throw("luck", [6] * 20, model=Model.load("d6:mean"))
+        await rig.throw("release", ["ok", "error"], arm="canary")
+        await rig.tally("release", {"ok": 68, "error": 30}, arm="canary")
+        await rig.tally("release", {"ok": 90, "error": 10}, arm="baseline")
+    decisions = {each["die"]: each for each in bus.history()}
+    assert (decisions["luck"]["verdict"], decisions["luck"]["throws"]) == ("higher", 16)
+    assert decisions["release"]["arms"]["canary"] == {"ok": 69, "error": 31}
+    assert decisions["release"]["estimate"]["low"] > 1
+    for line in deciban("replay", "-", "--json", input=service.export()).stdout.splitlines():
+        audited, keys = json.loads(line), ("verdict", "log_odds", "estimate")
+        assert [audited[k] for k in keys] == [decisions[audited["die"]][k] for k in keys]
+    fed = deciban(
+        "feed",
+        "--model",
+        ROOT / "examples/models/canary.toml",
+        "--dice=2",
+        "--throws=50",
+        "--batch=9",
+        "--broker",
+        broker.url,
+    )
+    assert fed.returncode == 0, fed.stderr
+    bus.metrics(throws=320, invalid=0)

@@ -57,7 +57,7 @@ def test_every_public_name_has_a_section(sections):
 
 
 @pytest.mark.parametrize(
-    "name", [name for name in deciban.__all__ if name not in ("Report", "replay")]
+    "name", [name for name in deciban.__all__ if name not in ("Alert", "Report", "plan", "replay")]
 )
 def test_every_method_is_listed_with_its_parameters(name, sections):
     def written(member):

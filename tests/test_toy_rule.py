@@ -54,9 +54,9 @@ class Halves(Rule):
     def refresh(self, state):
         state["lead"] = state["counts"] @ self._signs
 
-    def judge(self, die):
-        [odds] = self.log_odds(die)
-        return 1 if odds >= self.upper else REJECT if odds <= self.lower else OPEN
+    def judge(self, state):
+        odds = self.log_odds(state)
+        return np.select([odds >= self.upper, odds <= self.lower], [1, REJECT], OPEN)
 
     def log_odds(self, state):
         return state["lead"] * self._unit

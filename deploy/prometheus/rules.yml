@@ -51,21 +51,26 @@ groups:
 
       - alert: DecibanSlowDecisions
         expr: >-
-          deciban_decision_latency_p99_seconds > 1
-          and on (job, instance) rate(deciban_decisions_total[5m]) > 0
+          histogram_quantile(0.99, rate(deciban_decision_latency_seconds_bucket[5m])) > 1
         for: 10m
         labels: {severity: warning}
         annotations:
           summary: Decisions take over a second. The worker or its disk is falling behind.
 
+      - alert: DecibanWebhookFailing
+        expr: deciban_failing_webhooks > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A webhook does not take its events. They wait in the history; the log says why.
+
   # A preset's series can be born above zero, which `increase` alone would miss.
   - name: deciban-dice
     rules:
       - alert: DecibanDieFlagged
-        # If a model has another word than "fair" for its first hypothesis, add it in both places.
         expr: >-
-          increase(deciban_decisions_total{verdict!~"fair|undecided"}[10m]) > 0
-          or (deciban_decisions_total{verdict!~"fair|undecided"} > 0
+          increase(deciban_decisions_total{code="1"}[10m]) > 0
+          or (deciban_decisions_total{code="1"} > 0
           unless deciban_decisions_total offset 10m)
         labels: {severity: info}
         annotations:
@@ -73,8 +78,14 @@ groups:
 
       - alert: DecibanDieSuspicious
         expr: >-
-          increase(deciban_alerts_total[10m]) > 0
-          or (deciban_alerts_total > 0 unless deciban_alerts_total offset 10m)
+          increase(deciban_alerts_total{kind!="recovered"}[10m]) > 0
+          or (deciban_alerts_total{kind!="recovered"} > 0 unless deciban_alerts_total offset 10m)
         labels: {severity: warning}
         annotations:
           summary: A die of the model {{ $labels.model }} raised the alert {{ $labels.kind }}.
+
+      - alert: DecibanDieChanged
+        expr: deciban_changed_dice > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A die of the model {{ $labels.model }} has changed, and has not recovered.

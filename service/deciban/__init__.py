@@ -10,16 +10,20 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from deciban.bus.broker import Broker
+    from deciban.bus.client.consumer import Consumer
     from deciban.bus.client.producer import Producer
     from deciban.errors import InputError, ServiceError
     from deciban.inference.models.model import Model
     from deciban.inference.planning.search import Search
-    from deciban.inference.reports import Report
+    from deciban.inference.reports import Alert, Report
     from deciban.notebook import replay
+    from deciban.plans import plan
     from deciban.tracking.tracker import Tracker
 
 __all__ = [
+    "Alert",
     "Broker",
+    "Consumer",
     "InputError",
     "Model",
     "Producer",
@@ -27,11 +31,14 @@ __all__ = [
     "Search",
     "ServiceError",
     "Tracker",
+    "plan",
     "replay",
 ]
 
 # Imported on first use, so that `deciban --help` does not wait for numpy.
 _HOMES = {
+    "Alert": "inference.reports",
+    "Consumer": "bus.client.consumer",
     "Broker": "bus.broker",
     "Producer": "bus.client.producer",
     "ServiceError": "errors",
@@ -40,6 +47,7 @@ _HOMES = {
     "Report": "inference.reports",
     "Search": "inference.planning.search",
     "Tracker": "tracking.tracker",
+    "plan": "plans",
     "replay": "notebook",
 }
 

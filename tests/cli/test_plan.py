@@ -7,7 +7,7 @@ from click.testing import CliRunner
 
 from deciban import InputError
 from deciban.cli.main import app
-from deciban.inference.planning import lattice
+from deciban.inference.planning import lattice, simulation
 from deciban.inference.planning import plan as planning
 from tests.conftest import ROOT
 
@@ -31,7 +31,7 @@ def plan(monkeypatch):
 def test_the_tubs_plan_is_exact_to_seven_digits(deciban):
     result = json.loads(deciban("plan", "--model", "tub", "--json").stdout)
     fair, loaded = result.pop("truths").values()
-    assert result == {"model": "tub", "exact": True}
+    assert result == {"model": "tub", "exact": True, "watch": {"false_alarm_every": 1e9}}
     assert (f"{fair['accept']:.6e}", f"{loaded['reject']:.6e}") == ("3.736716e-05", "6.792804e-03")
     assert (round(fair["mean_throws"], 6), round(loaded["mean_throws"], 6)) == (
         34.309334,
@@ -89,13 +89,14 @@ def test_a_simulated_plan_follows_its_seed(plan):
 
 def test_a_simulation_cut_short_says_so(plan, monkeypatch):
     monkeypatch.setattr(lattice, "BUDGET", 1e6)
+    monkeypatch.setattr(simulation, "LONGEST", 10**5)
     assert "100% of the dice were still undecided" in plan("tub", "--min-throws", 10**7)
 
 
 @pytest.mark.parametrize("example", sorted(EXAMPLES.glob("*.toml")), ids=lambda path: path.stem)
 def test_every_example_is_planned_and_plotted(plan, example, tmp_path):
     text = plan(example, "--plot", tmp_path / "plan.png")
-    for hypothesis in tomllib.loads(example.read_text())["hypotheses"]:
+    for hypothesis in tomllib.loads(example.read_text()).get("hypotheses", ["higher"]):
         assert f"\n{hypothesis} " in text
     assert (tmp_path / "plan.png").read_bytes().startswith(b"\x89PNG")
 
@@ -120,7 +121,7 @@ def test_a_plot_without_matplotlib_names_the_extra(plan, monkeypatch, tmp_path):
     [
         (("tub", "--true", "0.5,0.5"), "--true has 2 entries; it needs 6"),
         (("coin", "--true", "0.5,0.6"), "--true sums to 1.1"),
-        (("coin", "--true", "nan,1"), "not a probability"),
+        (("coin", "--true", "nan,1"), "not a number"),
         (("coin", "--true", "half,half"), "'half' is not a number"),
         (("tub", "--miss-cost", 1), "Add --false-alarm-cost, --throw-cost"),
         (("tub", *COSTS, "--p1", 0.001), "leave out --p1"),

@@ -1,27 +1,34 @@
 """Real dice, in the files that their owners saved."""
 
 import json
+from collections import Counter
 
+import pandas
 import pytest
 
+from deciban import replay
 from deciban.files.options import Options
 from deciban.files.replaying import replay_files
 from deciban.inference.models.model import Model
 from deciban.tracking.tracker import Tracker
+from tests.programs import ROOT
 
 FICKETT = [
-    ("fickett_d20_wizdice_purple.csv", "d20", "loaded", 2_789, 8_300),
+    ("fickett_d20_wizdice_purple.csv", "d20", "loaded", 188, 8_300),
     ("fickett_d20_gamescience_trimmed.csv", "d20", "undecided", 3_001, 3_001),
-    ("fickett_d6_skew.csv", "d6", "loaded", 1_557, 5_000),
+    ("fickett_d6_skew.csv", "d6", "loaded", 1_562, 5_000),
     ("fickett_d6_skew.csv", "tub", "fair", 38, 5_000),
-    ("fickett_d6_catan_yellow.csv", "d6", "fair", 1_663, 2_000),
-    ("fickett_d4_crystalcaste.csv", "d4", "fair", 850, 1_001),
+    ("fickett_d6_catan_yellow.csv", "d6", "fair", 1_391, 2_000),
+    ("fickett_d4_crystalcaste.csv", "d4", "fair", 818, 1_001),
     ("fickett_d8_crystalcaste.csv", "d8", "undecided", 3_001, 3_001),
 ]
 OTHERS = [
+    ("fickett_d20_wizdice_purple.csv", "d20:mean", "within", 714, 8_300),
+    ("fickett_d6_skew.csv", "d6:mean", "within", 315, 5_000),
+    ("fairdice_d20_black.txt", "d20:mean", "within", 652, 1_000),
     ("fairdice_d20_black.txt", "d20", "undecided", 1_000, 1_000),
     ("daily_d20.csv", "d20", "undecided", 449, 449),
-    ("kerrich2000.txt", "coin", "fair", 1_006, 2_000),
+    ("kerrich2000.txt", "coin", "fair", 995, 2_000),
 ]
 NIST = """
 faces = [-1, 1]
@@ -63,13 +70,27 @@ def test_ninety_five_dice_of_seven_kinds(real_data):
     reports = rounds(path, "d6", die_column=["set", "die"], model_column="die")
     assert (len(reports), sum(each.throws + each.late for each in reports)) == (95, 73_887)
     assert {each.die: each.throws for each in reports if each.verdict == "loaded"} == {
-        "green d20": 183,
-        "jade d20": 918,
-        "teal1 d20": 1_315,
-        "white d20": 1_580,
-        "black d20": 1_630,
-        "blue d20": 1_846,
+        "green d20": 194,
+        "jade d20": 1_024,
+        "teal1 d20": 1_351,
+        "white d20": 1_078,
+        "black d20": 1_587,
+        "ocean d20": 1_818,
     }
+
+
+def test_the_averages_of_ninety_five_dice(real_data):
+    dice, tracker = pandas.read_csv(real_data / "stanton_dice_rolls.csv"), Tracker()
+    for (name, kind), rolls in dice.groupby(["set", "die"]):
+        tracker.throw(f"{name} {kind}", rolls["result"], model=f"{kind.split()[-1]}:mean")
+    assert Counter(each.verdict for each in tracker.reports()) == {"within": 55, "undecided": 40}
+
+
+def test_a_production_lines_failure_rate(real_data):
+    overrides = {"aliases": {"-1": "pass", "1": "fail"}}
+    model = Model.load(ROOT / "examples/models/failure_rate.toml", overrides)
+    [report] = replay(real_data / "secom_labels.data", model)
+    assert (report.verdict, report.throws) == ("higher", 12)
 
 
 def test_the_same_verdicts_through_a_broker(real_data, deciban, broker, serve):

@@ -81,8 +81,9 @@ tests:
   - name: slow decisions count only while there are decisions
     interval: 1m
     input_series:
-      - {series: deciban_decision_latency_p99_seconds, values: 0.01x15 2x60}
-      - {series: 'deciban_decisions_total{model="tub", verdict="fair"}', values: 0+5x40 200x35}
+      - {series: 'deciban_decision_latency_seconds_bucket{le="1.0"}', values: 0+5x15 75x60}
+      - {series: 'deciban_decision_latency_seconds_bucket{le="2.5"}', values: 0+5x40 200x35}
+      - {series: 'deciban_decision_latency_seconds_bucket{le="+Inf"}', values: 0+5x40 200x35}
     alert_rule_test:
       - {eval_time: 15m, alertname: DecibanSlowDecisions}
       - eval_time: 30m
@@ -96,14 +97,14 @@ tests:
   - name: a loaded die, among fair ones
     interval: 1m
     input_series:
-      - {series: 'deciban_decisions_total{model="tub", verdict="fair"}', values: 0+5x60}
-      - {series: 'deciban_decisions_total{model="tub", verdict="loaded"}', values: 0x20 1x40}
+      - {series: 'deciban_decisions_total{model="lots", verdict="good", code="-1"}', values: 0+5x60}
+      - {series: 'deciban_decisions_total{model="tub", verdict="loaded", code="1"}', values: 0x20 1x40}
     alert_rule_test:
       - {eval_time: 20m, alertname: DecibanDieFlagged}
       - eval_time: 22m
         alertname: DecibanDieFlagged
         exp_alerts:
-          - exp_labels: {model: tub, verdict: loaded, severity: info}
+          - exp_labels: {model: tub, verdict: loaded, code: "1", severity: info}
             exp_annotations:
               summary: A die of the model tub was found loaded.
       - {eval_time: 40m, alertname: DecibanDieFlagged}
@@ -112,6 +113,7 @@ tests:
     interval: 1m
     input_series:
       - {series: 'deciban_alerts_total{model="tub", kind="stuck"}', values: 0x60}
+      - {series: 'deciban_alerts_total{model="tub", kind="recovered"}', values: 0+1x60}
       - {series: 'deciban_alerts_total{model="d20", kind="stuck"}', values: _x20 1x40}
     alert_rule_test:
       - {eval_time: 15m, alertname: DecibanDieSuspicious}
@@ -122,3 +124,25 @@ tests:
             exp_annotations:
               summary: A die of the model d20 raised the alert stuck.
       - {eval_time: 40m, alertname: DecibanDieSuspicious}
+
+  - name: a die that stays changed, and a webhook that stays down
+    interval: 1m
+    input_series:
+      - {series: 'deciban_changed_dice{model="loot"}', values: 0x10 1x40 0x9}
+      - {series: deciban_failing_webhooks, values: 1x5 0x10 1x44}
+    alert_rule_test:
+      - {eval_time: 5m, alertname: DecibanDieChanged}
+      - eval_time: 50m
+        alertname: DecibanDieChanged
+        exp_alerts:
+          - exp_labels: {model: loot, severity: warning}
+            exp_annotations:
+              summary: A die of the model loot has changed, and has not recovered.
+      - {eval_time: 58m, alertname: DecibanDieChanged}
+      - {eval_time: 20m, alertname: DecibanWebhookFailing}
+      - eval_time: 30m
+        alertname: DecibanWebhookFailing
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: A webhook does not take its events. They wait in the history; the log says why.

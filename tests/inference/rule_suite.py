@@ -1,6 +1,7 @@
 """What every kind of test must do. A subclass gives the fixture `model`, with alpha and beta."""
 
 import contextlib
+import itertools
 import json
 
 import msgspec
@@ -12,17 +13,34 @@ from deciban.inference.arrays import fresh_state
 from deciban.inference.rules.base import NO_TRAIL, OPEN
 from deciban.protocol.commands import Throws
 from deciban.storage.store import Store
+from deciban.tracking.export import Audit, lines
+from deciban.tracking.saving import Keeper
 from deciban.worker.delivery import Delivery
 from deciban.worker.local import LocalEngine
 from tests.inference.simulated import decide, is_likely
 
 
+def command(model, die, symbol):
+    arm, face = divmod(symbol, len(model.faces))
+    return Throws(
+        die, [model.faces.names[face]], arm=model.rule.arms and model.rule.arms.names[arm]
+    )
+
+
+def extreme(model):
+    """The pmf of a die that is as faulty as can be."""
+    pmf = np.eye(model.rule.outcomes)[-1]
+    return (pmf + pmf[::-1]) / 2 if model.rule.arms else pmf
+
+
 def mixed_throws(model, dice=12, each=400):
-    """Of healthy dice, faulty ones and one that is stuck, shuffled together."""
-    random, truths, names = np.random.default_rng(0), model.rule.truths, model.faces.names
-    pmfs = [np.eye(len(names))[-1], *(truths[die % len(truths)].pmf for die in range(1, dice))]
+    """Of healthy dice, faulty ones and an extreme one, shuffled together. Half way, they change."""
+    random, truths = np.random.default_rng(0), model.rule.truths
+    pmfs = [extreme(model), *(truths[die % len(truths)].pmf for die in range(1, dice))]
     turns = random.permutation(np.arange(dice).repeat(each))
-    return [Throws(str(die), [random.choice(names, p=pmfs[die]).item()]) for die in turns]
+    changed = (turns + (np.arange(len(turns)) > len(turns) / 2)) % dice
+    symbols = (random.choice(model.rule.outcomes, p=pmfs[kind]) for kind in changed)
+    return [command(model, str(die), symbol) for die, symbol in zip(turns, symbols, strict=True)]
 
 
 def in_batches(tracker, throws, size):
@@ -36,7 +54,8 @@ def by_name(tracker):
 
 
 def with_stop(model, **stop):
-    return Model(model.name, {**model.definition, "stop": {**model.definition["stop"], **stop}})
+    tables = {"stop": model.definition["stop"] | stop, "watch": {"false_alarm_every": 1_000}}
+    return Model(model.name, model.definition | tables)
 
 
 class RuleSuite:
@@ -45,6 +64,7 @@ class RuleSuite:
         model, throws = with_stop(model, **stop), mixed_throws(model)
         events, reports = in_batches(Tracker(model), throws, len(throws))
         assert {"accept", "reject"} <= {getattr(event, "decision", None) for event in events}
+        assert stop or {"changed", "recovered"} <= {getattr(event, "kind", 0) for event in events}
         for size in (1, 37):
             assert in_batches(Tracker(model), throws, size) == (events, reports)
 
@@ -55,7 +75,7 @@ class RuleSuite:
         assert {"accept", "inconclusive"} <= {report.decision for report in reports}
 
     async def test_saving_and_loading_change_nothing(self, model, tmp_path):
-        throws = mixed_throws(model)
+        model, throws = with_stop(model), mixed_throws(model)
         for start in range(0, len(throws), 300):
             with contextlib.closing(Store(tmp_path / "state.db")) as store:
                 engine = LocalEngine(store, Tracker(model))
@@ -75,11 +95,14 @@ class RuleSuite:
             rule.refresh(again := die.copy())
             assert rule.log_odds(die) == pytest.approx(rule.log_odds(again), abs=1e-9)
             assert rule.log_odds(die) == pytest.approx(trail[taken - 1], abs=1e-9)
-            assert rule.judge(again) == die["ending"][0]
+            assert rule.judge(again) == die["ending"]
 
     def test_an_ended_round_takes_no_more(self, model):
         rule, rows = model.rule, np.zeros(1_000, np.int64)
-        die, stuck = fresh_state(rule.fields, 1), np.full(1_000, len(model.faces) - 1, np.uint16)
+        die, stuck = (
+            fresh_state(rule.fields, 1),
+            np.resize(extreme(model).nonzero()[0], 1_000).astype(np.uint16),
+        )
         place = rule.step(die, rows, stuck, 0, NO_TRAIL)
         at_the_end = die.tobytes()
         assert (die["ending"][0] != OPEN, die["throws"][0]) == (True, place + 1)
@@ -95,12 +118,44 @@ class RuleSuite:
             wrong, rate = ((codes < 0).sum(), beta) if seed else ((codes > 0).sum(), alpha)
             assert wrong < dice * rate or is_likely(wrong, dice, rate)
 
+    def test_counts_mixed_with_throws_hold_the_rates_and_audit_to_the_same_rounds(self, model):
+        stop, random, dice = model.definition["stop"], np.random.default_rng(2), 150
+        for place, truth in enumerate(model.rule.truths):
+            tracker, journal = Tracker(model), []
+            while names := [
+                n for n in map(str, range(dice)) if n not in tracker or not tracker.report(n).code
+            ]:
+                commands = []
+                for name in names:
+                    symbols = random.choice(len(truth.pmf), 10, p=truth.pmf)
+                    commands += [command(model, name, symbol) for symbol in symbols]
+                    by_arm = random.multinomial(40, truth.pmf).reshape(-1, len(model.faces))
+                    for arm, counts in enumerate(by_arm.tolist()):
+                        commands.append(block := command(model, name, arm * len(counts)))
+                        block.faces, block.counts = (
+                            [],
+                            dict(zip(model.faces.names, counts, strict=True)),
+                        )
+                journal += tracker.apply(commands).journal
+            wrong = sum(report.code == (-1 if place else 1) for report in tracker.reports())
+            rate = stop["beta" if place else "alpha"]
+            assert wrong < dice * rate or is_likely(wrong, dice, rate)
+
+            audit = Audit(again := Tracker())
+            for line in lines([model], journal, Keeper(tracker).epilogues(tracker)):
+                audit.take(msgspec.to_builtins(line))
+            audit.flush()
+            unexplained = [msgspec.structs.replace(each, change=None) for each in by_name(tracker)]
+            assert by_name(again) == unexplained
+
     def test_no_number_is_nan_or_infinite(self, model):
         tracker, names = Tracker(with_stop(model, min_throws=10**6)), model.faces.names
-        for face in names:
-            tracker.throw(f"only {face}", [face] * 50_000)
-            tracker.tally(f"a heap of {face}", {face: 10**9})
-        tracker.throw("new", names[0])
+        arms = model.rule.arms.names if model.rule.arms else [None]
+        for arm, face in itertools.product(arms, names):
+            tracker.throw(f"only {face}", [face] * 50_000, arm=arm)
+            tracker.tally(f"a heap of {face}", {face: 10**9}, arm=arm)
+            tracker.tally("heaps", {face: 10**12}, arm=arm)
+        tracker.throw("new", names[0], arm=arms[0])
         tracker.reset("new")
         for report in tracker.reports(detailed=True):
             json.dumps(msgspec.to_builtins(report), allow_nan=False)

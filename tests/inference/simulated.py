@@ -16,8 +16,10 @@ def one_face_off(faces, factor):
     return [factor / faces] + [rest] * (faces - 1)
 
 
-# A preset, the die's pmf, and what a separate program found on 2,000 dice: the share called loaded,
-# and the mean throws.
+FORMAT_1 = {"suspect": ["any"], "clear": "separately"}
+
+# A preset, the die's pmf, and what a separate program found on 2,000 dice under `FORMAT_1`: the
+# share called loaded, and the mean throws.
 UNKNOWN_BIAS = {
     "fair coin": ("coin", [0.5, 0.5], 0.0005, 1354),
     "coin, 55% heads": ("coin", [0.55, 0.45], 0.99, 1816),
@@ -32,7 +34,9 @@ UNKNOWN_BIAS = {
 
 def throw_each(tracker, names, pmf, times, random):
     faces = random.choice(len(pmf), len(names) * times, p=pmf)
-    return tracker.throw_arrays(names, np.arange(len(names)).repeat(times), faces)
+    dice, model = np.arange(len(names)).repeat(times), tracker.catalogue.default
+    arms, faces = np.divmod(faces, len(model.faces))
+    return tracker.throw_arrays(names, dice, faces, arms=arms if model.rule.arms else None)
 
 
 def decide(model, pmf, dice, seed):
@@ -93,22 +97,6 @@ def alerted(pmf, dice, throws, seed):
     events = throw_each(tracker, [str(die) for die in range(dice)], pmf, throws, random)
     alerts = [event for event in events if not isinstance(event, Report)]
     return Counter(alert.kind for alert in alerts), len({alert.die for alert in alerts})
-
-
-def throws_to_notice_a_swap(dice, seed):
-    """By rejected fair die: how many throws of the loaded one in its place raise `changed`."""
-    tracker, random = Tracker(Model.load("tub")), np.random.default_rng(seed)
-    waiting, rejected = [str(die) for die in range(dice)], {}
-    while waiting:
-        throw_each(tracker, waiting, FAIR, 1, random)
-        reports = list(tracker.reports(waiting))
-        rejected |= {each.die: each.throws for each in reports if each.decision == "reject"}
-        waiting = [each.die for each in reports if each.decision == "open"]
-    delays = dict.fromkeys(rejected, math.inf)
-    for alert in throw_each(tracker, list(rejected), LOADED, 1_000, random):
-        if alert.kind == "changed":
-            delays[alert.die] = alert.throw - rejected[alert.die]
-    return np.array(list(delays.values()))
 
 
 def is_likely(count, trials, rate):

@@ -58,4 +58,4 @@ def test_an_install_that_cannot_be_written_works(tmp_path, has_a_cache):
 
 def test_the_loops_also_run_as_plain_python():
     both = f"{JUDGE}; print(Tracker(Model.load('d6')).throw('red', [6] * 20).throws)"
-    assert python("-c", both, env=os.environ | {"NUMBA_DISABLE_JIT": "1"}).stdout == "14\n9\n"
+    assert python("-c", both, env=os.environ | {"NUMBA_DISABLE_JIT": "1"}).stdout == "14\n10\n"

@@ -48,7 +48,7 @@ def test_the_preset_tub_is_this_file(tmp_path):
         (LOADED, "[0.2, 0.2, 0.2, 0.2, 0.2]", "loaded.pmf has 5 entries"),
         (LOADED, "[1.2, -0.2, 0, 0, 0, 0]", "loaded.pmf"),
         (LOADED, '["1/0", 0, 0, 0, 0, 0]', "not a number"),
-        (LOADED, "{ a = 1 }", "a list in the order of `faces`"),
+        (LOADED, "{ a = 1 }", "'a' is not a face"),
         (LOADED, "[1/2, 1/2]", "fractions need quotes"),
         (f"[stop]\n{STOP}", "", r"Add \[stop\]"),
         ("prior = 0.01", "prior = 0.5", "prior"),

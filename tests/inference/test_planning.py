@@ -6,13 +6,13 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from deciban import InputError, Model, Tracker
+from deciban import InputError, Model, Tracker, plan
 from deciban.inference.planning import lattice
 from deciban.inference.planning import plan as planning
 from deciban.inference.planning.estimates import mean_interval, rate_interval
 from deciban.inference.planning.plan import Forecast, forecast, serial_cost, truths_of
 from deciban.inference.planning.thresholds import cheapest
-from tests.conftest import ROOT
+from tests.programs import ROOT
 
 EXAMPLES = ROOT / "examples" / "models"
 
@@ -106,10 +106,45 @@ def test_a_lattice_too_large_is_simulated_instead(monkeypatch):
         assert getattr(own, name) == pytest.approx(value, abs=high - low)
 
 
-def test_a_test_too_long_to_simulate_says_so(monkeypatch):
-    monkeypatch.setattr(lattice, "BUDGET", 1e6)
+def test_a_test_too_long_to_throw_singly_is_planned_in_blocks():
     fair, _ = planned(pair([0.5, 0.5], [0.49999, 0.50001], alpha=0.01, beta=0.01))
-    assert (fair.open, fair.cut_at, fair.intervals["reject"]) == (1, fair.mean_throws, (0, 1))
+    # Wald's approximation is sharp for such small steps: 0.98 ln 99, over 2e-10 a throw.
+    assert fair.coarse and fair.mean_throws == pytest.approx(2.25e10, rel=0.15)
+    assert fair.accept < 0.02
+
+
+def test_a_failure_rate_of_one_in_ten_thousand_gets_an_answer():
+    rare = plan(ROOT / "examples/models/failure_rate.toml", set=["target=1e-4"], tolerance=1e-4)
+    # A hundred times the 742 items that a rate of one in a hundred takes.
+    assert rare.truths["on target"].mean_throws == pytest.approx(74_200, rel=0.2)
+    assert "Approximate" in repr(rare)
+
+
+def test_the_table_for_lots_has_nists_numbers():
+    rows = plan(ROOT / "examples/models/production_line.toml").inspection.rows
+    assert [next(row.first for row in rows if row.good == n) for n in range(3)] == [24, 49, 74]
+    for row in rows:
+        for items in (row.first, row.last):
+            line = math.ceil(1.205378 + 0.03974743 * items)
+            assert row.bad == (line if line <= items else None)
+
+
+def test_an_inspector_with_the_table_decides_as_the_tracker_does():
+    model, random = Model.load(ROOT / "examples/models/lots.toml"), np.random.default_rng(0)
+    planned, tracker, ends = plan(model), Tracker(model), set()
+    numbers = [row for row in planned.inspection.rows for _ in range(row.first, row.last + 1)]
+    for lot in range(400):
+        fails = random.random(100) < 0.04
+        for items, (count, row) in enumerate(zip(fails.cumsum(), numbers, strict=True), 1):
+            is_good = row.good is not None and count <= row.good
+            if is_good or count >= (row.bad or math.inf):
+                expected = ("accept", "good", -1, items) if is_good else ("reject", "bad", 1, items)
+                break
+        report = tracker.throw(lot, np.where(fails, "fail", "pass"))
+        assert (report.decision, report.verdict, report.code, report.throws) == expected
+        ends.add((report.decision, report.throws == 100))
+    assert len(ends) == 4
+    assert planned.truths["good"].accept > 0.95 and planned.truths["good"].inconclusive == 0
 
 
 def test_unknown_bias_is_planned_for_a_fair_die_and_one_at_the_tolerance():

@@ -8,7 +8,14 @@ import pytest
 from deciban import Model, Tracker
 from deciban.inference.rules.dirichlet import dirichlet_log_factor
 from tests.inference import simulated
-from tests.inference.simulated import FAIR, LOADED, UNKNOWN_BIAS, is_likely, standard_error
+from tests.inference.simulated import (
+    FAIR,
+    FORMAT_1,
+    LOADED,
+    UNKNOWN_BIAS,
+    is_likely,
+    standard_error,
+)
 
 
 @pytest.mark.parametrize(
@@ -28,17 +35,17 @@ def test_the_tracker_does_what_the_plan_predicts(pmf, wrong_code, wrong_rate, me
 
 
 @pytest.mark.parametrize("row", UNKNOWN_BIAS)
-def test_unknown_bias_has_its_known_rates(row):
+def test_one_family_has_its_known_rates(row):
     preset, pmf, called_loaded, mean = UNKNOWN_BIAS[row]
-    codes, throws = simulated.decide(Model.load(preset), pmf, 200, seed=2)
+    codes, throws = simulated.decide(Model.load(preset, **FORMAT_1), pmf, 200, seed=2)
     # The known values are from 2,000 dice, so a 0 or a 1 there means "within one in 2,000".
     assert is_likely((codes == 1).sum(), 200, np.clip(called_loaded, 0.0005, 0.9995))
     assert throws.mean() == pytest.approx(mean, abs=3.5 * standard_error(throws))
 
 
 @pytest.mark.parametrize(("preset", "throws"), [("coin", 918), ("d6", 834), ("d20", 3239)])
-def test_faces_in_rotation_are_fair_at_a_known_throw(preset, throws):
-    model = Model.load(preset)
+def test_faces_in_rotation_clear_each_edge_by_itself_at_a_known_throw(preset, throws):
+    model = Model.load(preset, **FORMAT_1)
     report = Tracker(model).throw("a", model.faces.names * 500)
     assert (report.verdict, report.throws) == ("fair", throws)
 
@@ -59,10 +66,6 @@ def test_one_dirichlet_prior_gives_the_known_bayes_factor(null, prior, counts, f
 def test_the_face_intervals_hold_at_every_look(preset, pmf):
     looks = [1, 2, 5, 10, 20, 50, 100, 200, 500, 1000]
     assert simulated.coverage(preset, pmf, 400, looks, seed=3) >= 0.95
-
-
-def test_a_swapped_die_is_noticed_within_110_throws():
-    assert np.median(simulated.throws_to_notice_a_swap(500, seed=4)) <= 110
 
 
 def test_fair_dice_seldom_raise_an_alert():

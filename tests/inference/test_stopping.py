@@ -45,10 +45,10 @@ def test_the_tub_stops_at_the_first_bound(pattern, decision, throws, log_odds):
 @pytest.mark.parametrize(
     ("model", "pattern", "verdict", "throws"),
     [
-        ("d6", [6], "loaded", 9),
+        ("d6", [6], "loaded", 10),
         ("coin", ["H", "T"], "fair", 918),
-        ("d6", range(1, 7), "fair", 834),
-        ("d20", range(1, 21), "fair", 3239),
+        ("d6", range(1, 7), "fair", 831),
+        ("d20", range(1, 21), "fair", 3234),
     ],
 )
 def test_the_dice_presets_stop_at_known_throws(model, pattern, verdict, throws):

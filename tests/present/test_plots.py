@@ -77,7 +77,7 @@ def test_replay_draws_each_model_with_names_as_text(deciban, tmp_path):
     done = deciban("replay", throws, "--model", "tub", "--json", "--plot", plot)
     assert [json.loads(line)["die"] for line in done.stdout.splitlines()] == [name, "big"]
     assert {
-        f"{name}: loaded, 14 throws",
+        f"{name}: loaded, 20 throws",
         "big: undecided, 2 throws",
         "loaded at p2 = 99.5%",
         "fair at p1 = 0.01%",

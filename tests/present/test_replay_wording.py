@@ -20,7 +20,7 @@ def told(model, faces, *, evidence=None):
 
 
 @pytest.mark.parametrize(
-    ("name", "mean"), [("coin", 1_354), ("d6", 1_768), ("d20", 9_083), ("tub", 34.3)]
+    ("name", "mean"), [("coin", 1_354), ("d6", 1_520), ("d20", 7_180), ("tub", 34.3)]
 )
 def test_the_forecast_for_a_new_die_is_near_a_fair_die_s_mean_throws(name, mean):
     model = Model.load(name)
@@ -40,7 +40,7 @@ def test_the_forecast_waits_for_a_face_that_only_a_fair_die_shows():
 def test_two_throws_are_too_few():
     text = told(Model.load("d20"), [1, 14])
     assert text.startswith("red: undecided after 2 throws")
-    assert int(text.split("about ")[1].split()[0].replace(",", "")) == pytest.approx(9_083, rel=0.1)
+    assert int(text.split("about ")[1].split()[0].replace(",", "")) == pytest.approx(7_180, rel=0.1)
 
 
 def test_a_loaded_die_comes_with_the_size_of_its_bias():
@@ -52,7 +52,7 @@ def test_a_loaded_die_comes_with_the_size_of_its_bias():
 
 def test_a_fair_die_is_told_what_fair_means():
     text = told(Model.load("d6"), [1, 2, 3, 4, 5, 6] * 139)
-    assert text.startswith("red: fair at throw 834")
+    assert text.startswith("red: fair at throw 831")
     assert "25% of its fair share" in text
     assert "dependent: a throw repeats the one before it too often or too seldom" in text
 

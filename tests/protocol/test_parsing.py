@@ -6,7 +6,9 @@ from hypothesis import given, settings
 
 from deciban import Model, Tracker
 from deciban.bus.codec import Message
-from deciban.protocol.inputs import Input, Level
+from deciban.errors import InputError
+from deciban.protocol.inputs import Input
+from deciban.protocol.paths import Pointer
 from deciban.protocol.router import Router
 from deciban.protocol.topics import Topics
 from deciban.worker.intake import Intake
@@ -86,8 +88,8 @@ def test_two_devices_in_one_message_stay_apart():
 
 def test_the_first_input_that_matches_takes_the_message():
     inputs = [
-        Input("lab/+", die=Level(1), face="a", where={"kind": ["x", "y"]}),
-        Input("lab/#", die=Level(0), face="b"),
+        Input("lab/+", die=Pointer(1), face="a", where={"kind": ["x", "y"]}),
+        Input("lab/#", die=Pointer(0), face="b"),
     ]
     assert taken('{"kind": "Y", "a": 1, "b": 2}', "lab/red", inputs)[0] == {"red": [1]}
     assert taken('{"kind": "z", "a": 1, "b": 2}', "lab/red", inputs)[0] == {"lab": [2]}
@@ -99,4 +101,61 @@ def test_the_first_input_that_matches_takes_the_message():
 def test_any_payload_is_counted_or_refused(message):
     topic, payload = message
     faces, reasons = taken(payload, topic, [Input("x/+", die="die", face="faces.*")])
-    assert faces or reasons or message == ("x/y", b"")
+    assert (
+        faces or reasons or (topic == "x/y" and (not payload or json.loads(payload)["faces"] == []))
+    )
+
+
+def through(payload, model="d6", **mapping):
+    """The reports and the refusals, after a device has sent a payload twice."""
+    router = Router(Topics("deciban"), [msgspec.convert({"topic": "x"} | mapping, Input)])
+    tracker, reasons = Tracker(model if isinstance(model, Model) else Model.load(model)), []
+    for _ in range(2):
+        found = router.reader(b"x")(json.dumps(payload).encode())
+        reasons = [str(each) for each in found if isinstance(each, InputError)]
+        outcome = tracker.apply(each for each in found if not isinstance(each, InputError))
+        reasons += [each.reason for each in outcome.refusals]
+    return {each.die: list(each.counts.values()) for each in tracker.reports()}, reasons
+
+
+def test_one_number_for_a_whole_message_counts_each_of_its_throws_once():
+    rolls = [{"id": "a", "v": 1}, {"id": "b", "v": 2}, {"id": "a", "v": 1}, {"id": "a", "v": 9}]
+    counts, _ = through({"n": 5, "rolls": rolls}, die="rolls.*.id", face="rolls.*.v", seq="n")
+    assert counts == {"a": [2, 0, 0, 0, 0, 0], "b": [0, 1, 0, 0, 0, 0]}
+
+
+def test_booleans_and_measurements_are_faces():
+    tables = {
+        "hypotheses": {"fair": {"pmf": "uniform"}},
+        "stop": {"tolerance": 0.5, "alpha": 0.01, "beta": 0.01},
+    }
+    flags = Model.from_dict(
+        "flags", tables | {"faces": ["pass", "fail"], "aliases": {"true": "pass", "false": "fail"}}
+    )
+    assert through({"id": 1, "ok": [True, False, True]}, flags, die="id", face="ok.*") == (
+        {"1": [4, 2]},
+        [],
+    )
+    assert "1 is not a face" in through({"id": 1, "ok": 1}, flags, die="id", face="ok")[1][0]
+    gauge = Model.from_dict(
+        "gauge", tables | {"faces": ["low", "ok", "high"], "limits": [9.5, 10.5]}
+    )
+    counts, [reason] = through(
+        {"id": 1, "mm": [9.49, 9.5, "10.49", 10.5, 1e3, "ok", True]}, gauge, die="id", face="mm.*"
+    )
+    assert (counts, "true is not a face" in reason) == ({"1": [2, 6, 4]}, True)
+
+
+def test_jmespath_reaches_the_rest_and_never_shifts_a_list():
+    rolls = [{"id": "a", "v": 1, "ok": True}, {"id": "b", "v": 2}, {"id": "c", "v": 3, "ok": True}]
+    places = {"die": {"jmespath": "rolls[?ok].id"}, "face": {"jmespath": "rolls[?ok].v"}}
+    assert list(through({"rolls": rolls}, **places)[0]) == ["a", "c"]
+    assert through({"rolls": rolls}, **places, where={"jmespath": "length(rolls) > `3`"}) == (
+        {},
+        [],
+    )
+    del rolls[0]["id"]
+    counts, reasons = through({"rolls": rolls}, **places)
+    assert not counts and "gives 1 values for 2 items" in reasons[0]
+    with pytest.raises(msgspec.ValidationError, match="is not JMESPath"):
+        through({}, die="id", face={"jmespath": "rolls[?"})

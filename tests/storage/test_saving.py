@@ -41,7 +41,8 @@ def reports(engine):
 
 
 async def test_a_commit_follows_the_changed_dice_and_old_copies_do_not_pile_up(tmp_path):
-    with engine_on(path := tmp_path / "state.db", Model.load("tub")) as engine:
+    never_decided = Model.load("tub", min_throws=10**6)  # So that all dice keep one size.
+    with engine_on(path := tmp_path / "state.db", never_decided) as engine:
         await engine.submit(Delivery([Throws(str(n), [6]) for n in range(1_000)]))
         [all_dice] = stored(path)
         await engine.submit(Delivery([Reset("999", forget=True)]))
@@ -93,8 +94,8 @@ async def test_fields_are_loaded_by_name_whatever_their_order(tmp_path, monkeypa
         await engine.submit(Delivery([Throws("red", throws)]))
     original = alerts.Alerts.__init__
 
-    def reordered(self, rule):
-        original(self, rule)
+    def reordered(self, *arguments):
+        original(self, *arguments)
         self.fields = [Field("new", initial=3), *reversed(self.fields)]
 
     monkeypatch.setattr(alerts.Alerts, "__init__", reordered)

@@ -23,6 +23,17 @@ CASES = [
         partial(plain.UnknownRound, [0.25] * 4, **QUICK, **LIMITS),
     ),
     (Model.load("2d6", **QUICK), partial(plain.UnknownRound, TWO_D6, **QUICK)),
+    *(
+        (
+            Model.load(f"d{faces}", **QUICK, **way),
+            partial(plain.UnknownRound, [1 / faces] * faces, **QUICK, **way),
+        )
+        for faces, way in [
+            (5, {"suspect": ["any", "one face", "opposite faces"]}),
+            (4, {"suspect": ["one face"]}),
+            (4, {"suspect": ["any"], "clear": "separately"}),
+        ]
+    ),
 ]
 
 
@@ -87,7 +98,15 @@ def test_the_streams_reach_every_decision_and_alert():
         for seed in range(5):
             _, events, _ = in_batches(model, stream(seed, model)[1], 10_000)
             seen |= {getattr(event, "kind", None) or event.decision for event in events}
-    assert seen == {"accept", "reject", "inconclusive", "changed", "stuck", "dependent"}
+    assert seen == {
+        "accept",
+        "reject",
+        "inconclusive",
+        "changed",
+        "recovered",
+        "stuck",
+        "dependent",
+    }
 
 
 @settings(max_examples=25)

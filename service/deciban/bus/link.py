@@ -102,11 +102,12 @@ class Link(aiomqtt.Client):
     async def listen(self, filters: Sequence[str], instead_of: Sequence[str] = ()) -> None:
         """Subscribe at QoS 1. A resumed session's backlog comes before the answer: keep taking."""
         try:
-            if instead_of:
-                await self.unsubscribe(list(instead_of), timeout=math.inf)
+            # Both go out at once, so that a topic which the old and the new share has no gap.
+            leaving = [self.unsubscribe(list(instead_of), timeout=math.inf)] if instead_of else []
             # Only a lasting session can have a backlog to wait for.
             patience = math.inf if self.session_present else None
-            codes = await self.subscribe([(each, 1) for each in filters], timeout=patience)
+            joining = self.subscribe([(each, 1) for each in filters], timeout=patience)
+            codes: Any = (await asyncio.gather(*leaving, joining))[-1]
         except aiomqtt.MqttError as error:
             raise self._lost() from error
         for each, code in zip(filters, codes, strict=True):

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Awaitable, Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -10,6 +11,7 @@ import click
 from deciban.cli import options
 from deciban.errors import InputError
 from deciban.present.terminal import print_json, printable
+from deciban.words import listed
 
 if TYPE_CHECKING:
     from deciban.cluster.servers import Servers
@@ -27,7 +29,7 @@ def cluster() -> None:
 @click.option("--model", multiple=True, required=True, metavar="M", help=options.MODELS)
 @click.option("--replicas", type=click.IntRange(1, 5), help="3, or 1 on a lone server, by default.")
 @click.option("--partitions", type=click.IntRange(1, 1024), help="Batches at work at once; 8.")
-@click.option("--change-models", is_flag=True, help="Replace them. Then restart the gateways.")
+@click.option("--change-models", is_flag=True, help="Replace them. Then reload the gateways.")
 @options.overrides
 @options.limits
 @options.servers
@@ -53,7 +55,7 @@ def init(
         async with nats.connect(wait=False) as streams:
             return await Setup.create(streams, models, **shape, **bounds)
 
-    terms, names = run(create()).terms, ", ".join(each.name for each in models.served)
+    terms, names = run(create()).terms, listed(each.name for each in models.served)
     print(printable(f"The cluster {nats.name} is ready. Models: {names}."), end=" ")
     print(f"Partitions: {terms.partitions}. Replicas: {terms.replicas}.")
 
@@ -84,8 +86,8 @@ def gateway(
     from deciban.worker.settings import Settings
     from deciban.worker.signals import run_until_stopped
 
-    settings = Settings.gather(**service, **link, **given)
-    run_until_stopped(carry(nats, settings, name, topic, take_over=take_over))
+    gather = partial(Settings.gather, **service, **link, **given)
+    run_until_stopped(carry(nats, gather, name, topic, take_over=take_over))
 
 
 @cluster.command()
@@ -98,7 +100,9 @@ def worker(log_level: str | None, servers: options.Bundle) -> None:
     from deciban.cluster.worker import ClusterWorker
     from deciban.worker import logs
     from deciban.worker.settings import Settings
-    from deciban.worker.signals import run_until_stopped
+    from deciban.worker.signals import Hangups, run_until_stopped
+
+    Hangups()  # A worker has nothing to read again: each batch names its models.
 
     async def work() -> None:
         async with nats.connect(wait=True) as streams:
@@ -132,8 +136,7 @@ def export(die: str | None, servers: options.Bundle) -> None:
     from deciban.cluster.journal import copy_of_journal
     from deciban.tracking.export import lines
 
-    models, journal = _once(nats, copy_of_journal)
-    print_json(lines(models, (entry for entry in journal if die in (None, entry.die))))
+    print_json(lines(*_once(nats, lambda setup: copy_of_journal(setup, die))))
 
 
 @cluster.command("import")

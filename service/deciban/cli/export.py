@@ -18,13 +18,16 @@ def export(die: str | None, **where: str | None) -> None:
     """Print the throws behind the decisions, for `replay` to check."""
     from deciban.storage.store import Reader
     from deciban.tracking.export import lines
+    from deciban.tracking.saving import Keeper
+    from deciban.tracking.tracker import Tracker
     from deciban.worker.settings import Settings
 
     with Reader.snapshot(path := Settings.gather(None, **where).state_path()) as reader:
         models, journal = reader.models(), reader.copy_of_journal()
+        reader.restore(keeper := Keeper(Tracker()))
     if die is not None:
         journal = (entry for entry in journal if entry.die == die)
         if (entry := next(journal, None)) is None:
             raise InputError(f"{path} holds no throws of the die {shown(die)}.")
         journal = chain([entry], journal)
-    print_json(lines(models, journal))
+    print_json(lines(models, journal, keeper.epilogues(keeper.tracker)))

@@ -12,6 +12,7 @@ from deciban.cli.demo import demo
 from deciban.cli.export import export
 from deciban.cli.feed import feed
 from deciban.cli.get import get
+from deciban.cli.history import history
 from deciban.cli.plan import plan
 from deciban.cli.questions import answer_to
 from deciban.cli.replay import replay
@@ -23,7 +24,7 @@ from deciban.present.terminal import printable
 
 
 @click.group(
-    commands=[demo, serve, feed, replay, plan, ask, get, reset, export, backup, cluster],
+    commands=[demo, serve, feed, replay, plan, ask, get, history, reset, export, backup, cluster],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="deciban", message="%(version)s")

@@ -12,8 +12,8 @@ Command = Callable[..., None]
 Decorator = Callable[[Command], Command]
 Bundle = dict[str, Any]
 
-MODEL = "A preset (tub, coin, d2 to d100, d%, dF, 2d6) or a TOML file."
-MODELS = f"{MODEL} Give it again for more; the first is the default."
+MODEL = "A preset (tub, coin, d2 to d100, d%, dF, 2d6, d20:mean and so on) or a TOML file."
+MODELS = f"{MODEL} Give it again for more, or give a folder; the first is the default."
 
 
 class Strict(click.Command):
@@ -101,7 +101,11 @@ limits = bundle(
 )
 service = bundle(
     "service",
-    config={"type": Path, "metavar": "FILE", "help": "A TOML file of options and [[inputs]]."},
+    config={
+        "type": Path,
+        "metavar": "FILE",
+        "help": "A TOML file of options, inputs and webhooks.",
+    },
     http={"metavar": "HOST:PORT", "help": "Serve the page and /metrics. A port alone is loopback."},
     http_token={"metavar": "TOKEN", "help": "Needed beyond loopback. Prefer the variable."},
     username={"help": "The user name at the broker."},

@@ -5,8 +5,7 @@ from pathlib import Path
 import click
 
 from deciban.cli import options
-from deciban.errors import InputError
-from deciban.present.terminal import print_json, printable
+from deciban.present.terminal import print_json
 
 _costs = options.bundle(
     "costs",
@@ -18,7 +17,7 @@ _costs = options.bundle(
 
 @click.command()
 @click.option("--model", "source", required=True, metavar="M", help=options.MODEL)
-@click.option("--true", metavar="P,P,...", help="Also plan for a die with these probabilities.")
+@click.option("--true", metavar="P,P,...", help="Also plan for this die. FACE=P gives only some.")
 @click.option("--dice", type=click.IntRange(1), help="Also plan a search of this many dice.")
 @_costs
 @options.overrides
@@ -36,33 +35,15 @@ def plan(
     json: bool,
 ) -> None:
     """Show a model's error rates and the throws it needs."""
-    from deciban.inference.models.model import Model
-    from deciban.inference.models.overrides import overridden, overrides_from
-    from deciban.inference.planning.plan import given_pmf, make_plan
-    from deciban.inference.planning.thresholds import cheapest
+    from deciban.plans import plan as make_plan
     from deciban.present import plan_plot
-    from deciban.present.plan_text import describe
 
     if plot:
         plan_plot.check(plot)
-    changes, best = overrides_from(**overrides), None
-    model = Model.load(source, changes)
-    given = None if true is None else given_pmf(model, true)
-    if len(missing := [name for name, cost in costs.items() if cost is None]) < len(costs):
-        if flags := ", ".join(f"--{name.replace('_', '-')}" for name in missing):
-            raise InputError(f"the cheapest thresholds need all three costs. Add {flags}.")
-        for name in ("tolerance", "alpha", "beta", "p1", "p2"):
-            if f"stop.{name}" in changes:
-                raise InputError(f"the costs choose the thresholds, so leave out --{name}.")
-        best = cheapest(model, **{name.removesuffix("_cost"): cost for name, cost in costs.items()})
-        if best.decision is None:
-            chosen = overrides_from(p1=best.p1, p2=best.p2)
-            model = Model(model.name, overridden(model.definition, chosen))
-
-    result = make_plan(model, given=given, dice=dice, seed=seed or 0, cheapest=best)
+    result = make_plan(source, true=true, dice=dice, seed=seed, **costs, **overrides)
     if json:
-        print_json([result])
+        print_json([result.to_dict()])
     else:
-        print(*map(printable, describe(model, result)), sep="\n", flush=True)
+        print(result, flush=True)
     if plot:
-        plan_plot.draw(model, plot, seed=seed or 0)
+        result.plot(plot)

@@ -24,6 +24,7 @@ _how = options.bundle(
     die_column=_column("Names the die. Several are joined."),
     one_die={"is_flag": True, "help": "A file is one die, whatever its names."},
     model_column=_column("Names each row's model.", multiple=False),
+    arm_column=_column("Names each row's arm, for a comparison.", multiple=False),
     count_column=_column("A tally's counts; one a die. FACE=C counts one face."),
     total_column=_column("What the counts are out of.", multiple=False),
     unordered={"is_flag": True, "help": "The rows are in no order: judge their totals."},

@@ -141,7 +141,7 @@ async def _send(plan: Resumption, sender: Sender, speed: float) -> None:
             await request(sender.broker, "reset", die=die, transaction=f"{plan.source}/{place}")
             continue
         command.check = plan.check(trail)
-        if command.time is None and command.seq is None and command.faces:
+        if command.time is None and command.seq is None and command.faces and not command.arm:
             earlier = waiting.setdefault(die, msgspec.structs.replace(command, faces=[]))
             earlier.faces += command.faces
             earlier.check = command.check

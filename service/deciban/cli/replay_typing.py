@@ -6,7 +6,7 @@ from contextlib import suppress
 from deciban.errors import InputError
 from deciban.files.cells import Faces
 from deciban.inference.models.model import Model
-from deciban.present.report_text import progress, suspicion
+from deciban.present.report_text import progress
 from deciban.present.terminal import say
 from deciban.protocol.commands import Throws
 from deciban.tracking.tracker import Tracker
@@ -18,12 +18,14 @@ DIE = "stdin"
 def take_typed(final: Tracker) -> None:
     """Ask for faces until the die is decided, or the person stops. Then give them to `final`."""
     model = final.catalogue.named(None)
-    say(f"Type each face of your {model.name} ({model.faces}), then Enter.")
+    arms = model.rule.arms
+    first = f"the arm ({arms}) and then " if arms else ""
+    say(f"Type {first}each face of your {model.name} ({model.faces}), then Enter.")
     say("`undo` takes back the last throw. `quit` or Ctrl-D stops early.")
     if model.rule.picture.axis == "evidence":
         needed = odds(model.rule.upper)
-        say(f"It is called {suspicion(model)} once the odds for that reach {needed}.")
-    thrown, tracker = list[str](), Tracker(model)
+        say(f"It is called {model.rule.suspicion} once the odds for that reach {needed}.")
+    thrown, tracker = list[Throws](), Tracker(model)
     with suppress(KeyboardInterrupt):
         while model.repeat or not thrown or tracker.open:
             print("> ", end="", file=sys.stderr, flush=True)
@@ -33,19 +35,22 @@ def take_typed(final: Tracker) -> None:
                 break
             if word in ("u", "undo"):
                 thrown, tracker = thrown[:-1], Tracker(model)
-                say(progress(tracker.throw(DIE, thrown), model) if thrown else "No throws yet.")
+                tracker.apply(thrown)
+                say(progress(tracker.report(DIE), model) if thrown else "No throws yet.")
                 continue
             try:
+                arm, _, line = line.strip().partition(" ") if arms else (None, "", line)
+                model.first_symbol(arm)
                 faces = _faces(line, model)
             except InputError as error:
                 say(f"{error} Nothing on that line was counted; type it again.")
                 continue
             for face in faces:
                 if model.repeat or not thrown or tracker.open:
-                    say(progress(tracker.throw(DIE, face), model))
-                thrown.append(face)
+                    say(progress(tracker.throw(DIE, face, arm=arm), model))
+                thrown.append(Throws(DIE, [face], arm=arm))
     say("")
-    final.apply([Throws(DIE, list(thrown))])
+    final.apply(thrown)
 
 
 def _faces(line: str, model: Model) -> list[str]:

@@ -61,9 +61,14 @@ def _fitted(command: Command, room: int) -> Iterator[msgspec.Raw]:
         yield from _fitted(command.part(0, size // 2), room)
         yield from _fitted(command.part(size // 2, size), room)
     else:
-        fault = command.fault or "that is not a face, nor a reading of evidence."
+        wrong = (
+            "is too large for one `seq`"
+            if command.bundle
+            else "is not a face, nor a reading of evidence"
+        )
+        fault = command.fault or f"that {wrong}."
         blank = msgspec.structs.replace(
-            command, faces=[None], evidence=None, counts=None, origin=None
+            command, faces=[None], evidence=None, counts=None, origin=None, arm=None, bundle=None
         )
         yield msgspec.Raw(pack(msgspec.structs.replace(blank, fault=fault)))
 

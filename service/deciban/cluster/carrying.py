@@ -2,12 +2,16 @@
 
 import asyncio
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
+import structlog
+
+from deciban.bus.running import first
 from deciban.cluster.gateway import LEAD, Gateway
 from deciban.cluster.retiring import wind_up_retired
 from deciban.cluster.servers import Servers, checked_label
 from deciban.cluster.setup import Setup
+from deciban.cluster.streams import Streams
 from deciban.errors import InputError, ServiceError
 from deciban.protocol.inputs import check_filter
 from deciban.web.running import run_worker
@@ -15,18 +19,26 @@ from deciban.web.site import Site
 from deciban.worker import logs
 from deciban.worker.service import Worker
 from deciban.worker.settings import OVERRIDES, Settings
+from deciban.worker.signals import Hangups
 
 _FOR_INIT = ("model", "state", "forget_after", "prune_after", "prune_history_after", *OVERRIDES)
 
 
 async def carry(
-    servers: Servers, settings: Settings, name: str, topics: Sequence[str], *, take_over: bool
+    servers: Servers,
+    gather: Callable[[], Settings],
+    name: str,
+    topics: Sequence[str],
+    *,
+    take_over: bool,
 ) -> None:
-    broker, site = settings.link(), Site.at(settings.http, settings.http_token)
-    leads = checked_label("--name", name) == LEAD
-    for setting in _FOR_INIT:
-        if getattr(settings, setting):
-            raise InputError(f"a gateway's config takes no `{setting}`. That goes to cluster init.")
+    hangups, leads = Hangups(), checked_label("--name", name) == LEAD
+    settings = _checked(gather(), leads)
+    broker, site, webhooks = (
+        settings.link(),
+        Site.at(settings.http, settings.http_token),
+        settings.hooks(),
+    )
     for each in topics:
         check_filter(each)
         if (broker.topics.split(each) or ("",))[0] != "throws":
@@ -42,15 +54,48 @@ async def carry(
         settings.check_inputs(engine.queries.catalogue)
         share = topics or (None if leads else [])
         worker = Worker(
-            broker, engine, settings.inputs, share=share, leads=leads, take_over=take_over
+            broker,
+            engine,
+            settings.inputs,
+            share=share,
+            leads=leads,
+            take_over=take_over,
+            webhooks=webhooks,
         )
         worker.intake.tolerate(engine.former)
         await engine.claim(worker.intake.wanted)
         log.info("starting", gateway=name, nats=str(servers))
         await wind_up_retired(setup, broker, settings.inputs, name)
         try:
-            await run_worker(worker, site, lambda url: log.info("dashboard", url=url))
+            await first(
+                run_worker(worker, site, lambda url: log.info("dashboard", url=url)),
+                hangups.answer(lambda: _reload(_checked(gather(), leads), streams, engine, worker)),
+            )
         finally:
             with contextlib.suppress(ServiceError, TimeoutError):
                 await asyncio.wait_for(engine.settle(), 1)
             log.info("stopped")
+
+
+def _checked(settings: Settings, leads: bool) -> Settings:
+    for setting in _FOR_INIT:
+        if getattr(settings, setting):
+            raise InputError(f"a gateway's config takes no `{setting}`. That goes to cluster init.")
+    if settings.webhooks and not leads:
+        raise InputError(f"only the gateway named {LEAD} takes webhooks.")
+    return settings
+
+
+async def _reload(settings: Settings, streams: Streams, engine: Gateway, worker: Worker) -> None:
+    """Its models are those that `cluster init` stored last."""
+    setup, webhooks = await Setup.open(streams), settings.hooks()
+    settings.check_inputs(catalogue := (await setup.keeper()).tracker.catalogue)
+    await engine.claim(worker.intake.wanted_with(settings.inputs))
+    worker.take_inputs(settings.inputs)
+    engine.serve(setup.terms, catalogue)
+    if webhooks or worker.notifier.webhooks:
+        await worker.notifier.take_up(webhooks)
+    await worker.subscribed()
+    structlog.get_logger().info(
+        "reloaded", models=len(catalogue.served), inputs=len(settings.inputs)
+    )

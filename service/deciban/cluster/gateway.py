@@ -15,7 +15,7 @@ from deciban.cluster.chores import Chores
 from deciban.cluster.follower import Follower
 from deciban.cluster.presence import attend, roll_call
 from deciban.cluster.queries import ClusterQueries
-from deciban.cluster.records import Post, unpack
+from deciban.cluster.records import Post, Terms, unpack
 from deciban.cluster.setup import ACK_WAIT, Setup
 from deciban.cluster.streams import Conflict
 from deciban.errors import InputError, ServiceError, StorageTrouble
@@ -45,7 +45,8 @@ class Gateway:
         """What it took last time. The broker may hold throws for it on those topics."""
         self._setup, self._streams, self._post = setup, setup.streams, post
         self._follower = Follower(setup)
-        self.queries: Queries = ClusterQueries(setup, catalogue, self._follower)
+        self._queries = ClusterQueries(setup, catalogue, self._follower)
+        self.queries: Queries = self._queries
         self._recorded = self._taken = 0
         self._unfinished: dict[int, int] = {}
         self._sent: dict[int, int] = {}
@@ -89,6 +90,17 @@ class Gateway:
         async with self._saving:  # An earlier version must not land after a later one.
             await self._setup.save_post(self._post)
 
+    async def bookmarks(self) -> dict[str, int]:
+        record = await self._streams.last("config", "bookmarks")
+        return unpack(record.data, dict[str, int]) if record else {}
+
+    async def save_bookmarks(self, numbers: dict[str, int]) -> None:
+        await self._streams.append("config", "bookmarks", pack(numbers))
+
+    def serve(self, terms: Terms, catalogue: Catalogue) -> None:
+        """From now on its batches name these models."""
+        self._setup.terms, self._queries.catalogue = terms, catalogue
+
     def is_behind(self) -> bool:
         ledgers = self._follower.ledgers
         waiting = any(ledgers[partition].batch < sent for partition, sent in self._sent.items())
@@ -121,7 +133,9 @@ class Gateway:
 
     async def maintain(self, tell: Tell) -> None:
         chores = Chores(self._setup, self._follower, self.submit)
-        await together(self._follower.run(tell), self._watch_nats(), chores.run())
+        await together(
+            self._follower.run(tell), self._watch_nats(), chores.run(), self._queries.index.run()
+        )
 
     async def settle(self) -> None:
         await self._follower.save_place()

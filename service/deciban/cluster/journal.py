@@ -23,20 +23,35 @@ from deciban.tracking.tracker import Tracker
 COPIED_TOGETHER = 5_000
 
 
-async def copy_of_journal(setup: Setup) -> tuple[list[Model], Iterator[Entry]]:
-    """All of it as it stood at one moment, from a temporary file."""
+async def copy_of_journal(
+    setup: Setup, die: str | None = None
+) -> tuple[list[Model], Iterator[Entry], list[Entry]]:
+    """The models; the journal as it stood at one moment, from a temporary file; and epilogues."""
     while True:
-        pruned, spool = await setup.pruned(), Spool()
+        pruned, spool, dice = await setup.pruned(), Spool(), dict[str, None]()
         end = await setup.streams.length("results")
         try:
             async for _, entries in _pages(setup.streams, pruned, end):
-                spool.add(pack(entries))
+                spool.add(pack(own := [each for each in entries if die in (None, each.die)]))
+                dice |= dict.fromkeys(each.die for each in own)
         except StorageTrouble:
             if await setup.pruned() == pruned:
                 raise
         else:
             journal = (entry for page in spool for entry in unpack(page, list[Entry]))
-            return await setup.models(), journal  # After it, so that none is missed.
+            epilogues = await _epilogues(setup, list(dice), end)
+            return await setup.models(), journal, epilogues  # Last, so that no model is missed.
+
+
+async def _epilogues(setup: Setup, names: list[str], end: int) -> list[Entry]:
+    """Less those of rounds that have taken throws since the result `end`."""
+    streams, epilogues = setup.streams, list[Entry]()
+    for start in range(0, len(names), COPIED_TOGETHER):
+        tracker = await setup.tracker_of(names[start : start + COPIED_TOGETHER])
+        epilogues += Keeper(tracker).epilogues(tracker)
+    later = pages(streams, end, await streams.length("results"))
+    moved = {entry.die async for _, page in later for entry in page.journal}
+    return [each for each in epilogues if each.die not in moved]
 
 
 async def prune(setup: Setup, through: int) -> None:

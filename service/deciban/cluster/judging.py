@@ -1,19 +1,19 @@
 """Runs the tracker on one batch. The same batch and the same dice always give the same result."""
 
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
 
 import msgspec
 
-from deciban.cluster.records import Batch, Mark, Page, Piece, Stored
+from deciban.cluster.records import Batch, Ledger, Mark, Page, Piece, Stored
 from deciban.inference.reports import Event
 from deciban.inference.rules.base import OPEN
 from deciban.protocol.commands import Command, Throws
 from deciban.protocol.events import Cleared
 from deciban.tracking.outcome import Apart, Outcome
 from deciban.tracking.saving import Keeper
+from deciban.tracking.standings import Standings
 from deciban.tracking.tracker import Tracker
 
 RESETS_KEPT = 16
@@ -57,8 +57,8 @@ def merge(batches: Sequence[Batch], last: Page) -> Work:
                 if piece.mark <= taken:
                     continue
                 work.marks[batch.gateway] = piece.mark
-            if isinstance(piece.command, Throws) and piece.command.time is None:
-                piece.command.time = batch.time
+            if isinstance(piece.command, Throws):
+                piece.command.arrived = batch.time
             work.pieces.append(piece)
     return work
 
@@ -81,15 +81,17 @@ def judge(
     ledger = msgspec.structs.replace(
         last.ledger, totals=msgspec.structs.replace(last.ledger.totals)
     )
-    verdicts = Counter(ledger.verdicts)
+    ledger.verdicts, ledger.marked = dict(ledger.verdicts), dict(ledger.marked)
     try:
         keeper.load(each.die for each in dice.values() if each.die)
         keeper.recall(apart, replies)
         keeper.limit(work.head.max_dice, new_dice)
-        verdicts.subtract(verdicts_of(tracker, tracker))
+        # Format 1 did not count the dice that had raised alerts.
+        uncounted = {name for name, each in dice.items() if each.die and not each.die.schema}
+        enter(ledger, tracker, uncounted, -1)
         ledger.open -= tracker.open
         outcome = tracker.apply(work.commands, work.time)
-        verdicts.update(verdicts_of(tracker, tracker))
+        enter(ledger, tracker, uncounted - outcome.changed.keys() - outcome.removed, 1)
         ledger.open += tracker.open
         changed_dice = _changed_dice(keeper, dice, outcome, last.claimed)
         changed = log_odds_of(tracker, outcome.changed)
@@ -100,7 +102,6 @@ def judge(
         if piece.totals:
             outcome.totals.add(piece.totals)
     ledger.totals.add(outcome.totals)
-    ledger.verdicts = dict(verdicts)
     ledger.marks = work.marks
     page = Page(
         last.partition,
@@ -125,11 +126,23 @@ def judge(
     return Judgement(changed_dice, outcome.apart, outcome.events, page)
 
 
-def verdicts_of(tracker: Tracker, names: Iterable[str]) -> Counter[tuple[str, str]]:
-    counts: Counter[tuple[str, str]] = Counter()
-    for page in tracker.standings(names):
-        counts.update(page.verdicts())
-    return counts
+def enter(ledger: Ledger, tracker: Tracker, uncounted: Set[str], sign: int) -> None:
+    """Add a tracker's dice to a ledger's counts, or take them away."""
+    for names in (uncounted, [name for name in tracker if name not in uncounted]):
+        count_in(ledger, tracker.standings(names), sign, concerns=names is not uncounted)
+
+
+def count_in(
+    ledger: Ledger, pages: Iterable[Standings], sign: int = 1, *, concerns: bool = True
+) -> None:
+    for page in pages:
+        for (model, verdict, _, concern), count in page.census().items():
+            ledger.verdicts[model, verdict] = (
+                ledger.verdicts.get((model, verdict), 0) + sign * count
+            )
+            if concern and concerns:
+                key = model, verdict, concern
+                ledger.marked[key] = ledger.marked.get(key, 0) + sign * count
 
 
 def log_odds_of(tracker: Tracker, names: Iterable[str]) -> list[tuple[str, float, bool]]:

@@ -56,6 +56,7 @@ async def move_in(setup: Setup, store: Store) -> int:
     for packets in _merged(remembered):
         await streams.append("packets", LEAD, pack(packets))
     await setup.save_post(Post(LEAD, msgspec.structs.replace(session, tenure="")))
+    await streams.append("config", "bookmarks", pack(store.bookmarks()))
     terms.importing = False
     await setup.save_terms()
     return len(tracker)
@@ -83,7 +84,7 @@ async def _move_history(setup: Setup, store: Store) -> None:
         await streams.each(lambda n: streams.append("events", "all", b"", once=f"i{n}"), stand_ins)
         number = await streams.length("events")
     await streams.purge("events", through=store.pruned())
-    while payloads := store.history(number, 1_000):
+    while payloads := store.events(range(number + 1, number + 1_001)):
         for payload in payloads:
             number = await streams.append("events", "all", payload, once=f"i{number}")
 
@@ -129,9 +130,9 @@ async def _move_results(setup: Setup, store: Store, tracker: Tracker, serial: in
         changed = judging.log_odds_of(tracker, by_partition[partition])
         ledger = Ledger(
             open=sum(is_open for *_, is_open in changed),
-            verdicts=dict(judging.verdicts_of(tracker, by_partition[partition])),
             marks={LEAD: (serial, LAST)},
         )
+        judging.count_in(ledger, tracker.standings(by_partition[partition]))
         if partition == 0:
             ledger.totals = store.totals()
         await write(Page(partition, ledger, changed=changed))

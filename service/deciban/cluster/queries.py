@@ -3,23 +3,29 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from deciban.cluster.event_index import EventIndex
 from deciban.cluster.follower import SHORTLIST, Follower
 from deciban.cluster.records import Slot, Stored, key_of, name_in, unpack
 from deciban.cluster.results import numbered
 from deciban.cluster.setup import Setup
+from deciban.inference.arrays import NEVER
 from deciban.inference.models.catalogue import Catalogue
 from deciban.inference.models.model import Model
-from deciban.inference.reports import Report
+from deciban.inference.reports import Event, Report
 from deciban.protocol.commands import MAX_NAME
+from deciban.protocol.events import event_in
+from deciban.protocol.history import EVERYTHING, PAGE, History, Wanted
 from deciban.protocol.receipts import SentFile, Totals
 from deciban.tracking.sources import sent_files
-from deciban.worker.engine import HISTORY_PAGE, History
+from deciban.tracking.standings import Group
 
 
 class ClusterQueries:
     def __init__(self, setup: Setup, catalogue: Catalogue, follower: Follower) -> None:
         self.log, self.catalogue = setup.terms.log, catalogue
+        self.index = EventIndex(setup.streams)
         self._setup, self._streams, self._follower = setup, setup.streams, follower
+        self._codes: dict[tuple[str, str], int] = {}
 
     async def reports(self, dice: Sequence[str], *, detailed: bool = False) -> list[Report]:
         tracker = await self._setup.tracker_of(list(dict.fromkeys(dice)))
@@ -35,11 +41,29 @@ class ClusterQueries:
         apart = {name_in(each.subject): unpack(each.data, Slot).after.seen for each in records}
         return list(sent_files(stored.die.sources if stored.die else b"", apart))
 
-    async def history(self, after: int, limit: int = HISTORY_PAGE) -> History:
+    async def history(self, after: int, limit: int = PAGE, wanted: Wanted = EVERYTHING) -> History:
         first, last = await self._streams.span("events")
         after = max(after, first - 1)
-        records = await self._streams.read("events", after, min(limit, last - after))
-        return History([numbered(record, self.log) for record in records], first, last)
+        if wanted == EVERYTHING:
+            records = await self._streams.read("events", after, min(limit, last - after))
+            events = [numbered(record, self.log) for record in records]
+            return History(events, first, last, min(after + len(records), last))
+        await self.index.extend(first, last)
+        indexed = self.index.through
+        numbers = self.index.numbers(wanted, range(after + 1, NEVER), limit, newest=False)
+        through = numbers[-1] if len(numbers) == limit else max(indexed, min(after, last))
+        return History(await self._events(numbers), first, last, through)
+
+    async def latest(self, wanted: Wanted, limit: int, before: int = NEVER) -> list[Event]:
+        first, last = await self._streams.span("events")
+        while self.index.through < min(last, before - 1):
+            await self.index.extend(*await self._streams.span("events"))
+        numbers = self.index.numbers(wanted, range(first, before), limit, newest=True)
+        return list(map(event_in, await self._events(numbers)))
+
+    async def _events(self, numbers: list[int]) -> list[bytes]:
+        records = await self._streams.at("events", numbers)
+        return [numbered(record, self.log) for record in records if record]
 
     async def census(self) -> tuple[Totals, int, int]:
         totals, ledgers = Totals(), self._follower.ledgers.values()
@@ -56,8 +80,20 @@ class ClusterQueries:
             names += [each.die for each in named if each.decision == "open" or not only_open]
         return names[:limit], len(names)
 
-    async def verdicts(self) -> dict[tuple[str, str], int]:
-        counts: Counter[tuple[str, str]] = Counter()
-        for ledger in self._follower.ledgers.values():
-            counts.update(ledger.verdicts)
-        return dict(counts)
+    async def groups(self) -> Counter[Group]:
+        counts: Counter[Group] = Counter()
+        for ledger in list(self._follower.ledgers.values()):
+            for (model, verdict), count in ledger.verdicts.items():
+                counts[Group(model, verdict, await self._code(model, verdict))] += count
+            for (model, verdict, concern), count in ledger.marked.items():
+                plain = Group(model, verdict, await self._code(model, verdict))
+                counts.update({plain: -count, plain._replace(concern=concern): count})
+        return +counts
+
+    async def _code(self, model: str, verdict: str) -> int:
+        """A ledger keeps words. The served models come first, and so have the last one here."""
+        if (model, verdict) not in self._codes:
+            for each in reversed(await self._setup.models()):
+                for place, word in enumerate(each.rule.verdicts):
+                    self._codes[each.name, word] = 1 if place else -1
+        return self._codes.setdefault((model, verdict), 0)

@@ -18,6 +18,7 @@ from deciban.storage.store import pack
 from deciban.tracking.outcome import Entry
 from deciban.tracking.saving import SavedDie
 from deciban.tracking.sources import FILE
+from deciban.tracking.standings import Concern
 from deciban.worker.retention import Retention
 
 T = TypeVar("T")
@@ -57,7 +58,7 @@ class Terms(msgspec.Struct):
     room: int
     """The most bytes that one of our messages may hold."""
     served: list[str]
-    """The digests of the served models."""
+    """The digests of the served models, after "" if none of them is the default."""
     importing: bool = False
     overrides: dict[str, Any] = {}
     max_dice: int | None = None
@@ -149,6 +150,8 @@ class Ledger(msgspec.Struct):
     """By gateway, the last piece taken. Any that it sends again after a crash are dropped."""
     workers: dict[str, int] = {}
     """How many batches each of the latest workers has finished."""
+    marked: dict[tuple[str, str, Concern], int] = {}
+    """Those of the dice in `verdicts` that have raised an alert."""
 
     @property
     def dice(self) -> int:

@@ -79,7 +79,7 @@ class Setup:
         retention: Retention | None = None,
     ) -> Self:
         """Make whatever is missing. With the same arguments, a second call changes nothing."""
-        served = [model.digest for model in catalogue.served]
+        served = [""] * (catalogue.default is None) + [model.digest for model in catalogue.served]
         try:
             await _add(streams, "config", replicas or 3)
         except NotClustered:
@@ -133,8 +133,9 @@ class Setup:
     async def keeper(self, terms: Batch | Terms | None = None) -> Keeper:
         """Of an empty tracker that serves the cluster's models, or a batch's."""
         terms = terms or self.terms
-        served = [await self.model(digest) for digest in terms.served]
-        return Keeper(Tracker(*served, overrides=terms.overrides))
+        served, tracker = [await self.model(key) for key in terms.served if key], Tracker()
+        tracker.serve(Catalogue(served, terms.overrides, has_default="" not in terms.served))
+        return Keeper(tracker)
 
     async def describe(self, keeper: Keeper) -> None:
         """Store the models and schemas of a tracker, before any of its dice."""
@@ -147,7 +148,10 @@ class Setup:
 
     async def acquaint(self, keeper: Keeper, dice: Sequence[SavedDie]) -> None:
         """Give a tracker what it needs to load some dice."""
-        for key in {die.schema for die in dice if die.schema} - self._schemas.keys():
+        for key in {k for die in dice for k in (die.schema, die.watch_schema)} - {
+            "",
+            *self._schemas,
+        }:
             if record := await self.streams.last("config", f"schema.{key}"):
                 self._schemas[key] = unpack(record.data, Schema)
         digests = {die.model_digest for die in dice}
@@ -167,7 +171,11 @@ class Setup:
         stored = [
             each.subject.rpartition(".")[2] for each in await self.streams.all("config", "model.*")
         ]
-        return [await self.model(digest) for digest in dict.fromkeys([*self.terms.served, *stored])]
+        return [
+            await self.model(digest)
+            for digest in dict.fromkeys([*self.terms.served, *stored])
+            if digest
+        ]
 
     async def posts(self) -> list[Post]:
         return [unpack(each.data, Post) for each in await self.streams.all("config", "gateway.*")]

@@ -62,7 +62,7 @@ async def status(setup: Setup) -> Status:
     bucket = await streams.patiently(partial(streams.js.stream_info, streams.stream("dice")))
     return Status(
         log=terms.log,
-        models=[(await setup.model(digest)).name for digest in terms.served],
+        models=[(await setup.model(digest)).name for digest in terms.served if digest],
         replicas=terms.replicas,
         leader=bucket.cluster.leader if bucket.cluster else None,
         partitions=partitions,

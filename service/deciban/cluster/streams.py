@@ -107,8 +107,11 @@ class Streams:
 
     async def read(self, stream: Stream, after: int, limit: int) -> list[Record]:
         """Up to `limit` consecutive messages past a sequence."""
-        records = await self.each(partial(self._get, stream), range(after + 1, after + 1 + limit))
+        records = await self.at(stream, range(after + 1, after + 1 + limit))
         return [each for each in records[: [*records, None].index(None)] if each]
+
+    async def at(self, stream: Stream, sequences: Sequence[int]) -> list[Record | None]:
+        return await self.each(partial(self._get, stream), sequences)
 
     async def length(self, stream: Stream) -> int:
         """The sequence of the stream's last message."""

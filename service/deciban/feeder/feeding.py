@@ -61,11 +61,13 @@ async def search(
     while True:
         while die := hunt.next_die():
             await pace.wait(batch)
-            faces = tub.throw(die, batch)
-            await sender.throw(die, faces)
+            faces = []
+            for thrown in tub.throw(die, batch):
+                faces += thrown.faces
+                await sender.send(thrown)
             progress = await sender.confirmed(die)
             throws += batch
-            hunt.update(die, progress.log_odds, progress.decision)
+            hunt.update(die, progress.log_odds, progress.decision, progress.code)
             watch(die, faces, progress)
         if hunt.accepted or not tub.loaded:
             right = hunt.accepted in tub.loaded if hunt.accepted else True
@@ -77,8 +79,8 @@ async def search(
 
 async def throw_all(tub: Tub, sender: Sender, pace: Pace, per_die: int, batch: int) -> list[str]:
     """Throw every die, decided or not. Returns the dice that were accepted."""
-    for die, _, faces in tub.throw_all(per_die, batch):
-        await pace.wait(len(faces))
-        await sender.throw(die, faces)
+    for _, throws in tub.throw_all(per_die, batch):
+        await pace.wait(throws.size)
+        await sender.send(throws)
     await sender.flush()
-    return [die for die in tub.dice if sender.progress[die].decision == "accept"]
+    return [die for die in tub.dice if sender.progress[die].code > 0]

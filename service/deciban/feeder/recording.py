@@ -21,10 +21,12 @@ def record(tub: Tub, path: Path, per_die: int, batch: int, source: str) -> None:
             else stack.enter_context(path.open("w", encoding="utf-8"))
         )
         if path.suffix.lower() == ".csv":
-            rows = ((die, face) for die, _, faces in thrown for face in faces)
-            csv.writer(out, lineterminator="\n").writerows(chain([("die", "face")], rows))
+            arm = ["arm"] if tub.model.rule.arms else []
+            rows = ((t.die, *[t.arm] * len(arm), face) for _, t in thrown for face in t.faces)
+            csv.writer(out, lineterminator="\n").writerows(chain([("die", *arm, "face")], rows))
             return
-        for die, seq, faces in thrown:
-            body = {"face": faces[0]} if batch == 1 else {"faces": faces}
-            message = {"die": die, **body, "source": source, "seq": seq}
+        for seq, throws in thrown:
+            body = {"arm": throws.arm} if throws.arm else {}
+            body |= {"face": throws.faces[0]} if batch == 1 else {"faces": throws.faces}
+            message = {"die": throws.die, **body, "source": source, "seq": seq}
             out.write(msgspec.json.encode(message).decode() + "\n")

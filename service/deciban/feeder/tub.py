@@ -1,12 +1,14 @@
 """A simulated tub: fair dice, and a few loaded ones that look the same."""
 
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 import numpy as np
 
 from deciban.errors import InputError
 from deciban.inference.models.model import Model
 from deciban.inference.planning.cup import Cup, faulty_kinds, pmfs_in
+from deciban.protocol.commands import Throws
 
 
 class Tub:
@@ -31,12 +33,19 @@ class Tub:
         self._kinds = dict(zip(self.loaded, kinds.tolist(), strict=True))
         self._cup = Cup(pmfs_in(model.rule.truths), random)
 
-    def throw(self, die: str, times: int) -> list[object]:
-        places = self._cup.throw(np.array([self._kinds.get(die, 0)]), times)
-        return [self.model.definition["faces"][place] for place in places.tolist()]
+    def throw(self, die: str, times: int) -> Iterator[Throws]:
+        """One command, or one for each run of an arm."""
+        symbols = self._cup.throw(np.array([self._kinds.get(die, 0)]), times).tolist()
+        faces, arms = self.model.definition["faces"], self.model.rule.arms
+        for arm, run in groupby(symbols, lambda symbol: symbol // len(faces)):
+            thrown = [faces[symbol % len(faces)] for symbol in run]
+            yield Throws(die, thrown, arm=arms.names[arm] if arms else None)
 
-    def throw_all(self, per_die: int, batch: int) -> Iterator[tuple[str, int, list[object]]]:
+    def throw_all(self, per_die: int, batch: int) -> Iterator[tuple[int, Throws]]:
         """Die after die, `batch` throws at a time, each with the number of the first."""
         for done in range(0, per_die, batch):
             for die in self.dice:
-                yield die, done + 1, self.throw(die, min(batch, per_die - done))
+                seq = done + 1
+                for throws in self.throw(die, min(batch, per_die - done)):
+                    yield seq, throws
+                    seq += throws.size

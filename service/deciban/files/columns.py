@@ -9,9 +9,10 @@ from itertools import pairwise
 
 from deciban.errors import shown
 from deciban.files.cells import Faces, folded, is_moment, is_number, most, whole
-from deciban.files.names import Role, role_of
+from deciban.files.names import Role, key, role_of
 
 _MARKS = re.compile(r"([|/\\ilx*#])(\1|[ /])*", re.IGNORECASE)
+_PERIOD = re.compile(r"(\w+ )?(second|minute|hour|day|date|week|month|year|period|interval|ts)")
 _AMOUNT = re.compile(r"[+-]?\d+([\s,.']\d{3})*([.,]0*|([.,]\d+)?e[+-]?\d+)?", re.IGNORECASE)
 _FORMULA = re.compile(
     r"(?i)\d{0,3}d\d{1,3}((k[hl]?|d[hl]|ro?|!)\d*)?( ?[+-] ?\w+)*|(dis)?advantage|damage"
@@ -56,6 +57,11 @@ class Column:
     @cached_property
     def is_moments(self) -> bool:
         return most(is_moment(cell) or 10**9 <= (whole(cell) or 0) < 2e12 for cell in self.filled)
+
+    @property
+    def is_period(self) -> bool:
+        """Whether it says when, by its name or its cells."""
+        return self.role is Role.TIME or self.is_moments or bool(_PERIOD.fullmatch(key(self.name)))
 
     @cached_property
     def could_count(self) -> bool:

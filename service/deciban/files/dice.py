@@ -2,7 +2,6 @@
 
 import unicodedata
 from collections.abc import Callable, Hashable
-from functools import partial
 from typing import Generic, TypeVar
 
 from deciban.errors import InputError, shown
@@ -11,11 +10,11 @@ from deciban.files.input_file import InputFile
 from deciban.files.layout import Layout
 from deciban.inference.models.catalogue import NO_MODEL
 from deciban.inference.models.model import Model
-from deciban.protocol.commands import checked_name
+from deciban.protocol.commands import Throws, checked_name
 
 Key = TypeVar("Key", bound=Hashable)
 Label = str | tuple[str, ...]
-"""The cells that name a throw's die, then the one that names its model."""
+"""The cells that name a throw's die, then those that name its arm and its model."""
 
 
 class Memo(dict[Key, int], Generic[Key]):
@@ -31,21 +30,30 @@ class Dice:
     def __init__(self, layout: Layout, infile: InputFile) -> None:
         self._layout, self._infile = layout, infile
         self.numbers = Memo(self._number)
-        """By label: the die's place in the lists below."""
+        """By label: the die's place in the lists below. Each arm has a place of its own."""
         self.names: list[str] = []
         self.models: list[Model] = []
         self.symbols: list[Memo[str]] = []
-        self._by_name: dict[str, int] = {}
-        self.cells: dict[Model, Memo[str]] = {}
-        """By model: the symbol of each cell that has been read."""
+        self._arms: list[str | None] = []
+        self._by_name: dict[tuple[str, int], int] = {}
+        self.cells: dict[tuple[Model, int], Memo[str]] = {}
+        """By model and the first symbol of an arm: the symbol of each cell that has been read."""
+
+    def command(self, die: int) -> Throws:
+        """As yet without throws."""
+        return Throws(self.names[die], [], model=self.models[die].name, arm=self._arms[die])
 
     def _number(self, label: Label) -> int:
         infile = self._infile
         parts = [label] if isinstance(label, str) else list(label)
         model = infile.catalogue.find(named := parts.pop()) if self._layout.model else None
-        if self._layout.model and not model and not infile.catalogue.served:
+        if self._layout.model and not model and not infile.catalogue.default:
             raise InputError(f"{shown(named)} names no model. {NO_MODEL}")
         model = model or infile.catalogue.named(None)
+        arm = parts.pop() if self._layout.arm else None
+        if model.rule.arms and arm is None and self._layout.column_dice:
+            arm = parts.pop(0)
+        first = model.first_symbol(arm)
         spelled = " ".join(unicodedata.normalize("NFC", " ".join(parts)).split())
         if parts and not spelled:
             raise InputError("the die's name is empty.")
@@ -55,11 +63,13 @@ class Dice:
             same = f"{shown(spelled)} is the die {shown(name)}"
             infile.note_once("case", f"letter case is ignored: {same}.")
 
-        number = self._by_name.setdefault(name, len(self.names))
+        number = self._by_name.setdefault((name, first), len(self.names))
         if number == len(self.names):
             self.names.append(name)
             self.models.append(model)
-            self.symbols.append(self.cells.setdefault(model, Memo(partial(self._symbol, model))))
+            self._arms.append(arm and arm.strip())
+            symbols = Memo[str](lambda cell: first + self._symbol(model, cell))
+            self.symbols.append(self.cells.setdefault((model, first), symbols))
         elif (current := self.models[number]).digest != model.digest:
             raise InputError(
                 f"the die {shown(name)} was a {current.name}, and is now a {model.name}. "

@@ -55,7 +55,10 @@ def is_tallied(face: Column, survey: Survey) -> bool:
         for by in periods
         if len(face.filled) >= min(6, 2 * survey.faces.size) and not sounds_counted(by[0].name)
     ]
-    return any(face.lists(survey.faces, [*survey.dice, *by]) for by in [[], *periods])
+    return any(
+        face.lists(survey.faces, [*survey.dice, *filter(None, [survey.arm]), *by])
+        for by in [[], *periods]
+    )
 
 
 def other_kinds(column: Column, faces: Faces) -> list[str]:

@@ -29,10 +29,21 @@ class Layout:
     open_ended: bool = False
     """Whether faces may run on past the last column."""
     one_die: bool = False
+    arm: Column | None = None
+    periods: Sequence[Column] = ()
+    """What tells a tally's minutes, or the like, apart."""
 
     @cached_property
     def ignored(self) -> list[Column]:
-        used = {*self.faces, *self.dice, self.model, *self.counts, self.total}
+        used = {
+            *self.faces,
+            *self.dice,
+            self.model,
+            *self.counts,
+            self.total,
+            self.arm,
+            *self.periods,
+        }
         return [each for each in self.columns if each not in used and (each.name or each.filled)]
 
     @property
@@ -46,13 +57,18 @@ class Layout:
         """How the table is read. `die` is the name of a die that the table does not name."""
         return "; ".join(self._clauses(die)) + "."
 
+    @property
+    def _each(self) -> str:
+        return "an arm" if self.known.models[0].rule.arms and not self.arm else "a die"
+
     def _name(self, face: str) -> str:
         return self.known.models[0].faces.names[self.known.place(face) or 0]
 
     def _clauses(self, die: str) -> Iterator[str]:
         faces, counts = listed(map(str, self.faces)), listed(map(str, self.counts))
         if self.shape is Shape.TALLY:
-            yield "a tally, judged once on its totals"
+            by = listed(map(str, self.periods))
+            yield f"a tally, judged after each {by}" if by else "a tally, judged once on its totals"
             if self.faces:
                 yield f"face from {faces}; count from {counts}"
             else:
@@ -60,7 +76,7 @@ class Layout:
             if self.total:
                 yield f"out of {self.total}"
         elif self.column_dice:
-            yield f"a die in each of {faces}"
+            yield f"{self._each} in each of {faces}"
         elif self.shape is Shape.ROWS:
             named = len(self.columns) > 1 or self.faces[0].name
             yield f"a throw a row; face from {faces}" if named else "one face a line"
@@ -69,10 +85,12 @@ class Layout:
             yield f"faces {where}" + ", a letter each" * self.unseparated
         if self.dice:
             yield f"die from {listed(map(str, self.dice))}"
-        elif not self.column_dice:
+        elif not self.column_dice or self._each == "an arm":
             yield f"one die, {shown(die)}"
         elif self.counts:
             yield "a die for each count"
+        if self.arm:
+            yield f"arm from {self.arm}"
         if self.model:
             yield f"model from {self.model}"
         if self.ignored:

@@ -53,7 +53,7 @@ class Oddities:
             raise Doubt(str(error), [Way("judged once, on their totals.", {"unordered": True})])
 
     def _dropped_zeros(self) -> Iterator[str]:
-        for model, seen in self._dice.cells.items():
+        for (model, _), seen in self._dice.cells.items():
             zeros = {at for at, name in enumerate(model.faces.names) if spelling(name) == "0"}
             plenty = self._throws > 10 * len(model.faces)
             if plenty and len(zeros & {*seen.values()}) == 1 < len(zeros):
@@ -71,9 +71,11 @@ class Oddities:
     def _smaller_dice(self) -> Iterator[str]:
         for die, counts in self._shown.items():
             model, sides = self._dice.models[die], max(counts) + 1
-            is_whole = len(counts) == sides and model.faces.names[sides - 1] == str(sides)
+            is_whole = len(counts) == sides < len(model.faces) and model.faces.names[
+                sides - 1
+            ] == str(sides)
             chance = model.rule.healthy[:sides].sum() ** counts.total()
-            if sides in KINDS and is_whole and chance < 1e-6:
+            if sides in KINDS and is_whole and model.rule.truths[0].stated and chance < 1e-6:
                 yield (
                     f"{shown(self._dice.names[die])} shows 1 to {sides} and nothing higher in "
                     f"{counts.total():,} throws, as a d{sides} would. Check --model."

@@ -28,6 +28,7 @@ class Options:
     count_column: Sequence[str] = ()
     total_column: str | None = None
     model_column: str | None = None
+    arm_column: str | None = None
     layout: Shape | None = None
     header: bool | None = None
     one_die: bool = False
@@ -49,7 +50,7 @@ class Options:
 
     @property
     def columns(self) -> list[str]:
-        single = filter(None, (self.model_column, self.total_column))
+        single = filter(None, (self.model_column, self.arm_column, self.total_column))
         return [*self.die_column, *self.face_column, *self.count_column, *single]
 
 

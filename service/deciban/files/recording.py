@@ -98,5 +98,5 @@ def _content(command: Command) -> bytes:
     if isinstance(command, Reset):
         return _encode(["reset", command.die, False, None]) + b"\n"
     thrown = command.die, command.faces, command.evidence, None, None, command.model, command.time
-    counts = [command.counts] if command.counts else []
+    counts = [each for each in (command.counts, command.arm) if each]
     return _encode(["throws", *thrown, 0, None, *counts]) + b"\n"

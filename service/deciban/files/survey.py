@@ -9,12 +9,14 @@ from collections import Counter
 from collections.abc import Sequence
 
 from deciban.errors import InputError, shown
+from deciban.files.arms import arm_column, columns_of_arms
 from deciban.files.cells import Faces, Row, extent, most, whole
 from deciban.files.columns import Column
 from deciban.files.header import usual_extent
 from deciban.files.layout import Layout
 from deciban.files.names import Role, key, sounds_counted
 from deciban.files.options import Doubt, Options, Shape
+from deciban.inference.labels import Labels
 from deciban.inference.models.catalogue import Catalogue
 from deciban.words import listed
 
@@ -53,8 +55,13 @@ class Survey:
         self._counts = dict(map(self._counted, options.count_column))
         self._total = self._asked("total", options.total_column)
         self.dice = [self._column("die", name) for name in options.die_column]
-        used = Counter([*self.given, *self._counts, *self.dice, self._total])
-        if len(self._counts) < len(options.count_column) or max(used.values()) > 1:
+        self.arm, self._arm_columns = self._asked("arm", options.arm_column), list[Column]()
+        if arms := self.faces.models[0].rule.arms:
+            self._find_arms(arms)
+        used = Counter(
+            filter(None, [*self.given, *self._counts, *self.dice, self._total, self.arm])
+        )
+        if len(self._counts) < len(options.count_column) or max([0, *used.values()]) > 1:
             raise InputError("the options name one column twice. Give each column one meaning.")
         self.free = [
             each
@@ -73,6 +80,8 @@ class Survey:
             return tally
         if shape is Shape.TALLY:
             raise Doubt("it is not clear which columns hold the tally.")
+        if self._arm_columns and not self.given:
+            return self._made(Shape.COLUMNS, self._arm_columns)
         if shape is None and not self.given:
             return self._by_names()
         if shape is Shape.FACES and not self.given and not self.headed:
@@ -92,6 +101,16 @@ class Survey:
         if column.role in (Role.FACE, Role.ONE_DIE) or not column.counts_up(self.dice):
             return False
         return named or len(column.filled) > 7 or not column.holds_only(self.faces)
+
+    def _find_arms(self, arms: Labels) -> None:
+        unused = [each for each in self.columns if each not in (*self.given, *self.dice)]
+        self.arm = self.arm or arm_column(unused, arms)
+        if self.arm is None and not self._counts:
+            own = columns_of_arms(unused, arms)
+            if all(each.holds(self.faces) for each in own):
+                self._arm_columns = own
+            else:
+                self._counts = dict.fromkeys(own, "")
 
     def _by_names(self) -> Layout:
         if not self.headed and self._runs_along():
@@ -197,7 +216,7 @@ class Survey:
         chosen = list(counts) or [each for each in named if each in numbers] or named
         if len(chosen) > 1 and not counts:
             raise Doubt(f"{listed(map(str, chosen))} could each hold counts.")
-        others = [each for each in self.free if each not in chosen and not each.is_moments]
+        others = [each for each in self.free if each not in chosen and not each.is_period]
         listing = self.given or [each for each in others if each.role in _THROWN]
         listing = listing or [each for each in others if each.role not in _ASIDE]
         if counts and len(listing) > 1:
@@ -218,9 +237,10 @@ class Survey:
 
     def _tallied(self, faces: list[Column], counts: dict[Column, str]) -> Layout:
         known = self._apart(), self.model, counts, self._total
-        return Layout(
-            Shape.TALLY, self.faces, self.columns, faces, *known, one_die=self.options.one_die
-        )
+        used = *faces, *counts, self._total
+        periods = [c for c in self.free if c not in used and all(c.cells) and c.is_period]
+        more = self.options.one_die, self.arm, [] if self.options.unordered else periods
+        return Layout(Shape.TALLY, self.faces, self.columns, faces, *known, False, False, *more)
 
     def _made(self, shape: Shape | None, thrown: list[Column]) -> Layout:
         """With no shape, the columns are one die's throws."""
@@ -235,7 +255,7 @@ class Survey:
         runs &= shape is Shape.FACES
         endless = shape is Shape.FACES and not self.given
         endless &= not self.headed and thrown[-1] is self.columns[-1]
-        more = runs, endless, self.options.one_die
+        more = runs, endless, self.options.one_die, self.arm
         return Layout(
             shape, self.faces, self.columns, thrown, self._apart(), self.model, {}, None, *more
         )

@@ -37,8 +37,6 @@ def read_table(table: Table, infile: InputFile, faces: Faces) -> Iterator[Batch]
         return
     sample = Sample(top.header, rows, table.labelled, infile)
     layout = sample.layout()
-    if (layout.shape is Shape.TALLY or options.unordered) and infile.to_send:
-        raise infile.error("a tally has no order, so it cannot be sent. Leave out --broker.")
     infile.note(f"read as {table.form}: {layout.statement(infile.die)}{_hint(layout, faces)}")
     if top.titles:
         line, title = table.sample[top.titles - 1]

@@ -1,7 +1,6 @@
 """A table's rows into commands. Where nothing is wrong, the loops run in C."""
 
 import re
-from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
@@ -11,6 +10,7 @@ from operator import getitem, itemgetter
 import numpy as np
 
 from deciban.errors import InputError, shown
+from deciban.files.arms import sorted_runs
 from deciban.files.cells import Row, extent, folded, whole
 from deciban.files.columns import Column
 from deciban.files.dice import Dice, Label
@@ -20,7 +20,9 @@ from deciban.files.names import Role
 from deciban.files.oddities import Oddities
 from deciban.files.options import Shape
 from deciban.files.rows import Chunk
-from deciban.protocol.commands import Bulk, Throws, counts_in
+from deciban.files.tallies import Tallies
+from deciban.inference.arrays import Ints
+from deciban.protocol.commands import Bulk, Throws
 from deciban.protocol.parsing import seconds
 
 _GROUPING = re.compile(r"(?<=\d)[\s'](?=\d{3}\b)")
@@ -35,7 +37,7 @@ class Collector:
         self._header = header and list(map(folded, header[: extent(header)]))
         self._width, self._own = len(layout.columns), set(layout.column_dice)
         self._is_strict = infile.options.skip_invalid and not layout.open_ended
-        naming = [each.place for each in (*layout.dice, layout.model) if each]
+        naming = [each.place for each in (*layout.dice, layout.arm, layout.model) if each]
         self._label: Callable[[Row], Label] = itemgetter(*naming) if naming else lambda _: ()
         times = (each for each in layout.ignored if each.role is Role.TIME and infile.to_send)
         self._clock = next(times, None)
@@ -43,7 +45,7 @@ class Collector:
         self._which: list[int] = []
         self._faces: list[int] = []
         self._timed: list[Throws] = []
-        self._tallies: defaultdict[int, Counter[int]] = defaultdict(Counter)
+        self._tallies = Tallies(self._dice, infile)
         self._oddities = Oddities(self._dice, infile)
 
     @property
@@ -61,30 +63,37 @@ class Collector:
         return None
 
     def batches(self, *, at_end: bool = False) -> Iterator[Batch]:
-        dice = self._dice
-        if at_end or len(self._faces) + 16 * len(self._timed) >= BATCH:
+        is_full = len(self._faces) + 16 * len(self._timed) >= BATCH
+        # Only the whole of a table shows whether it is sorted by arm.
+        has_arms = self._layout.known.models[0].rule.arms is not None
+        if at_end or (is_full and not has_arms):
             which, faces = np.array(self._which, np.intp), np.array(self._faces, np.int16)
             self._oddities.note(which, faces)
             if self._infile.options.unordered:
                 for die, face in zip(self._which, self._faces, strict=True):
-                    self._tallies[die][face] += 1
-            elif self._timed:
-                yield Batch(self._timed)
+                    self._tallies.add(die, face, 1)
+            elif has_arms and which.size:
+                blocks, left = sorted_runs(self._dice, which, faces)
+                if blocks:
+                    self._infile.note(
+                        "the arms come in long runs, so each run is judged as counts."
+                    )
+                yield Batch(blocks)
+                yield self._in_order(which[left], faces[left], left.tolist())
             else:
-                is_thrown = np.bincount(which, minlength=len(dice.names)) > 0
-                names = list(compress(dice.names, is_thrown))
-                models = [model.name for model in compress(dice.models, is_thrown)]
-                bulk = Bulk(names, models, (is_thrown.cumsum() - 1).take(which), faces)
-                yield Batch([bulk])
+                yield self._in_order(which, faces, range(len(self._timed)))
             self._which, self._faces, self._timed = [], [], []
         if at_end:
             self._oddities.check()
-            yield Batch([self._block(die, counts) for die, counts in self._tallies.items()])
+            yield Batch(self._tallies.commands())
 
-    def _block(self, die: int, counts: Counter[int]) -> Throws:
-        model = self._dice.models[die]
-        named = counts_in({model.faces.names[face]: count for face, count in counts.items()})
-        return Throws(self._dice.names[die], [], model=model.name, counts=named)
+    def _in_order(self, which: Ints, faces: Ints, places: Iterable[int]) -> Batch:
+        if self._timed:
+            return Batch([self._timed[place] for place in places])
+        is_thrown = np.bincount(which, minlength=len(self._dice.names)) > 0
+        names = list(compress(self._dice.names, is_thrown))
+        models = [model.name for model in compress(self._dice.models, is_thrown)]
+        return Batch([Bulk(names, models, (is_thrown.cumsum() - 1).take(which), faces)])
 
     def _take_row(self, line: int, row: Row) -> None:
         """A cell at a time, to name what is wrong and keep what is right."""
@@ -147,7 +156,7 @@ class Collector:
         except InputError:
             self._infile.note(
                 f"{shown(cell)} on {self._infile.unit} {line} is neither RFC 3339 nor Unix "
-                f"seconds, so from there on {self._clock} does not set the pace."
+                f"time, so from there on {self._clock} does not set the pace."
             )
             self._clock = None
             return None
@@ -161,9 +170,9 @@ class Collector:
     def _add_one(self, label: Label, cell: str, time: float | None) -> None:
         self._add([label], [cell])
         if self._infile.to_send:
-            name, model = self._dice.names[self._which[-1]], self._dice.models[self._which[-1]]
-            face = model.faces.names[self._faces[-1]]
-            self._timed.append(Throws(name, [face], model=model.name, time=time))
+            names = self._dice.models[self._which[-1]].faces.names
+            self._timed.append(throws := self._dice.command(self._which[-1]))
+            throws.faces, throws.time = [names[self._faces[-1] % len(names)]], time
 
     def _count(self, row: Row) -> None:
         """A row of a tally, whole or not at all."""
@@ -171,7 +180,8 @@ class Collector:
         for column, face in layout.counts.items():
             die, count = dice.numbers[self._within(column, row)], _count_in(row[column.place])
             cell = row[layout.faces[0].place] if layout.faces else face
-            if count or dice.models[die].faces.find(cell) is None:
+            model, place = dice.models[die], dice.models[die].faces.find(cell)
+            if count or place is None or model.rule.possible[place]:
                 found.append((die, dice.symbols[die][cell], count))
         if layout.total:
             rest = _count_in(row[layout.total.place]) - sum(count for *_, count in found)
@@ -179,9 +189,10 @@ class Collector:
                 raise InputError(f"the counts are more than their total, {layout.total}.")
             faces = dice.models[die].faces
             last = min(set(range(len(faces))) - set(map(faces.find, layout.counts.values())))
-            found.append((die, last, rest))
+            found.append((die, dice.symbols[die][faces.names[last]], rest))
+        period = tuple(row[each.place].strip() for each in layout.periods)
         for die, symbol, count in found:
-            self._tallies[die][symbol] += count
+            self._tallies.add(die, symbol, count, period)
 
 
 def _count_in(cell: str) -> int:

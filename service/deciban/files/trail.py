@@ -46,7 +46,8 @@ class Trail:
             self.times = min(first, time), max(last, time)
         rest = command.evidence or command.counts
         for thrown in (*command.faces, rest) if rest else command.faces:
-            self._hash.update(ascii((thrown, command.model, command.time)).encode())
+            arm = [command.arm] if command.arm else []
+            self._hash.update(ascii((thrown, command.model, command.time, *arm)).encode())
             self._faces[str(thrown)] += 1
             self.length += 1
             if self.length in self._wanted:

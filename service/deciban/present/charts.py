@@ -10,7 +10,8 @@ import numpy as np
 from deciban.inference.arrays import rounded
 from deciban.inference.models.model import Model
 from deciban.inference.reports import Decision, Report
-from deciban.present.report_text import suspicion
+from deciban.inference.rules.base import Bars
+from deciban.present.report_text import all_counts, faces_most_off
 from deciban.present.walks import Walk
 from deciban.words import chance_label, factor_label
 
@@ -37,13 +38,17 @@ class OddsChart(msgspec.Struct):
 
 
 class FacesChart(msgspec.Struct):
+    title: str
     faces: Sequence[str]
-    counts: list[int]
+    counts: Sequence[int]
     shares: list[float]
-    expected: tuple[str, list[float]]
-    marks: list[tuple[str, list[float]]]
-    band: list[list[float]] | None
     top: float
+    intervals: list[tuple[float, float]] | None = None
+    off: list[int] = []
+    """The places of the faces that are surely off."""
+    expected: tuple[str, list[float]] | None = None
+    marks: list[tuple[str, list[float]]] = []
+    band: list[list[float]] | None = None
 
 
 def odds_label(model: Model, log_odds: float) -> str:
@@ -57,7 +62,7 @@ def odds_chart(model: Model, walks: Iterable[Walk]) -> OddsChart:
     )
     margin = 0.18 * (rule.upper - lowest)
     low, high = lowest - margin, rule.upper + margin
-    key: dict[Decision, str] = {"accept": suspicion(model), "reject": rule.verdicts[0]}
+    key: dict[Decision, str] = {"accept": rule.suspicion, "reject": rule.verdicts[0]}
     ends: list[tuple[float | None, float, Decision]]
     ends = [(rule.lower, low, "reject"), (rule.upper, high, "accept")]
     bounds = [
@@ -66,20 +71,33 @@ def odds_chart(model: Model, walks: Iterable[Walk]) -> OddsChart:
         if at is not None
     ]
     ticks = [(at, odds_label(model, at)) for at in _ticks(low, high, axis == "chance")]
-    title = f"{axis.capitalize()} that the die is {key['accept']}"
+    subject = (
+        rule.arms.names[1] if rule.arms else "the die" if rule.values is None else "the average"
+    )
+    title = f"{axis.capitalize()} that {subject} is {key['accept']}"
     return OddsChart(title, low, high, ticks, bounds, key | {"open": "undecided"})
 
 
 def faces_chart(model: Model, report: Report | None) -> FacesChart:
+    """With the late throws, if the report has them."""
     rule, picture = model.rule, model.rule.picture
-    counts = list(report.counts.values()) if report else [0] * len(model.faces)
-    shares = np.array(counts) / max(sum(counts), 1)
-    marks = [(name, rounded(pmf)) for name, pmf in picture.marks.items()][:MOST_MARKS]
-    band = None if picture.band is None else rounded(picture.band)
-    drawn = np.array([rule.healthy, *(pmf for _, pmf in marks), *(band or ())])
-    top = 1.06 * max(shares.max(), 1.25 * drawn.max())
-    expected = rule.verdicts[0], rounded(rule.healthy)
-    return FacesChart(model.faces.names, counts, rounded(shares), expected, marks, band, float(top))
+    counts = all_counts(report) if report else [0] * len(model.faces)
+    bars = rule.bars(report) or Bars("Face", model.faces.names, counts, [sum(counts)] * len(counts))
+    shares = np.array(bars.hits) / np.maximum(bars.throws, 1)
+    chart = FacesChart(bars.title, bars.names, bars.hits, rounded(shares), 0)
+    drawn = [1.25 * shares.max() or 0.1]
+    if report and report.shares and report.throws and not rule.arms:
+        chart.intervals = [(each.low, each.high) for each in report.shares.values()]
+        sure = {face.name for face in faces_most_off(report, model) if face.surely_off}
+        chart.off = [place for place, name in enumerate(bars.names) if name in sure]
+    if rule.truths[0].stated:
+        chart.expected = rule.truths[0].name, rounded(rule.healthy)
+        chart.marks = [(name, rounded(pmf)) for name, pmf in picture.marks.items()][:MOST_MARKS]
+        chart.band = None if picture.band is None else rounded(picture.band)
+        pmfs = [rule.healthy, *(pmf for _, pmf in chart.marks), *(chart.band or ())]
+        drawn.append(1.3 * np.array(pmfs).max())
+    chart.top = float(min(max(drawn), 1))
+    return chart
 
 
 def _ticks(low: float, high: float, chances: bool) -> list[float]:

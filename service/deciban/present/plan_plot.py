@@ -46,7 +46,7 @@ def draw(model: Model, path: Path, *, seed: int = 0) -> None:
             _throws(throws, curve, along, colour, prefix)
         ends = {
             0: model.rule.verdicts[0],
-            1: lines[0].towards if len(lines) == 1 else "as modelled",
+            1: "as modelled" if label.startswith("Strength") else lines[0].towards,
         }
         for axes in (chances, throws):
             axes.set_xlabel(label)
@@ -62,6 +62,8 @@ def draw(model: Model, path: Path, *, seed: int = 0) -> None:
 
 def _horizontal(model: Model, lines: Sequence[Curve]) -> tuple[str, list[Floats]]:
     """One curve runs along the face that changes most; several, along the strength of the bias."""
+    if measures := [each for curve in lines if (each := model.rule.measure(curve.pmfs))]:
+        return plain(measures[0][0]), [along for _, along in measures]
     changes = lines[0].pmfs[-1] - lines[0].pmfs[0]
     if len(lines) > 1 or not changes.any():
         return "Strength of the bias", [curve.strengths for curve in lines]
@@ -106,6 +108,8 @@ def _method(lines: Sequence[Curve]) -> str:
     forecasts = [each for curve in lines for each in curve.forecasts]
     if any(each.open for each in forecasts):
         return "simulated and cut short: the throws shown are too low"
+    if any(each.coarse for each in forecasts):
+        return "simulated in blocks, so approximate"
     return "simulated, with 95% intervals" if forecasts[0].dice else "exact"
 
 

@@ -5,10 +5,14 @@ from collections.abc import Iterator, Sequence
 
 from deciban.inference.arrays import NEVER
 from deciban.inference.models.model import Model
+from deciban.inference.planning.delay import WatchPlan
 from deciban.inference.planning.estimates import Interval
+from deciban.inference.planning.lots import Inspection
 from deciban.inference.planning.plan import Plan
+from deciban.inference.planning.simulation import GROWTH
 from deciban.inference.planning.thresholds import Cheapest
 from deciban.inference.planning.tubs import TubCost
+from deciban.inference.rules.base import REJECT
 from deciban.present.tables import table
 from deciban.words import decimals, rate
 
@@ -26,6 +30,10 @@ def describe(model: Model, plan: Plan) -> Iterator[str]:
     yield ""
     yield from _table(list(_truths(model, plan)))
     yield from ["", *_notes(model, plan)]
+    if plan.watch:
+        yield from _watch(plan.watch)
+    if plan.inspection:
+        yield from ["", *_inspection(model, plan.inspection)]
     if plan.tub:
         sought = "given" if "given" in plan.truths else "loaded"
         yield from ["", f"Searching a tub of {plan.dice:,} for its one {sought} die", ""]
@@ -41,7 +49,7 @@ def describe(model: Model, plan: Plan) -> Iterator[str]:
 def _cheapest(model: Model, best: Cheapest) -> Iterator[str]:
     cost, stop = f"{best.expected_cost:,.{decimals(best.expected_cost)}f}", model.definition["stop"]
     if best.decision:
-        verdict = model.rule.verdicts[best.decision == "accept"]
+        verdict = model.rule.verdicts[best.decision == model.rule.decision(1)]
         yield f"No throw is worth its cost. Call every die {verdict} untested, at {cost} a die."
         return
     limits = {key: stop[key] for key in ("min_throws", "max_throws", "repeat") if key in stop}
@@ -56,9 +64,9 @@ def _cheapest(model: Model, best: Cheapest) -> Iterator[str]:
 
 def _truths(model: Model, plan: Plan) -> Iterator[list[str]]:
     fair, *others = model.rule.verdicts
-    columns = {"reject": f"called {fair}", "accept": f"called {others[0]}"}
-    if len(others) > 1:
-        columns["accept"] = "called other"
+    found = model.rule.suspicion if len(others) < 2 or not model.rule.truths[1].stated else "other"
+    columns: dict[str, str] = {model.rule.decision(REJECT): f"called {fair}"}
+    columns[model.rule.decision(1)] = f"called {found}"
     if model.rule.max_throws < NEVER:
         columns["inconclusive"] = "inconclusive"
     yield ["truth", *columns.values(), "mean throws", "50%", "95%", "99%"]
@@ -75,7 +83,7 @@ def _truths(model: Model, plan: Plan) -> Iterator[list[str]]:
 def _notes(model: Model, plan: Plan) -> Iterator[str]:
     yield "50%, 95% and 99% of rounds are over within the throws shown."
     for name, each in plan.truths.items():
-        if each.verdicts and each.accept:
+        if each.verdicts and each.accept and model.rule.truths[1].stated:
             called = sorted(each.verdicts.items(), key=lambda item: -item[1])[:4]
             shares = ", ".join(f"{verdict} {rate(share, 2)}" for verdict, share in called if share)
             yield f"{name} is called: {shares}."
@@ -88,7 +96,38 @@ def _notes(model: Model, plan: Plan) -> Iterator[str]:
         sizes = sorted(each.dice or 0 for each in plan.truths.values())
         span = f"{sizes[0]:,}" if sizes[0] == sizes[-1] else f"{sizes[0]:,} to {sizes[-1]:,}"
         yield f"Each row rests on {span} simulated dice."
+    if any(each.coarse for each in plan.truths.values()):
+        yield (
+            "Approximate: rounds this long were simulated as counts, looked at after each "
+            f"{GROWTH:.0%} more throws."
+        )
     yield from model.rule.plan_notes()
+
+
+def _watch(watch: WatchPlan) -> Iterator[str]:
+    if watch.mean_delay and watch.interval:
+        delay = f"{_throws(watch.mean_delay)} throws ({_span(watch.interval)})"
+        yield f"A cleared die that turns into the given one raises `changed` after {delay}."
+    elif watch.unseen_for:
+        delay = f"{watch.unseen_for:,} throws"
+        yield f"A cleared die that turns into the given one may not raise `changed` in {delay}."
+    yield f"A healthy die raises a false `changed` once in {watch.false_alarm_every:,.0f} throws."
+
+
+def _inspection(model: Model, inspection: Inspection) -> Iterator[str]:
+    rule, rows = model.rule, inspection.rows
+    good, bad = (f"{rule.decision(end)} as {rule.verdict(end)}" for end in (REJECT, 1))
+    yield f"Count the items that show {inspection.defect}. Stop as soon as a number is reached."
+    yield ""
+    cells = [["items", f"{good}: at most", f"{bad}: at least"]]
+    for row in rows:
+        items = f"{row.first:,}" + f" to {row.last:,}" * (row.last > row.first)
+        cells.append(
+            [items, *("-" if each is None else f"{each:,}" for each in (row.good, row.bad))]
+        )
+    yield from _table(cells)
+    if rows[-1].last < rule.max_throws:
+        yield from ["", "The table goes on. With max_throws it has an end."]
 
 
 def _strategy(name: str, cost: TubCost) -> Iterator[list[str]]:

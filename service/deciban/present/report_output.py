@@ -1,6 +1,5 @@
 """Prints a replay's reports: as text for people, as JSON Lines, or as CSV."""
 
-import csv
 import io
 import sys
 from collections.abc import Iterable, Mapping
@@ -12,10 +11,16 @@ from deciban.inference.models.model import Model
 from deciban.inference.planning.remaining import throws_to_clear
 from deciban.inference.reports import Report
 from deciban.present.report_text import faces_most_off
+from deciban.present.spreadsheet import print_rows
 from deciban.present.summary import summarise
-from deciban.present.terminal import print_json, printable
+from deciban.present.terminal import print_json
 
-_NESTED = {"counts": "count", "posteriors": "posterior", "utilities": "utility"}
+_NESTED = {
+    "counts": "count",
+    "late_counts": "late",
+    "posteriors": "posterior",
+    "utilities": "utility",
+}
 
 
 def print_reports(
@@ -37,9 +42,12 @@ def flat(report: Report, model: Model) -> dict[str, object]:
     row = {name: value for name, value in fields.items() if not isinstance(value, dict)}
     row["alerts"] = "; ".join(f"{each.kind} at {each.throw}" for each in report.alerts or ())
     row["more_throws"] = throws_to_clear(model.rule, report)
-    worst = faces_most_off(report, model)[0]
-    row |= {"most_off_face": worst.name, "most_off_fair": round(worst.fair, 6)}
-    row |= {f"most_off_{end}": value for end, value in msgspec.to_builtins(worst.seen).items()}
+    for worst in faces_most_off(report, model)[:1]:
+        row |= {"most_off_face": worst.name, "most_off_fair": round(worst.fair, 6)}
+        row |= {f"most_off_{end}": value for end, value in msgspec.to_builtins(worst.seen).items()}
+    row |= {f"estimate_{end}": value for end, value in fields.get("estimate", {}).items()}
+    for arm, counts in (report.arms or {}).items():
+        row |= {f"count_{arm}_{face}": count for face, count in counts.items()}
     for field, prefix in _NESTED.items():
         row |= {f"{prefix}_{name}": value for name, value in fields.get(field, {}).items()}
     return row
@@ -48,19 +56,4 @@ def flat(report: Report, model: Model) -> dict[str, object]:
 def _print_csv(rows: list[dict[str, object]]) -> None:
     names = list(dict.fromkeys(name for row in rows for name in row))
     names.sort(key=lambda name: name.startswith("count_"))
-    table = io.StringIO()
-    writer = csv.writer(table, lineterminator="\n", quoting=csv.QUOTE_MINIMAL)
-    writer.writerow(map(_inert, names))
-    writer.writerows([_inert(row.get(name)) for name in names] for row in rows)
-    text = table.getvalue()
-    # Without a byte order mark, Excel takes UTF-8 for a code page.
-    sys.stdout.buffer.write(text.encode("ascii" if text.isascii() else "utf-8-sig"))
-    sys.stdout.buffer.flush()
-
-
-def _inert(value: object) -> object:
-    """Text that a spreadsheet would run as a formula gets the apostrophe that keeps it text."""
-    if not isinstance(value, str):
-        return value
-    text = printable(value)
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    print_rows([names, *([row.get(name) for name in names] for row in rows)])

@@ -5,19 +5,22 @@ import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
 from deciban.inference.models.model import Model
 from deciban.inference.planning.remaining import throws_to_clear
-from deciban.inference.reports import Report, Share
+from deciban.inference.reports import Estimate, Report, Share
+from deciban.inference.rules.betting import average
 from deciban.present.tables import table
 from deciban.present.terminal import printable
-from deciban.words import counted, odds, percent
+from deciban.words import counted, decimals, odds, percent
 
 WIDTH = 100
 MOST_FACES = 8
 
 _ALERTS = {
-    "changed": "the die was cleared, but its later throws look biased. It may have been swapped "
-    "or damaged; test it again.",
+    "changed": "its latest throws look wrong. It may have been swapped or damaged.",
+    "recovered": "its latest throws look right again.",
     "stuck": "one face came up too many times running to be chance. Check the die or its sensor.",
     "dependent": "a throw repeats the one before it too often or too seldom. The error rates "
     "hold only for independent throws, so check how the die is thrown and recorded.",
@@ -31,6 +34,10 @@ class Face:
     name: str
     seen: Share
     fair: float
+
+    def written(self, share: float) -> str:
+        """With enough digits for a rare face."""
+        return f"{share:.{min(max(1, decimals(100 * min(self.fair, 1 - self.fair), 2)), 5)}%}"
 
     @property
     def surprise(self) -> float:
@@ -48,9 +55,11 @@ class Face:
 def describe(report: Report, model: Model) -> str:
     """What is known about one die."""
     lines = [headline(report)]
-    for sentence in (*_meaning(report, model), *_diagnosis(report), *_alerts(report)):
+    change = [f"Now {report.change}."] if report.change else []
+    change += [f"Of its first {counted(report.throws, 'throw')}:"] * (report.watch == "changed")
+    for sentence in (*change, *_meaning(report, model), *_diagnosis(report), *_alerts(report)):
         lines += wrapped(sentence)
-    if report.shares and report.throws:
+    if report.throws and faces_most_off(report, model):
         lines += _bias(report, model)
     return "\n".join(map(printable, lines))
 
@@ -60,14 +69,8 @@ def progress(report: Report, model: Model) -> str:
     if report.decision != "open":
         return headline(report)
     side = "for" if report.log_odds > 0 else "against"
-    standing = f"{odds(report.log_odds)} {side} {suspicion(model)}{model.rule.progress(report)}"
+    standing = f"{odds(report.log_odds)} {side} {model.rule.suspicion}{model.rule.progress(report)}"
     return f"{counted(report.throws, 'throw')}: {standing}"
-
-
-def suspicion(model: Model) -> str:
-    """What the odds are of."""
-    cleared, *flagged = model.rule.verdicts
-    return flagged[0] if len(flagged) == 1 else f"not {cleared}"
 
 
 def title(report: Report) -> str:
@@ -77,13 +80,42 @@ def title(report: Report) -> str:
 def headline(report: Report) -> str:
     name = title(report)
     if not report.code:
-        return f"{name}: undecided after {counted(report.throws, 'throw')} (model {report.model})"
+        throws = counted(report.throws, "throw")
+        return f"{name}: undecided after {throws}{_since(report)} (model {report.model})"
     total = f" of {report.throws + report.late:,}" if report.late else ""
-    return f"{name}: {report.verdict} at throw {report.throws:,}{total} (model {report.model})"
+    verdict = f"{report.verdict} at throw {report.throws:,}{total}"
+    return f"{name}: {verdict}{_since(report)} (model {report.model})"
+
+
+def _since(report: Report) -> str:
+    if report.watch == "changed":
+        return ", but it has changed since"
+    is_over = report.code > 0 and any(each.kind == "recovered" for each in report.alerts or ())
+    return ", and it has recovered since" * is_over
+
+
+def standing(report: Report) -> str:
+    """The verdict, which is never shown alone once the die has changed."""
+    verdict = "inconclusive" if report.decision == "inconclusive" else report.verdict
+    return f"{verdict}, then changed" if report.watch == "changed" else verdict
+
+
+def average_of(report: Report, model: Model) -> Estimate | None:
+    """Over all its throws, if its faces are numbers."""
+    values = model.faces.values if model.rule.values is None else model.rule.values
+    if values is None or model.rule.arms:
+        return None
+    return average(np.array(all_counts(report)), np.array(values, float))
+
+
+def all_counts(report: Report) -> list[int]:
+    late = report.late_counts or {}
+    return [count + late.get(face, 0) for face, count in report.counts.items()]
 
 
 def faces_most_off(report: Report, model: Model) -> list[Face]:
-    shares = (report.shares or {}).items()
+    """None of them, if the model does not say how often each should come up."""
+    shares = (report.shares or {}).items() if model.rule.truths[0].stated else {}.items()
     faces = (
         Face(*pair, fair) for pair, fair in zip(shares, model.rule.healthy.tolist(), strict=False)
     )
@@ -130,10 +162,8 @@ def _bias(report: Report, model: Model) -> Iterator[str]:
     rows = [["face", "came up", "should be", "true share (95% sure)", ""]]
     for face in named:
         seen, note = face.seen, "too often" if face.seen.share > face.fair else "too seldom"
-        interval = f"{seen.low:.1%} to {seen.high:.1%}"
-        rows.append(
-            [face.name, f"{seen.share:.1%}", f"{face.fair:.1%}", interval, note * face.surely_off]
-        )
+        share, fair, low, high = map(face.written, (seen.share, face.fair, seen.low, seen.high))
+        rows.append([face.name, share, fair, f"{low} to {high}", note * face.surely_off])
     yield f"  The faces most off, over {counted(report.throws + report.late, 'throw')}:"
     yield from (f"    {line}" for line in table(rows, "rrrll"))
     if sure > len(named):

@@ -1,16 +1,24 @@
 """Many reports in plain words: the answer, then a table with the strongest evidence on top."""
 
-import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 
 from deciban.inference.models.model import Model
 from deciban.inference.planning.remaining import throws_to_clear
-from deciban.inference.reports import Report
-from deciban.present.report_text import describe, faces_most_off, headline, title, wrapped
+from deciban.inference.reports import Estimate, Report
+from deciban.inference.rules.odds_ratio import UNBOUNDED
+from deciban.present.report_text import (
+    average_of,
+    describe,
+    faces_most_off,
+    headline,
+    standing,
+    title,
+    wrapped,
+)
 from deciban.present.tables import table
-from deciban.words import counted, listed
+from deciban.words import counted, figure, listed
 
 FEW = 3
 """Up to this many rounds are each described in full."""
@@ -23,11 +31,23 @@ def summarise(reports: Sequence[Report], models: Mapping[str, Model]) -> str:
         return "".join(describe(report, models[report.model_digest]) for report in reports)
     lines = [line for text in answer(reports, models) for line in wrapped(text, indent="")]
     if len(reports) <= FEW:
-        details = (describe(report, models[report.model_digest]) for report in _ranked(reports))
+        details = (_in_full(report, models[report.model_digest]) for report in _ranked(reports))
         return "\n\n".join(["\n".join(lines), *details])
     rows, notes = ranked_rows(reports, models)
-    sides = "".join("r" if "throw" in name else "l" for name in rows[0])
+    sides = "".join("r" if "throw" in name or name == "at worst" else "l" for name in rows[0])
     return "\n\n".join(["\n".join(lines), "\n".join(table(rows, sides)), *notes])
+
+
+def _in_full(report: Report, model: Model) -> str:
+    mean = None if report.estimate else average_of(report, model)
+    return describe(report, model) + (f"\n  Its average is {_interval(mean)}." if mean else "")
+
+
+def _interval(estimate: Estimate | None) -> str:
+    if estimate is None:
+        return ""
+    high = f"to {figure(estimate.high)}" if estimate.high < UNBOUNDED else "up"
+    return f"{figure(estimate.value)} ({figure(estimate.low)} {high})"
 
 
 def ranked_rows(
@@ -42,6 +62,15 @@ def ranked_rows(
         notes.append(f"... and {len(ranked) - ROWS:,} more. --csv and --json give them all.")
     if "more throws" in names:
         notes.append("More throws: about how many it would take to clear the die, if it is fair.")
+    if "average" in names or "odds ratio" in names:
+        notes.append("In brackets is where the true value lies (95% sure).")
+    if "at worst" in names:
+        notes.append("At worst: the most that any face can be off, in percentage points.")
+    if any(
+        each.estimate and each.code < 0 and len(each.counts) > 2 and not each.arms
+        for each in ranked
+    ):
+        notes.append("Within is about the average alone. Such a die can still be loaded.")
     return [names, *([row[name] for name in names] for row in rows)], notes
 
 
@@ -50,9 +79,10 @@ def _ranked(reports: Sequence[Report]) -> Sequence[Report]:
     return reports if one_die else sorted(reports, key=_evidence)
 
 
-def _evidence(report: Report) -> tuple[int, float]:
+def _evidence(report: Report) -> tuple[float, float]:
     """Log-odds freeze at the bound, so among the accepted, the sooner the stronger."""
-    return -report.code, report.throws if report.code == 1 else report.upper - report.log_odds
+    rank = -0.5 if report.watch == "changed" and report.code < 1 else -report.code
+    return rank, report.throws if report.code == 1 else report.upper - report.log_odds
 
 
 def answer(reports: Sequence[Report], models: Mapping[str, Model]) -> Iterator[str]:
@@ -62,17 +92,21 @@ def answer(reports: Sequence[Report], models: Mapping[str, Model]) -> Iterator[s
     dice = len({report.die for report in ranked})
     everything = f"{len(ranked):,} {'dice' if dice == len(ranked) else 'rounds'}"
     accepted = [report for report in ranked if report.code == 1]
-    others = [report for report in ranked if report.code != 1]
+    changed = [report for report in ranked if report.code != 1 and report.watch == "changed"]
+    others = [report for report in ranked if report.code != 1 and report.watch != "changed"]
     for verdict in dict.fromkeys(report.verdict for report in accepted):
         found = [report for report in accepted if report.verdict == verdict]
         names = [title(each) if dice > 1 else f"round {each.round:,}" for each in found]
         yield f"{_are(len(names), f' of {everything}')} {verdict}: {listed(names, 12)}."
+    if changed:
+        names = [title(each) for each in changed]
+        yield f"{len(changed):,} of {everything} changed after passing: {listed(names, 12)}."
     if others:
-        whom = f"the other {len(others):,}" if accepted else f"any of the {everything}"
+        whom = f"the other {len(others):,}" if accepted or changed else f"any of the {everything}"
         verdicts = Counter(report.verdict for report in others)
         parts = (f"{_are(count)} {verdict}" for verdict, count in verdicts.items())
         yield f"No proof against {whom}: {listed(parts)}."
-    alarms = sum(_false_alarm(models[report.model_digest]) for report in ranked)
+    alarms = sum(models[report.model_digest].rule.false_alarms for report in ranked)
     shown = format(Decimal(f"{alarms:.2g}"), ",f")
     yield f"Among {everything} with nothing wrong, expect at most {shown} false alarms on average."
     if kinds := Counter(alert.kind for report in ranked for alert in report.alerts or ()):
@@ -81,7 +115,8 @@ def answer(reports: Sequence[Report], models: Mapping[str, Model]) -> Iterator[s
 
 
 _MEANINGS = {
-    "changed": "cleared, but biased since",
+    "changed": "it went wrong after its decision",
+    "recovered": "it looked right again",
     "stuck": "one face too many times running",
     "dependent": "throws are not independent, so the error rates do not hold",
 }
@@ -91,22 +126,20 @@ def _are(count: int, of: str = "") -> str:
     return f"{count:,}{of} {'is' if count == 1 else 'are'}"
 
 
-def _false_alarm(model: Model) -> float:
-    """Ville's bound on the chance that a fair die's log-odds ever climb to the upper bound."""
-    return min(1.0, math.exp(model.rule.start - model.rule.upper))
-
-
 def _row(report: Report, model: Model) -> dict[str, str]:
-    worst = faces_most_off(report, model)[0]
-    more = throws_to_clear(model.rule, report)
-    bias = f"{worst.name}: {worst.seen.share:.1%} (fair {worst.fair:.1%})"
+    faces = faces_most_off(report, model) if report.throws else []
+    more, mean = throws_to_clear(model.rule, report), average_of(report, model)
+    biases = (f"{f.name}: {f.written(f.seen.share)} (fair {f.written(f.fair)})" for f in faces)
     return {
         "die": title(report),
         "model": report.model,
-        "verdict": "inconclusive" if report.decision == "inconclusive" else report.verdict,
+        "verdict": standing(report),
         "at throw": f"{report.throws:,}" if report.decision != "open" else "",
         "throws": f"{report.throws + report.late:,}",
-        "face most off": bias if report.throws else "",
+        "average": _interval(mean),
+        "odds ratio": _interval(report.estimate if report.arms else None),
+        "face most off": next(biases, ""),
+        "at worst": f"{100 * max(face.worst_case for face in faces):.1f}" if mean and faces else "",
         "more throws": f"{more:,}" if more else "",
         "likeliest": report.map or "",
         "action": report.action or "",

@@ -80,7 +80,8 @@ class Tape:
         walk.stride = max(1, report.throws // MAX_POINTS * 2)
         symbols = np.array(self._symbols.get((report.die, report.round), ()), np.uint16)
         counts = np.array(list(report.counts.values()))
-        untaped = counts - np.bincount(symbols, minlength=len(counts))[: len(counts)]
+        faces = symbols[symbols < model.rule.outcomes] % len(counts)
+        untaped = counts - np.bincount(faces, minlength=len(counts))
         # A tally has no order, and a worker may have had other throws of the die before.
         if not untaped.any() or (self._room <= 0 and untaped.min() >= 0):
             _retrace(walk, model, symbols)
@@ -92,6 +93,6 @@ def _retrace(walk: Walk, model: Model, symbols: Ints) -> None:
     """Throw a round again, this time looking after every throw."""
     rule, trail = model.rule, np.full(len(symbols), np.nan)
     rule.step(fresh_state(rule.fields, 2), np.zeros(len(symbols), np.int64), symbols, 0, trail)
-    throws = (symbols < len(model.faces)).cumsum()
+    throws = (symbols < rule.outcomes).cumsum()
     for place in np.flatnonzero((throws % walk.stride == 0) & ~np.isnan(trail)):
         walk.step(int(throws[place]), float(trail[place]))

@@ -16,6 +16,7 @@ from deciban.inference.models.model import Model
 from deciban.inference.reports import Report
 from deciban.present.charts import faces_chart, odds_chart
 from deciban.present.plan_plot import plain
+from deciban.present.report_text import standing
 from deciban.present.walks import Panel
 
 LOADED, FAIR, OPEN = "#b93a0a", "#0a7268", "#3457d5"
@@ -105,9 +106,15 @@ def _walks(axes: Axes, panel: Panel, low: float, high: float) -> None:
 
 def _faces(axes: Axes, model: Model, report: Report) -> None:
     chart = faces_chart(model, report)
-    names, places, (fair, pmf) = chart.faces, np.arange(len(chart.faces)), chart.expected
-    axes.bar(places, chart.shares, 0.64, color=OPEN, alpha=0.42, label="thrown")
-    axes.hlines(pmf, places - 0.44, places + 0.44, FAIR, linewidth=2.2, label=plain(fair))
+    names, places = chart.faces, np.arange(len(chart.faces))
+    colours = [LOADED if place in chart.off else OPEN for place in places]
+    axes.bar(places, chart.shares, 0.64, color=colours, alpha=0.42)
+    if chart.intervals:
+        lows, highs = np.transpose(chart.intervals)
+        axes.vlines(places, lows, highs.clip(max=chart.top), "#444", linewidth=1, label="95% sure")
+    if chart.expected:
+        fair, pmf = chart.expected
+        axes.hlines(pmf, places - 0.44, places + 0.44, FAIR, linewidth=2.2, label=plain(fair))
     for (name, pmf), shape in zip(chart.marks, _SHAPES, strict=False):
         size = 6 if len(pmf) < 25 else 2
         axes.plot(places, pmf, shape, color=LOADED, markersize=size, label=plain(name))
@@ -117,8 +124,10 @@ def _faces(axes: Axes, model: Model, report: Report) -> None:
     labels = [plain(face)[:10] for face in names]
     stride = math.ceil(len(names) * (max(map(len, labels)) + 1) / 44)
     axes.set_xticks(places[::stride], labels[::stride])
-    axes.set(xlabel="Face", ylim=(0, 1.22 * axes.get_ylim()[1]))
+    axes.set(xlabel=plain(chart.title), ylim=(0, 1.22 * chart.top))
     axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%" if share <= 1 else "")
-    axes.set_title(f"{plain(report.die)[:24]}: {plain(report.verdict)}, {report.throws:,} throws")
+    throws = report.throws + report.late * bool(report.late_counts and not report.arms)
+    axes.set_title(f"{plain(report.die)[:24]}: {plain(standing(report))}, {throws:,} throws")
     axes.grid(axis="y", alpha=0.25)
-    axes.legend(ncols=3, loc="upper left", fontsize="small")
+    if chart.intervals or chart.expected:
+        axes.legend(ncols=3, loc="upper left", fontsize="small")

@@ -11,6 +11,11 @@ from deciban.inference.reports import Decision, Report
 MAX_POINTS = 240
 
 
+def side_of(report: Report) -> Decision:
+    """The decision as it is drawn: `accept` is a find, whatever the model makes of that word."""
+    return "accept" if report.code > 0 else "reject" if report.code else report.decision
+
+
 class Walk(msgspec.Struct):
     """It always keeps its first point and its latest. A long one keeps every `stride`th between."""
 
@@ -44,7 +49,7 @@ class Walk(msgspec.Struct):
         """Go on to where a report says that the round stands."""
         if self.decision == "open":
             self.step(report.throws, report.log_odds)
-            self.decision, self.verdict = report.decision, report.verdict
+            self.decision, self.verdict = side_of(report), report.verdict
 
 
 class Panel(NamedTuple):

@@ -35,11 +35,24 @@ class Throws(msgspec.Struct, tag="throws", array_like=True, gc=False):
     counts: dict[Any, int] | None = None
     origin: tuple[str, int] | None = None
     """The `source` and `seq` that these throws had before they were passed on."""
+    arm: Any = None
+    bundle: "list[Throws] | None" = None
+    """In place of faces: the throws of a device's message that has one number for them all."""
+    arrived: float | None = None
+    """When a gateway took them."""
 
     @property
     def size(self) -> int:
-        """How many numbers it takes. A reading or a block takes one."""
-        return len(self.faces) + (self.evidence is not None or self.counts is not None)
+        """How many numbers it takes. A reading, a block or a bundle takes one."""
+        if self.evidence is None and self.counts is None and self.bundle is None:
+            return len(self.faces)
+        return len(self.faces) + 1
+
+    @property
+    def count(self) -> int:
+        """How many throws it holds."""
+        bundled = sum(each.count for each in self.bundle) if self.bundle else 0
+        return len(self.faces) + (sum(self.counts.values()) if self.counts else bundled)
 
     def part(self, start: int, stop: int) -> "Throws":
         part = msgspec.structs.replace(self, faces=self.faces[start:stop])
@@ -63,7 +76,7 @@ class Reset(msgspec.Struct, tag="reset", array_like=True, gc=False):
 
 class Bulk(NamedTuple):
     """Throws of many dice, in arrays. Throw i is of `names[dice[i]]`, whose model is named at the
-    same place in `models`, and shows the face at place `faces[i]` of that model."""
+    same place in `models`, and shows the symbol `faces[i]` of that model."""
 
     names: Sequence[str]
     models: Sequence[str | None]

@@ -15,8 +15,9 @@ SCHEMA = "#/components/schemas/{name}"
 
 Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME)] | int
 # Whether a value is a face is for the model to say, so that a bad one spoils no other.
-Face = Annotated[Any, Meta(extra_json_schema={"type": ["string", "number"]})]
+Face = Annotated[Any, Meta(extra_json_schema={"type": ["string", "number", "boolean"]})]
 Seq = Annotated[int, Meta(ge=1, le=MAX_SEQ)]
+Time = Annotated[str | float, Meta(description="RFC 3339, or Unix seconds or milliseconds.")]
 Status = Literal["online", "offline"]
 
 
@@ -35,6 +36,7 @@ class ThrowMessage(Numbering, gc=False):
     faces: list[Face] | None = None
     evidence: dict[str, Any] | None = None
     counts: dict[str, Annotated[int, Meta(ge=0, le=MAX_COUNT)]] | None = None
+    arm: Face = UNSET
     count: Annotated[Any, Meta(description="If it is there, it must be 1.")] = UNSET
     settled: (
         Annotated[int, Meta(ge=0, description="Numbers up to this will never be sent again.")]
@@ -43,7 +45,7 @@ class ThrowMessage(Numbering, gc=False):
     check: Annotated[Any, Meta(description="Text that is kept for `get` with `files`.")] = UNSET
     replayed: Annotated[Any, Meta(description="The `[source, seq]` that it had before.")] = UNSET
     model: Name | None = None
-    time: Annotated[str | float, Meta(description="RFC 3339, or Unix seconds.")] | None = None
+    time: Time | None = None
 
 
 class Exchange(Struct, kw_only=True, omit_defaults=True):
@@ -62,9 +64,15 @@ class GetRequest(Exchange, kw_only=True):
 
 
 class HistoryRequest(Exchange, kw_only=True):
-    """Asks for the decisions and alerts after a `number`."""
+    """Asks for the decisions and alerts after a `number`. `flagged` keeps only the decisions with
+    code 1, and `alerts` only the alerts. Times go by `thrown_at`, or else `time`."""
 
     after: Annotated[int, Meta(ge=0, le=2**62)] = 0
+    die: Name | None = None
+    since: Time | None = None
+    until: Time | None = None
+    flagged: bool = False
+    alerts: bool = False
 
 
 class ResetRequest(Exchange, kw_only=True):
@@ -121,6 +129,7 @@ class HistoryReply(Exchange, kw_only=True):
     events: list[Annotated[Any, Meta(extra_json_schema=_EVENTS)]]
     first: int
     last: int
+    through: Annotated[int, Meta(description="The `after` of the next page.")]
     more: bool
 
 

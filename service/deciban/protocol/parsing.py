@@ -9,12 +9,14 @@ import msgspec
 from msgspec import UNSET
 
 from deciban.errors import InputError, shown
+from deciban.inference.labels import spelling
 from deciban.protocol.commands import MAX_NAME, Throws, checked_name
 from deciban.protocol.messages import MAX_SEQ, MAX_THROWS, Numbering, ThrowMessage
 
 T = TypeVar("T")
 
 LAST_TIME = 253_402_300_799  # The end of the year 9999.
+FIRST_MILLISECOND = 1e11  # As seconds this is the year 5138, and as milliseconds 1973.
 
 _EXPECTED = {
     "seq": "a whole number from 1 to 2^53 - 1",
@@ -22,9 +24,9 @@ _EXPECTED = {
     "faces": "a list",
     "evidence": 'an object, such as {"float_test": "tilts"}',
     "counts": 'an object of whole numbers up to a million million, such as {"6": 200}',
-    "time": "RFC 3339 or Unix seconds",
+    **dict.fromkeys(("time", "since", "until"), "RFC 3339, or Unix seconds or milliseconds"),
     "after": "a whole number from 0",
-    **dict.fromkeys(("forget", "definition", "files"), "true or false"),
+    **dict.fromkeys(("forget", "definition", "files", "flagged", "alerts"), "true or false"),
 }
 _decode = msgspec.json.Decoder().decode
 
@@ -76,6 +78,10 @@ def parse_one(item: object, die: str | None = None) -> Throws:
         if die is None:
             raise InputError(f'{shown(item)} names no die. Send {{"die": ..., "face": ...}}.')
         return Throws(die, [item])
+    if type(item.get("seq", 0)) is not int:
+        item = item | {"seq": _whole(item["seq"])}
+    if type(counts := item.get("counts")) is dict:
+        item = item | {"counts": {face: _whole(count) for face, count in counts.items()}}
     try:
         message = converted(item, ThrowMessage)
         return _filled(_addressed(message, die), message)
@@ -125,6 +131,8 @@ def _filled(throws: Throws, message: ThrowMessage) -> Throws:
     elif message.face is not UNSET:
         throws.faces = [message.face]
     throws.evidence, throws.counts = message.evidence, message.counts
+    if message.arm is not UNSET and message.arm is not None:
+        throws.arm = spelling(message.arm) or shown(message.arm)
     if message.counts is not None:
         if throws.faces or message.evidence is not None:
             raise InputError("`counts` goes by itself, without faces or evidence.")
@@ -149,6 +157,13 @@ def _filled(throws: Throws, message: ThrowMessage) -> Throws:
     return throws
 
 
+def _whole(value: object) -> object:
+    """Many senders write 12 as 12.0 or "12"."""
+    if isinstance(value, str) and value.isascii() and value.isdigit() and len(value) < 20:
+        return int(value)
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
 def _text(what: str, name: str | int) -> str:
     return name if isinstance(name, str) and name.isascii() else checked_name(what, name)
 
@@ -157,17 +172,21 @@ def _wrong(name: str, value: object) -> InputError:
     return InputError(f"`{name}` must be {_EXPECTED[name]}, not {shown(value)}.")
 
 
-def seconds(time: object) -> float:
-    """Unix seconds, from those or from RFC 3339. A time without a zone is UTC."""
+def seconds(time: object, name: str = "time") -> float:
+    """Unix seconds, from those, milliseconds or RFC 3339. A time without a zone is UTC."""
     try:
-        if isinstance(time, str):
+        if isinstance(time, str) and not re.fullmatch(r"[0-9]{9,}(\.[0-9]*)?", time):
             moment = datetime.fromisoformat(time.upper())
-            time = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-        if isinstance(time, int | float) and not isinstance(time, bool) and 0 <= time <= LAST_TIME:
-            return float(time)
+            number = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+        elif isinstance(time, str | int | float) and not isinstance(time, bool):
+            number = float(time) / (1_000 if float(time) >= FIRST_MILLISECOND else 1)
+        else:
+            raise ValueError
+        if 0 <= number <= LAST_TIME:
+            return number
     except (ValueError, OverflowError):
         pass
-    raise _wrong("time", time)
+    raise _wrong(name, time)
 
 
 def timestamp(time: float) -> str:

@@ -15,6 +15,7 @@ class Progress(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """Why some of the source's throws in this commit were refused."""
     refused: int = 0
     """How many of the source's throws of this die have been refused so far."""
+    code: int = 0
 
 
 class Receipt(msgspec.Struct, frozen=True):

@@ -3,14 +3,16 @@
 import functools
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 from urllib.parse import unquote
 
 import msgspec
 
 from deciban.errors import InputError, shown
 from deciban.protocol.commands import Reset, Throws, checked_name
+from deciban.protocol.history import Wanted
 from deciban.protocol.inputs import Input
-from deciban.protocol.messages import REQUESTS, Exchange, ResetRequest
+from deciban.protocol.messages import REQUESTS, Exchange, HistoryRequest, ResetRequest
 from deciban.protocol.parsing import converted, decode, parse
 from deciban.protocol.topics import SAMPLE, Topics, overlap
 
@@ -55,6 +57,10 @@ class Router:
         self.strays_are_errors = False
         self.reader = functools.lru_cache(maxsize=4096)(self._reader)
 
+    def take_inputs(self, inputs: Sequence[Input]) -> None:
+        self.inputs = inputs
+        self.reader.cache_clear()
+
     def _reader(self, encoded: bytes) -> Callable[[bytes], Meaning] | None:
         """What reads a topic's payloads, or None if the topic is to be ignored."""
         topic = encoded.decode(errors="replace")
@@ -90,6 +96,15 @@ def _mapped(inputs: Sequence[Input], levels: Sequence[str], payload: bytes) -> M
     return next(filter(None, (each.throws(levels, document) for each in inputs)), [])
 
 
+def checked_request(verb: str, fields: dict[str, Any]) -> Exchange:
+    if verb in ("get", "reset") or (verb == "history" and "die" in fields):
+        fields = fields | {"die": checked_name("die", fields.get("die"))}
+    request = converted(fields, REQUESTS[verb])
+    if isinstance(request, HistoryRequest):
+        Wanted.by(request)
+    return request
+
+
 def _request(verb: str, payload: bytes) -> Meaning:
     if verb not in REQUESTS:
         raise InputError(f"{shown(verb)} is not a request; there are {', '.join(REQUESTS)}.")
@@ -103,8 +118,6 @@ def _request(verb: str, payload: bytes) -> Meaning:
         if echoed.transaction not in (None, ""):
             checked_name("transaction", echoed.transaction)
         request = echoed
-        if "die" in REQUESTS[verb].__struct_fields__:
-            fields["die"] = checked_name("die", fields.get("die"))
-        return [Asked(verb, converted(fields, REQUESTS[verb]))]
+        return [Asked(verb, checked_request(verb, fields))]
     except InputError as error:
         return [Asked(verb, request, str(error)), error]

@@ -1,6 +1,7 @@
 """The state file as a file: its format, creating it, checking it, locking it and copying it."""
 
 import contextlib
+import functools
 import secrets
 import sqlite3
 import time
@@ -12,6 +13,8 @@ import msgspec
 import platformdirs
 
 from deciban.errors import InputError, ServiceError, StorageTrouble
+from deciban.protocol.events import event_in
+from deciban.storage.history_index import COLUMNS, INDEXES, index_keys
 from deciban.storage.session import Session
 
 FORMAT = 2
@@ -34,7 +37,8 @@ CREATE TABLE settings (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
 CREATE TABLE models (digest TEXT PRIMARY KEY, name TEXT NOT NULL, definition BLOB NOT NULL);
 CREATE TABLE dice (id INTEGER PRIMARY KEY, sweep INTEGER NOT NULL, changes BLOB NOT NULL);
 CREATE TABLE journal (id INTEGER PRIMARY KEY, time REAL NOT NULL, entries BLOB NOT NULL);
-CREATE TABLE history (number INTEGER PRIMARY KEY, payload BLOB NOT NULL);
+CREATE TABLE history (number INTEGER PRIMARY KEY, payload BLOB NOT NULL, {", ".join(COLUMNS)});
+{INDEXES}
 CREATE TABLE outbox (id INTEGER PRIMARY KEY AUTOINCREMENT, kind TEXT, die TEXT, payload BLOB);
 CREATE TABLE packets (count INTEGER PRIMARY KEY, packets BLOB NOT NULL);
 {_SINCE_2}
@@ -48,6 +52,9 @@ ALTER TABLE resets RENAME TO former;
 INSERT INTO resets SELECT json_extract(CAST(reply AS TEXT), '$.die') AS die, request, reply,
     strftime('%s') FROM former WHERE die IS NOT NULL;
 DROP TABLE former;
+{"".join(f"ALTER TABLE history ADD {column};" for column in COLUMNS)}
+UPDATE history SET die = key_of(payload, 0), sort = key_of(payload, 1), time = key_of(payload, 2);
+{INDEXES}
 INSERT INTO settings SELECT 'session', json_object('holder', value, 'client_id', value, 'filters',
     json(ifnull((SELECT CAST(value AS TEXT) FROM settings WHERE name = 'filters'), '[]')))
     FROM settings WHERE name = 'client_id';
@@ -143,6 +150,8 @@ def open_for_writing(path: Path) -> sqlite3.Connection:
             "PRAGMA secure_delete = OFF; PRAGMA journal_size_limit = 67108864"
         )
         if database.execute("PRAGMA user_version").fetchone() == (1,):
+            keys = functools.lru_cache(1)(lambda payload: index_keys(event_in(payload)))
+            database.create_function("key_of", 2, lambda payload, place: keys(payload)[place])
             database.executescript(_FROM_1)  # One transaction: a crash leaves either format whole.
     return database
 

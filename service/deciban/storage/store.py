@@ -9,7 +9,7 @@ import contextlib
 import functools
 import secrets
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -18,9 +18,11 @@ import msgspec
 
 from deciban.inference.models.model import Model
 from deciban.protocol.events import Letter
+from deciban.protocol.history import Wanted
 from deciban.protocol.parsing import timestamp
 from deciban.protocol.receipts import Totals
 from deciban.storage import statefile
+from deciban.storage.history_index import numbers_in
 from deciban.storage.session import MEMORY, Packets, Session
 from deciban.storage.spool import Spool
 from deciban.tracking.outcome import Apart, Entry
@@ -52,7 +54,7 @@ class Commit:
     compaction: int = 0
     ends_compaction: bool = False
     journal: list[Entry] = field(default_factory=list)
-    history: list[tuple[int, bytes]] = field(default_factory=list)
+    history: list[tuple[int, bytes, str, int, float]] = field(default_factory=list)
     outbox: list[Letter] = field(default_factory=list)
     delivered: int = 0
     """The outbox's entries up to this one have reached the broker."""
@@ -88,7 +90,8 @@ class Reader:
         return [Model(name, msgspec.json.decode(text), digest) for name, text, digest in rows]
 
     def schemas(self) -> dict[str, Schema]:
-        rows = self._rows("SELECT id, fields FROM schemas")
+        [(has_any,)] = self._rows("SELECT user_version > 1 FROM pragma_user_version")
+        rows = self._rows("SELECT id, fields FROM schemas") if has_any else ()
         return {key: msgspec.json.decode(text, type=Schema) for key, text in rows}
 
     def restore(self, keeper: Keeper) -> int:
@@ -129,9 +132,19 @@ class Reader:
         for page, time, entries in self._rows("SELECT id, time, entries FROM journal ORDER BY id"):
             yield page, time, decode(entries)
 
-    def history(self, after: int, limit: int) -> list[bytes]:
-        query = "SELECT payload FROM history WHERE number > ? ORDER BY number LIMIT ?"
-        return [payload for (payload,) in self._rows(query, after, limit)]
+    def numbers(
+        self, wanted: Wanted, span: range, limit: int, *, newest: bool = False
+    ) -> list[int]:
+        with statefile.explained(self.path):
+            return numbers_in(self._database, wanted, span, limit, newest=newest)
+
+    def events(self, numbers: Iterable[int]) -> list[bytes]:
+        query = "SELECT payload FROM history WHERE number IN (SELECT value FROM json_each(?))"
+        rows = self._rows(f"{query} ORDER BY number", str(list(numbers)))
+        return [payload for (payload,) in rows]
+
+    def bookmarks(self) -> dict[str, int]:
+        return msgspec.json.decode(self.setting("bookmarks") or b"{}", type=dict[str, int])
 
     def last_number(self) -> int:
         return int(next(self._rows("SELECT max(number) FROM history"))[0] or self.pruned())
@@ -217,7 +230,7 @@ class Store(Reader):
                 run("DELETE FROM dice WHERE sweep < ?", (commit.compaction,))
             if commit.journal:
                 run("INSERT INTO journal VALUES (NULL, ?, ?)", (commit.time, pack(commit.journal)))
-            run_many("INSERT INTO history VALUES (?, ?)", commit.history)
+            run_many("INSERT INTO history VALUES (?, ?, ?, ?, ?)", commit.history)
             run_many("INSERT INTO outbox VALUES (NULL, ?, ?, ?)", commit.outbox)
             for (die, request), reply in commit.resets.items():
                 run("INSERT INTO resets VALUES (?, ?, ?, ?)", (die, request, reply, commit.time))

@@ -7,6 +7,7 @@ import msgspec
 
 from deciban.errors import InputError, shown
 from deciban.inference.models.model import Model
+from deciban.inference.rules.base import code_of
 from deciban.protocol.commands import Bulk, Command, Reset, Throws
 from deciban.protocol.events import Cleared
 from deciban.protocol.messages import Refused, ResetReply
@@ -15,7 +16,6 @@ from deciban.tracking.bulk import parts_of
 from deciban.tracking.numbering import Seen
 from deciban.tracking.outcome import Entry, Outcome, Refusal
 from deciban.tracking.queueing import Queues
-from deciban.tracking.reporting import decision_of
 from deciban.tracking.roster import Roster
 from deciban.tracking.sources import Sources
 from deciban.tracking.standings import standings_of
@@ -59,7 +59,7 @@ class Applier:
         name, size, roster, totals = throws.die, throws.size, self._roster, self._outcome.totals
         try:
             if (die := roster.dice.get(name)) is None:  # Even a wrong model uses up its numbers.
-                model = None if roster.catalogue.served else throws.model
+                model = None if roster.catalogue.default else throws.model
                 die = roster.enrol(name, roster.table_for(None, model))
             seen = self._heard[source][name] = self._sources.seen(name, die, source)
         except InputError as error:
@@ -75,8 +75,8 @@ class Applier:
             new += stop - start
             part = throws if stop - start == size else throws.part(start - seq, stop - seq)
             if origin := part.origin:  # The worker may have had it from its first sender.
-                first = Throws(name, part.faces, part.evidence, *origin, part.model, part.time)
-                first.counts = part.counts
+                first = msgspec.structs.replace(part, origin=None, settled=0, check=None)
+                first.source, first.seq = origin
                 self._admit_numbered(first, *origin)
             else:
                 self._admit(part)
@@ -86,12 +86,19 @@ class Applier:
         return None
 
     def _admit(self, throws: Throws) -> None:
+        if throws.bundle:
+            for each in throws.bundle:
+                each.source, each.arrived = throws.source, throws.arrived
+                self._admit(each)
+            return None
         die = self._roster.dice.get(throws.die)
         try:
             if throws.fault:
                 raise InputError(throws.fault)
             table = self._roster.table_for(die, throws.model)
-            if throws.counts is not None and not any(table.model.tally(throws.counts)):
+            if throws.arm is not None or table.model.rule.arms:
+                table.model.first_symbol(throws.arm)
+            if throws.counts is not None and not any(table.model.tally(throws.counts, throws.arm)):
                 # Nothing was thrown, so no round begins.
                 (die or self._roster.enrol(throws.die, table)).time = self._now
                 return self._outcome.changed.setdefault(throws.die)
@@ -113,7 +120,7 @@ class Applier:
         """Queue the faces and the rest as symbols. Good throws around a bad one still count."""
         model, faces = table.model, throws.faces
         try:
-            stretches = [(0, model.symbols(faces))]
+            stretches = [(0, model.symbols(faces, throws.arm))]
         except InputError:
             stretches = list(self._good_stretches(throws, model))
         for offset, symbols in stretches:
@@ -125,7 +132,7 @@ class Applier:
                     throws, table, len(faces), model.rule.reading_symbols(throws.evidence)
                 )
             elif throws.counts is not None:
-                counts = model.tally(throws.counts)
+                counts = model.tally(throws.counts, throws.arm)
                 self._outcome.totals.throws += sum(counts) * self._enqueue(
                     throws, table, 0, [], counts
                 )
@@ -136,7 +143,7 @@ class Applier:
         start, symbols = 0, list[int]()
         for offset, face in enumerate(throws.faces):
             try:
-                symbols.append(model.symbol(face))
+                symbols += model.symbols([face], throws.arm)
             except InputError as error:
                 self._refuse(throws, str(error), 1)
                 yield start, symbols
@@ -160,14 +167,14 @@ class Applier:
                 self._refuse(throws, str(error), len(symbols) or 1)
                 return False
         die.time, self._outcome.changed[name] = self._now, None
-        time = self._now if throws.time is None else throws.time
+        time = (throws.arrived or self._now) if throws.time is None else throws.time
         seq = throws.seq and throws.seq + offset
         entry = Entry(name, 0, table.model.digest, symbols, time, throws.source, seq, False, counts)
         if counts is None:
-            self._queues.add(table, die.row, entry)
+            self._queues.add(table, die.row, entry, throws.time)
         else:
             die.only_thrown = False
-            self._queues.add_counts(table, die.row, entry)
+            self._queues.add_counts(table, die.row, entry, throws.time)
         return True
 
     def _take_bulk(self, bulk: Bulk) -> None:
@@ -207,6 +214,7 @@ class Applier:
             return Refused(error=outcome.refusals[-1].reason)
         number = die.table.round(die.row)
         entry = Entry(name, number, die.table.model.digest, [], self._now, forget=reset.forget)
+        entry.epilogue = die.table.epilogue(die.row)
         outcome.taken.append(entry)
         outcome.journal.append(entry)
         if self._keep_rounds:
@@ -226,13 +234,15 @@ class Applier:
             name for dice in self._heard.values() for name in dice if name in self._roster.dice
         }
         standing = {
-            name: (decision_of(ending), log_odds)
+            name: (page.model.rule.decision(ending), log_odds, code_of(ending))
             for page in standings_of(self._roster, names)
             for name, log_odds, ending in page
         }
         for source, dice in self._heard.items():
             receipt = self._outcome.receipts[source] = Receipt({})
             for name, seen in dice.items():
-                decision, odds = standing.get(name, ("open", 0.0))
+                decision, odds, code = standing.get(name, ("open", 0.0, 0))
                 error = self._errors.get((source, name))
-                receipt.dice[name] = Progress(seen.through, decision, odds, error, seen.refused)
+                receipt.dice[name] = Progress(
+                    seen.through, decision, odds, error, seen.refused, code
+                )

@@ -1,9 +1,11 @@
 """Throws in arrays, checked and shared out among the tables of their dice."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from deciban.errors import InputError, shown
 from deciban.inference.arrays import Ints
+from deciban.inference.models.model import Model
 from deciban.protocol.commands import Bulk
 from deciban.tracking.queueing import Part
 from deciban.tracking.roster import Roster
@@ -26,7 +28,7 @@ def parts_of(bulk: Bulk, roster: Roster) -> list[Part]:
         places = {table: np.flatnonzero(by_throw == kind) for table, kind in kinds.items()}
     shown_by = {table: faces if own is None else faces[own] for table, own in places.items()}
     for table, symbols in shown_by.items():
-        _check_places("faces", symbols, len(table.model.faces))
+        _check_places("faces", symbols, table.model.rule.outcomes)
         for place in np.flatnonzero(~table.model.rule.possible):
             if place in symbols:
                 table.model.symbol(table.model.faces.names[place])
@@ -37,6 +39,21 @@ def parts_of(bulk: Bulk, roster: Roster) -> list[Part]:
         for table, own in places.items()
         if shown_by[table].size
     ]
+
+
+def symbols_in(model: Model, faces: ArrayLike, arms: ArrayLike | None) -> Ints:
+    """From places among a model's faces and arms."""
+    places = np.asarray(faces)
+    if arms is None or model.rule.arms is None:
+        model.first_symbol(arms if arms is None else "given")  # Refuses one without the other.
+        return places
+    if (sides := np.asarray(arms)).shape != places.shape:
+        raise InputError("`arms` and `faces` must be flat arrays of the same length.")
+    if places.size:
+        _check_places("faces", places, len(model.faces))
+        _check_places("arms", sides, len(model.rule.arms))
+    symbols: Ints = sides.astype(np.int64) * len(model.faces) + places
+    return symbols
 
 
 def _table(roster: Roster, name: str, model: str | None) -> DiceTable:

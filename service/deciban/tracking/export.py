@@ -3,12 +3,16 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+import msgspec
+import numpy as np
+
 from deciban.errors import InputError, shown
 from deciban.inference.models.catalogue import Catalogue
 from deciban.inference.models.model import Model
-from deciban.protocol.commands import Command, Reset, Throws, checked_name
+from deciban.inference.reports import Raised
+from deciban.protocol.commands import Command, Reset, Throws, checked_name, counts_in
 from deciban.protocol.parsing import parse_one, timestamp
-from deciban.tracking.outcome import Entry
+from deciban.tracking.outcome import Entry, Epilogue
 from deciban.tracking.table import DiceTable
 from deciban.tracking.tracker import Tracker
 
@@ -16,36 +20,60 @@ FORMAT = 2
 Line = dict[str, Any]
 
 
-def lines(models: Sequence[Model], journal: Iterable[Entry]) -> Iterator[Line]:
-    """The models, then the throws, readings and resets in the order in which they were applied."""
+def lines(
+    models: Sequence[Model], journal: Iterable[Entry], epilogues: Iterable[Entry] = ()
+) -> Iterator[Line]:
+    """The models; the throws, readings and resets in the order in which they were applied; and
+    what has followed the decisions of the rounds that still stand."""
     for model in models:
         named = {"model": model.name, "model_digest": model.digest}
         yield {**named, "definition": model.definition, "format": FORMAT}
-    known = {model.digest: model for model in models}
+    known, rounds = {model.digest: model for model in models}, dict[str, int]()
     for entry in journal:
         model = known[entry.model_digest]
-        line: Line = {"die": entry.die, "round": entry.round}
-        if entry.is_reset:
-            line |= {"reset": True, "forget": entry.forget}
-        else:
-            throws = throws_of(entry, model)
-            thrown = {"faces": throws.faces, "evidence": throws.evidence, "counts": throws.counts}
-            line |= {key: value for key, value in thrown.items() if value}
-        line |= {"model": model.name, "model_digest": model.digest, "time": timestamp(entry.time)}
-        if entry.source is not None:
-            line["source"] = entry.source
-        if entry.seq is not None:
-            line["seq"] = entry.seq
-        yield line
+        if not entry.is_reset:
+            rounds[entry.die], throws = entry.round, throws_of(entry, model)
+            thrown = {
+                name: getattr(throws, name) for name in ("arm", "faces", "evidence", "counts")
+            }
+            yield _line(entry, model, {key: value for key, value in thrown.items() if value})
+            continue
+        if rounds.pop(entry.die, None) == entry.round:
+            yield from _epilogue(entry, model)
+        yield _line(entry, model, {"reset": True, "forget": entry.forget})
+    for entry in epilogues:
+        if rounds.get(entry.die) == entry.round:  # Or else it has been pruned.
+            yield from _epilogue(entry, known[entry.model_digest])
+
+
+def _line(entry: Entry, model: Model, content: Line) -> Line:
+    line = {"die": entry.die, "round": entry.round, **content, "model": model.name}
+    line |= {"model_digest": model.digest, "time": timestamp(entry.time)}
+    numbering = {"source": entry.source, "seq": entry.seq}
+    return line | {key: value for key, value in numbering.items() if value is not None}
+
+
+def _epilogue(entry: Entry, model: Model) -> Iterator[Line]:
+    if epilogue := entry.epilogue:
+        late = dict(_by_arm(model, epilogue.late))
+        yield _line(entry, model, {"late": late.get(None, late), "alerts": epilogue.alerts})
+
+
+def _by_arm(model: Model, counts: list[int]) -> Iterator[tuple[str | None, dict[str, int]]]:
+    faces, arms = model.faces.names, model.rule.arms
+    for place, arm in enumerate(arms.names if arms else [None]):
+        yield arm, dict(zip(faces, counts[place * len(faces) :], strict=False))
 
 
 def throws_of(entry: Entry, model: Model) -> Throws:
     """The command that an entry of the journal stands for."""
     throws, names = Throws(entry.die, [], None, entry.source, entry.seq), model.faces.names
     if entry.counts:
-        throws.counts = dict(zip(names, entry.counts, strict=True))
-    elif entry.symbols[0] < len(names):
-        throws.faces = [names[symbol] for symbol in entry.symbols]
+        blocks = _by_arm(model, entry.counts)
+        throws.arm, throws.counts = next(each for each in blocks if any(each[1].values()))
+    elif entry.symbols[0] < model.rule.outcomes:
+        throws.faces = [names[symbol % len(names)] for symbol in entry.symbols]
+        throws.arm = model.rule.arms and model.rule.arms.names[entry.symbols[0] // len(names)]
     else:
         throws.evidence = model.rule.reading(entry.symbols)
     return throws
@@ -83,6 +111,9 @@ class Audit:
                 self.flush()
                 del self._rounds[name]
             return
+        if "late" in line:
+            self._restore(name, number, line)
+            return
         if self._rounds.get(name) != number:
             # Each line says its round, because earlier rounds may have been pruned.
             if name in self._rounds:
@@ -94,10 +125,24 @@ class Audit:
             roster.begin(name, table)
             self._rounds[name] = number
         throws = parse_one(line | {"seq": None, "model": None})
-        table.model.symbols(throws.faces)
+        table.model.symbols(throws.faces, throws.arm)
         self._pending.append(throws)
         if len(self._pending) >= 10_000:
             self.flush()
+
+    def _restore(self, name: str, number: int, line: Line) -> None:
+        self.flush()
+        die = self._tracker.roster.dice.get(name)
+        if not die or self._rounds.get(name) != number or die.table.is_open(die.row):
+            raise InputError(f"die {shown(name)} has late throws, but its own do not decide it.")
+        model = die.table.model
+        try:
+            by_arm = line["late"] if model.rule.arms else {None: line["late"]}
+            blocks = [model.tally(counts_in(counts), arm) for arm, counts in by_arm.items()]
+            alerts = msgspec.convert(line.get("alerts", []), list[Raised])
+        except (AttributeError, msgspec.ValidationError):
+            raise InputError(f"die {shown(name)}: `late` or `alerts` is damaged.") from None
+        die.table.restore(die.row, Epilogue(np.sum(blocks, axis=0).tolist(), alerts))
 
     def flush(self) -> None:
         pending, self._pending = self._pending, []

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from deciban.inference.arrays import Field, record_of
 from deciban.inference.models.model import Model
+from deciban.inference.rules.alerts import TURNS_KEPT
 
 
 def columns_of_format_1(model: Model, records: bytes, dice: int) -> dict[str, NDArray[Any]]:
@@ -32,5 +33,8 @@ def columns_of_format_1(model: Model, records: bytes, dice: int) -> dict[str, ND
     kind = record((len(records) // dice - record(0).itemsize) // 16)
     stored = np.frombuffer(records, kind)
     columns = {name: stored[name] for name in kind.names or ()}
-    columns |= {name: columns[name] / 2**32 for name in columns.keys() & {"cusums", "factors"}}
+    if own:
+        columns["factors"] = columns["factors"] / 2**32
+    columns["turned"] = np.sign(columns["changed"])
+    columns["turns"] = np.pad(columns["changed"][:, None], ((0, 0), (TURNS_KEPT - 1, 0)))
     return columns | {"wealth": np.exp((columns["bets"] / 2**22).clip(-690, 690))}

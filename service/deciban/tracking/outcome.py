@@ -5,12 +5,20 @@ from typing import NamedTuple
 
 import msgspec
 
-from deciban.inference.reports import Alert, Event, Report
+from deciban.inference.reports import Alert, Event, Raised, Report
 from deciban.protocol.events import Cleared
 from deciban.protocol.receipts import Receipt, Totals
 
 Apart = dict[str, dict[str, bytes]]
 """By die and source: the seen numbers that are not kept within their die."""
+
+
+class Epilogue(msgspec.Struct, array_like=True, gc=False):
+    """What came after a round's decision."""
+
+    late: list[int]
+    """By symbol."""
+    alerts: list[Raised]
 
 
 class Entry(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
@@ -26,7 +34,9 @@ class Entry(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     seq: int | None = None
     forget: bool = False
     counts: list[int] | None = None
-    """A block of throws, by face."""
+    """A block of throws, by symbol."""
+    epilogue: Epilogue | None = None
+    """With a reset."""
 
     @property
     def is_reset(self) -> bool:

@@ -9,6 +9,8 @@ import msgspec
 import numpy as np
 
 from deciban.inference.arrays import Ints
+from deciban.inference.reports import Event
+from deciban.protocol.parsing import timestamp
 from deciban.tracking.outcome import Entry, Outcome
 from deciban.tracking.table import Advance, DiceTable
 
@@ -18,23 +20,25 @@ class Queues:
         self._outcome = outcome
         self._finished = outcome.finished if keep_rounds else None
         self._entries: list[Entry] = []
+        self._times: list[float | None] = []
         # By table: the place of each of its entries among them all, and that die's row.
         self._queues: defaultdict[DiceTable, tuple[list[int], list[int]]] = defaultdict(
             lambda: ([], [])
         )
 
-    def add(self, table: DiceTable, row: int, entry: Entry) -> None:
+    def add(self, table: DiceTable, row: int, entry: Entry, thrown_at: float | None) -> None:
         turns, rows = self._queues[table]
         turns.append(len(self._entries))
         rows.append(row)
         self._entries.append(entry)
+        self._times.append(thrown_at)
 
-    def add_counts(self, table: DiceTable, row: int, entry: Entry) -> None:
+    def add_counts(self, table: DiceTable, row: int, entry: Entry, thrown_at: float | None) -> None:
         self.flush()
         entry.round = int(table.next_rounds(np.array(row)))
-        self._note(
-            [entry], [entry], [table.advance_counts(row, np.array(entry.counts), self._finished)]
-        )
+        done = table.advance_counts(row, np.array(entry.counts), self._finished)
+        done.events = [(0, _dated(event, thrown_at)) for _, event in done.events]
+        self._note([entry], [entry], [done])
 
     def add_bulk(self, parts: Iterable["Part"], *, journalled: bool) -> None:
         """Its journal goes die by die."""
@@ -68,11 +72,15 @@ class Queues:
             own = [entries[turn] for turn in turns]
             done, by_round = self._advance(table, own, np.array(rows))
             split |= {turns[index]: parts for index, parts in by_round.items()}
-            if done.events and len(self._queues) > 1:
+            if done.events:
                 ends = np.cumsum([len(entry.symbols) for entry in own])
-                done.events = [(turns[ends.searchsorted(at, "right")], e) for at, e in done.events]
+                whose = ends.searchsorted([place for place, _ in done.events], "right").tolist()
+                done.events = [
+                    (turns[index], _dated(event, self._times[turns[index]]))
+                    for index, (_, event) in zip(whose, done.events, strict=True)
+                ]
             advances.append(done)
-        self._entries = []
+        self._entries, self._times = [], []
         self._queues.clear()
         parts = (split.get(turn) or [entry] for turn, entry in enumerate(entries))
         self._note(entries, chain.from_iterable(parts) if split else entries, advances)
@@ -117,6 +125,10 @@ class Part(NamedTuple):
     symbols: Ints
     places: Ints | None
     """Among them all, unless these are all."""
+
+
+def _dated(event: Event, time: float | None) -> Event:
+    return event if time is None else msgspec.structs.replace(event, thrown_at=timestamp(time))
 
 
 def _by_round(entry: Entry, cuts: list[int], repeat: bool) -> Iterator[Entry]:

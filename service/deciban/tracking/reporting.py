@@ -4,24 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from deciban.inference.arrays import State, rounded
 from deciban.inference.models.model import Model
-from deciban.inference.reports import Decision, Raised, Report, Share
-from deciban.inference.rules.alerts import KINDS
-from deciban.inference.rules.base import INCONCLUSIVE, OPEN, REJECT
+from deciban.inference.reports import Report, Share
+from deciban.inference.rules.alerts import is_changed, raised
+from deciban.inference.rules.base import OPEN, code_of
 from deciban.inference.rules.intervals import face_intervals
-
-_DECISIONS: dict[int, Decision] = {OPEN: "open", REJECT: "reject", INCONCLUSIVE: "inconclusive"}
-_CODES = {"accept": 1, "reject": -1}
-
-
-def decision_of(ending: int) -> Decision:
-    return _DECISIONS.get(ending, "accept")
-
-
-def verdict_of(model: Model, ending: int) -> str:
-    return "undecided" if ending in (OPEN, INCONCLUSIVE) else model.rule.verdicts[max(ending, 0)]
 
 
 def reports_of(model: Model, dice: Sequence[str], state: State, *, detailed: bool) -> list[Report]:
@@ -31,8 +21,11 @@ def reports_of(model: Model, dice: Sequence[str], state: State, *, detailed: boo
         "round": state["round"].tolist(),
         "throws": state["throws"].tolist(),
         "late": np.maximum(state["total"] - state["throws"], 0).tolist(),
-        "counts": [dict(zip(faces, row, strict=False)) for row in state["counts"].tolist()],
+        "counts": [
+            dict(zip(faces, row, strict=True)) for row in _by_face(model, state["counts"]).tolist()
+        ],
         "log_odds": rounded(rule.log_odds(state)),
+        "watch": _watch_words(model, state),
         **rule.report_fields(state),
         **(_details(model, state) if detailed else {}),
     }
@@ -41,9 +34,9 @@ def reports_of(model: Model, dice: Sequence[str], state: State, *, detailed: boo
         Report(
             model=model.name,
             model_digest=model.digest,
-            decision=(decision := decision_of(ending)),
-            code=_CODES.get(decision, 0),
-            verdict=verdict_of(model, ending),
+            decision=rule.decision(ending),
+            code=code_of(ending),
+            verdict=rule.verdict(ending),
             lower=lower,
             upper=round(rule.upper, 6),
             **dict(zip(columns, values, strict=True)),
@@ -52,13 +45,30 @@ def reports_of(model: Model, dice: Sequence[str], state: State, *, detailed: boo
     ]
 
 
+def _watch_words(model: Model, state: State) -> list[str | None]:
+    if "changed" not in model.watch.alerts:
+        return [None] * len(state)
+    pairs = zip(state["ending"].tolist(), is_changed(state).tolist(), strict=True)
+    return [None if ending == OPEN else ("steady", "changed")[turned] for ending, turned in pairs]
+
+
+def _by_face(model: Model, by_symbol: NDArray[Any]) -> NDArray[Any]:
+    """With the arms together."""
+    thrown = by_symbol[:, : model.rule.outcomes]
+    by_face: NDArray[Any] = thrown.reshape(len(thrown), -1, len(model.faces)).sum(axis=1)
+    return by_face
+
+
 def _details(model: Model, state: State) -> dict[str, Any]:
-    intervals = rounded(np.stack(face_intervals(state["seen"], model.rule.healthy), axis=-1))
-    fired = (sorted(zip(throws, KINDS, strict=True)) for throws in state[list(KINDS)].tolist())
+    faces, seen = model.faces.names, _by_face(model, state["seen"])
+    [healthy] = _by_face(model, model.rule.healthy[None])
+    intervals = rounded(np.stack(face_intervals(seen, healthy), axis=-1))
+    late = (seen - _by_face(model, state["counts"])).tolist()
+    has_alerts = (state["turned"] | state["stuck"] | state["dependent"]).tolist()
     return {
-        "alerts": [[Raised(kind, throw) for throw, kind in row if throw] for row in fired],
+        "alerts": [raised(state[row]) if some else [] for row, some in enumerate(has_alerts)],
         "shares": [
-            {face: Share(*ends) for face, ends in zip(model.faces.names, row, strict=True)}
-            for row in intervals
+            {face: Share(*ends) for face, ends in zip(faces, row, strict=True)} for row in intervals
         ],
+        "late_counts": [dict(zip(faces, row, strict=True)) if any(row) else None for row in late],
     }

@@ -2,18 +2,21 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
-from deciban.inference.arrays import Field, fresh_state, record_of
+from deciban.inference.arrays import Field, State, fresh_state, record_of
 from deciban.inference.models.model import Model
 from deciban.tracking.format_1 import columns_of_format_1
-from deciban.tracking.outcome import Apart, Outcome
+from deciban.tracking.outcome import Apart, Entry, Outcome
 from deciban.tracking.roster import Die
 from deciban.tracking.table import DiceTable
 from deciban.tracking.tracker import Tracker
+from deciban.tracking.watching import Watches
 
 LARGE = 1_024
 """A die of more bytes is saved as its new throws, while those are few."""
@@ -21,6 +24,7 @@ THROW_COST = 64
 """The bytes that a throw counts as, for the time that replaying it takes."""
 
 Schema = list[tuple[str, str, tuple[int, ...]]]
+Columns = Mapping[str, NDArray[Any]]
 
 
 class SavedDie(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
@@ -36,16 +40,17 @@ class SavedDie(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     schema: str = ""
     """Format 1 had none."""
     symbols: tuple[int, ...] = ()
+    watch: bytes = b""
+    watch_schema: str = ""
 
     @property
     def cost(self) -> int:
-        return len(self.record) or max(LARGE // 2, THROW_COST * len(self.symbols))
+        return len(self.record) + len(self.watch) or max(LARGE // 2, THROW_COST * len(self.symbols))
 
     def after(self, earlier: "SavedDie") -> "SavedDie":
         symbols = earlier.symbols + self.symbols
-        return msgspec.structs.replace(
-            self, record=earlier.record, schema=earlier.schema, symbols=symbols
-        )
+        extras = {name: getattr(self, name) for name in ("begun", "sources", "time", "apart")}
+        return msgspec.structs.replace(earlier, symbols=symbols, **extras)
 
 
 class Keeper:
@@ -54,16 +59,21 @@ class Keeper:
     def __init__(self, tracker: Tracker) -> None:
         self.tracker, self._roster = tracker, tracker.roster
         self._stored_schemas: dict[str, Schema] = {}
-        self._schema_ids: dict[DiceTable, str] = {}
+        self._schema_ids: dict[DiceTable | Watches, str] = {}
 
     @property
     def size(self) -> int:
-        """The bytes of all the dice's records."""
-        return sum(len(table) * table.size for table in self._roster.tables.values())
+        """The bytes of all the dice's records and watches."""
+        return sum(len(store) * store.size for store in self._stores())
 
     def schemas(self) -> dict[str, Schema]:
         """Of the records that it saves, by id."""
-        return {self._id(table): _schema(table) for table in self._roster.tables.values()}
+        return {self._id(store): _schema(store) for store in self._stores()}
+
+    def models_after(self, count: int) -> list[Model]:
+        """Those that have come since it had so many."""
+        tables = self._roster.tables
+        return [table.model for table in tables.values()][count:] if len(tables) > count else []
 
     def know(self, models: Iterable[Model], schemas: Mapping[str, Schema]) -> None:
         """What the dice to be loaded name."""
@@ -74,6 +84,7 @@ class Keeper:
     def save(self, name: str) -> SavedDie:
         die = self._roster.dice[name]
         die.only_thrown, table = True, die.table
+        watch = table.watches.save(die.row)
         return SavedDie(
             name,
             table.model.digest,
@@ -82,14 +93,19 @@ class Keeper:
             die.sources,
             die.time,
             die.apart,
-            self._schema_ids.get(table) or self._id(table),
+            self._id(table),
+            (),
+            watch,
+            self._id(table.watches) if watch else "",
         )
 
     def changes(self, outcome: Outcome) -> list[SavedDie]:
         """The dice that a batch changed, at a cost that follows its throws."""
         dice = self._roster.dice
         thrown: dict[str, list[int]] = {
-            name: [] for name in outcome.changed if dice[name].table.size > LARGE
+            name: []
+            for name in outcome.changed
+            if (die := dice[name]).table.size_of(die.row) > LARGE
         }
         for entry in outcome.taken if thrown else ():
             if entry.die in thrown:
@@ -114,6 +130,8 @@ class Keeper:
                 self._roster.dice[saved.name] = Die(
                     table, row, saved.begun, saved.sources, saved.time, saved.apart, current
                 )
+                if saved.watch:
+                    table.watches.load(row, self._watch(table, saved))
                 if saved.symbols:
                     table.advance(np.full(len(saved.symbols), row), np.array(saved.symbols), None)
 
@@ -133,6 +151,14 @@ class Keeper:
     def sources(self, name: str) -> bytes:
         return self._roster.dice[name].sources
 
+    def epilogues(self, names: Iterable[str]) -> Iterator[Entry]:
+        """For those of the dice whose rounds have had late throws: what a reset would journal."""
+        for name in names:
+            die = self._roster.dice[name]
+            if epilogue := die.table.epilogue(die.row):
+                number, digest = die.table.round(die.row), die.table.model.digest
+                yield Entry(name, number, digest, [], die.time, epilogue=epilogue)
+
     def idle(self, since: float) -> list[str]:
         return [name for name, die in self._roster.dice.items() if die.time < since]
 
@@ -147,35 +173,54 @@ class Keeper:
 
     def _continued(self, name: str, symbols: list[int]) -> SavedDie:
         die = self._roster.dice[name]
-        if not die.only_thrown or THROW_COST * len(symbols) > die.table.size:
+        if not die.only_thrown or THROW_COST * len(symbols) > die.table.size_of(die.row):
             return self.save(name)
         extras = die.begun, die.sources, die.time, die.apart
         return SavedDie(name, die.table.model.digest, b"", *extras, "", tuple(symbols))
 
-    def _id(self, table: DiceTable) -> str:
-        if table not in self._schema_ids:
-            text = msgspec.json.encode(_schema(table))
-            self._schema_ids[table] = hashlib.sha256(text).hexdigest()[:8]
-        return self._schema_ids[table]
+    def _stores(self) -> Iterator[DiceTable | Watches]:
+        for table in self._roster.tables.values():
+            yield from (table, table.watches)
+
+    def _id(self, store: DiceTable | Watches) -> str:
+        if store not in self._schema_ids:
+            text = msgspec.json.encode(_schema(store))
+            self._schema_ids[store] = hashlib.sha256(text).hexdigest()[:8]
+        return self._schema_ids[store]
 
     def _converted(self, table: DiceTable, schema: str, records: bytes, dice: int) -> bytes:
         """A field that the records lack starts afresh; the rule's own are made from the counts."""
-        if schema:
-            kind = record_of([Field(*each) for each in self._stored_schemas[schema]])
-            stored = np.frombuffer(records, kind)
-            columns = {name: stored[name] for name in kind.names or ()}
-        else:
-            columns = columns_of_format_1(table.model, records, dice)
-        state, missing = fresh_state(table.fields, dice), set()
-        for each in table.fields:
-            if each.name in columns and columns[each.name].shape[1:] == each.shape:
-                state[each.name] = columns[each.name]
-            else:
-                missing.add(each)
-        if not missing.isdisjoint(table.model.rule.own_fields):
-            table.model.rule.refresh(state)
+        model = table.model
+        columns = (
+            self._columns(schema, records) if schema else columns_of_format_1(model, records, dice)
+        )
+        state, missing = _by_name(table.fields, columns, dice)
+        if not missing.isdisjoint(model.rule.own_fields):
+            model.rule.refresh(state)
         return state.tobytes()
 
+    def _watch(self, table: DiceTable, saved: SavedDie) -> bytes:
+        if saved.watch_schema == self._id(table.watches):
+            return saved.watch
+        columns = self._columns(saved.watch_schema, saved.watch)
+        return _by_name(table.watches.fields, columns, 1)[0].tobytes()
 
-def _schema(table: DiceTable) -> Schema:
-    return [each[:3] for each in table.fields]
+    def _columns(self, schema: str, records: bytes) -> Columns:
+        kind = record_of([Field(*each) for each in self._stored_schemas[schema]])
+        stored = np.frombuffer(records, kind)
+        return {name: stored[name] for name in kind.names or ()}
+
+
+def _by_name(fields: Sequence[Field], columns: Columns, dice: int) -> tuple[State, set[Field]]:
+    """Records with those of the columns that fit, and the fields that none fits."""
+    state, missing = fresh_state(fields, dice), set()
+    for each in fields:
+        if each.name in columns and columns[each.name].shape[1:] == each.shape:
+            state[each.name] = columns[each.name]
+        else:
+            missing.add(each)
+    return state, missing
+
+
+def _schema(store: DiceTable | Watches) -> Schema:
+    return [each[:3] for each in store.fields]

@@ -4,16 +4,30 @@ import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from deciban.inference.arrays import Floats, Mask, State, rounded
 from deciban.inference.models.model import Model
-from deciban.inference.rules.base import OPEN
-from deciban.tracking.reporting import verdict_of
+from deciban.inference.rules.alerts import is_changed
+from deciban.inference.rules.base import OPEN, code_of
 from deciban.tracking.roster import Roster
 
 PAGE_BYTES = 2**22
+
+Concern = Literal["", "changed", "suspicious"]
+"""Why a die's verdict is not the whole story: its watch, or another alert."""
+CONCERNS: tuple[Concern, ...] = ("", "changed", "suspicious")
+
+
+class Group(NamedTuple):
+    """Dice that stand alike."""
+
+    model: str
+    verdict: str
+    code: int
+    concern: Concern = ""
 
 
 @dataclass
@@ -37,13 +51,19 @@ class Standings:
         """Each die's name, log-odds and ending."""
         return zip(self.names, rounded(self.log_odds), self._state["ending"].tolist(), strict=True)
 
-    def verdicts(self) -> Counter[tuple[str, str]]:
-        """How many dice there are, by model name and verdict."""
-        model = self.model
-        counts = Counter({(model.name, each): 0 for each in ("undecided", *model.rule.verdicts)})
-        for ending, count in Counter(self._state["ending"].tolist()).items():
-            counts[model.name, verdict_of(model, ending)] += count
-        return counts
+    @property
+    def concerns(self) -> list[Concern]:
+        state = self._state
+        places = np.select([is_changed(state), state["stuck"] + state["dependent"] > 0], [1, 2])
+        return [CONCERNS[each] for each in places.tolist()]
+
+    def census(self) -> Counter[Group]:
+        name, rule = self.model.name, self.model.rule
+        counts = Counter(zip(self._state["ending"].tolist(), self.concerns, strict=True))
+        groups: Counter[Group] = Counter()
+        for (ending, concern), count in counts.items():
+            groups[Group(name, rule.verdict(ending), code_of(ending), concern)] += count
+        return groups
 
     def open_rounds(self) -> dict[str, int]:
         rounds = zip(self.names, self._state["round"].tolist(), strict=True)

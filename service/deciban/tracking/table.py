@@ -1,16 +1,20 @@
 """All the dice of one model, as numpy records, and the loop that moves them on."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+import msgspec
 import numpy as np
 
 from deciban.inference.arrays import Field, Ints, fresh_state
 from deciban.inference.models.model import Model
 from deciban.inference.reports import Alert, Event, Report
-from deciban.inference.rules.alerts import Alerts
+from deciban.inference.rules.alerts import Alerts, raised, restore
 from deciban.inference.rules.base import NO_TRAIL, OPEN
+from deciban.inference.rules.watch import Findings
+from deciban.tracking.outcome import Epilogue
 from deciban.tracking.reporting import reports_of
+from deciban.tracking.watching import Watches
 
 
 @dataclass
@@ -27,9 +31,10 @@ class Advance:
 class DiceTable:
     def __init__(self, model: Model) -> None:
         self.model = model
-        self._alerts = Alerts(model.rule)
+        self._alerts = Alerts(model.rule, model.watch.alerts)
         self.fields = [Field("round", initial=1), *model.rule.fields, *self._alerts.fields]
         self.records = fresh_state(self.fields, 16)
+        self.watches = Watches(model, len(self.records))
         self.names: list[str] = []
         self.open = 0
         """How many of the dice are undecided."""
@@ -53,16 +58,22 @@ class DiceTable:
         """Rows for saved dice, whose records come end to end."""
         rows = list(map(self._row_for, names))
         self.records.view(f"V{self.size}")[rows] = np.frombuffer(saved, f"V{self.size}")
-        self.open += int((self.records["ending"][rows] == OPEN).sum())
+        is_open = self.records["ending"][rows] == OPEN
+        self.open += int(is_open.sum())
+        self.watches.expect(np.array(rows)[~is_open])
         return rows
 
     def remove(self, row: int) -> None:
         self.open -= self.is_open(row)
+        self.watches.end(row)
         self.names[row] = ""
         self._free.append(row)
 
     def save(self, row: int) -> bytes:
         return self._bytes[row * self.size : (row + 1) * self.size].tobytes()
+
+    def size_of(self, row: int) -> int:
+        return self.size + self.watches.size * self.watches.has(row)
 
     def is_open(self, row: int) -> bool:
         return bool(self.records["ending"][row] == OPEN)
@@ -77,7 +88,22 @@ class DiceTable:
 
     def reports(self, rows: Sequence[int], *, detailed: bool = False) -> list[Report]:
         names = [self.names[row] for row in rows]
-        return reports_of(self.model, names, self.records.take(rows), detailed=detailed)
+        reports = reports_of(self.model, names, self.records.take(rows), detailed=detailed)
+        for place, row in enumerate(rows if detailed else ()):
+            if reports[place].watch == "changed":
+                change = self.watches.change(row, self.records[row])
+                reports[place] = msgspec.structs.replace(reports[place], change=change)
+        return reports
+
+    def epilogue(self, row: int) -> Epilogue | None:
+        die = self.records[row]
+        late = die["seen"] - die["counts"][: len(die["seen"])]
+        return Epilogue(late.tolist(), raised(die)) if late.any() else None
+
+    def restore(self, row: int, epilogue: Epilogue) -> None:
+        """Give a decided die what its journal lacks."""
+        self._alerts.step_counts(self.records[row : row + 1], np.array(epilogue.late))
+        restore(self.records[row], epilogue.alerts)
 
     def advance(self, rows: Ints, symbols: Ints, finished: list[Report] | None) -> Advance:
         """Give each symbol to the die in its row, in order. Replaced rounds go to `finished`."""
@@ -95,12 +121,14 @@ class DiceTable:
                 result.decided.append(place)
                 at_decision.append(self.save(row := int(rows[place])))
                 self.open -= 1
-            # 2. The alerts follow it there.
+            # 2. The watch and the alerts follow it there.
             while start < stop:
-                fired, late = self._alerts.step(records, rows, symbols, start, stop)
-                result.late, start = result.late + late, min(fired + 1, stop)
-                if fired < stop:
-                    result.events += [(fired, each) for each in self._fired(int(rows[fired]))]
+                due = self.watches.step(records, rows, symbols, start, stop)
+                self._alert(rows, symbols, start, start := min(due + 1, stop), result)
+                if due < stop:
+                    result.events += self._turn(due, int(rows[due]))
+            if place < stop:
+                self.watches.expect(row)
             # 3. With `repeat`, a decision stands until the die's next throw.
             if place < stop and place < last_places.get(row, 0):
                 replaced.append(self._repeat(row))
@@ -119,29 +147,43 @@ class DiceTable:
                 finished += self.reports([row], detailed=True)
             self._repeat(row)
         result, die, late = Advance(), self.records[row : row + 1], not self.is_open(row)
+        is_due = late and self.watches.step_counts(row, die, counts)
         if late:
             result.late = int(counts.sum())
         else:
-            self.model.rule.step_counts(die, counts)
-        self._alerts.step_counts(die, counts, late=late)
+            self.model.rule.step_counts(die, counts[None])
+        self._alerts.step_counts(die, counts)
         if not late and not self.is_open(row):
             self.open -= 1
+            self.watches.expect(row)
             result.events.append((0, self.reports([row])[0]))
-        if counts.any():
-            result.events += [(0, each) for each in self._fired(row)]
+        if is_due:
+            result.events += self._turn(0, row)
         return result
 
     def warm_up(self) -> None:
         """Compile the loops now, and not while a throw waits."""
         rows, symbols = np.empty(0, np.int64), np.empty(0, np.uint16)
         self.model.rule.step(self.records, rows, symbols, 0, NO_TRAIL)
+        self.watches.warm_up(rows, symbols)
         self._alerts.step(self.records, rows, symbols, 0, 0)
+        self._reports([""] * 2, [self._fresh] * 2)
 
-    def _fired(self, row: int) -> Iterator[Alert]:
-        for findings in self._alerts.fired(self.records[row]):
-            yield Alert(
-                die=self.names[row], round=self.round(row), model=self.model.name, **findings
-            )
+    def _alert(self, rows: Ints, symbols: Ints, start: int, stop: int, result: Advance) -> None:
+        while start < stop:
+            fired, late = self._alerts.step(self.records, rows, symbols, start, stop)
+            result.late, start = result.late + late, fired + 1
+            if fired < stop:
+                found = self._alerts.fired(self.records[row := int(rows[fired])])
+                result.events += [(fired, self._raised(row, each)) for each in found]
+
+    def _turn(self, place: int, row: int) -> list[tuple[int, Event]]:
+        findings = self.watches.turn(row, self.records[row])
+        return [(place, self._raised(row, findings))] if findings else []
+
+    def _raised(self, row: int, findings: Findings) -> Alert:
+        where: Findings = {"round": self.round(row), "throw": int(self.records["total"][row])}
+        return Alert(die=self.names[row], model=self.model.name, **(where | findings))
 
     def _reports(
         self, names: Sequence[str], saved: Sequence[bytes], *, detailed: bool = False
@@ -171,5 +213,6 @@ class DiceTable:
             self._bytes.release()  # Resizing in place spares a second copy of a million dice.
             self.records.resize(row * 9 // 8 + 16, refcheck=False)
             self._bytes = self.records.view(np.uint8).data
+            self.watches.make_room(len(self.records))
         self.names.append(name)
         return row

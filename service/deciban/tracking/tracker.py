@@ -22,6 +22,7 @@ from deciban.protocol.commands import (
     faces_in,
 )
 from deciban.tracking.applying import Applier
+from deciban.tracking.bulk import symbols_in
 from deciban.tracking.outcome import Outcome
 from deciban.tracking.roster import Roster
 from deciban.tracking.standings import Standings, standings_of
@@ -76,6 +77,8 @@ class Tracker:
     def serve(self, catalogue: Catalogue) -> None:
         """From now on names mean these models. A round under way keeps its own."""
         self.roster.catalogue = catalogue
+        for model in catalogue.served:
+            self.roster.table_of(model)
 
     @property
     def models(self) -> dict[str, Model]:
@@ -95,11 +98,13 @@ class Tracker:
             observe(outcome)
         return outcome
 
-    def throw(self, die: Name, faces: object, *, model: str | None = None) -> Report:
+    def throw(
+        self, die: Name, faces: object, *, model: str | None = None, arm: object = None
+    ) -> Report:
         """Take one face, or several. If any is wrong, raise InputError and take none."""
         thrown = faces_in(faces)
-        self.model_of(die, model).symbols(thrown)
-        return self._take(Throws(checked_name("die", die), thrown, model=model))
+        self.model_of(die, model).symbols(thrown, arm)
+        return self._take(Throws(checked_name("die", die), thrown, model=model, arm=arm))
 
     def observe(
         self, die: Name, evidence: Mapping[str, object], *, model: str | None = None
@@ -107,23 +112,35 @@ class Tracker:
         """Take one reading of evidence, such as `{"float_test": "tilts"}`."""
         return self._take(Throws(checked_name("die", die), [], dict(evidence), model=model))
 
-    def tally(self, die: Name, counts: Mapping[Any, int], *, model: str | None = None) -> Report:
+    def tally(
+        self, die: Name, counts: Mapping[Any, int], *, model: str | None = None, arm: object = None
+    ) -> Report:
         """Take how often each face came up, and look once. A pandas Series will do too."""
-        return self._take(
-            Throws(checked_name("die", die), [], model=model, counts=counts_in(counts))
-        )
+        block = Throws(checked_name("die", die), [], model=model, counts=counts_in(counts), arm=arm)
+        return self._take(block)
 
     def throw_arrays(
-        self, names: Sequence[Name], dice: ArrayLike, faces: ArrayLike, *, model: str | None = None
+        self,
+        names: Sequence[Name],
+        dice: ArrayLike,
+        faces: ArrayLike,
+        *,
+        model: str | None = None,
+        arms: ArrayLike | None = None,
     ) -> list[Event]:
         """Take many throws at once. Returns the decisions and alerts, in order.
 
         Throw i is of the die `names[dice[i]]`, and shows the face at place `faces[i]` in the
-        model's `faces`. All the dice named must follow that one model.
+        model's `faces`; likewise `arms`. All the dice named must follow that one model.
         """
         known = self.roster.dice
         texts = [name if name in known else checked_name("die", name) for name in names]
-        bulk = Bulk(texts, [model] * len(texts), np.asarray(dice), np.asarray(faces))
+        bulk = Bulk(
+            texts,
+            [model] * len(texts),
+            np.asarray(dice),
+            symbols_in(self.catalogue.named(model), faces, arms),
+        )
         return cast(list[Event], self._insist(bulk).events)
 
     def reset(self, die: Name, *, forget: bool = False) -> None:

@@ -1,25 +1,36 @@
-"""`/metrics`, labelled by model, verdict and alert kind. Never by die: there are too many."""
+"""`/metrics`, labelled by model, verdict, code and alert kind. Never by die: there are too many."""
 
 import asyncio
 import contextlib
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any
 
 from prometheus_client import ProcessCollector, generate_latest
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.core import (
+    CounterMetricFamily,
+    GaugeMetricFamily,
+    HistogramMetricFamily,
+    Metric,
+)
 from prometheus_client.registry import Collector
+from prometheus_client.utils import floatToGoString
 
 from deciban.errors import ServiceError
+from deciban.inference.models.model import Model
 from deciban.inference.reports import Alert, Report
 from deciban.inference.rules.alerts import KINDS
+from deciban.inference.rules.base import OPEN, REJECT, code_of
 from deciban.protocol.receipts import Totals
 from deciban.tracking.outcome import Outcome
+from deciban.tracking.standings import Group
 from deciban.worker.answers import VERSION
+from deciban.worker.metrics import BUCKETS
 from deciban.worker.service import Worker
 
-Counts = Mapping[tuple[str, str], int]
-
+_BY_VERDICT = "model", "verdict", "code"
 _TOTALS = {
     "throws": ("throws", "Valid throws, each counted once, late ones included."),
     "late": ("late_throws", "Throws that came after their round's decision."),
@@ -44,39 +55,36 @@ class Exporter:
     def __init__(self, worker: Worker) -> None:
         self._worker = worker
         self._process = ProcessCollector(registry=None)
-        self._decisions: Counter[tuple[str, str]] = Counter()
+        self._decisions: Counter[tuple[str, str, int]] = Counter()
         self._alerts: Counter[tuple[str, str]] = Counter()
         self._scraping = asyncio.Lock()
-        self._start_at_zero(
-            (model.name, verdict)
-            for model in worker.engine.queries.catalogue.served
-            for verdict in (*model.rule.verdicts, "undecided")
-        )
         worker.observers.append(self._observe)
 
     async def scrape(self) -> bytes:
         stored: list[Metric] = []
+        for model in self._worker.engine.queries.catalogue.served:
+            self._start_at_zero(model)
         # An engine that is out of reach must not hide the gauge that says so.
         with contextlib.suppress(ServiceError, TimeoutError):
             async with asyncio.timeout(5), self._scraping:
                 totals, _, undecided = await self._worker.engine.queries.census()
-                verdicts = await self._worker.engine.queries.verdicts()
-                self._start_at_zero(verdicts)
-                stored += self._stored(totals, undecided, verdicts)
+                stored += self._stored(
+                    totals, undecided, await self._worker.engine.queries.groups()
+                )
         return generate_latest(_Collected([*self._own(), *stored, *self._process.collect()]))
 
     def _observe(self, outcome: Outcome) -> None:
         for event in outcome.events:
             if isinstance(event, Report):
-                self._decisions[event.model, event.verdict] += 1
+                self._decisions[event.model, event.verdict, event.code] += 1
             elif isinstance(event, Alert):
                 self._alerts[event.model, event.kind] += 1
 
-    def _start_at_zero(self, verdicts: Iterable[tuple[str, str]]) -> None:
+    def _start_at_zero(self, model: Model) -> None:
         """Prometheus sees no increase in a series that is born at 1."""
-        for model, verdict in verdicts:
-            self._decisions[model, verdict] += 0
-            self._alerts.update({(model, kind): 0 for kind in KINDS})
+        for ending in (OPEN, REJECT, *range(1, len(model.rule.verdicts))):
+            self._decisions[model.name, model.rule.verdict(ending), code_of(ending)] += 0
+        self._alerts.update({(model.name, kind): 0 for kind in KINDS})
 
     def _own(self) -> Iterator[Metric]:
         info = GaugeMetricFamily("deciban_build_info", "The version.", labels=["version"])
@@ -84,15 +92,18 @@ class Exporter:
         yield info
         online = self._worker.online.is_set()
         yield GaugeMetricFamily("deciban_ready", "1 while the worker is taking throws.", online)
-        yield _by_model(
-            CounterMetricFamily,
-            "decisions",
-            "Decisions since the start.",
-            "verdict",
-            self._decisions,
-        )
-        yield _by_model(
-            CounterMetricFamily, "alerts", "Alerts since the start.", "kind", self._alerts
+        decisions = CounterMetricFamily("deciban_decisions", "Since the start.", labels=_BY_VERDICT)
+        yield _filled(decisions, self._decisions)
+        alerts = CounterMetricFamily("deciban_alerts", "Since the start.", labels=["model", "kind"])
+        yield _filled(alerts, self._alerts)
+        notifier, meter = self._worker.notifier, self._worker.meter
+        meaning = "Webhooks whose last request failed."
+        yield GaugeMetricFamily("deciban_failing_webhooks", meaning, len(notifier.failing))
+        yield HistogramMetricFamily(
+            "deciban_decision_latency_seconds",
+            "From a deciding throw's arrival to its commit.",
+            list(zip(map(floatToGoString, BUCKETS), accumulate(meter.by_bucket), strict=True)),
+            meter.waited,
         )
         latest = self._worker.meter.latest
         for percent, milliseconds in ((50, latest.latency_p50_ms), (99, latest.latency_p99_ms)):
@@ -102,7 +113,7 @@ class Exporter:
                 milliseconds / 1000,
             )
 
-    def _stored(self, totals: Totals, undecided: int, verdicts: Counts) -> Iterator[Metric]:
+    def _stored(self, totals: Totals, undecided: int, groups: Counter[Group]) -> Iterator[Metric]:
         for field, (name, meaning) in _TOTALS.items():
             yield CounterMetricFamily(f"deciban_{name}", meaning, getattr(totals, field))
         yield GaugeMetricFamily(
@@ -111,18 +122,18 @@ class Exporter:
             totals.missing,
         )
         yield GaugeMetricFamily("deciban_open_rounds", "Dice that need more throws.", undecided)
-        dice = {labels: verdicts.get(labels, 0) for labels in self._decisions}
-        yield _by_model(GaugeMetricFamily, "dice", "Dice, as they stand now.", "verdict", dice)
+        dice = Counter(dict.fromkeys(self._decisions, 0))
+        changed = Counter({(model,): 0 for model, *_ in (*dice, *groups)})
+        for (model, verdict, code, concern), count in groups.items():
+            self._decisions[model, verdict, code] += 0
+            dice[model, verdict, code] += count
+            changed[model,] += count * (concern == "changed")
+        yield _filled(GaugeMetricFamily("deciban_dice", "As they stand.", labels=_BY_VERDICT), dice)
+        meaning = "Dice whose watch says `changed`."
+        yield _filled(GaugeMetricFamily("deciban_changed_dice", meaning, labels=["model"]), changed)
 
 
-def _by_model(
-    kind: type[CounterMetricFamily | GaugeMetricFamily],
-    name: str,
-    meaning: str,
-    label: str,
-    counts: Counts,
-) -> Metric:
-    family = kind(f"deciban_{name}", meaning, labels=["model", label])
+def _filled(family: CounterMetricFamily | GaugeMetricFamily, counts: Counter[Any]) -> Metric:
     for labels, count in sorted(counts.items()):
-        family.add_metric(labels, count)
+        family.add_metric(list(map(str, labels)), count)
     return family

@@ -7,6 +7,8 @@ from itertools import accumulate
 import msgspec
 
 from deciban.errors import shown
+from deciban.protocol.events import event_in
+from deciban.protocol.history import Wanted
 from deciban.protocol.messages import (
     Exchange,
     GetReply,
@@ -39,10 +41,17 @@ async def reply_to(
     if isinstance(request, GetRequest):
         return await _report(request, queries, room - ENVELOPE)
     assert isinstance(request, HistoryRequest)
-    events, first, last = await queries.history(request.after)
-    page = list(map(msgspec.Raw, events[: _fitting(map(len, events), room - ENVELOPE)]))
-    more = max(request.after, first - 1) + len(page) < last
-    return HistoryReply(log=queries.log, events=page, first=first, last=last, more=more)
+    found = await queries.history(request.after, wanted=Wanted.by(request))
+    events = found.events[: _fitting(map(len, found.events), room - ENVELOPE)]
+    through = found.through if events == found.events else event_in(events[-1]).number or 0
+    return HistoryReply(
+        log=queries.log,
+        events=list(map(msgspec.Raw, events)),
+        first=found.first,
+        last=found.last,
+        through=through,
+        more=through < found.last,
+    )
 
 
 def pong(queries: Queries, *, catching_up: bool, resuming: bool) -> PingReply:

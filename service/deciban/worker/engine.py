@@ -1,34 +1,31 @@
 """What the worker needs from whatever keeps the dice: one machine's file, or a cluster."""
 
+from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
+from deciban.inference.arrays import NEVER
 from deciban.inference.models.catalogue import Catalogue
 from deciban.inference.models.model import Model
-from deciban.inference.reports import Report
+from deciban.inference.reports import Event, Report
 from deciban.protocol.events import Letter
+from deciban.protocol.history import EVERYTHING, PAGE, History, Wanted
 from deciban.protocol.receipts import SentFile, Totals
 from deciban.storage.session import SessionKeeper
 from deciban.tracking.outcome import Outcome
+from deciban.tracking.standings import Group
 from deciban.worker.delivery import Delivery
 
-HISTORY_PAGE = 500
-
 Tell = Callable[[Delivery, Outcome], Awaitable[None]]
-
-
-class History(NamedTuple):
-    events: list[bytes]
-    first: int
-    """The lowest number that has not been pruned."""
-    last: int
 
 
 class Queries(Protocol):
     """Questions, which change nothing."""
 
     log: str
-    catalogue: Catalogue
+
+    @property
+    def catalogue(self) -> Catalogue: ...
 
     async def reports(self, dice: Sequence[str], *, detailed: bool = False) -> list[Report]:
         """The reports of those of the dice that exist."""
@@ -39,8 +36,11 @@ class Queries(Protocol):
     async def files(self, die: str) -> list[SentFile]:
         """The files whose throws a die has been sent."""
 
-    async def history(self, after: int, limit: int = HISTORY_PAGE) -> History:
-        """The first events after a number."""
+    async def history(self, after: int, limit: int = PAGE, wanted: Wanted = EVERYTHING) -> History:
+        """The first of the wanted events after a number."""
+
+    async def latest(self, wanted: Wanted, limit: int, before: int = NEVER) -> list[Event]:
+        """The last of them before a number, last first."""
 
     async def census(self) -> tuple[Totals, int, int]:
         """The totals, the number of dice, and how many of them are open."""
@@ -50,8 +50,8 @@ class Queries(Protocol):
     ) -> tuple[list[str], int]:
         """The most suspect dice whose name holds the text in any case, and how many match."""
 
-    async def verdicts(self) -> dict[tuple[str, str], int]:
-        """How many dice there are, by model name and verdict."""
+    async def groups(self) -> Counter[Group]:
+        """How many dice there are of each."""
 
 
 class Engine(SessionKeeper, Protocol):
@@ -80,6 +80,11 @@ class Engine(SessionKeeper, Protocol):
 
     def sent(self) -> None:
         """The broker has the entries that `unsent` gave last."""
+
+    async def bookmarks(self) -> dict[str, int]:
+        """By webhook: the last event that it has had."""
+
+    async def save_bookmarks(self, numbers: dict[str, int]) -> None: ...
 
     async def maintain(self, tell: Tell) -> None:
         """Chores that go on for as long as a connection does."""

@@ -69,7 +69,7 @@ class Inlet:
         self._acknowledged = self._redeliveries.serial
 
     async def run(self, filters: list[str], *, may_reconnect: bool) -> None:
-        jobs = [self._subscribe(filters), self._watch(may_reconnect), self.barrier.run()]
+        jobs = [self.subscribe(filters), self._watch(may_reconnect), self.barrier.run()]
         await together(*jobs, self._keep_confirming())
 
     def number(self, messages: list[Message]) -> Packets:
@@ -101,7 +101,7 @@ class Inlet:
         await self.barrier.cross()
         await self._confirm(self._acknowledged)
 
-    async def _subscribe(self, filters: list[str]) -> None:
+    async def subscribe(self, filters: list[str]) -> None:
         session = self._session
         stale = [each for each in session.filters if each not in filters]
         if session.subscribed and session.filters == filters:

@@ -6,6 +6,7 @@ from deciban.bus.codec import Message
 from deciban.bus.quirks import Quirks
 from deciban.errors import InputError
 from deciban.protocol.commands import Throws
+from deciban.protocol.inputs import Input
 from deciban.protocol.router import Asked, Router
 from deciban.protocol.topics import SAMPLE, overlap, without_overlap
 from deciban.worker.delivery import Delivery
@@ -33,6 +34,18 @@ class Intake:
         if quirks.skips_parent:
             filters += [each.removesuffix("/#") for each in filters if each.endswith("/#")]
         return filters
+
+    def wanted_with(self, inputs: Sequence[Input]) -> list[str]:
+        own = self.wanted[: len(self.wanted) - len(self.inputs)]
+        return [*own, *(each.topic for each in inputs)]
+
+    def take_inputs(self, inputs: Sequence[Input]) -> None:
+        self.wanted = self.wanted_with(inputs)
+        self._router.take_inputs(inputs)
+
+    @property
+    def inputs(self) -> Sequence[Input]:
+        return self._router.inputs
 
     def tolerate(self, filters: Sequence[str]) -> None:
         """Also take throws that were queued under these filters, without subscribing to them."""
@@ -72,9 +85,9 @@ class Intake:
                 delivery.commands.append(each)
                 delivery.origins.append(message)
                 if not message.packet_id:
-                    delivery.totals.qos0 += len(each.faces) + sum((each.counts or {}).values())
+                    delivery.totals.qos0 += each.count
                 elif message.doubtful and each.seq is None:
-                    delivery.totals.uncertain += sum((each.counts or {}).values()) or each.size
+                    delivery.totals.uncertain += each.count if each.counts else each.size
             elif isinstance(each, Asked):
                 delivery.ask(message, each)
             else:

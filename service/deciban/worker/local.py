@@ -10,6 +10,7 @@ from deciban.bus.running import together
 from deciban.protocol.commands import Reset
 from deciban.protocol.events import Cleared, Letter, stamped
 from deciban.storage.compaction import Compaction
+from deciban.storage.history_index import index_keys
 from deciban.storage.pruning import pruned_pages
 from deciban.storage.session import Packets
 from deciban.storage.store import Changes, Commit, Store
@@ -76,6 +77,13 @@ class LocalEngine:
     async def save_session(self) -> None:
         self._write(Commit(settings={"session": msgspec.json.encode(self.session)}))
 
+    async def bookmarks(self) -> dict[str, int]:
+        return self._store.bookmarks()
+
+    async def save_bookmarks(self, numbers: dict[str, int]) -> None:
+        self._write()  # A full disk must not pile these up.
+        self._write(Commit(settings={"bookmarks": msgspec.json.encode(numbers)}))
+
     async def unsent(self) -> list[Letter]:
         while not (entries := self._store.outbox(self._delivered, OUTBOX_PAGE)):
             self._posted.clear()
@@ -107,20 +115,23 @@ class LocalEngine:
 
     def _describe(self, commit: Commit) -> Commit:
         """A model and the schema of its dice are stored no later than the first of those dice."""
-        if len(models := self.tracker.models) > self._described:
-            commit.models, commit.schemas = list(models.values()), self._keeper.schemas()
-            self._described = len(models)
+        if new := self._keeper.models_after(self._described):
+            commit.models, commit.schemas = new, self._keeper.schemas()
+            self._described += len(new)
         return commit
 
     def _post(self, outcome: Outcome, commit: Commit) -> None:
         """Number the decisions and alerts, and put them in the history and the outbox."""
         for place, event in enumerate(outcome.events):
-            if not isinstance(event, Cleared):
-                self._number += 1
-                outcome.events[place] = stamped(event, self.queries.log, self._number, commit.time)
-            commit.outbox.append(letter := Letter.of(outcome.events[place]))
-            if letter.payload:
-                commit.history.append((self._number, letter.payload))
+            if isinstance(event, Cleared):
+                commit.outbox.append(Letter.of(event))
+                continue
+            self._number += 1
+            event = outcome.events[place] = stamped(
+                event, self.queries.log, self._number, commit.time
+            )
+            commit.outbox.append(letter := Letter.of(event))
+            commit.history.append((self._number, letter.payload, *index_keys(event)))
 
     def _write(self, *commits: Commit) -> None:
         # The tracker has moved on already, so a commit that fails is kept and tried again.

@@ -4,22 +4,28 @@ import asyncio
 from collections import Counter
 from collections.abc import Sequence
 
+from deciban.inference.arrays import NEVER
+from deciban.inference.models.catalogue import Catalogue
 from deciban.inference.models.model import Model
-from deciban.inference.reports import Report
+from deciban.inference.reports import Event, Report
+from deciban.protocol.events import event_in
+from deciban.protocol.history import EVERYTHING, PAGE, History, Wanted
 from deciban.protocol.receipts import SentFile, Totals
 from deciban.storage.store import Store
 from deciban.tracking.saving import Keeper
 from deciban.tracking.sources import FILE, sent_files
-from deciban.tracking.standings import Ranking
+from deciban.tracking.standings import Group, Ranking
 from deciban.tracking.tracker import Tracker
-from deciban.worker.engine import HISTORY_PAGE, History
 
 
 class LocalQueries:
     def __init__(self, store: Store, tracker: Tracker, totals: Totals) -> None:
         self.log: str = store.setting("log")
-        self.catalogue = tracker.catalogue
         self._store, self._tracker, self._totals = store, tracker, totals
+
+    @property
+    def catalogue(self) -> Catalogue:
+        return self._tracker.catalogue
 
     async def reports(self, dice: Sequence[str], *, detailed: bool = False) -> list[Report]:
         return list(
@@ -32,9 +38,15 @@ class LocalQueries:
     async def files(self, die: str) -> list[SentFile]:
         return list(sent_files(Keeper(self._tracker).sources(die), self._store.sources(die, FILE)))
 
-    async def history(self, after: int, limit: int = HISTORY_PAGE) -> History:
-        store = self._store
-        return History(store.history(after, limit), store.pruned() + 1, store.last_number())
+    async def history(self, after: int, limit: int = PAGE, wanted: Wanted = EVERYTHING) -> History:
+        store, last = self._store, self._store.last_number()
+        numbers = store.numbers(wanted, range(after + 1, NEVER), limit)
+        through = numbers[-1] if len(numbers) == limit else last
+        return History(store.events(numbers), store.pruned() + 1, last, through)
+
+    async def latest(self, wanted: Wanted, limit: int, before: int = NEVER) -> list[Event]:
+        numbers = self._store.numbers(wanted, range(before), limit, newest=True)
+        return list(map(event_in, reversed(self._store.events(numbers))))
 
     async def census(self) -> tuple[Totals, int, int]:
         return self._totals, len(self._tracker), self._tracker.open
@@ -48,9 +60,9 @@ class LocalQueries:
             await asyncio.sleep(0)
         return ranking.best(), ranking.matching
 
-    async def verdicts(self) -> dict[tuple[str, str], int]:
-        counts: Counter[tuple[str, str]] = Counter()
+    async def groups(self) -> Counter[Group]:
+        counts: Counter[Group] = Counter()
         for page in self._tracker.standings():
-            counts.update(page.verdicts())
+            counts.update(page.census())
             await asyncio.sleep(0)
-        return dict(counts)
+        return counts

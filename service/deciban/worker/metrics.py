@@ -1,5 +1,7 @@
 """The flat numbers on the `metrics` topic."""
 
+import bisect
+import math
 import time
 from collections import deque
 
@@ -8,16 +10,22 @@ import msgspec
 from deciban.protocol.messages import Metrics
 from deciban.protocol.receipts import Totals
 
+BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, math.inf)
+"""Of latency, in seconds."""
+
 
 class Meter:
     def __init__(self) -> None:
         self.latest = Metrics()
+        self.by_bucket, self.waited = [0] * len(BUCKETS), 0.0
         self._started = time.monotonic()
         self._read_at: float | None = None
         self._latencies: deque[float] = deque(maxlen=1_000)
 
     def decided(self, arrived: float) -> None:
-        self._latencies.append(time.monotonic() - arrived)
+        self._latencies.append(latency := time.monotonic() - arrived)
+        self.by_bucket[bisect.bisect_left(BUCKETS, latency)] += 1
+        self.waited += latency
 
     def read(self, totals: Totals, dice: int, undecided: int) -> Metrics:
         now, latencies = time.monotonic(), sorted(self._latencies) or [0.0]

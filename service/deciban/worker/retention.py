@@ -25,7 +25,7 @@ class Retention:
 
     @classmethod
     def parse(cls, **times: str | float | None) -> Self:
-        return cls(**{name: _seconds(name, value) for name, value in times.items()})
+        return cls(**{name: duration(name, value) for name, value in times.items()})
 
     def chores(self, forget: Chore, prune: Chore, prune_history: Chore) -> list[Awaitable[None]]:
         return [
@@ -42,7 +42,7 @@ async def _keep_doing(chore: Chore, after: float | None, rest: float) -> None:
         await asyncio.sleep(min(after / 2, rest))
 
 
-def _seconds(name: str, value: str | float | None) -> float | None:
+def duration(name: str, value: str | float | None) -> float | None:
     if value is None:
         return None
     match = re.fullmatch(r"([0-9]{1,12}(?:\.[0-9]+)?) ?([smhd]?)", str(value).strip())

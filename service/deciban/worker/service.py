@@ -7,6 +7,7 @@ on the outlet, so that it is heard however long a backlog the inlet has before i
 import asyncio
 import contextlib
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import msgspec
 import structlog
@@ -15,9 +16,9 @@ from deciban.bus.broker import Broker
 from deciban.bus.client.requests import another_worker
 from deciban.bus.connecting import connect
 from deciban.bus.link import LinkDown, Publication
-from deciban.bus.quirks import check_hearing, probe
+from deciban.bus.quirks import Quirks, check_hearing, probe
 from deciban.bus.running import first, persist, stop, together
-from deciban.errors import ServiceError, StorageTrouble
+from deciban.errors import InputError, ServiceError, StorageTrouble
 from deciban.protocol.inputs import Input
 from deciban.protocol.receipts import Totals
 from deciban.protocol.router import Router
@@ -29,9 +30,11 @@ from deciban.worker.inlet import Inlet, Stranded
 from deciban.worker.intake import Intake
 from deciban.worker.markers import Markers
 from deciban.worker.metrics import Meter
+from deciban.worker.notifier import Notifier
 from deciban.worker.outlet import Outlet
 from deciban.worker.ownership import claim
 from deciban.worker.publisher import Publisher
+from deciban.worker.webhook import Webhook
 
 log = structlog.get_logger()
 
@@ -52,10 +55,12 @@ class Worker:
         share: Sequence[str] | None = None,
         leads: bool = True,
         take_over: bool = False,
+        webhooks: Sequence[Webhook] = (),
     ) -> None:
         self.broker, self.engine = broker, engine
         self.meter = Meter()
-        self.observers: list[Callable[[Outcome], None]] = []
+        self.notifier = Notifier(engine, webhooks)
+        self.observers: list[Callable[[Outcome], None]] = [self.notifier.observe]
         """Each is called after every commit, and must be quick."""
         self.online = asyncio.Event()
         """Set while the worker is connected and subscribed."""
@@ -65,18 +70,43 @@ class Worker:
         self._topics, self._leads, self._take_over = broker.topics, leads, take_over
         self._markers = broker.topics("markers", engine.session.holder)
         self._just_reconnected = False
+        self._quirks: Quirks | None = None
+        self._rewired, self._in_step = asyncio.Event(), asyncio.Event()
         self._wound_up: asyncio.Event | None = None
 
     async def run(self) -> None:
         """Serve until cancelled. Waits out a broker that is down, and a disk that is full."""
-        await persist(self._get_acquainted, self._report)
-        await persist(self._connect, self._report)
+        if self._leads:
+            await self.notifier.take_up(self.notifier.webhooks)
+        await first(self._stay_connected(), self.notifier.run())
+
+    def take_inputs(self, inputs: Sequence[Input]) -> None:
+        """In place of the present ones, unless the broker cannot carry them."""
+        before = self.intake.inputs
+        self.intake.take_inputs(inputs)
+        try:
+            if self._quirks:
+                self._filters = self.intake.filters_on(self._quirks, self._markers)
+        except InputError:
+            self.intake.take_inputs(before)
+            raise
+        self._in_step.clear()
+        self._rewired.set()
+
+    async def subscribed(self) -> None:
+        """Wait, for a while, until the broker has the topics of the latest inputs."""
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._in_step.wait(), 5)
 
     async def wind_up(self) -> None:
         """Take what the broker has queued, and subscribe to nothing more."""
         self.intake.give_up_topics()
         self._wound_up = asyncio.Event()
         await first(self.run(), self._wound_up.wait())
+
+    async def _stay_connected(self) -> None:
+        quirks = await persist(self._get_acquainted, self._report)
+        await persist(partial(self._connect, quirks), self._report)
 
     async def _consume(self, inlet: Inlet) -> None:
         while True:
@@ -103,8 +133,8 @@ class Worker:
         delivery = Delivery(totals=Totals(losses=1), notices=[cause])
         await self._tell(delivery, await self.engine.submit(delivery))
 
-    async def _get_acquainted(self) -> None:
-        self._quirks = await probe(self.broker, f"{self._markers}/probe")
+    async def _get_acquainted(self) -> Quirks:
+        self._quirks = quirks = await probe(self.broker, f"{self._markers}/probe")
         self._filters = self.intake.filters_on(self._quirks, self._markers)
         await check_hearing(self.broker, self.intake.samples)
         if self._leads and await another_worker(self.broker, retains=self._quirks.retains):
@@ -114,8 +144,9 @@ class Worker:
             )
         self._outlet = Outlet(self.broker, self._quirks, f"{self._markers}/scratch")
         self._publisher = Publisher(self._topics, self._outlet, self.engine)
+        return quirks
 
-    async def _connect(self) -> None:
+    async def _connect(self, quirks: Quirks) -> None:
         engine, markers = self.engine, Markers(self.engine, self._markers)
         offline = self._status(b"offline") if self._leads else None
         try:
@@ -123,14 +154,14 @@ class Worker:
             await self._outlet.learn_limits()
             async with connect(self.broker, will=markers.will) as out:
                 self._outlet.link = out
-                if self._leads and self._quirks.retains:
+                if self._leads and quirks.retains:
                     await claim(out, engine, self._filters, take_over=self._take_over)
                 self._take_over = False
                 await markers.post(out)
                 async with connect(
                     self.broker, session=engine.session.client_id, will=offline
                 ) as link:
-                    inlet = Inlet(link, out, engine, markers, self._quirks, self._lose)
+                    inlet = Inlet(link, out, engine, markers, quirks, self._lose)
                     await inlet.resume()
                     await self._serve(inlet)
         except StorageTrouble as error:
@@ -141,7 +172,12 @@ class Worker:
         """Work one pair of connections until either is lost."""
         self.trouble = None
         jobs = [inlet.run(self._filters, may_reconnect=not self._just_reconnected)]
-        jobs += [self._consume(inlet), self._listen(inlet), self._announce(inlet)]
+        jobs += [
+            self._consume(inlet),
+            self._listen(inlet),
+            self._announce(inlet),
+            self._rewire(inlet),
+        ]
         if self._leads:
             jobs += [self._publisher.empty_outbox(), self._beat(), self._publisher.show_progress()]
             jobs += [self.engine.maintain(self._tell)]
@@ -173,6 +209,14 @@ class Worker:
                     resuming = not inlet.caught_up.is_set()
                     reply = pong(self.engine.queries, catching_up=behind, resuming=resuming)
                     self._publisher.answer(asked, reply)
+
+    async def _rewire(self, inlet: Inlet) -> None:
+        await inlet.subscribed.wait()
+        while await self._rewired.wait():
+            self._rewired.clear()
+            if self._filters != self.engine.session.filters:
+                await inlet.subscribe(self._filters)
+            self._in_step.set()
 
     async def _announce(self, inlet: Inlet) -> None:
         link = self._outlet.link

@@ -15,6 +15,7 @@ from deciban.inference.models.presets import NAMES, preset_name
 from deciban.protocol.inputs import Input
 from deciban.storage.statefile import default_path
 from deciban.worker.retention import Retention
+from deciban.worker.webhook import Webhook, WebhookTable
 
 MAX_DICE = 1_000_000
 
@@ -49,6 +50,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     repeat: bool | None = None
     set: list[str] = []
     inputs: list[Input] = []
+    webhooks: list[WebhookTable] = []
 
     def __repr__(self) -> str:
         return "Settings(...)"  # They may hold a password or a token.
@@ -91,6 +93,17 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
                     f"the input for {each.topic} names the model {shown(each.model)}, "
                     "which is neither a preset nor given with --model."
                 )
+
+    def hooks(self) -> list[Webhook]:
+        hooks: list[Webhook] = []
+        for place, table in enumerate(self.webhooks, 1):
+            try:
+                hooks.append(Webhook.of(table))
+                if hooks[-1].url in (each.url for each in hooks[:-1]):
+                    raise InputError("an earlier one has the same url. Join their `on`.")
+            except InputError as error:
+                raise InputError(f"webhook {place}: {error}") from None
+        return hooks
 
     def retention(self) -> Retention:
         return Retention.parse(

@@ -83,10 +83,16 @@ class Producer:
             self._loop.call_soon_threadsafe(self._left.set)
 
     async def throw(
-        self, die: str, faces: object, *, model: Model | None = None, time: float | None = None
+        self,
+        die: str,
+        faces: object,
+        *,
+        model: Model | None = None,
+        time: float | None = None,
+        arm: object = None,
     ) -> None:
         """Send one face, or several. Waits while too many messages lack a receipt."""
-        await self._send(self._sender.throw(die, faces_in(faces), model=model, time=time))
+        await self._send(self._sender.throw(die, faces_in(faces), model=model, time=time, arm=arm))
 
     async def observe(
         self,
@@ -106,9 +112,10 @@ class Producer:
         *,
         model: Model | None = None,
         time: float | None = None,
+        arm: object = None,
     ) -> None:
         """Send how often each face came up, as a block in no order."""
-        block = Throws(die, [], time=time, counts=counts_in(counts))
+        block = Throws(die, [], time=time, counts=counts_in(counts), arm=arm)
         await self._send(self._sender.send(block, model))
 
     async def confirmed(self, die: str) -> Progress:

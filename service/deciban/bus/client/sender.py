@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import secrets
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from types import TracebackType
@@ -32,7 +32,7 @@ ENVELOPE = 1_000
 """Bytes for a message's topic, and for the fields that are added as it is sent."""
 
 Body = dict[str, Any]
-_SENT = ("die", "faces", "evidence", "counts", "model", "time", "check")
+_SENT = ("die", "faces", "evidence", "counts", "arm", "model", "time", "check")
 
 
 @dataclass
@@ -103,16 +103,22 @@ class Sender:
             await stop([self._task])
 
     async def throw(
-        self, die: str, faces: object, *, model: Model | None = None, time: float | None = None
+        self,
+        die: str,
+        faces: object,
+        *,
+        model: Model | None = None,
+        time: float | None = None,
+        arm: object = None,
     ) -> None:
         if thrown := faces_in(faces):
-            await self.send(Throws(die, thrown, time=time), model)
+            await self.send(Throws(die, thrown, time=time, arm=arm), model)
 
     async def send(self, throws: Throws, model: Model | None = None) -> None:
         """Throws that have a `source` and `seq` of their own count once by those too."""
         if model := model or (None if throws.model else next(iter(self._models), None)):
-            model.symbols(throws.faces)
-            model.tally(throws.counts or {})
+            model.symbols(throws.faces, throws.arm)
+            model.tally(throws.counts or {}, throws.arm)
             if throws.evidence is not None:
                 model.rule.reading_symbols(throws.evidence)
             throws.model = model.name
@@ -159,6 +165,10 @@ class Sender:
         """Messages that any broker takes, each with how many numbers it needs."""
         fields = {name: getattr(throws, name) for name in _SENT} | {"source": self.source}
         fields["replayed"] = throws.seq and (throws.source, throws.seq)
+        if throws.counts:
+            fields["counts"] = counts = Counter[str]()
+            for face, count in throws.counts.items():
+                counts[str(face)] += count  # A key in JSON is text.
         message = {name: value for name, value in fields.items() if value not in (None, [])}
         try:
             fits = len(msgspec.json.encode(message)) + ENVELOPE <= self._room

@@ -10,6 +10,7 @@ import structlog
 from deciban.bus.running import together
 from deciban.inference.reports import Report
 from deciban.tracking.outcome import Outcome
+from deciban.tracking.standings import Group
 from deciban.web.dashboard.broadcast import Broadcast
 from deciban.web.dashboard.news import News
 from deciban.web.dashboard.sections import Section, charts, headline, row
@@ -31,7 +32,7 @@ class Board:
         self.broadcast = Broadcast()
         self._worker, self._queries = worker, worker.engine.queries
         self._trace, self._news = Trace(worker.engine.queries), News()
-        self._default = self._queries.catalogue.named(None)
+        self._default = self._queries.catalogue.served[0]
         self._rates: deque[float] = deque(maxlen=60)
         self._commits = self._dice = self._beats = 0
         self._redraw = asyncio.Event()
@@ -117,13 +118,13 @@ class Board:
         totals, self._dice, undecided = await self._queries.census()
         moment = self._commits, totals.throws, self._dice, undecided
         if moment != self._ranked:
-            verdicts = await self._queries.verdicts()
+            groups = await self._queries.groups()
             leaders, _ = await self._queries.suspects(1, only_open=True)
             listing = await self._listing("", 0, only_open=False)
             listing["next"] = next(
                 iter(await self._rows(await self._queries.reports(leaders))), None
             )
-            listing |= self._tally(verdicts)
+            listing |= self._tally(groups)
             listing["found"] = next((r for r in listing["rows"] if r["decision"] == "accept"), None)
             listing["headline"] = headline(listing["tally"], listing["words"], listing["found"])
             self.broadcast.publish("dice", listing)
@@ -140,18 +141,13 @@ class Board:
     async def _rows(self, reports: list[Report]) -> list[Section]:
         return [row(each, await self._queries.model(each.model_digest)) for each in reports]
 
-    def _tally(self, verdicts: dict[tuple[str, str], int]) -> Section:
-        """The dice by decision, and a word for each. Models have their own; presets say fair."""
-        cleared = {model.name: model.rule.verdicts[0] for model in self._queries.catalogue.served}
-        cleared |= {each.model: each.verdict for each in self._news.decisions if each.code < 0}
+    def _tally(self, groups: Counter[Group]) -> Section:
+        """The dice by code, and a word for each."""
         found: dict[str, Counter[str]] = {"accept": Counter(), "reject": Counter()}
-        undecided = 0
-        for (model, verdict), count in verdicts.items():
-            if verdict == "undecided":
-                undecided += count
-            else:
-                fair = verdict == cleared.get(model, "fair")
-                found["reject" if fair else "accept"][verdict] += count
+        undecided = sum(count for group, count in groups.items() if not group.code)
+        for group, count in groups.items():
+            if group.code:
+                found["accept" if group.code > 0 else "reject"][group.verdict] += count
         first, second, *_ = self._default.rule.verdicts
         return {
             "tally": {name: each.total() for name, each in found.items()} | {"open": undecided},

@@ -7,7 +7,7 @@ from typing import Any
 from deciban.inference.models.model import Model
 from deciban.inference.reports import Report
 from deciban.present.charts import faces_chart, odds_chart, odds_label
-from deciban.present.walks import Walk
+from deciban.present.walks import Walk, side_of
 from deciban.words import counted
 
 Section = dict[str, Any]
@@ -15,12 +15,13 @@ Section = dict[str, Any]
 
 def row(report: Report, model: Model) -> Section:
     """A report without its counts, which can run to a thousand faces."""
-    fields = "die round model decision verdict throws time id"
+    fields = "die round model verdict throws time id"
     standing = odds_label(model, report.log_odds)
     grounds = f"{standing} after {counted(report.throws, 'throw')}"
     bias = model.rule.bias(report) if report.code > 0 else None
     lower = -report.upper if report.lower is None else report.lower
     return {name: getattr(report, name) for name in fields.split()} | {
+        "decision": side_of(report),
         "odds": standing,
         "sureness": f"{model.rule.picture.axis} {standing}",
         "grounds": f"{grounds}; {bias}" if bias else grounds,

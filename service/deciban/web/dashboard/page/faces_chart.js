@@ -38,7 +38,7 @@ export class FacesChart {
     byId("faces").ariaLabel = faces.map((face, at) => `${face}: ${counts[at]}`).join(", ");
     fill("faces-key", [
       keyEntry("▮", "thrown", "open"),
-      keyEntry("━", expected[0], "reject"),
+      ...(expected ? [keyEntry("━", expected[0], "reject")] : []),
       ...(band ? [keyEntry("░", "within the tolerance", "reject")] : []),
       ...marks.map(([name], at) => keyEntry(SHAPES[at], name, "accept")),
     ]);
@@ -59,7 +59,8 @@ export class FacesChart {
     shares.forEach((share, x) => {
       if (band) pen.box([x - 0.44, band[0][x]], [x + 0.44, band[1][x]], "reject", 0.16);
       pen.box([x - 0.32, 0], [x + 0.32, share], "open", 0.42);
-      pen.line([[x - 0.44, expected[1][x]], [x + 0.44, expected[1][x]]], "reject", { width: 2.5 });
+      const level = expected?.[1][x];
+      if (expected) pen.line([[x - 0.44, level], [x + 0.44, level]], "reject", { width: 2.5 });
       marks.forEach(([, pmf], at) => {
         pen.text([x, pmf[x]], SHAPES[at], "accept", { size: Math.max(6, Math.min(15, room)) });
       });

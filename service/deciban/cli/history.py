@@ -1,0 +1,77 @@
+"""`deciban history`."""
+
+import time
+
+import click
+
+from deciban.cli import options
+from deciban.errors import InputError, shown
+from deciban.present.terminal import say
+
+_WHEN = "A date or time in UTC, such as 2026-03-01; or how long ago, such as 30d."
+
+
+@click.command(cls=options.Strict)
+@click.argument("die", required=False)
+@click.option("--since", metavar="T", help=_WHEN)
+@click.option("--until", metavar="T", help="The first moment to leave out.")
+@click.option("--flagged", is_flag=True, help="Only decisions that found something.")
+@click.option("--alerts", is_flag=True, help="Only alerts; with --flagged, both.")
+@click.option("--follow", is_flag=True, help="Go on with new events as they come.")
+@options.json
+@click.option("--csv", is_flag=True, help="Print CSV, for a spreadsheet.")
+@options.broker
+@options.link
+def history(
+    die: str | None,
+    since: str | None,
+    until: str | None,
+    flagged: bool,
+    alerts: bool,
+    follow: bool,
+    json: bool,
+    csv: bool,
+    broker: str | None,
+    link: options.Bundle,
+) -> None:
+    """List past decisions and alerts."""
+    from deciban.bus.broker import Broker
+    from deciban.bus.client.past import past_events
+    from deciban.bus.running import run
+    from deciban.present.event_output import event_printer
+    from deciban.protocol.commands import checked_name
+    from deciban.protocol.messages import HistoryRequest
+    from deciban.worker.signals import run_until_stopped
+
+    if json and csv:
+        raise InputError("give --json or --csv, not both.")
+    times = _moment("--since", since), _moment("--until", until)
+    if times[0] is not None and times[1] is not None and times[0] >= times[1]:
+        raise InputError("--until must be after --since: it is the first moment to leave out.")
+    name = None if die is None else checked_name("die", die)
+    asked = HistoryRequest(die=name, since=times[0], until=times[1], flagged=flagged, alerts=alerts)
+    where = Broker.at(broker, **link)
+
+    async def show() -> None:
+        show_some, count = event_printer("json" if json else "csv" if csv else "text"), 0
+        async for events in past_events(where, asked, say, follow=follow):
+            show_some(events)
+            count += len(events)
+        if not count:
+            say("No event matches.")
+
+    (run_until_stopped if follow else run)(show())
+
+
+def _moment(option: str, text: str | None) -> float | None:
+    from deciban.protocol.parsing import seconds
+    from deciban.worker.retention import duration
+
+    if text is None:
+        return None
+    try:
+        if text[-1:] in tuple("smhd"):
+            return max(0.0, time.time() - (duration(option, text) or 0))
+        return seconds(text)
+    except InputError:
+        raise InputError(f"{option} is {shown(text)}. {_WHEN}") from None

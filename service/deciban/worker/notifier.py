@@ -1,0 +1,130 @@
+"""Tells the webhooks of events. Each reads the history at its own pace, and holds up nothing."""
+
+import asyncio
+import contextlib
+import random
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+import structlog
+
+from deciban.bus.running import first, together
+from deciban.errors import ServiceError
+from deciban.inference.reports import Event
+from deciban.protocol.history import Bookmark
+from deciban.tracking.outcome import Outcome
+from deciban.worker.engine import Engine
+from deciban.worker.webhook import Webhook
+
+if TYPE_CHECKING:
+    import aiohttp
+
+log = structlog.get_logger()
+
+TIMEOUT = 10.0
+SHORTEST, LONGEST = 0.1, 30.0
+
+
+class Notifier:
+    def __init__(self, engine: Engine, webhooks: Sequence[Webhook]) -> None:
+        self.webhooks = webhooks
+        self.failing: dict[str, str] = {}
+        """By a webhook's name: why its last request failed."""
+        self._engine = engine
+        self._bookmarks: dict[str, Bookmark] = {}
+        self._saved: dict[str, int] | None = None
+        self._news: list[asyncio.Event] = []
+        self._replaced = asyncio.Event()
+
+    async def take_up(self, webhooks: Sequence[Webhook]) -> None:
+        """A new webhook starts now; or if it replaces others, where they had got to."""
+        if self._saved is None:
+            self._saved = await self._engine.bookmarks()
+            self._bookmarks = {name: Bookmark(number) for name, number in self._saved.items()}
+        now, known = (await self._engine.queries.history(0, 1)).last, self._bookmarks
+        names = [each.name for each in webhooks]
+        start = min((known[name].number for name in known.keys() - names), default=now)
+        self._bookmarks = {name: known.get(name) or Bookmark(start) for name in names}
+        self.webhooks, self.failing = webhooks, {}
+        self._replaced.set()
+        await self._save()
+
+    def observe(self, outcome: Outcome) -> None:
+        for news in self._news if outcome.events else ():
+            news.set()
+
+    async def run(self) -> None:
+        try:
+            while True:
+                self._replaced.clear()
+                await first(self._replaced.wait(), *([self._serve()] if self.webhooks else []))
+        finally:
+            with contextlib.suppress(ServiceError, TimeoutError):
+                await asyncio.wait_for(self._save(), 1)
+
+    async def _serve(self) -> None:
+        import aiohttp  # Only a worker with webhooks pays for it.
+
+        self._news = [asyncio.Event() for _ in self.webhooks]
+        async with aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0),
+            timeout=aiohttp.ClientTimeout(total=TIMEOUT),
+            cookie_jar=aiohttp.DummyCookieJar(),
+        ) as client:
+            followers = (self._follow(place, client) for place in range(len(self.webhooks)))
+            await together(self._keep_saving(), *followers)
+
+    async def _follow(self, place: int, client: "aiohttp.ClientSession") -> None:
+        webhook, news = self.webhooks[place], self._news[place]
+        bookmark, own_log = self._bookmarks[webhook.name], log.bind(webhook=place + 1)
+        read = partial(self._engine.queries.history, wanted=webhook.wanted)
+
+        async def post(event: Event) -> None:
+            pause = SHORTEST
+            while trouble := await _attempt(client, webhook, event):
+                if self.failing.get(webhook.name) != trouble:
+                    own_log.warning("a webhook fails, and is tried again", reason=trouble)
+                self.failing[webhook.name] = trouble
+                await asyncio.sleep(pause * random.uniform(0.7, 1))
+                pause = min(2 * pause, LONGEST)
+            if self.failing.pop(webhook.name, None):
+                own_log.info("a webhook works again")
+
+        while True:
+            news.clear()
+            with contextlib.suppress(ServiceError):  # The worker's own loop says what is wrong.
+                await bookmark.catch_up(
+                    read, post, lambda gap: own_log.error("a webhook missed events", reason=gap)
+                )
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(5):
+                    await news.wait()
+
+    async def _keep_saving(self) -> None:
+        while True:
+            await asyncio.sleep(1)
+            with contextlib.suppress(ServiceError):
+                await self._save()
+
+    async def _save(self) -> None:
+        numbers = {name: each.number for name, each in self._bookmarks.items()}
+        if self._saved not in (None, numbers):
+            await self._engine.save_bookmarks(numbers)
+            self._saved = numbers
+
+
+async def _attempt(client: "aiohttp.ClientSession", webhook: Webhook, event: Event) -> str | None:
+    """Why it failed, in words that do not give the URL away."""
+    import aiohttp
+
+    body, headers = webhook.request(event)
+    try:
+        async with client.post(
+            webhook.url, data=body, headers=headers, allow_redirects=False
+        ) as reply:
+            return None if 200 <= reply.status < 300 else f"it answered {reply.status}"
+    except TimeoutError:
+        return f"it did not answer in {TIMEOUT:g} s"
+    except (aiohttp.ClientError, OSError, ValueError) as error:
+        return f"it cannot be reached ({type(error).__name__})"

@@ -1,0 +1,35 @@
+"""What a single worker does on SIGHUP."""
+
+import asyncio
+from collections.abc import Callable
+
+import structlog
+
+from deciban.inference.models.catalogue import Catalogue
+from deciban.tracking.tracker import Tracker
+from deciban.worker.service import Worker
+from deciban.worker.settings import Settings
+
+log = structlog.get_logger()
+
+
+async def reload(gather: Callable[[], Settings], worker: Worker, tracker: Tracker) -> None:
+    """The models, inputs and webhooks change together, or not at all."""
+    settings = gather()
+    catalogue, webhooks = await asyncio.to_thread(_compiled, settings), settings.hooks()
+    before = {model.name: model.digest for model in tracker.catalogue.served}
+    worker.take_inputs(settings.inputs)
+    tracker.serve(catalogue)
+    await worker.notifier.take_up(webhooks)
+    await worker.subscribed()
+    edited = [m.name for m in catalogue.served if before.get(m.name, m.digest) != m.digest]
+    log.info("reloaded", models=len(catalogue.served), inputs=len(settings.inputs), edited=edited)
+    if edited:
+        log.info("a die keeps its round's model until it is reset")
+
+
+def _compiled(settings: Settings) -> Catalogue:
+    """A new kind of test takes seconds to compile, which throws must not wait for."""
+    catalogue = settings.catalogue()
+    Tracker(*{type(model.rule): model for model in catalogue.served}.values()).warm_up()
+    return catalogue

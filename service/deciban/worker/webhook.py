@@ -1,0 +1,96 @@
+"""One `[[webhooks]]` table of the config file, and the request that it makes of an event."""
+
+import base64
+import binascii
+import hashlib
+import hmac
+import os
+import time
+from dataclasses import dataclass, field
+from typing import Literal, Self
+from urllib.parse import urlsplit
+
+import msgspec
+
+from deciban.errors import InputError
+from deciban.inference.reports import Event
+from deciban.present.event_text import for_chat
+from deciban.protocol.history import Sort, Wanted
+
+On = Literal["flagged", "alerts", "decisions"]
+_SORTS: dict[On, set[Sort]] = {
+    "flagged": {Sort.FLAGGED},
+    "alerts": {Sort.ALERT},
+    "decisions": {Sort.FLAGGED, Sort.OTHER_DECISION},
+}
+
+
+class Variable(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """Keeps a secret out of the file."""
+
+    env: str
+
+
+class WebhookTable(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    url: str | Variable
+    on: tuple[On, ...] = ("flagged", "alerts")
+    secret: str | Variable | None = None
+
+
+@dataclass(frozen=True)
+class Webhook:
+    """The URL is a secret too, so no message holds it."""
+
+    url: str = field(repr=False)
+    wanted: Wanted
+    key: bytes | None = field(default=None, repr=False)
+
+    @classmethod
+    def of(cls, table: WebhookTable) -> Self:
+        url = _value(table.url)
+        try:
+            parts = urlsplit(url)
+            is_plain = url.isprintable() and " " not in url and parts.port != 0
+            if parts.scheme not in ("http", "https") or not (parts.hostname and is_plain):
+                raise ValueError
+        except ValueError:
+            raise InputError("its url must be http://HOST/... or https://HOST/...") from None
+        if not table.on:
+            raise InputError('`on` is empty. Give some of "flagged", "alerts" and "decisions".')
+        sorts = tuple(sorted({sort for each in table.on for sort in _SORTS[each]}))
+        return cls(
+            url, Wanted(sorts=sorts), None if table.secret is None else _key(_value(table.secret))
+        )
+
+    @property
+    def name(self) -> str:
+        """What its bookmark is stored under."""
+        return hashlib.sha256(self.url.encode()).hexdigest()[:24]
+
+    def request(self, event: Event) -> tuple[bytes, dict[str, str]]:
+        """The body and the headers, as Standard Webhooks has them."""
+        body = msgspec.json.encode(msgspec.to_builtins(event) | {"text": for_chat(event)})
+        stamp = {"webhook-id": str(event.id), "webhook-timestamp": str(int(time.time()))}
+        headers = {"Content-Type": "application/json", "User-Agent": "deciban", **stamp}
+        if self.key:
+            digest = hmac.digest(
+                self.key, ".".join([*stamp.values(), ""]).encode() + body, "sha256"
+            )
+            headers["webhook-signature"] = f"v1,{base64.b64encode(digest).decode()}"
+        return body, headers
+
+
+def _value(given: str | Variable) -> str:
+    if isinstance(given, Variable) and not os.environ.get(given.env):
+        raise InputError(f"the variable {given.env} is not set.")
+    return (given if isinstance(given, str) else os.environ[given.env]).strip()
+
+
+def _key(secret: str) -> bytes:
+    text = secret.removeprefix("whsec_").rstrip("=")
+    try:
+        if key := base64.b64decode(text + "=" * (-len(text) % 4), validate=True):
+            return key
+    except (binascii.Error, ValueError):
+        pass
+    raise InputError("its secret must be base64. Make one: echo whsec_$(openssl rand -base64 32)")
