@@ -8,6 +8,13 @@ from tests.programs import program
 expect.set_options(timeout=30_000)
 
 
+PHONE = {"viewport": {"width": 320, "height": 640}, "color_scheme": "dark", "has_touch": True}
+
+
+def row(page, die):
+    return page.get_by_role("row").filter(has=page.get_by_role("link", name=die, exact=True))
+
+
 @pytest.fixture(scope="module")
 def browser():
     chromium = program("chromium")
@@ -21,17 +28,28 @@ def complaints():
 
 
 @pytest.fixture
-def visit(browser, complaints):
-    """Opens a page, and fails the test on any error, dialog or request to another origin."""
+def requests_may_fail(visit, complaints):
+    """Chromium itself logs each request that fails; no page can prevent that."""
+    yield
+    complaints[:] = [each for each in complaints if not each.startswith("Failed to load resource")]
+
+
+@pytest.fixture
+def visit(browser, complaints, started):
+    """Opens a page, and fails the test on any error, dialog or request to another origin.
+
+    It is closed before what was `started`.
+    """
     contexts = []
 
     def open_page(url, **options):
+        site = url.partition("#")[0]
         contexts.append(browser.new_context(**options))
         page = contexts[-1].new_page()
         page.on("console", lambda line: line.type == "error" and complaints.append(line.text))
         page.on("pageerror", lambda error: complaints.append(error.stack))
         page.on("dialog", lambda dialog: (complaints.append("a dialog"), dialog.dismiss()))
-        page.on("request", lambda each: each.url.startswith(url) or complaints.append(each.url))
+        page.on("request", lambda each: each.url.startswith(site) or complaints.append(each.url))
         page.goto(url)
         expect(page.locator("#link")).to_contain_text("Live")
         return page

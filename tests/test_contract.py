@@ -1,4 +1,4 @@
-"""What a user of the bus sees. Every test runs against `serve` and against the cluster."""
+"""What a user sees, the same of `serve` and of the cluster, by the bus and by HTTP."""
 
 import asyncio
 import csv
@@ -19,6 +19,7 @@ from hypothesis import strategies as st
 from deciban import Model, Producer
 from tests.brokers import packet, pipeline
 from tests.endpoint import Endpoint
+from tests.over_http import HttpBus, Web
 from tests.payloads import MESSAGES
 from tests.programs import ROOT, Bus, free_port, until
 
@@ -26,12 +27,13 @@ DEVICES = ROOT / "examples" / "devices"
 
 
 class Single:
-    def __init__(self, request):
+    def __init__(self, request, door):
+        self._door = door
         self._serve, self._deciban = map(request.getfixturevalue, ["serve", "deciban"])
 
     def start(self, *models, options=(), limits=()):
         named = [f"--model={model}" for model in models or ["tub"]]
-        self.front = self._serve(*named, *options, *limits)
+        self.front = self._serve(*named, *options, *limits, *self._door)
 
     def export(self):
         return self._deciban("export", "--state", self.front.state).stdout
@@ -46,14 +48,16 @@ class Single:
 
 
 class Clustered:
-    def __init__(self, request):
+    def __init__(self, request, door):
+        self._door = door
         self._cluster, self._broker = map(request.getfixturevalue, ["cluster", "broker"])
 
     def start(self, *models, options=(), limits=()):
         named = [f"--model={model}" for model in models or ["tub"]]
         self._cluster.output("init", *named, "--partitions=2", "--change-models", *limits)
         self._worker = self._cluster.node("worker").spawn()
-        self.front = self._cluster.node("gateway", "--broker", self._broker.url, *options).start()
+        options = "--broker", self._broker.url, *options, *self._door
+        self.front = self._cluster.node("gateway", *options).start()
 
     def export(self):
         return self._cluster.output("export")
@@ -69,9 +73,28 @@ class Clustered:
         return self.front
 
 
-@pytest.fixture(params=[Single, Clustered], ids=["serve", "cluster"])
-def service(request):
-    return request.param(request)
+DOORS = ["serve", "cluster", "serve-http", pytest.param("cluster-http", marks=pytest.mark.long)]
+bus_only = pytest.mark.parametrize("door", DOORS[:2])
+
+
+@pytest.fixture(params=DOORS)
+def door(request):
+    return request.param
+
+
+@pytest.fixture
+def web(door):
+    return Web() if door.endswith("http") else None
+
+
+@pytest.fixture
+def service(request, door, web):
+    return (Single if door.startswith("serve") else Clustered)(request, web.writable if web else ())
+
+
+@pytest.fixture
+def bus(started, broker, web):
+    return started(HttpBus(broker.port, web) if web else Bus(broker.port))
 
 
 def inputs_of(example, tmp_path):
@@ -81,6 +104,7 @@ def inputs_of(example, tmp_path):
     return ["--config", path]
 
 
+@bus_only
 def test_fourteen_sixes_give_one_retained_accept(service, mosquitto, bus):
     service.start()
     publish = mosquitto.client("mosquitto_pub", "-q", 1, "-t", "deciban/throws/red", "-l")
@@ -133,7 +157,7 @@ def test_bad_input_goes_to_errors_and_the_rest_counts(service, bus):
     assert len(errors) == 14
     [total] = [each for each in errors if "43" in each["reason"]]
     assert total["reason"] == "die 'twenty': 43 is not a face of d20 (1 to 20)."
-    assert (total["topic"], total["payload"][:16]) == ("deciban/throws", '{"die": "twenty"')
+    assert (total["topic"][-7:], total["payload"][:16]) == ("/throws", '{"die": "twenty"')
     assert sum("limit of 1 MiB" in each["reason"] for each in errors) == 1
     assert bus.ask("get", die="percent")["counts"]["00"] == 2
 
@@ -165,6 +189,7 @@ def test_duplicates_are_dropped_across_a_restart(service, bus):
 
 
 @pytest.mark.parametrize(("how", "status"), [(signal.SIGINT, 0), (signal.SIGKILL, -9)])
+@bus_only
 def test_throws_sent_while_it_is_down_count(service, mosquitto, bus, how, status):
     service.start()
     assert service.front.stop(how) == status
@@ -176,6 +201,7 @@ def test_throws_sent_while_it_is_down_count(service, mosquitto, bus, how, status
     assert bus.raw("deciban/status")[-1] == b"online"
 
 
+@bus_only
 def test_a_retained_throw_counts_once_and_qos_0_is_named_once(service, mosquitto, bus):
     service.start()
     bus.publish("deciban/throws/red", "6", retain=True)
@@ -271,6 +297,7 @@ def test_evidence_and_utilities_reach_the_report(service, bus):
     assert bus.heard("receipts/s")[-1]["dice"]["a"]["seq"] == 5
 
 
+@bus_only
 def test_pixels_dice_count_only_when_they_land(service, bus, tmp_path):
     service.start("d20", options=inputs_of("pixels.toml", tmp_path))
     for state, val in [(2, 4), (3, 9), (4, 11), (1, 17), (5, 17), (3, 2), (1, 17)]:
@@ -279,6 +306,7 @@ def test_pixels_dice_count_only_when_they_land(service, bus, tmp_path):
     assert bus.ask("get", die="Red")["counts"]["17"] == 2
 
 
+@bus_only
 def test_only_the_new_input_topic_counts_after_a_change(service, mosquitto, bus, tmp_path):
     def listening_to(topic):
         (path := tmp_path / "inputs.toml").write_text(
@@ -301,6 +329,7 @@ def test_only_the_new_input_topic_counts_after_a_change(service, mosquitto, bus,
     bus.metrics(throws=2, invalid=2, skipped=0)
 
 
+@bus_only
 def test_a_fair_pixels_die_is_cleared_with_no_alert(service, bus, tmp_path):
     service.start("d20", options=inputs_of("pixels.toml", tmp_path))
     rolls = random.Random(0).choices(range(1, 21), k=15_000)
@@ -309,6 +338,7 @@ def test_a_fair_pixels_die_is_cleared_with_no_alert(service, bus, tmp_path):
     bus.metrics(throws=15_000, rejected=1, alerts=0)
 
 
+@bus_only
 def test_a_hundred_producers_of_one_die_count_once_each(service, broker, bus):
     async def rig(together):
         async with Producer(broker.url) as producer:
@@ -343,6 +373,7 @@ def test_no_source_is_forgotten_however_many_there_are(service, bus):
     bus.metrics(throws=4_000, duplicates=4_000)
 
 
+@bus_only
 def test_a_dozen_files_of_one_die_each_count_once(service, broker, bus, deciban, tmp_path):
     service.start()
     rng = random.Random(2)
@@ -471,6 +502,7 @@ def test_a_pruned_history_keeps_its_numbers_and_forgets_old_resets(service, bus)
     assert bus.heard("decisions/blue", 1)[0]["number"] == 2
 
 
+@bus_only
 def test_each_run_of_feed_finds_its_own_loaded_die(service, broker, deciban):
     service.start()
     found = [
@@ -488,6 +520,7 @@ def test_each_run_of_feed_finds_its_own_loaded_die(service, broker, deciban):
     assert "defines the model tub differently" in other.stderr
 
 
+@bus_only
 def test_the_monitoring_endpoints_show_the_dice(service, bus):
     port = free_port()
     service.start(options=["--http", f"127.0.0.1:{port}"])
@@ -554,6 +587,7 @@ def test_history_goes_by_die_time_and_code(service, broker, bus, deciban):
     ]
 
 
+@bus_only
 def test_a_folder_an_input_and_a_reload(service, bus, tmp_path):
     def report(table, number, **more):
         drops = {"trout": 70_000, "boot": 10_000, "salmon": 19_000, "pearl": 1_000}
@@ -588,6 +622,7 @@ def test_a_folder_an_input_and_a_reload(service, bus, tmp_path):
     assert bus.heard("decisions/diving%201", 1)[0]["verdict"] == "loaded"
 
 
+@bus_only
 async def test_a_mean_and_two_arms_are_sent_judged_and_audited(service, broker, bus, deciban):
     service.start(ROOT / "examples/models/canary.toml")
     async with Producer(broker.url) as rig:

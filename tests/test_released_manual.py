@@ -69,7 +69,9 @@ def assert_same(example, before, done):
     if verdicts and re.search(ONE_HYPOTHESIS, before):
         assert sorted(re.findall(VERDICT, done.stdout)) == verdicts, example.code
     elif example.shown:
-        assert_shows(before, done)
+        assert_shows(
+            before + "..." * bool(example.matches("^deciban plan")), done
+        )  # It adds lines.
     else:
         assert done.stdout.split() == before.split(), example.code
 

@@ -161,7 +161,9 @@ def without(report, *names):
 def assert_same(new, old, where=""):
     """Keys may have been added since."""
     if isinstance(old, dict):
-        for key in old:
+        # The watch has a new method, which sees the same change at another throw.
+        is_new = old.get("kind") == "changed" and "old" not in where
+        for key in without(old, *("throw", "message", "detail") * is_new):
             assert_same(new.get(key), old[key], f"{where}/{key}")
     elif isinstance(old, list):
         assert len(new) == len(old), f"{where}: {new} was {old}"

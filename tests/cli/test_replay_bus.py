@@ -39,7 +39,7 @@ def test_a_file_sent_twice_counts_once_and_its_export_replays(deciban, broker, s
     export = deciban("export", "--state", worker.state).stdout
     assert outcomes(deciban("replay", "-", "--json", input=export)) == [
         ("red", 1, "fair", 4, 0),
-        ("red", 2, "loaded", 14, 0),
+        ("red", 2, "loaded", 14, 1),
         ("big", 1, "undecided", 1, 0),
     ]
 
@@ -50,7 +50,6 @@ def test_nothing_is_sent_unless_the_model_and_the_whole_file_are_right(deciban, 
     for extra, text, message in [
         (["--p2", "0.9"], "6\n", "defines the model tub differently"),
         ([], "6\n6\n7\n", "line 3: 7 is not a face"),
-        ([], "face,count\n6,14\n", "a tally has no order"),
     ]:
         result = deciban(*arguments, *extra, input=text)
         assert (result.returncode, message in result.stderr) == (2, True), result.stderr

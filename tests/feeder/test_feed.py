@@ -5,9 +5,12 @@ import sys
 
 import numpy as np
 
-from deciban import Model, Producer
+from deciban import Model
+from deciban.bus.broker import Broker
+from deciban.bus.client.sender import Sender
 from deciban.feeder.feeding import Pace, search
 from deciban.feeder.tub import Tub
+from deciban.protocol.commands import Throws
 from tests.programs import Bus, Process
 
 
@@ -44,7 +47,9 @@ def test_a_seed_fixes_a_file_whose_replay_finds_the_loaded_dice(deciban, tmp_pat
 
 def test_the_simulated_dice_follow_the_model():
     tub = Tub(Model.load("tub"), 2, [1], np.random.default_rng(0))
-    fair, loaded = (np.bincount(tub.throw(die, 100_000))[1:] / 100_000 for die in tub.dice)
+    fair, loaded = (
+        np.bincount(next(tub.throw(die, 100_000)).faces)[1:] / 100_000 for die in tub.dice
+    )
     assert np.allclose(fair, 1 / 6, atol=0.005)
     assert np.allclose(loaded, [0.05, 0.15, 0.15, 0.15, 0.15, 0.35], atol=0.005)
 
@@ -55,11 +60,11 @@ async def test_a_search_that_misses_the_loaded_die_starts_new_rounds(broker, ser
 
         def throw(self, die, times):
             self.thrown += 1
-            return [6 if die in self.loaded and self.thrown > 12 else 1]
+            yield Throws(die, [6 if die in self.loaded and self.thrown > 12 else 1])
 
     serve()
     model = Model.load("tub")
-    async with Producer(broker.url, model) as producer:
+    async with Sender(Broker.at(broker.url), model) as producer:
         tub = Unlucky(model, 3, [1], np.random.default_rng(0))
         found = await search(tub, producer, "suspect", Pace(None))
     assert (found.accepted, found.right, found.throws) == ("die-2", True, 12 + 1 + 14)

@@ -1,30 +1,7 @@
-import http.client
-import json
-
 import pytest
+from tests.over_http import Web
 
-from tests.programs import free_port
-
-
-class Web:
-    """A worker's HTTP port."""
-
-    def __init__(self):
-        self.port = free_port()
-        self.url = f"http://127.0.0.1:{self.port}/"
-
-    def request(self, path, method="GET", **headers):
-        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=30)
-        connection.request(method, path, headers=headers)
-        return connection.getresponse()
-
-    def status(self, path, method="GET", **headers):
-        with self.request(path, method, **headers) as response:
-            return response.status
-
-    def json(self, path):
-        with self.request(path) as response:
-            return json.load(response)
+from tests.programs import Serve
 
 
 @pytest.fixture
@@ -35,3 +12,14 @@ def web():
 @pytest.fixture
 def worker(serve, web):
     return serve("--model", "tub", "--http", web.port)
+
+
+@pytest.fixture
+def alone(started, web, tmp_path):
+    """Starts a worker that has no broker, and takes throws over HTTP."""
+
+    def start(*arguments, **options):
+        arguments = *(arguments or ["--model=tub"]), *web.writable
+        return started(Serve("none", tmp_path / "state.db", *arguments, **options))
+
+    return start

@@ -13,7 +13,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from deciban.errors import InputError
 from deciban.web.access import gate
-from deciban.web.site import Site
+from deciban.worker.site import Site
 from tests.programs import until
 
 TOKEN = "s3cret-0123456789abcdef"
@@ -69,7 +69,7 @@ def test_loopback_refuses_foreign_hosts_and_is_read_only(worker, web):
     assert web.status("/api/dice", "POST") == 405
     assert web.status("/..%2Fweb.py") == 404
     assert web.status("/api/dice?page=-1") == 400
-    assert web.json("/api/die?name=nobody") == {"report": None}
+    assert "no such die" in web.json("/api/die?die=nobody")["missing"]
     assert "default-src 'self'" in web.request("/").headers["Content-Security-Policy"]
 
 
@@ -78,7 +78,7 @@ def test_a_token_guards_all_but_the_probes_and_is_never_logged(serve, web, tmp_p
     config.write_text(f'model = "tub"\nhttp = {web.port}\nhttp_token = "outranked-by-the-variable"')
     worker = serve("--config", config, env=os.environ | {"DECIBAN_HTTP_TOKEN": TOKEN})
     basic = base64.b64encode(f"anyone:{TOKEN}".encode()).decode()
-    for path in ("/", "/metrics", "/api/events", "/api/dice", "/api/die"):
+    for path in ("/", "/metrics", "/api/events", "/api/dice", "/api/die?die=a", "/v1/dice"):
         for wrong in ("", "Bearer outranked-by-the-variable", "Basic =a", "Bearer \xe9"):
             assert web.status(path, Authorization=wrong) == 401
         for right in (f"Bearer {TOKEN}", f"Basic {basic}"):
@@ -110,11 +110,11 @@ def test_metrics_count_by_model_and_readyz_follows_the_broker(mosquitto, worker,
         ("deciban_throws_total",): 35,
         ("deciban_late_throws_total",): 16,
         ("deciban_invalid_throws_total",): 1,
-        ("deciban_decisions_total", "tub", "loaded"): 1,
-        ("deciban_decisions_total", "d20", "loaded"): 0,
+        ("deciban_decisions_total", "1", "tub", "loaded"): 1,
+        ("deciban_decisions_total", "1", "d20", "loaded"): 0,
         ("deciban_alerts_total", "stuck", "tub"): 1,
-        ("deciban_dice", "tub", "fair"): 1,
-        ("deciban_dice", "d20", "undecided"): 1,
+        ("deciban_dice", "-1", "tub", "fair"): 1,
+        ("deciban_dice", "0", "d20", "undecided"): 1,
         ("deciban_ready",): 1,
     }
     found = samples(web)

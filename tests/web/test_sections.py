@@ -37,7 +37,7 @@ async def test_dice_are_ranked_across_pages_and_models(engine, monkeypatch):
 
     assert await engine.queries.suspects(4) == (["Six-14", "Six-9", "coin", "Six-5"], 8)
     assert await engine.queries.suspects(9, "six-1") == (["Six-14", "Six-1"], 2)
-    assert await engine.queries.suspects(1, only_open=True) == (["Six-9"], 6)
+    assert await engine.queries.suspects(1, only=standings.Attention.OPEN) == (["Six-9"], 6)
     assert await engine.queries.groups() == {
         ("tub", "loaded", 1, ""): 1,
         ("tub", "fair", -1, ""): 1,

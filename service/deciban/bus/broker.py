@@ -44,6 +44,8 @@ class Broker:
         password: str | None = None,
     ) -> Self:
         """A login comes from the URL, else the arguments, else DECIBAN_USERNAME and _PASSWORD."""
+        if url == "none":
+            raise InputError("this needs a broker. A worker with --broker none answers under /v1.")
         try:
             parts = urlsplit(url or DEFAULT_URL)
             host, port = parts.hostname, parts.port

@@ -18,6 +18,7 @@ import aiomqtt
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
+from paho.mqtt.subscribeoptions import SubscribeOptions
 
 from deciban.bus.broker import Broker
 from deciban.bus.codec import PUBACK, Message, Socket, Splitter
@@ -99,14 +100,21 @@ class Link(aiomqtt.Client):
         self._client._create_socket = self._open_own_socket  # type: ignore[method-assign]
         self._client.on_publish = self._on_confirmed
 
-    async def listen(self, filters: Sequence[str], instead_of: Sequence[str] = ()) -> None:
-        """Subscribe at QoS 1. A resumed session's backlog comes before the answer: keep taking."""
+    async def listen(
+        self, filters: Sequence[str], instead_of: Sequence[str] = (), *, retained: bool = True
+    ) -> None:
+        """Subscribe at QoS 1. A resumed session's backlog comes before the answer: keep taking.
+
+        Only MQTT 5 can do without the retained messages.
+        """
+        live_only = SubscribeOptions(1, retainHandling=SubscribeOptions.RETAIN_DO_NOT_SEND)
+        terms: Any = live_only if self.v5 and not retained else 1
         try:
             # Both go out at once, so that a topic which the old and the new share has no gap.
             leaving = [self.unsubscribe(list(instead_of), timeout=math.inf)] if instead_of else []
             # Only a lasting session can have a backlog to wait for.
             patience = math.inf if self.session_present else None
-            joining = self.subscribe([(each, 1) for each in filters], timeout=patience)
+            joining = self.subscribe([(each, terms) for each in filters], timeout=patience)
             codes: Any = (await asyncio.gather(*leaving, joining))[-1]
         except aiomqtt.MqttError as error:
             raise self._lost() from error

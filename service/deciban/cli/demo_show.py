@@ -22,16 +22,16 @@ from deciban.inference.planning.search import STRATEGIES, Strategy
 from deciban.inference.planning.tubs import simulate_tubs
 from deciban.present.terminal import print_json
 from deciban.present.tub_view import TubView
-from deciban.present.walks import Panel, Walk
+from deciban.present.walks import Panel, Walk, tone_of
 from deciban.protocol.receipts import Progress
 from deciban.storage.store import Store
 from deciban.tracking.tracker import Tracker
 from deciban.web.running import run_worker
-from deciban.web.site import Site
 from deciban.worker import logs
 from deciban.worker.local import LocalEngine
 from deciban.worker.retention import Retention
 from deciban.worker.service import Worker
+from deciban.worker.site import Site
 
 DICE, LOADED_PLACE = 100, 19
 RATE, HURRY_AFTER = 100, 7.0
@@ -98,10 +98,10 @@ class Show:
         def watch(die: str, faces: list[object], progress: Progress) -> None:
             view.watch(die, faces, progress)
             walk = walks.get(die)
-            if walk is None or walk.decision != "open":
+            if walk is None or walk.tone != "open":
                 walk = walks[die] = Walk.begin(die, walk.round + 1 if walk else 1, self._model)
             walk.step(walk.throws[-1] + len(faces), progress.log_odds)
-            walk.decision = progress.decision
+            walk.tone = tone_of(progress)
 
         async with Sender(worker.broker, self._model) as sender:
             with live if self._console.is_terminal else contextlib.nullcontext():
@@ -118,10 +118,9 @@ class Show:
             await asyncio.to_thread(lambda path: save(drawn([panel]), path), self._plot)
         if self._live:
             await asyncio.sleep(LINGER)
-            # Dice left undecided would head the page's list of what to throw in the next tub.
-            left = [die for die, walk in walks.items() if walk.decision == "open"]
+            # The page should speak of the next tub alone.
             await request_each(
-                worker.broker, "reset", [{"die": die, "forget": True} for die in left]
+                worker.broker, "reset", [{"die": die, "forget": True} for die in walks]
             )
 
     def _compare(self) -> None:

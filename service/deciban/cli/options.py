@@ -66,7 +66,7 @@ broker = option(
     envvar="DECIBAN_BROKER",
     metavar="URL",
     help="mqtt://[USER@]HOST[:PORT], or mqtts://, ws:// or wss://. mqtt://localhost:1883 by "
-    "default. A password comes from DECIBAN_PASSWORD.",
+    "default. A password comes from DECIBAN_PASSWORD. A worker also takes none.",
 )
 _PREFIX: Bundle = {
     "envvar": "DECIBAN_PREFIX",
@@ -106,8 +106,9 @@ service = bundle(
         "metavar": "FILE",
         "help": "A TOML file of options, inputs and webhooks.",
     },
-    http={"metavar": "HOST:PORT", "help": "Serve the page and /metrics. A port alone is loopback."},
+    http={"metavar": "HOST:PORT", "help": "The page, /v1 and /metrics. A port alone is loopback."},
     http_token={"metavar": "TOKEN", "help": "Needed beyond loopback. Prefer the variable."},
+    http_write={"is_flag": True, "default": None, "help": "Also take throws and resets there."},
     username={"help": "The user name at the broker."},
     password={"help": "Prefer the variable: other users can see a command's flags."},
 )

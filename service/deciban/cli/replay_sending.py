@@ -119,7 +119,8 @@ def _check_rounds(plan: Resumption, following: dict[str, str]) -> None:
 
 def _announce(plan: Resumption, broker: Broker) -> None:
     recording, sent = plan.recording, sum(plan.sent.values())
-    new = counted(max(recording.throws - sent, 0), "new throw" if sent else "throw")
+    unit = "item" if recording.has_counts else "throw"
+    new = counted(max(recording.throws - sent, 0), f"new {unit}" if sent else unit)
     before = f"The worker has the {sent:,} before them." if sent else ""
     again = "Sending the file again, even after it has grown, counts nothing twice."
     say(f"{recording.label}: sending {new} to {broker} as {plan.source}. {before or again}")

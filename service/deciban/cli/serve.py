@@ -27,15 +27,15 @@ def serve(
     take_over: bool,
     **given: Any,
 ) -> None:
-    """Run the worker: throws in over MQTT, decisions out."""
+    """Run the worker: throws in over MQTT or HTTP, decisions out."""
     from deciban.worker.signals import Hangups, run_until_stopped
 
     hangups = Hangups()
     from deciban.storage.store import Store
     from deciban.tracking.tracker import Tracker
     from deciban.web.running import run_worker
-    from deciban.web.site import Site
     from deciban.worker import logs
+    from deciban.worker.core import Core
     from deciban.worker.local import LocalEngine
     from deciban.worker.reloading import reload
     from deciban.worker.service import Worker
@@ -44,14 +44,16 @@ def serve(
     gather = partial(Settings.gather, **service, **link, **overrides, **limits, **given)
     settings = gather()
     models, broker, retention = settings.catalogue(), settings.link(), settings.retention()
-    site, log = Site.at(settings.http, settings.http_token), logs.configure(settings.log_level)
+    site, log = settings.site(), logs.configure(settings.log_level)
     tracker, webhooks = Tracker(max_dice=settings.max_dice), settings.hooks()
     tracker.serve(models)
     with contextlib.closing(Store(settings.state_path())) as store:
         engine = LocalEngine(store, tracker, retention)
         names = [each.name for each in models.served]
         log.info("starting", state=str(store.path), models=names, dice=len(tracker))
-        worker = Worker(broker, engine, settings.inputs, take_over=take_over, webhooks=webhooks)
+        worker = Core(engine, webhooks)
+        if broker:
+            worker = Worker(broker, engine, settings.inputs, take_over=take_over, webhooks=webhooks)
         run_until_stopped(
             run_worker(worker, site, lambda url: log.info("dashboard", url=url)),
             hangups.answer(partial(reload, gather, worker, tracker)),

@@ -30,7 +30,10 @@ def batches(delivery: Delivery, terms: Terms, gateway: str, now: float) -> dict[
         queue = pieces[partition_of(command.die, terms.partitions)]
         topic, excerpt = origin.topic[: 4 * EXCERPT], origin.payload[:EXCERPT]
         for part in _fitted(command, terms.room // 4):
-            queue.append(pack(((origin.serial, place), part, resets.get(index), topic, excerpt)))
+            ticket = (None, (delivery.ticket, index)) if delivery.ticket else ()
+            queue.append(
+                pack(((origin.serial, place), part, resets.get(index), topic, excerpt, *ticket))
+            )
             place += 1
     for asked in delivery.requests:
         if isinstance(asked.request, GetRequest):  # It waits for the throws before it.

@@ -15,8 +15,8 @@ from deciban.cluster.streams import Streams
 from deciban.errors import InputError, ServiceError
 from deciban.protocol.inputs import check_filter
 from deciban.web.running import run_worker
-from deciban.web.site import Site
 from deciban.worker import logs
+from deciban.worker.core import Core
 from deciban.worker.service import Worker
 from deciban.worker.settings import OVERRIDES, Settings
 from deciban.worker.signals import Hangups
@@ -34,14 +34,14 @@ async def carry(
 ) -> None:
     hangups, leads = Hangups(), checked_label("--name", name) == LEAD
     settings = _checked(gather(), leads)
-    broker, site, webhooks = (
-        settings.link(),
-        Site.at(settings.http, settings.http_token),
-        settings.hooks(),
-    )
+    site, webhooks, broker = settings.site(), settings.hooks(), settings.link()
+    if broker is None and (topics or not leads):
+        raise InputError(
+            f"with --broker none, only the gateway named {LEAD} has work, and no --topic."
+        )
     for each in topics:
         check_filter(each)
-        if (broker.topics.split(each) or ("",))[0] != "throws":
+        if broker and (broker.topics.split(each) or ("",))[0] != "throws":
             raise InputError(f"--topic must be {broker.topics('throws')}, or under it.")
     if not leads and (site or not (topics or settings.inputs)):
         raise InputError(
@@ -52,20 +52,22 @@ async def carry(
         setup = await Setup.open(streams)
         engine = await Gateway.open(setup, name)
         settings.check_inputs(engine.queries.catalogue)
-        share = topics or (None if leads else [])
-        worker = Worker(
-            broker,
-            engine,
-            settings.inputs,
-            share=share,
-            leads=leads,
-            take_over=take_over,
-            webhooks=webhooks,
-        )
-        worker.intake.tolerate(engine.former)
-        await engine.claim(worker.intake.wanted)
         log.info("starting", gateway=name, nats=str(servers))
-        await wind_up_retired(setup, broker, settings.inputs, name)
+        worker = Core(engine, webhooks)
+        if broker:
+            share = topics or (None if leads else [])
+            worker = Worker(
+                broker,
+                engine,
+                settings.inputs,
+                share=share,
+                leads=leads,
+                take_over=take_over,
+                webhooks=webhooks,
+            )
+            worker.intake.tolerate(engine.former)
+            await engine.claim(worker.intake.wanted)
+            await wind_up_retired(setup, broker, settings.inputs, name)
         try:
             await first(
                 run_worker(worker, site, lambda url: log.info("dashboard", url=url)),
@@ -86,11 +88,12 @@ def _checked(settings: Settings, leads: bool) -> Settings:
     return settings
 
 
-async def _reload(settings: Settings, streams: Streams, engine: Gateway, worker: Worker) -> None:
+async def _reload(settings: Settings, streams: Streams, engine: Gateway, worker: Core) -> None:
     """Its models are those that `cluster init` stored last."""
     setup, webhooks = await Setup.open(streams), settings.hooks()
     settings.check_inputs(catalogue := (await setup.keeper()).tracker.catalogue)
-    await engine.claim(worker.intake.wanted_with(settings.inputs))
+    if isinstance(worker, Worker):
+        await engine.claim(worker.intake.wanted_with(settings.inputs))
     worker.take_inputs(settings.inputs)
     engine.serve(setup.terms, catalogue)
     if webhooks or worker.notifier.webhooks:

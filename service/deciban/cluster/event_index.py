@@ -18,6 +18,7 @@ class EventIndex:
     def __init__(self, streams: Streams) -> None:
         self.through = 0
         """It has the events up to this number."""
+        self.is_whole = False
         self._streams, self._lock = streams, asyncio.Lock()
         self._database = sqlite3.connect("")
         table = f"CREATE TABLE history (number INTEGER PRIMARY KEY, {', '.join(COLUMNS)});"
@@ -39,6 +40,7 @@ class EventIndex:
                 database.executemany("INSERT INTO history VALUES (?, ?, ?, ?)", rows)
                 database.execute("DELETE FROM history WHERE number < ?", (first,))
             self.through = after + len(records)
+            self.is_whole |= self.through >= last
 
     def numbers(self, wanted: Wanted, span: range, limit: int, *, newest: bool) -> list[int]:
         return numbers_in(self._database, wanted, span, limit, newest=newest)

@@ -11,10 +11,11 @@ from deciban.bus.running import together
 from deciban.cluster import results
 from deciban.cluster.records import Ledger, Page, asked_in
 from deciban.cluster.setup import Setup
+from deciban.cluster.tickets import Tickets
 from deciban.protocol.events import Cleared, Letter, event_in
 from deciban.protocol.receipts import Receipt, Totals
 from deciban.tracking.outcome import Outcome
-from deciban.tracking.standings import Ranking
+from deciban.tracking.standings import ANY, Attention, Ranking
 from deciban.worker.delivery import Delivery, Excerpt
 from deciban.worker.engine import Tell
 
@@ -27,19 +28,19 @@ class Shortlist:
     """The most suspect of the dice that have moved lately. A gateway cannot hold them all."""
 
     def __init__(self) -> None:
-        self._dice: dict[str, tuple[float, bool]] = {}
+        self._dice: dict[str, tuple[float, int]] = {}
 
     def note(self, page: Page) -> None:
         for name in page.removed:
             self._dice.pop(name, None)
-        self._dice |= {name: (log_odds, is_open) for name, log_odds, is_open in page.changed}
+        self._dice |= {name: (log_odds, attention) for name, log_odds, attention in page.changed}
         if len(self._dice) > 2 * SHORTLIST:
             self._dice = {name: self._dice[name] for name in self.ranked(SHORTLIST).best()}
 
-    def ranked(self, limit: int, text: str = "", only_open: bool = False) -> Ranking:
-        ranking, standing = Ranking(limit, text, only_open), np.array([*self._dice.values()])
+    def ranked(self, limit: int, text: str = "", only: Attention = ANY) -> Ranking:
+        ranking, standing = Ranking(limit, text, only), np.array([*self._dice.values()])
         if self._dice:
-            ranking.add(list(self._dice), standing[:, 0], standing[:, 1] > 0)
+            ranking.add(list(self._dice), standing[:, 0], standing[:, 1].astype(int))
         return ranking
 
 
@@ -48,11 +49,11 @@ class Follower:
 
     def __init__(self, setup: Setup) -> None:
         self.ledgers: dict[int, Ledger] = {}
-        self.shortlist = Shortlist()
+        self.shortlist, self.tickets = Shortlist(), Tickets()
         self._setup, self._streams = setup, setup.streams
         self.saved = 0
         """The results up to this sequence will never be read again."""
-        self._delivered = self._offered = self._read = self._told = 0
+        self._delivered = self._offered = self._read = self._told = self._noted = 0
         self._waiting: list[Letter] = []
         self._posted, self._taken, self._rung = asyncio.Event(), asyncio.Event(), asyncio.Event()
 
@@ -113,6 +114,9 @@ class Follower:
                     self._told = seq
                     self.shortlist.note(page)
                     await tell(*_news(page))
+                if seq > self._noted:
+                    self._noted = seq
+                    self.tickets.note(page)
             with contextlib.suppress(TimeoutError):  # A bell can be lost.
                 async with asyncio.timeout(0.5):
                     await self._rung.wait()

@@ -15,7 +15,7 @@ from deciban.cluster.chores import Chores
 from deciban.cluster.follower import Follower
 from deciban.cluster.presence import attend, roll_call
 from deciban.cluster.queries import ClusterQueries
-from deciban.cluster.records import Post, Terms, unpack
+from deciban.cluster.records import Post, Terms, partition_of, unpack
 from deciban.cluster.setup import ACK_WAIT, Setup
 from deciban.cluster.streams import Conflict
 from deciban.errors import InputError, ServiceError, StorageTrouble
@@ -38,6 +38,7 @@ class Gateway:
     # A message seen before may have reached only some of its partitions. So it goes out again with
     # its old serial, and each partition drops what it has.
     wants_repeats = True
+    needs_a_follower = True
 
     def __init__(self, setup: Setup, post: Post, catalogue: Catalogue) -> None:
         self.session = post.session
@@ -120,10 +121,25 @@ class Gateway:
         if delivery.packets and delivery.packets.ids:
             await self._record(delivery.packets)
         self._taken = len(delivery.commands)
+        tickets = self._follower.tickets
+        delivery.ticket = tickets.issue() if delivery.awaited else ""
         cut = batches(delivery, self._setup.terms, self._post.name, time.time())
-        await together(*(self._send(partition, queue) for partition, queue in cut.items()))
+        try:
+            await together(*(self._send(*each) for each in cut.items()))
+        except BaseException:
+            tickets.cancel(delivery.ticket)
+            raise
+        for partition in {
+            partition_of(each.die, self._setup.terms.partitions)
+            for each in delivery.commands
+            if delivery.ticket
+        }:
+            tickets.expect(delivery.ticket, partition, self._sent[partition])
         delivery.requests = [r for r in delivery.requests if r.error or r.verb == "history"]
         return Outcome(totals=Totals(qos0=delivery.totals.qos0))
+
+    async def result_of(self, delivery: Delivery, submitted: Outcome) -> Outcome:
+        return await self._follower.tickets.redeem(delivery.ticket)
 
     async def unsent(self) -> list[Letter]:
         return await self._follower.unsent()
@@ -161,7 +177,9 @@ class Gateway:
         for batch in queue:
             once = secrets.token_hex(8)
             seq = await self._streams.append("batches", partition, batch, once=once)
-            self._unfinished[partition] = self._sent[partition] = seq
+            self._unfinished[partition] = self._sent[partition] = max(
+                seq, self._sent.get(partition, 0)
+            )
 
     async def _on_done(self, ring: Msg) -> None:
         self._last_done = time.monotonic()

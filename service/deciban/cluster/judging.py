@@ -8,7 +8,6 @@ import msgspec
 
 from deciban.cluster.records import Batch, Ledger, Mark, Page, Piece, Stored
 from deciban.inference.reports import Event
-from deciban.inference.rules.base import OPEN
 from deciban.protocol.commands import Command, Throws
 from deciban.protocol.events import Cleared
 from deciban.tracking.outcome import Apart, Outcome
@@ -123,7 +122,17 @@ def judge(
             *((p.request, None) for p in pieces if p.request and not p.command),
         ],
     )
+    _answer_tickets(page, acting, outcome)
     return Judgement(changed_dice, outcome.apart, outcome.events, page)
+
+
+def _answer_tickets(page: Page, acting: list[Piece], outcome: Outcome) -> None:
+    tickets = {place: piece.ticket for place, piece in enumerate(acting) if piece.ticket}
+    page.tickets = list(dict.fromkeys(name for name, _ in tickets.values()))
+    for refusal in outcome.refusals:
+        if ticket := tickets.get(refusal.command):
+            page.refusals.append((ticket[0], refusal._replace(command=ticket[1])))
+    page.resets = [(*tickets[at], reply) for at, reply in outcome.resets.items() if at in tickets]
 
 
 def enter(ledger: Ledger, tracker: Tracker, uncounted: Set[str], sign: int) -> None:
@@ -137,18 +146,22 @@ def count_in(
 ) -> None:
     for page in pages:
         for (model, verdict, _, concern), count in page.census().items():
-            ledger.verdicts[model, verdict] = (
-                ledger.verdicts.get((model, verdict), 0) + sign * count
-            )
+            if concern != "past":
+                ledger.verdicts[model, verdict] = (
+                    ledger.verdicts.get((model, verdict), 0) + sign * count
+                )
             if concern and concerns:
                 key = model, verdict, concern
                 ledger.marked[key] = ledger.marked.get(key, 0) + sign * count
 
 
-def log_odds_of(tracker: Tracker, names: Iterable[str]) -> list[tuple[str, float, bool]]:
-    """Each die's name and log-odds, and whether it is open."""
-    pages = tracker.standings(names)
-    return [(name, odds, ending == OPEN) for page in pages for name, odds, ending in page]
+def log_odds_of(tracker: Tracker, names: Iterable[str]) -> list[tuple[str, float, int]]:
+    """Each die's name, log-odds and attention."""
+    return [
+        (name, odds, attention)
+        for page in tracker.standings(names)
+        for (name, odds, _), attention in zip(page, page.attention.tolist(), strict=True)
+    ]
 
 
 def _changed_dice(

@@ -24,6 +24,7 @@ from deciban.errors import InputError
 from deciban.storage.session import Packets
 from deciban.storage.store import Store, pack
 from deciban.tracking.saving import Keeper
+from deciban.tracking.standings import Attention
 from deciban.tracking.tracker import Tracker
 
 IMPORTED = -1
@@ -129,7 +130,7 @@ async def _move_results(setup: Setup, store: Store, tracker: Tracker, serial: in
     for partition in range(terms.partitions):
         changed = judging.log_odds_of(tracker, by_partition[partition])
         ledger = Ledger(
-            open=sum(is_open for *_, is_open in changed),
+            open=sum(attention & Attention.OPEN for *_, attention in changed),
             marks={LEAD: (serial, LAST)},
         )
         judging.count_in(ledger, tracker.standings(by_partition[partition]))

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 
 from deciban.cluster.event_index import EventIndex
 from deciban.cluster.follower import SHORTLIST, Follower
+from deciban.cluster.judging import log_odds_of
 from deciban.cluster.records import Slot, Stored, key_of, name_in, unpack
 from deciban.cluster.results import numbered
 from deciban.cluster.setup import Setup
+from deciban.errors import InputError
 from deciban.inference.arrays import NEVER
 from deciban.inference.models.catalogue import Catalogue
 from deciban.inference.models.model import Model
@@ -17,7 +19,8 @@ from deciban.protocol.events import event_in
 from deciban.protocol.history import EVERYTHING, PAGE, History, Wanted
 from deciban.protocol.receipts import SentFile, Totals
 from deciban.tracking.sources import sent_files
-from deciban.tracking.standings import Group
+from deciban.tracking.standings import ANY, Attention, Group
+from deciban.tracking.tracker import Tracker
 
 
 class ClusterQueries:
@@ -28,8 +31,26 @@ class ClusterQueries:
         self._codes: dict[tuple[str, str], int] = {}
 
     async def reports(self, dice: Sequence[str], *, detailed: bool = False) -> list[Report]:
-        tracker = await self._setup.tracker_of(list(dict.fromkeys(dice)))
+        tracker = await self.tracker_with(dice)
         return list(tracker.reports([die for die in dice if die in tracker], detailed=detailed))
+
+    async def tracker_with(self, dice: Sequence[str]) -> Tracker:
+        return await self._setup.tracker_of(list(dict.fromkeys(dice)))
+
+    async def names(self, page: str | None, limit: int) -> tuple[list[str], str | None]:
+        """In the order of their last writes, so one that moves on meanwhile comes again."""
+        if page is not None and not (page.isascii() and page.isdigit() and len(page) < 19):
+            raise InputError("`page` must be the `next` of the page before.")
+        names, seq = list[str](), int(page or 0)
+        while len(names) <= limit and (record := await self._streams.following("dice", "*", seq)):
+            if die := unpack(record.data, Slot).after.die:
+                names.append(die.name)
+            seq, last = record.seq, seq
+        return names[:limit], str(last) if len(names) > limit else None
+
+    @property
+    def is_indexed(self) -> bool:
+        return self.index.is_whole
 
     async def model(self, digest: str) -> Model:
         return await self._setup.model(digest)
@@ -56,8 +77,12 @@ class ClusterQueries:
 
     async def latest(self, wanted: Wanted, limit: int, before: int = NEVER) -> list[Event]:
         first, last = await self._streams.span("events")
-        while self.index.through < min(last, before - 1):
-            await self.index.extend(*await self._streams.span("events"))
+        await self.index.extend(first, last)
+        if self.index.through < (end := min(last, before - 1)):
+            tail = map(
+                event_in, (await self.history(start := max(0, end - PAGE), end - start)).events
+            )
+            return [event for event in tail if event in wanted][::-1][:limit]
         numbers = self.index.numbers(wanted, range(first, before), limit, newest=True)
         return list(map(event_in, await self._events(numbers)))
 
@@ -72,12 +97,12 @@ class ClusterQueries:
         return totals, sum(each.dice for each in ledgers), sum(each.open for each in ledgers)
 
     async def suspects(
-        self, limit: int, text: str = "", *, only_open: bool = False
+        self, limit: int, text: str = "", *, only: Attention = ANY
     ) -> tuple[list[str], int]:
-        names = self._follower.shortlist.ranked(2 * SHORTLIST, text, only_open).best()
+        names = self._follower.shortlist.ranked(2 * SHORTLIST, text, only).best()
         if text and text not in names:  # Any die can be found by its whole name.
-            named = await self.reports([text.encode(errors="replace").decode()[:MAX_NAME]])
-            names += [each.die for each in named if each.decision == "open" or not only_open]
+            tracker = await self.tracker_with([text.encode(errors="replace").decode()[:MAX_NAME]])
+            names += [n for n, _, why in log_odds_of(tracker, tracker) if why & only or not only]
         return names[:limit], len(names)
 
     async def groups(self) -> Counter[Group]:
@@ -86,8 +111,11 @@ class ClusterQueries:
             for (model, verdict), count in ledger.verdicts.items():
                 counts[Group(model, verdict, await self._code(model, verdict))] += count
             for (model, verdict, concern), count in ledger.marked.items():
-                plain = Group(model, verdict, await self._code(model, verdict))
-                counts.update({plain: -count, plain._replace(concern=concern): count})
+                if concern == "past":
+                    counts[Group(model, verdict, int(bool(verdict)), concern)] += count
+                else:
+                    plain = Group(model, verdict, await self._code(model, verdict))
+                    counts.update({plain: -count, plain._replace(concern=concern): count})
         return +counts
 
     async def _code(self, model: str, verdict: str) -> int:

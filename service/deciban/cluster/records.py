@@ -15,7 +15,7 @@ from deciban.protocol.receipts import Progress, Totals
 from deciban.protocol.router import Asked
 from deciban.storage.session import Session
 from deciban.storage.store import pack
-from deciban.tracking.outcome import Entry
+from deciban.tracking.outcome import Entry, Refusal
 from deciban.tracking.saving import SavedDie
 from deciban.tracking.sources import FILE
 from deciban.tracking.standings import Concern
@@ -103,6 +103,8 @@ class Piece(msgspec.Struct, array_like=True, gc=False):
     excerpt: bytes = b""
     totals: Totals | None = None
     """What the gateway itself refused or skipped."""
+    ticket: tuple[str, int] | None = None
+    """If a sender waits for the result: its delivery, and the command's place in that."""
 
 
 class Batch(msgspec.Struct, array_like=True):
@@ -151,7 +153,7 @@ class Ledger(msgspec.Struct):
     workers: dict[str, int] = {}
     """How many batches each of the latest workers has finished."""
     marked: dict[tuple[str, str, Concern], int] = {}
-    """Those of the dice in `verdicts` that have raised an alert."""
+    """Those of the dice in `verdicts` that have raised an alert, and the replaced rounds."""
 
     @property
     def dice(self) -> int:
@@ -182,10 +184,14 @@ class Page(msgspec.Struct, omit_defaults=True):
     letters: list[Letter] = []
     receipts: list[tuple[str, str, Progress]] = []
     faults: list[tuple[bytes, bytes, str]] = []
-    changed: list[tuple[str, float, bool]] = []
-    """Each die's log-odds, and whether it is open."""
+    changed: list[tuple[str, float, int | bool]] = []
+    """Each die's log-odds and `Attention`."""
     removed: list[str] = []
     requests: list[tuple[Question, bytes | None]] = []
+    tickets: list[str] = []
+    """Those that it has commands of."""
+    refusals: list[tuple[str, Refusal]] = []
+    resets: list[tuple[str, int, bytes]] = []
 
     def split(self, room: int) -> Iterator["Page"]:
         """Parts that each fit, in order."""

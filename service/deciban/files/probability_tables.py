@@ -14,7 +14,7 @@ from deciban.files.options import Options
 from deciban.files.rows import Table
 from deciban.files.text import Text
 from deciban.inference.bayesnet.joint import Factor
-from deciban.inference.definition import number
+from deciban.inference.definition import chance
 from deciban.inference.labels import spelling
 
 MAX_CHARACTERS = 16 * 2**20
@@ -95,7 +95,7 @@ def _probability(cell: str, infile: InputFile, line: int) -> float:
     """From 0.25, 0,25, 1/4 or 25%."""
     text = cell.replace(",", ".")
     try:
-        return number("p", float(text[:-1]) / 100 if text.endswith("%") else text)
+        return chance("p", float(text[:-1]) / 100 if text.endswith("%") else text)
     except ValueError:
         way = "Write it like 0.25, 1/4 or 25%."
         raise infile.error(f"{shown(cell)} is not a probability. {way}", line) from None

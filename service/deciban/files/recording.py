@@ -26,7 +26,8 @@ class Recording:
 
     def __init__(self, path: str, label: str, spool: IO[bytes], tracker: Tracker) -> None:
         self.label = label
-        self.throws = 0
+        self.throws, self.has_counts = 0, False
+        """A block of counts is one of `throws`."""
         """With the readings of evidence."""
         self.models: dict[str, Model] = {}
         self.dice: dict[str, None] = {}
@@ -82,6 +83,7 @@ class Recording:
         self._begun.add(entry.die)
         self._write(throws)
         self.throws += throws.size
+        self.has_counts |= throws.counts is not None
         self.last_time = max(self.last_time, entry.time)
 
     def _write(self, command: Command) -> None:

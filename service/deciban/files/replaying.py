@@ -51,7 +51,7 @@ def replay(found: Iterable[Batch | Export], tracker: Tracker, infile: InputFile)
             others += _audit(batch, tracker, infile)
             continue
         outcome, skipped = tracker.apply(batch.commands), infile.skipped
-        for place, reason in outcome.refusals:
+        for place, reason, _ in outcome.refusals:
             if not batch.lines:
                 raise infile.error(reason)
             # A capture may begin after a die's last throw, and still hold its reset.

@@ -58,6 +58,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=F
     # Diagnosis and utilities.
     posteriors: dict[str, float] | None = None
     map: str | None = None
+    readings: dict[str, dict[str, int]] | None = None
     action: str | None = None
     expected_utility: float | None = None
     utilities: dict[str, float] | None = None

@@ -9,10 +9,10 @@ import numpy as np
 
 from deciban.inference.arrays import rounded
 from deciban.inference.models.model import Model
-from deciban.inference.reports import Decision, Report
+from deciban.inference.reports import Report
 from deciban.inference.rules.base import Bars
 from deciban.present.report_text import all_counts, faces_most_off
-from deciban.present.walks import Walk
+from deciban.present.walks import Tone, Walk
 from deciban.words import chance_label, factor_label
 
 MOST_MARKS = 4
@@ -24,7 +24,7 @@ class Bound(NamedTuple):
 
     value: float
     edge: float
-    decision: Decision
+    tone: Tone
     label: str
 
 
@@ -34,7 +34,7 @@ class OddsChart(msgspec.Struct):
     high: float
     ticks: list[tuple[float, str]]
     bounds: list[Bound]
-    key: dict[Decision, str]
+    key: dict[Tone, str]
 
 
 class FacesChart(msgspec.Struct):
@@ -62,19 +62,19 @@ def odds_chart(model: Model, walks: Iterable[Walk]) -> OddsChart:
     )
     margin = 0.18 * (rule.upper - lowest)
     low, high = lowest - margin, rule.upper + margin
-    key: dict[Decision, str] = {"accept": rule.suspicion, "reject": rule.verdicts[0]}
-    ends: list[tuple[float | None, float, Decision]]
-    ends = [(rule.lower, low, "reject"), (rule.upper, high, "accept")]
+    key: dict[Tone, str] = {"flagged": rule.suspicion, "cleared": rule.verdicts[0]}
+    ends: list[tuple[float | None, float, Tone]]
+    ends = [
+        (rule.lower if rule.picture.has_floor else None, low, "cleared"),
+        (rule.upper, high, "flagged"),
+    ]
     bounds = [
         Bound(at, edge, end, f"{key[end][:24]} at {name and name + ' = '}{odds_label(model, at)}")
         for (at, edge, end), name in zip(ends, rule.picture.bound_names, strict=True)
         if at is not None
     ]
     ticks = [(at, odds_label(model, at)) for at in _ticks(low, high, axis == "chance")]
-    subject = (
-        rule.arms.names[1] if rule.arms else "the die" if rule.values is None else "the average"
-    )
-    title = f"{axis.capitalize()} that {subject} is {key['accept']}"
+    title = f"{axis.capitalize()} {rule.picture.subject or 'that the die is ' + rule.suspicion}"
     return OddsChart(title, low, high, ticks, bounds, key | {"open": "undecided"})
 
 
@@ -82,7 +82,9 @@ def faces_chart(model: Model, report: Report | None) -> FacesChart:
     """With the late throws, if the report has them."""
     rule, picture = model.rule, model.rule.picture
     counts = all_counts(report) if report else [0] * len(model.faces)
-    bars = rule.bars(report) or Bars("Face", model.faces.names, counts, [sum(counts)] * len(counts))
+    bars = rule.bars(report) or Bars(
+        "Faces", model.faces.names, counts, [sum(counts)] * len(counts)
+    )
     shares = np.array(bars.hits) / np.maximum(bars.throws, 1)
     chart = FacesChart(bars.title, bars.names, bars.hits, rounded(shares), 0)
     drawn = [1.25 * shares.max() or 0.1]

@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +13,7 @@ from deciban.inference.reports import Estimate, Report, Share
 from deciban.inference.rules.betting import average
 from deciban.present.tables import table
 from deciban.present.terminal import printable
-from deciban.words import counted, decimals, odds, percent
+from deciban.words import counted, decimals, listed, odds, percent
 
 WIDTH = 100
 MOST_FACES = 8
@@ -55,13 +55,50 @@ class Face:
 def describe(report: Report, model: Model) -> str:
     """What is known about one die."""
     lines = [headline(report)]
-    change = [f"Now {report.change}."] if report.change else []
-    change += [f"Of its first {counted(report.throws, 'throw')}:"] * (report.watch == "changed")
-    for sentence in (*change, *_meaning(report, model), *_diagnosis(report), *_alerts(report)):
+    for sentence in sentences(report, model):
         lines += wrapped(sentence)
     if report.throws and faces_most_off(report, model):
         lines += _bias(report, model)
     return "\n".join(map(printable, lines))
+
+
+def sentences(report: Report, model: Model) -> Iterator[str]:
+    if report.change:
+        yield f"Now {report.change}."
+    if report.watch == "changed":
+        yield f"Of its first {counted(report.throws, 'throw')}:"
+    yield from (*_meaning(report, model), *_diagnosis(report), *_alerts(report))
+
+
+def face_table(
+    report: Report, model: Model, faces: Sequence[Face] | None = None
+) -> list[list[str]]:
+    """With its header. Of all the faces in order, unless some are given."""
+    if report.arms:
+        by_arm = report.arms.items()
+        return [
+            ["arm", *report.counts],
+            *([arm, *map("{:,}".format, n.values())] for arm, n in by_arm),
+        ]
+    is_stated, counts = (
+        model.rule.truths[0].stated,
+        dict(zip(report.counts, all_counts(report), strict=True)),
+    )
+    rows = [["face", "throws", "came up", "should be", "true share (95% sure)", ""]]
+    for face in _faces(report, model) if faces is None else faces:
+        seen, note = face.seen, "too often" if face.seen.share > face.fair else "too seldom"
+        share, fair, low, high = map(face.written, (seen.share, face.fair, seen.low, seen.high))
+        rows.append(
+            [
+                face.name,
+                f"{counts[face.name]:,}",
+                share,
+                fair,
+                f"{low} to {high}",
+                note * face.surely_off,
+            ]
+        )
+    return [row if is_stated else [*row[:3], row[4]] for row in rows] if report.throws else []
 
 
 def progress(report: Report, model: Model) -> str:
@@ -115,14 +152,16 @@ def all_counts(report: Report) -> list[int]:
 
 def faces_most_off(report: Report, model: Model) -> list[Face]:
     """None of them, if the model does not say how often each should come up."""
-    shares = (report.shares or {}).items() if model.rule.truths[0].stated else {}.items()
-    faces = (
-        Face(*pair, fair) for pair, fair in zip(shares, model.rule.healthy.tolist(), strict=False)
-    )
+    faces = _faces(report, model) if model.rule.truths[0].stated else []
     # Of two faces equally far off, as a coin's are, the one that comes too often says more.
     return sorted(
         faces, key=lambda f: (not f.surely_off, -round(f.surprise, 3), f.seen.share < f.fair)
     )
+
+
+def _faces(report: Report, model: Model) -> list[Face]:
+    shares, healthy = (report.shares or {}).items(), model.rule.healthy.tolist()
+    return [Face(*pair, fair) for pair, fair in zip(shares, healthy, strict=False)]
 
 
 def wrapped(text: str, indent: str = "  ") -> list[str]:
@@ -142,9 +181,12 @@ def _meaning(report: Report, model: Model) -> Iterator[str]:
 
 
 def _diagnosis(report: Report) -> Iterator[str]:
+    for kind, values in (report.readings or {}).items():
+        read = (value + f" ({times:,} times)" * (times > 1) for value, times in values.items())
+        yield f"Reading of {kind}: {listed(read)}."
     if report.posteriors:
         ranked = sorted(report.posteriors.items(), key=lambda pair: -pair[1])
-        yield f"Likeliest first: {', '.join(f'{name} {percent(p)}' for name, p in ranked[:6])}."
+        yield f"Likeliest first: {', '.join(f'{name} {percent(p)}' for name, p in ranked)}."
     if report.action and report.utilities:
         worth = ", ".join(f"{name} {value:,.4g}" for name, value in report.utilities.items())
         yield f"Best action: {report.action}. On average each is worth: {worth}."
@@ -159,11 +201,7 @@ def _bias(report: Report, model: Model) -> Iterator[str]:
     faces = faces_most_off(report, model)
     sure = sum(face.surely_off for face in faces)
     named = faces[: min(max(sure, 3), MOST_FACES)]
-    rows = [["face", "came up", "should be", "true share (95% sure)", ""]]
-    for face in named:
-        seen, note = face.seen, "too often" if face.seen.share > face.fair else "too seldom"
-        share, fair, low, high = map(face.written, (seen.share, face.fair, seen.low, seen.high))
-        rows.append([face.name, share, fair, f"{low} to {high}", note * face.surely_off])
+    rows = [[row[0], *row[2:]] for row in face_table(report, model, named)]
     yield f"  The faces most off, over {counted(report.throws + report.late, 'throw')}:"
     yield from (f"    {line}" for line in table(rows, "rrrll"))
     if sure > len(named):

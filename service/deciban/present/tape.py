@@ -4,16 +4,19 @@ import heapq
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
+from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from deciban.errors import InputError
-from deciban.inference.arrays import Ints, fresh_state
+from deciban.inference.arrays import Field, Ints, fresh_state
 from deciban.inference.models.model import Model
 from deciban.inference.reports import Report
+from deciban.inference.rules.base import NO_TRAIL
 from deciban.present.walks import MAX_POINTS, Panel, Walk
 from deciban.tracking.outcome import Outcome
+from deciban.tracking.reporting import reports_of
 from deciban.tracking.tracker import Tracker
 from deciban.words import listed
 
@@ -85,14 +88,18 @@ class Tape:
         # A tally has no order, and a worker may have had other throws of the die before.
         if not untaped.any() or (self._room <= 0 and untaped.min() >= 0):
             _retrace(walk, model, symbols)
-        walk.reach(report)
+        walk.reach(report, model)
         return walk
 
 
 def _retrace(walk: Walk, model: Model, symbols: Ints) -> None:
-    """Throw a round again, this time looking after every throw."""
-    rule, trail = model.rule, np.full(len(symbols), np.nan)
-    rule.step(fresh_state(rule.fields, 2), np.zeros(len(symbols), np.int64), symbols, 0, trail)
+    """Throw a round again, this time looking as it goes."""
+    rule, rows, looks = model.rule, np.zeros(len(symbols), np.int64), []
+    die = fresh_state([Field("round"), Field("total"), Field("turned"), *rule.fields], 2)
     throws = (symbols < rule.outcomes).cumsum()
-    for place in np.flatnonzero((throws % walk.stride == 0) & ~np.isnan(trail)):
-        walk.step(int(throws[place]), float(trail[place]))
+    for start, stop in pairwise([0, *(np.flatnonzero(throws % walk.stride == 0) + 1).tolist()]):
+        rule.step(die, rows, symbols[:stop], start, NO_TRAIL)
+        looks.append(die[0].tobytes())
+    state = np.frombuffer(b"".join(looks), die.dtype)
+    for report in reports_of(model, [""] * len(looks), state, detailed=False) if looks else ():
+        walk.step(report.throws, rule.height(report))

@@ -21,8 +21,8 @@ from deciban.present.walks import Panel
 
 LOADED, FAIR, OPEN = "#b93a0a", "#0a7268", "#3457d5"
 _LOOKS = {
-    "accept": (LOADED, "^"),
-    "reject": (FAIR, "v"),
+    "flagged": (LOADED, "^"),
+    "cleared": (FAIR, "v"),
     "open": (OPEN, "o"),
     "inconclusive": ("#855a00", "s"),
 }
@@ -64,8 +64,8 @@ def _scale(axes: Axes, panel: Panel) -> tuple[float, float]:
     axes.set(ylim=(chart.low, chart.high), xlabel=f"Throws, {panel.note}")
     axes.set_title(f"{plain(chart.title, 70)} (model {plain(panel.model.name)}, log-odds scale)")
     axes.grid(axis="y", alpha=0.25)
-    for value, edge, decision, label in chart.bounds:
-        colour, along = _LOOKS[decision][0], axes.get_yaxis_transform()
+    for value, edge, tone, label in chart.bounds:
+        colour, along = _LOOKS[tone][0], axes.get_yaxis_transform()
         axes.axhspan(value, edge, color=colour, alpha=0.08, linewidth=0)
         axes.axhline(value, color=colour, linestyle="--", linewidth=1)
         height = edge + 0.2 * (value - edge)
@@ -78,7 +78,7 @@ def _walks(axes: Axes, panel: Panel, low: float, high: float) -> None:
     report, start = panel.report, 0
     total = max(1, sum(walk.throws[-1] for walk in panel.walks))
     for walk in panel.walks:
-        colour, marker = _LOOKS[walk.decision]
+        colour, marker = _LOOKS[walk.tone]
         chosen = (walk.die, walk.round) == (report.die, report.round)
         along, odds = np.add(walk.throws, start), np.clip(walk.log_odds, low, high)
         # Where the throws between two points are not known, the line says so.

@@ -1,19 +1,24 @@
 """The path of one round's log-odds, in bounded memory."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 import msgspec
 
 from deciban.inference.models.model import Model
-from deciban.inference.reports import Decision, Report
+from deciban.inference.reports import Report
+from deciban.protocol.receipts import Progress
 
 MAX_POINTS = 240
 
+Tone = Literal["flagged", "cleared", "open", "inconclusive"]
 
-def side_of(report: Report) -> Decision:
-    """The decision as it is drawn: `accept` is a find, whatever the model makes of that word."""
-    return "accept" if report.code > 0 else "reject" if report.code else report.decision
+
+def tone_of(report: Report | Progress) -> Tone:
+    """By code, since a model may swap the words of its decisions."""
+    if report.code:
+        return "flagged" if report.code > 0 else "cleared"
+    return "open" if report.decision == "open" else "inconclusive"
 
 
 class Walk(msgspec.Struct):
@@ -24,13 +29,13 @@ class Walk(msgspec.Struct):
     model_digest: str
     throws: list[int]
     log_odds: list[float]
-    decision: Decision = "open"
+    tone: Tone = "open"
     verdict: str = "undecided"
     stride: int = 1
 
     @classmethod
     def begin(cls, die: str, round: int, model: Model) -> Self:
-        return cls(die, round, model.digest, [0], [model.prior_log_odds])
+        return cls(die, round, model.digest, [0], [model.rule.first_height])
 
     def step(self, throws: int, log_odds: float) -> None:
         if throws < self.throws[-1]:
@@ -45,11 +50,11 @@ class Walk(msgspec.Struct):
             del self.throws[1:-1:2], self.log_odds[1:-1:2]
             self.stride = max(2 * self.stride, throws // MAX_POINTS)
 
-    def reach(self, report: Report) -> None:
+    def reach(self, report: Report, model: Model) -> None:
         """Go on to where a report says that the round stands."""
-        if self.decision == "open":
-            self.step(report.throws, report.log_odds)
-            self.decision, self.verdict = side_of(report), report.verdict
+        if self.tone == "open":
+            self.step(report.throws, model.rule.height(report))
+            self.tone, self.verdict = tone_of(report), report.verdict
 
 
 class Panel(NamedTuple):

@@ -26,9 +26,10 @@ class Channel(NamedTuple):
     retain: bool = False
 
 
+_Bare = str | float | bool | messages.ThrowMessage
 MESSAGES: dict[str, Any] = {
     "throws": messages.ThrowMessage | list[messages.ThrowMessage],
-    "dieThrows": str | float | messages.ThrowMessage | list[str | float | messages.ThrowMessage],
+    "dieThrows": _Bare | list[_Bare],
     "report": Report,
     "alert": Alert,
     "metrics": Metrics,
@@ -121,7 +122,7 @@ def document() -> Json:
         "components": {
             "parameters": _PARAMETERS,
             "messages": described,
-            "schemas": {name: _without_nulls(schema) for name, schema in schemas.items()},
+            "schemas": {name: without_nulls(schema) for name, schema in schemas.items()},
         },
     }
 
@@ -148,7 +149,7 @@ def _operation(name: str, channel: Channel) -> Json:
     return operation
 
 
-def _without_nulls(schema: Json) -> Json:
+def without_nulls(schema: Json) -> Json:
     """A field that is None is left out of its message, so it is never null."""
     for field in schema["properties"].values():
         if field.get("default", ...) is None:

@@ -9,6 +9,7 @@ from deciban.protocol.commands import MAX_COUNT, MAX_NAME
 from deciban.protocol.receipts import SentFile, Totals
 
 MAX_BYTES = 2**20
+TOO_LARGE = "the message is past the limit of 1 MiB."
 MAX_THROWS = 100_000
 MAX_SEQ = 2**53 - 1
 SCHEMA = "#/components/schemas/{name}"
@@ -139,6 +140,25 @@ class ResetReply(Exchange, kw_only=True):
     die: str
     forgotten: bool
     round: int | None = None
+
+
+class ThrowsReply(Struct):
+    """Where the message's dice stand, and why any of its throws were refused."""
+
+    reports: list[Report]
+    errors: list[str]
+
+
+class DiceRequest(Struct):
+    page: Annotated[str, Meta(description="The `next` of the page before.")] | None = None
+    limit: Annotated[int, Meta(ge=1, le=1_000)] = 100
+
+
+class DiceReply(Struct, omit_defaults=True):
+    """The last page has no `next`."""
+
+    dice: list[Report]
+    next: str | None = None
 
 
 class Fault(Struct):

@@ -25,6 +25,7 @@ _EXPECTED = {
     "evidence": 'an object, such as {"float_test": "tilts"}',
     "counts": 'an object of whole numbers up to a million million, such as {"6": 200}',
     **dict.fromkeys(("time", "since", "until"), "RFC 3339, or Unix seconds or milliseconds"),
+    "limit": "a whole number from 1 to 1,000",
     "after": "a whole number from 0",
     **dict.fromkeys(("forget", "definition", "files", "flagged", "alerts"), "true or false"),
 }

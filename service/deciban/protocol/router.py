@@ -100,6 +100,8 @@ def checked_request(verb: str, fields: dict[str, Any]) -> Exchange:
     if verb in ("get", "reset") or (verb == "history" and "die" in fields):
         fields = fields | {"die": checked_name("die", fields.get("die"))}
     request = converted(fields, REQUESTS[verb])
+    if request.transaction not in (None, ""):
+        checked_name("transaction", request.transaction)
     if isinstance(request, HistoryRequest):
         Wanted.by(request)
     return request
@@ -114,10 +116,7 @@ def _request(verb: str, payload: bytes) -> Meaning:
         if not isinstance(fields, dict):
             raise InputError('a request is a JSON object, such as {"die": "red"}.')
         fields = {name: value for name, value in fields.items() if value is not None}
-        echoed = converted(fields, Exchange)  # First, so that an error in the rest echoes it.
-        if echoed.transaction not in (None, ""):
-            checked_name("transaction", echoed.transaction)
-        request = echoed
+        request = checked_request("ping", fields)  # First, so that an error in the rest echoes it.
         return [Asked(verb, checked_request(verb, fields))]
     except InputError as error:
         return [Asked(verb, request, str(error)), error]

@@ -14,15 +14,12 @@ from deciban.protocol.messages import Refused, ResetReply
 from deciban.protocol.receipts import Progress, Receipt, capped
 from deciban.tracking.bulk import parts_of
 from deciban.tracking.numbering import Seen
-from deciban.tracking.outcome import Entry, Outcome, Refusal
+from deciban.tracking.outcome import MAX_REFUSALS, Entry, Outcome, Refusal
 from deciban.tracking.queueing import Queues
 from deciban.tracking.roster import Roster
 from deciban.tracking.sources import Sources
 from deciban.tracking.standings import standings_of
 from deciban.tracking.table import DiceTable
-
-MAX_REFUSALS = 1_000
-"""Further refusals in a batch are only counted."""
 
 
 class Applier:
@@ -69,7 +66,7 @@ class Applier:
         highest = seen.highest
         fresh, complaints = seen.take(throws, seq, size)
         for complaint in complaints:
-            self._refuse(throws, complaint, 0)
+            self._refuse(throws, complaint, 0, size - sum(stop - start for start, stop in fresh))
         new, invalid = 0, totals.invalid
         for start, stop in fresh:
             new += stop - start
@@ -187,12 +184,14 @@ class Applier:
         self._outcome.changed |= dict.fromkeys(bulk.names)
         self._outcome.totals.throws += len(bulk.faces)
 
-    def _refuse(self, throws: Throws, reason: str, count: int) -> None:
+    def _refuse(self, throws: Throws, reason: str, count: int, dropped: int = 0) -> None:
         self._outcome.totals.invalid += count
         self._errors.setdefault((throws.source, throws.die), reason)
-        if len(self._outcome.refusals) < MAX_REFUSALS:
-            reason = f"die {shown(throws.die)}: {reason}"
-            self._outcome.refusals.append(Refusal(self._command, reason))
+        refusals, count = self._outcome.refusals, count + dropped
+        if len(refusals) < MAX_REFUSALS or refusals[-1].command != self._command:
+            refusals.append(Refusal(self._command, f"die {shown(throws.die)}: {reason}", count))
+        else:
+            refusals[-1] = refusals[-1]._replace(throws=refusals[-1].throws + count)
 
     def _reset_once(self, reset: Reset) -> None:
         key = reset.die, reset.transaction or ""

@@ -9,6 +9,9 @@ from deciban.inference.reports import Alert, Event, Raised, Report
 from deciban.protocol.events import Cleared
 from deciban.protocol.receipts import Receipt, Totals
 
+MAX_REFUSALS = 1_000
+"""Past these, a batch keeps only the first reason of each command."""
+
 Apart = dict[str, dict[str, bytes]]
 """By die and source: the seen numbers that are not kept within their die."""
 
@@ -47,6 +50,8 @@ class Refusal(NamedTuple):
     command: int
     """Which of the batch's commands it concerns."""
     reason: str
+    throws: int = 0
+    """How many of its numbers it stands for, with any later ones that are only counted."""
 
 
 @dataclass

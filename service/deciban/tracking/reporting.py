@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -45,6 +46,20 @@ def reports_of(model: Model, dice: Sequence[str], state: State, *, detailed: boo
     ]
 
 
+def with_shares(decision: Report, model: Model) -> Report:
+    """A decision from the history, with what a detailed report says of its faces."""
+    [shares] = _shares(model, np.array([list(decision.counts.values())]))
+    return msgspec.structs.replace(decision, shares=shares)
+
+
+def _shares(model: Model, counts: NDArray[Any]) -> list[dict[str, Share]]:
+    [healthy] = _by_face(model, model.rule.healthy[None])
+    return [
+        {face: Share(*ends) for face, ends in zip(model.faces.names, row, strict=True)}
+        for row in rounded(np.stack(face_intervals(counts, healthy), axis=-1))
+    ]
+
+
 def _watch_words(model: Model, state: State) -> list[str | None]:
     if "changed" not in model.watch.alerts:
         return [None] * len(state)
@@ -61,14 +76,10 @@ def _by_face(model: Model, by_symbol: NDArray[Any]) -> NDArray[Any]:
 
 def _details(model: Model, state: State) -> dict[str, Any]:
     faces, seen = model.faces.names, _by_face(model, state["seen"])
-    [healthy] = _by_face(model, model.rule.healthy[None])
-    intervals = rounded(np.stack(face_intervals(seen, healthy), axis=-1))
     late = (seen - _by_face(model, state["counts"])).tolist()
     has_alerts = (state["turned"] | state["stuck"] | state["dependent"]).tolist()
     return {
         "alerts": [raised(state[row]) if some else [] for row, some in enumerate(has_alerts)],
-        "shares": [
-            {face: Share(*ends) for face, ends in zip(faces, row, strict=True)} for row in intervals
-        ],
+        "shares": _shares(model, seen),
         "late_counts": [dict(zip(faces, row, strict=True)) if any(row) else None for row in late],
     }

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deciban.inference.arrays import Field, State, fresh_state, record_of
+from deciban.inference.models.catalogue import Catalogue
 from deciban.inference.models.model import Model
 from deciban.tracking.format_1 import columns_of_format_1
 from deciban.tracking.outcome import Apart, Entry, Outcome
@@ -82,8 +83,13 @@ class Keeper:
             self._roster.table_of(model)
 
     def save(self, name: str) -> SavedDie:
+        """For a store, which may from now on be given the die's new throws alone."""
+        self._roster.dice[name].only_thrown = True
+        return self.as_it_stands(name)
+
+    def as_it_stands(self, name: str) -> SavedDie:
         die = self._roster.dice[name]
-        die.only_thrown, table = True, die.table
+        table = die.table
         watch = table.watches.save(die.row)
         return SavedDie(
             name,
@@ -224,3 +230,13 @@ def _by_name(fields: Sequence[Field], columns: Columns, dice: int) -> tuple[Stat
 
 def _schema(store: DiceTable | Watches) -> Schema:
     return [each[:3] for each in store.fields]
+
+
+def copy_of(tracker: Tracker, names: Iterable[str], catalogue: Catalogue) -> Tracker:
+    """A tracker to try throws on, with those of the dice that exist."""
+    original, copy = Keeper(tracker), Keeper(Tracker())
+    copy.tracker.roster.catalogue = catalogue
+    saved = [original.as_it_stands(name) for name in names if name in tracker]
+    copy.know([tracker.models[each.model_digest] for each in saved], {})
+    copy.load(saved)
+    return copy.tracker

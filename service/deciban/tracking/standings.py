@@ -4,11 +4,12 @@ import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from enum import IntFlag
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from deciban.inference.arrays import Floats, Mask, State, rounded
+from deciban.inference.arrays import Floats, Ints, Mask, State, rounded
 from deciban.inference.models.model import Model
 from deciban.inference.rules.alerts import is_changed
 from deciban.inference.rules.base import OPEN, code_of
@@ -16,9 +17,22 @@ from deciban.tracking.roster import Roster
 
 PAGE_BYTES = 2**22
 
-Concern = Literal["", "changed", "suspicious"]
-"""Why a die's verdict is not the whole story: its watch, or another alert."""
-CONCERNS: tuple[Concern, ...] = ("", "changed", "suspicious")
+
+class Attention(IntFlag):
+    """Why a die is of interest. The higher, the sooner it is shown."""
+
+    OPEN = 1
+    SUSPICIOUS = 2
+    """It has raised `stuck` or `dependent`."""
+    EARLIER = 4
+    """A round that `repeat` has replaced was flagged."""
+    FLAGGED = 8
+    CHANGED = 16
+
+
+ANY = Attention(0)
+Concern = Literal["", "changed", "suspicious", "past"]
+"""Why a verdict is not the whole story. "past" counts replaced rounds, and not dice."""
 
 
 class Group(NamedTuple):
@@ -52,18 +66,34 @@ class Standings:
         return zip(self.names, rounded(self.log_odds), self._state["ending"].tolist(), strict=True)
 
     @property
-    def concerns(self) -> list[Concern]:
+    def earlier(self) -> list[tuple[int, int]]:
+        """By die: how many rounds `repeat` has replaced, and how many of those were flagged."""
+        return list(map(tuple, self._state["earlier"].tolist()))
+
+    @property
+    def attention(self) -> Ints:
         state = self._state
-        places = np.select([is_changed(state), state["stuck"] + state["dependent"] > 0], [1, 2])
-        return [CONCERNS[each] for each in places.tolist()]
+        reasons = {
+            Attention.OPEN: self.is_open,
+            Attention.SUSPICIOUS: state["stuck"] + state["dependent"] > 0,
+            Attention.EARLIER: state["earlier"][:, 1] > 0,
+            Attention.FLAGGED: state["ending"] > 0,
+            Attention.CHANGED: is_changed(state),
+        }
+        attention: Ints = np.array(list(reasons)) @ np.array(list(reasons.values()))
+        return attention
 
     def census(self) -> Counter[Group]:
-        name, rule = self.model.name, self.model.rule
-        counts = Counter(zip(self._state["ending"].tolist(), self.concerns, strict=True))
-        groups: Counter[Group] = Counter()
-        for (ending, concern), count in counts.items():
+        name, rule, groups = self.model.name, self.model.rule, Counter[Group]()
+        alike = Counter(zip(self._state["ending"].tolist(), self.attention.tolist(), strict=True))
+        for (ending, attention), count in alike.items():
+            concern: Concern = "suspicious" if attention & Attention.SUSPICIOUS else ""
+            concern = "changed" if attention & Attention.CHANGED else concern
             groups[Group(name, rule.verdict(ending), code_of(ending), concern)] += count
-        return groups
+        over, flagged = self._state["earlier"].sum(axis=0).tolist()
+        groups[Group(name, rule.suspicion, 1, "past")] = flagged
+        groups[Group(name, "", 0, "past")] = over - flagged
+        return +groups
 
     def open_rounds(self) -> dict[str, int]:
         rounds = zip(self.names, self._state["round"].tolist(), strict=True)
@@ -85,23 +115,26 @@ def standings_of(roster: Roster, names: Iterable[str] | None = None) -> Iterator
 
 
 class Ranking:
-    """The dice with the highest log-odds whose name holds a text. Ties keep their order."""
+    """The dice that need attention most, and then those with the highest log-odds, whose name
+    holds a text. Ties keep their order."""
 
-    def __init__(self, limit: int, text: str, only_open: bool) -> None:
+    def __init__(self, limit: int, text: str, only: Attention) -> None:
         self.matching = 0
-        self._limit, self._text, self._only_open = limit, text.casefold(), only_open
-        self._best: list[tuple[str, float]] = []
+        self._limit, self._text, self._only = limit, text.casefold(), only
+        self._best: list[tuple[int, float, str]] = []
 
-    def add(self, names: Sequence[str], log_odds: Floats, is_open: Mask) -> None:
-        wanted = is_open | (not self._only_open)
+    def add(self, names: Sequence[str], log_odds: Floats, attention: Ints) -> None:
+        wanted = (attention & self._only > 0) | (not self._only)
         if self._text:
             wanted &= np.array([self._text in name.casefold() for name in names], bool)
         (places,) = wanted.nonzero()
         self.matching += len(places)
-        places = places[np.argsort(-log_odds[places], kind="stable")[: self._limit]]
-        self._best += [(names[place], log_odds[place]) for place in places.tolist()]
+        if self._only == Attention.OPEN:  # Which to throw next is for the odds alone to say.
+            attention = attention & Attention.OPEN
+        places = places[np.lexsort((-log_odds[places], -attention[places]))[: self._limit]]
+        self._best += [(-attention[at], -log_odds[at], names[at]) for at in places.tolist()]
 
     def best(self) -> list[str]:
         # A die that moved to another row between two pages has been met twice.
-        ranked = dict.fromkeys(name for name, _ in sorted(self._best, key=lambda each: -each[1]))
+        ranked = dict.fromkeys(name for *_, name in sorted(self._best, key=lambda each: each[:2]))
         return list(ranked)[: self._limit]

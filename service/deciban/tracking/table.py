@@ -32,7 +32,13 @@ class DiceTable:
     def __init__(self, model: Model) -> None:
         self.model = model
         self._alerts = Alerts(model.rule, model.watch.alerts)
-        self.fields = [Field("round", initial=1), *model.rule.fields, *self._alerts.fields]
+        # `earlier` counts the rounds that `repeat` has replaced, and the flagged ones among them.
+        self.fields = [
+            Field("round", initial=1),
+            Field("earlier", shape=(2,)),
+            *model.rule.fields,
+            *self._alerts.fields,
+        ]
         self.records = fresh_state(self.fields, 16)
         self.watches = Watches(model, len(self.records))
         self.names: list[str] = []
@@ -200,8 +206,10 @@ class DiceTable:
         over, die = self.save(row), self.records[row]
         # Lots can be shorter than a telling streak.
         kept = die["round"] + 1, die["last_face"], die["streak"]
+        rounds, flagged = die["earlier"].tolist()
+        earlier = rounds + 1, flagged + (die["ending"] > 0)
         self._bytes[row * self.size : (row + 1) * self.size] = self._fresh
-        die["round"], die["last_face"], die["streak"] = kept
+        die["round"], die["last_face"], die["streak"], die["earlier"] = *kept, earlier
         self.open += 1
         return self.names[row], over
 

@@ -27,8 +27,8 @@ from deciban.protocol.receipts import Totals
 from deciban.tracking.outcome import Outcome
 from deciban.tracking.standings import Group
 from deciban.worker.answers import VERSION
+from deciban.worker.core import Core
 from deciban.worker.metrics import BUCKETS
-from deciban.worker.service import Worker
 
 _BY_VERDICT = "model", "verdict", "code"
 _TOTALS = {
@@ -52,7 +52,7 @@ class _Collected(Collector):
 
 
 class Exporter:
-    def __init__(self, worker: Worker) -> None:
+    def __init__(self, worker: Core) -> None:
         self._worker = worker
         self._process = ProcessCollector(registry=None)
         self._decisions: Counter[tuple[str, str, int]] = Counter()
@@ -122,9 +122,14 @@ class Exporter:
             totals.missing,
         )
         yield GaugeMetricFamily("deciban_open_rounds", "Dice that need more throws.", undecided)
+        catalogue = self._worker.engine.queries.catalogue
+        for in_use in filter(None, map(catalogue.find, {each.model for each in groups})):
+            self._start_at_zero(in_use)
         dice = Counter(dict.fromkeys(self._decisions, 0))
         changed = Counter({(model,): 0 for model, *_ in (*dice, *groups)})
         for (model, verdict, code, concern), count in groups.items():
+            if concern == "past":
+                continue
             self._decisions[model, verdict, code] += 0
             dice[model, verdict, code] += count
             changed[model,] += count * (concern == "changed")

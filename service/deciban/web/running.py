@@ -3,20 +3,20 @@
 from collections.abc import Callable
 
 from deciban.bus.running import first
-from deciban.web.site import Site
-from deciban.worker.service import Worker
+from deciban.worker.core import Core
+from deciban.worker.site import Site
 
 
 async def run_worker(
-    worker: Worker, site: Site | None, announce: Callable[[str], object] = lambda _: None
+    worker: Core, site: Site | None, announce: Callable[[str], object] = lambda _: None
 ) -> None:
     """Serve until cancelled. With a site, `announce` is given the page's URL once it listens."""
     if site is None:
         return await worker.run()
 
-    from deciban.web.server import Dashboard  # Only a worker with a page pays for aiohttp.
+    from deciban.web.server import Server  # Only a worker with a page pays for aiohttp.
 
-    dashboard = Dashboard(worker)
-    async with dashboard.listening(site) as url:
+    server = Server(worker, site)
+    async with server.listening() as url:
         announce(url)
-        return await first(worker.run(), dashboard.run())
+        return await first(worker.run(), server.run())

@@ -1,24 +1,25 @@
-"""The HTTP server: the page, its data, and what monitoring asks for. Nothing here changes a die."""
+"""The HTTP server: the page and its data, the API, and what monitoring asks for."""
 
 import contextlib
 import dataclasses
 import logging
 import os
-from collections.abc import AsyncIterator, Awaitable
+from collections.abc import AsyncIterator
 from importlib.resources import files
 from pathlib import PurePath
 
-import msgspec
 from aiohttp import web
 
+from deciban.bus.running import together
 from deciban.errors import ServiceError
-from deciban.protocol.commands import MAX_NAME
+from deciban.protocol.messages import MAX_BYTES
 from deciban.web import access
+from deciban.web.api import Api
 from deciban.web.dashboard.board import Board
-from deciban.web.dashboard.sections import Section
+from deciban.web.dashboard.views import Views
 from deciban.web.prometheus import Exporter
-from deciban.web.site import Site
-from deciban.worker.service import Worker
+from deciban.worker.core import Core
+from deciban.worker.site import Site
 
 _TYPES = {
     ".html": "text/html",
@@ -29,10 +30,10 @@ _TYPES = {
 }
 
 
-class Dashboard:
-    def __init__(self, worker: Worker) -> None:
-        self._worker = worker
-        self._board, self._exporter = Board(worker), Exporter(worker)
+class Server:
+    def __init__(self, worker: Core, site: Site) -> None:
+        self._worker, self._site = worker, site
+        self._board, self._exporter, self._api = Board(worker), Exporter(worker), Api(worker)
         self._files = {
             each.name: each.read_bytes()
             for folder in ("page", "page/uplot")
@@ -41,12 +42,13 @@ class Dashboard:
         }
 
     async def run(self) -> None:
-        await self._board.run()
+        await together(self._board.run(), self._api.pool.run())
 
     @contextlib.asynccontextmanager
-    async def listening(self, site: Site) -> AsyncIterator[str]:
+    async def listening(self) -> AsyncIterator[str]:
         """Gives the page's URL."""
         # aiohttp logs a malformed request with its bytes, which may hold the token.
+        site = self._site
         unheard = logging.Logger("deciban.http", logging.CRITICAL)
         runner = web.AppRunner(
             self._application(site),
@@ -63,7 +65,7 @@ class Dashboard:
             await runner.cleanup()
 
     def _application(self, site: Site) -> web.Application:
-        application = web.Application(middlewares=[access.gate(site)])
+        application = web.Application(middlewares=[access.gate(site)], client_max_size=MAX_BYTES)
         application.on_response_prepare.append(access.harden)
         application.add_routes(
             [
@@ -71,8 +73,8 @@ class Dashboard:
                 web.get("/readyz", self._readyz),
                 web.get("/metrics", self._metrics),
                 web.get("/api/events", self._board.broadcast.stream, allow_head=False),
-                web.get("/api/dice", self._dice),
-                web.get("/api/die", self._die),
+                *self._api.routes(),
+                *Views(self._worker, self._board, may_write=site.writes).routes(),
                 web.get("/{name:[^/]*}", self._file),
             ]
         )
@@ -90,17 +92,6 @@ class Dashboard:
         kind = "text/plain; version=0.0.4; charset=utf-8"
         return web.Response(body=await self._exporter.scrape(), headers={"Content-Type": kind})
 
-    async def _dice(self, request: web.Request) -> web.Response:
-        text, page = request.query.get("search", ""), request.query.get("page", "0")
-        if not (page.isascii() and page.isdigit() and len(page) < 7) or len(text) > MAX_NAME:
-            raise web.HTTPBadRequest(
-                text=f"`page` is a number from 0, and `search` has at most {MAX_NAME} characters.\n"
-            )
-        return await _json(self._board.search(text, int(page), only_open="open" in request.query))
-
-    async def _die(self, request: web.Request) -> web.Response:
-        return await _json(self._board.die(request.query.get("name", "")))
-
     async def _file(self, request: web.Request) -> web.Response:
         name = request.match_info["name"] or "index.html"
         if name not in self._files:
@@ -116,10 +107,3 @@ async def _bind(runner: web.AppRunner, site: Site) -> None:
         number = getattr(error, "errno", None) or 0
         reason = os.strerror(number) if number > 0 else "the host is not known"
         raise ServiceError(f"cannot listen on {site}: {reason}. Give --http another.") from None
-
-
-async def _json(answer: Awaitable[Section]) -> web.Response:
-    try:
-        return web.Response(body=msgspec.json.encode(await answer), content_type="application/json")
-    except ServiceError as error:
-        raise web.HTTPServiceUnavailable(text=f"{error}\n") from None

@@ -8,6 +8,7 @@ from deciban.protocol.commands import Command
 from deciban.protocol.receipts import Totals
 from deciban.protocol.router import Asked
 from deciban.storage.session import Packets
+from deciban.tracking.outcome import MAX_REFUSALS, Outcome
 
 MAX_FAULTS = 100
 """Further faults in a delivery are only counted."""
@@ -45,6 +46,14 @@ class Delivery:
     """The highest among its messages."""
     arrived: float = 0.0
     """By `time.monotonic`."""
+    awaited: bool = False
+    """Whether its sender will ask for its `result_of`."""
+    ticket: str = ""
+    """An engine that applies it later knows its result by this."""
+
+    def faults_with(self, outcome: Outcome) -> list[tuple[Origin, str]]:
+        refused = outcome.refusals[:MAX_REFUSALS]
+        return [*self.faults, *((self.origins[each.command], each.reason) for each in refused)]
 
     def refuse(self, origin: Origin, error: InputError) -> None:
         self.totals.invalid += 1

@@ -13,7 +13,8 @@ from deciban.protocol.history import EVERYTHING, PAGE, History, Wanted
 from deciban.protocol.receipts import SentFile, Totals
 from deciban.storage.session import SessionKeeper
 from deciban.tracking.outcome import Outcome
-from deciban.tracking.standings import Group
+from deciban.tracking.standings import ANY, Attention, Group
+from deciban.tracking.tracker import Tracker
 from deciban.worker.delivery import Delivery
 
 Tell = Callable[[Delivery, Outcome], Awaitable[None]]
@@ -25,10 +26,20 @@ class Queries(Protocol):
     log: str
 
     @property
+    def is_indexed(self) -> bool:
+        """Until it is, `latest` sees only the end of the history."""
+
+    @property
     def catalogue(self) -> Catalogue: ...
 
     async def reports(self, dice: Sequence[str], *, detailed: bool = False) -> list[Report]:
         """The reports of those of the dice that exist."""
+
+    async def tracker_with(self, dice: Sequence[str]) -> Tracker:
+        """One that holds those of the dice that exist. It is to be read, and at once."""
+
+    async def names(self, page: str | None, limit: int) -> tuple[list[str], str | None]:
+        """A page of all the dice, and the next page if there is one."""
 
     async def model(self, digest: str) -> Model:
         """The model that a report names."""
@@ -46,7 +57,7 @@ class Queries(Protocol):
         """The totals, the number of dice, and how many of them are open."""
 
     async def suspects(
-        self, limit: int, text: str = "", *, only_open: bool = False
+        self, limit: int, text: str = "", *, only: Attention = ANY
     ) -> tuple[list[str], int]:
         """The most suspect dice whose name holds the text in any case, and how many match."""
 
@@ -58,6 +69,8 @@ class Engine(SessionKeeper, Protocol):
     queries: Queries
     wants_repeats: bool
     """Whether it must be given again what it was given before a crash, to drop that itself."""
+    needs_a_follower: bool
+    """Whether results come only while `maintain` runs."""
 
     async def submit(self, delivery: Delivery) -> Outcome:
         """When this returns, no crash can lose the delivery.
@@ -65,6 +78,9 @@ class Engine(SessionKeeper, Protocol):
         An engine that applies it later returns an empty outcome, takes out the requests that must
         wait, and gives both to `tell` in time.
         """
+
+    async def result_of(self, delivery: Delivery, submitted: Outcome) -> Outcome:
+        """The refusals and resets of a delivery that is `awaited`, once it has been applied."""
 
     async def recover(self) -> None:
         """Finish a commit that failed. No new input is taken before this succeeds."""

@@ -7,6 +7,7 @@ from deciban.bus.quirks import Quirks
 from deciban.errors import InputError
 from deciban.protocol.commands import Throws
 from deciban.protocol.inputs import Input
+from deciban.protocol.messages import TOO_LARGE
 from deciban.protocol.router import Asked, Router
 from deciban.protocol.topics import SAMPLE, overlap, without_overlap
 from deciban.worker.delivery import Delivery
@@ -77,7 +78,7 @@ class Intake:
         if read is None:
             return
         if message.oversized:
-            raise InputError("the message is past the limit of 1 MiB.")
+            raise InputError(TOO_LARGE)
         if not (meaning := read(message.payload)):
             delivery.totals.skipped += 1
         for each in meaning:

@@ -27,7 +27,7 @@ OUTBOX_PAGE = 500
 
 
 class LocalEngine:
-    wants_repeats = False
+    wants_repeats = needs_a_follower = False
 
     def __init__(self, store: Store, tracker: Tracker, retention: Retention | None = None) -> None:
         self.tracker, self.session = tracker, store.session()
@@ -61,6 +61,9 @@ class LocalEngine:
         self._post(outcome, commit)
         self._write(self._describe(commit))
         return outcome
+
+    async def result_of(self, delivery: Delivery, submitted: Outcome) -> Outcome:
+        return submitted
 
     async def recover(self) -> None:
         self._write()
@@ -109,8 +112,8 @@ class LocalEngine:
         store, apart = self._store, Apart()
         for die, source in wanted_apart(delivery.commands, self._keeper.crowded):
             apart.setdefault(die, {})[source] = store.source(die, source) or b""
-        resets = (asked.reset() for asked in delivery.requests)
-        keys = [(reset.die, reset.transaction) for reset in resets if reset and reset.transaction]
+        resets = [each for each in delivery.commands if isinstance(each, Reset)]
+        keys = [(each.die, each.transaction) for each in resets if each.transaction]
         self._keeper.recall(apart, {key: r for key in keys if (r := store.reset_reply(*key))})
 
     def _describe(self, commit: Commit) -> Commit:

@@ -1,8 +1,9 @@
 """A single worker's answers. Those about all the dice go a page at a time, so throws never wait."""
 
 import asyncio
+import bisect
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 
 from deciban.inference.arrays import NEVER
 from deciban.inference.models.catalogue import Catalogue
@@ -14,14 +15,17 @@ from deciban.protocol.receipts import SentFile, Totals
 from deciban.storage.store import Store
 from deciban.tracking.saving import Keeper
 from deciban.tracking.sources import FILE, sent_files
-from deciban.tracking.standings import Group, Ranking
+from deciban.tracking.standings import ANY, Attention, Group, Ranking, Standings
 from deciban.tracking.tracker import Tracker
 
 
 class LocalQueries:
+    is_indexed = True
+
     def __init__(self, store: Store, tracker: Tracker, totals: Totals) -> None:
         self.log: str = store.setting("log")
         self._store, self._tracker, self._totals = store, tracker, totals
+        self._in_order: list[str] = []
 
     @property
     def catalogue(self) -> Catalogue:
@@ -31,6 +35,21 @@ class LocalQueries:
         return list(
             self._tracker.reports([d for d in dice if d in self._tracker], detailed=detailed)
         )
+
+    async def tracker_with(self, dice: Sequence[str]) -> Tracker:
+        return self._tracker
+
+    async def names(self, page: str | None, limit: int) -> tuple[list[str], str | None]:
+        """By name, after `page`. A listing is of the dice that its first page saw."""
+        if page is None or not self._in_order:
+            names, runs = list(self._tracker), []
+            for start in range(0, len(names), 100_000):
+                runs += sorted(names[start : start + 100_000])
+                await asyncio.sleep(0)
+            self._in_order = sorted(runs)
+        start = 0 if page is None else bisect.bisect(self._in_order, page)
+        names = self._in_order[start : start + limit]
+        return names, names[-1] if start + limit < len(self._in_order) else None
 
     async def model(self, digest: str) -> Model:
         return self._tracker.models[digest]
@@ -52,17 +71,24 @@ class LocalQueries:
         return self._totals, len(self._tracker), self._tracker.open
 
     async def suspects(
-        self, limit: int, text: str = "", *, only_open: bool = False
+        self, limit: int, text: str = "", *, only: Attention = ANY
     ) -> tuple[list[str], int]:
-        ranking = Ranking(limit, text, only_open)
-        for page in self._tracker.standings():
-            ranking.add(page.names, page.log_odds, page.is_open)
-            await asyncio.sleep(0)
+        ranking = Ranking(limit, text, only)
+        async for page in self._pages():
+            ranking.add(page.names, page.log_odds, page.attention)
         return ranking.best(), ranking.matching
 
     async def groups(self) -> Counter[Group]:
         counts: Counter[Group] = Counter()
-        for page in self._tracker.standings():
+        async for page in self._pages():
             counts.update(page.census())
-            await asyncio.sleep(0)
         return counts
+
+    async def _pages(self) -> AsyncIterator[Standings]:
+        """A few thousand dice are seen at one moment."""
+        seen = 0
+        for page in self._tracker.standings():
+            yield page
+            if (seen := seen + len(page.names)) > 2_000:
+                seen = 0
+                await asyncio.sleep(0)

@@ -1,6 +1,7 @@
-"""What the worker says: decisions, receipts, replies, errors, progress and its own log."""
+"""What the worker says: decisions, receipts, replies, errors and progress."""
 
 import asyncio
+from collections.abc import Iterable
 from itertools import islice
 
 import msgspec
@@ -8,7 +9,6 @@ import structlog
 
 from deciban.bus.codec import EXCERPT
 from deciban.bus.link import Publication
-from deciban.inference.reports import Alert, Report
 from deciban.protocol.messages import Exchange, Fault, GetReply, Refused
 from deciban.protocol.receipts import Progress, Receipt
 from deciban.protocol.router import Asked
@@ -33,8 +33,6 @@ class Publisher:
         self._queries = engine.queries
         self._moved: dict[str, None] = {}
         self._errors = Throttle(per_second=10, burst=50)
-        self._logged_errors = Throttle(per_second=0.5, burst=10)
-        self._logged_events = Throttle(per_second=10, burst=100)
         self._warned_of_qos0 = False
 
     async def respond(self, delivery: Delivery, outcome: Outcome) -> None:
@@ -43,14 +41,19 @@ class Publisher:
         for asked in delivery.requests:
             if asked.verb != "ping" or asked.error:  # A ping has had its answer on the outlet.
                 self.answer(asked, await reply_to(asked, self._queries, outcome, self._outlet.room))
-        refused = [(delivery.origins[each.command], each.reason) for each in outcome.refusals]
-        for message, reason in (*delivery.faults, *refused):
+        for message, reason in delivery.faults_with(outcome):
             self._complain(reason, message.topic, message.payload)
-        for notice in delivery.notices:
-            log.error("throws may be miscounted", reason=notice)
-            self._outlet.send(Publication(self._topics("errors"), encode(Fault(notice))))
+        self.admit(delivery.notices)
         self._moved |= outcome.changed
-        self._narrate(outcome)
+        for name in outcome.removed - outcome.changed.keys():
+            self._moved.pop(name, None)
+        if outcome.totals.qos0 and not self._warned_of_qos0:
+            self._warned_of_qos0 = True
+            log.warning("throws are arriving at QoS 0, which MQTT may drop; send them at QoS 1")
+
+    def admit(self, notices: Iterable[str]) -> None:
+        for notice in notices:
+            self._outlet.send(Publication(self._topics("errors"), encode(Fault(notice))))
 
     def answer(self, asked: Asked, reply: Exchange | GetReply) -> None:
         topic, transaction = self._topics("response", asked.verb), asked.request.transaction
@@ -68,6 +71,7 @@ class Publisher:
             ]
             for letter, reason in (await outlet.deliver(letters)).items():
                 fault = f"this was not published, and is only in `history`: {reason}."
+                log.warning("refused", reason=fault, topic=letter.topic)
                 self._complain(fault, letter.topic.encode(), letter.payload)
             self._engine.sent()
 
@@ -95,21 +99,3 @@ class Publisher:
         if (suppressed := self._errors.admit()) is not None:
             fault = Fault(reason, place, payload[:EXCERPT].decode(errors="replace"), suppressed)
             self._outlet.send(Publication(self._topics("errors"), encode(fault)))
-        if (suppressed := self._logged_errors.admit()) is not None:
-            log.warning("refused", reason=reason, topic=place, suppressed=suppressed)
-
-    def _narrate(self, outcome: Outcome) -> None:
-        for name in outcome.removed - outcome.changed.keys():
-            self._moved.pop(name, None)
-        if outcome.totals.qos0 and not self._warned_of_qos0:
-            self._warned_of_qos0 = True
-            log.warning("throws are arriving at QoS 0, which MQTT may drop; send them at QoS 1")
-        for event in outcome.events:
-            if self._logged_events.admit() is None:
-                break
-            if isinstance(event, Report):
-                log.info("decided", die=event.die, verdict=event.verdict, throws=event.throws)
-            elif isinstance(event, Alert):
-                log.warning("alert", die=event.die, kind=event.kind, detail=event.message)
-            else:
-                log.info("reset", die=event.die)

@@ -7,13 +7,13 @@ import structlog
 
 from deciban.inference.models.catalogue import Catalogue
 from deciban.tracking.tracker import Tracker
-from deciban.worker.service import Worker
+from deciban.worker.core import Core
 from deciban.worker.settings import Settings
 
 log = structlog.get_logger()
 
 
-async def reload(gather: Callable[[], Settings], worker: Worker, tracker: Tracker) -> None:
+async def reload(gather: Callable[[], Settings], worker: Core, tracker: Tracker) -> None:
     """The models, inputs and webhooks change together, or not at all."""
     settings = gather()
     catalogue, webhooks = await asyncio.to_thread(_compiled, settings), settings.hooks()

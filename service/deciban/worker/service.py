@@ -6,7 +6,7 @@ on the outlet, so that it is heard however long a backlog the inlet has before i
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 import msgspec
@@ -20,17 +20,17 @@ from deciban.bus.quirks import Quirks, check_hearing, probe
 from deciban.bus.running import first, persist, stop, together
 from deciban.errors import InputError, ServiceError, StorageTrouble
 from deciban.protocol.inputs import Input
+from deciban.protocol.messages import Metrics
 from deciban.protocol.receipts import Totals
 from deciban.protocol.router import Router
 from deciban.tracking.outcome import Outcome
 from deciban.worker.answers import pong
+from deciban.worker.core import Core
 from deciban.worker.delivery import Delivery
 from deciban.worker.engine import Engine
 from deciban.worker.inlet import Inlet, Stranded
 from deciban.worker.intake import Intake
 from deciban.worker.markers import Markers
-from deciban.worker.metrics import Meter
-from deciban.worker.notifier import Notifier
 from deciban.worker.outlet import Outlet
 from deciban.worker.ownership import claim
 from deciban.worker.publisher import Publisher
@@ -42,7 +42,7 @@ FAREWELL = 2.5
 """Seconds for a clean stop."""
 
 
-class Worker:
+class Worker(Core):
     """Of several that share one engine, each takes its `share` of the topics, and one `leads`:
     it alone takes requests, and publishes the status, the metrics and the outbox."""
 
@@ -57,15 +57,8 @@ class Worker:
         take_over: bool = False,
         webhooks: Sequence[Webhook] = (),
     ) -> None:
-        self.broker, self.engine = broker, engine
-        self.meter = Meter()
-        self.notifier = Notifier(engine, webhooks)
-        self.observers: list[Callable[[Outcome], None]] = [self.notifier.observe]
-        """Each is called after every commit, and must be quick."""
-        self.online = asyncio.Event()
-        """Set while the worker is connected and subscribed."""
-        self.trouble: str | None = "starting"
-        """Why the worker is not taking throws, or None while it is."""
+        super().__init__(engine, webhooks)
+        self.broker, self.address, self.prefix = broker, str(broker), broker.topics.prefix
         self.intake = Intake(Router(broker.topics, inputs, share, requests=leads))
         self._topics, self._leads, self._take_over = broker.topics, leads, take_over
         self._markers = broker.topics("markers", engine.session.holder)
@@ -75,10 +68,7 @@ class Worker:
         self._wound_up: asyncio.Event | None = None
 
     async def run(self) -> None:
-        """Serve until cancelled. Waits out a broker that is down, and a disk that is full."""
-        if self._leads:
-            await self.notifier.take_up(self.notifier.webhooks)
-        await first(self._stay_connected(), self.notifier.run())
+        await (super().run() if self._leads else self._work())
 
     def take_inputs(self, inputs: Sequence[Input]) -> None:
         """In place of the present ones, unless the broker cannot carry them."""
@@ -94,9 +84,16 @@ class Worker:
         self._rewired.set()
 
     async def subscribed(self) -> None:
-        """Wait, for a while, until the broker has the topics of the latest inputs."""
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(self._in_step.wait(), 5)
+
+    async def is_heard(self) -> bool:
+        with contextlib.suppress(TimeoutError, LinkDown):
+            async with asyncio.timeout(3):
+                if self.online.is_set():
+                    await self._outlet.link.deliver([Publication(f"{self._markers}/scratch", b"")])
+                return True
+        return False
 
     async def wind_up(self) -> None:
         """Take what the broker has queued, and subscribe to nothing more."""
@@ -104,7 +101,7 @@ class Worker:
         self._wound_up = asyncio.Event()
         await first(self.run(), self._wound_up.wait())
 
-    async def _stay_connected(self) -> None:
+    async def _work(self) -> None:
         quirks = await persist(self._get_acquainted, self._report)
         await persist(partial(self._connect, quirks), self._report)
 
@@ -121,13 +118,11 @@ class Worker:
             await inlet.barrier.keep_pace(len(messages))
             await self.engine.ready()
 
-    async def _tell(self, delivery: Delivery, outcome: Outcome) -> None:
-        if outcome.events:
-            self.meter.decided(delivery.arrived)
-            await asyncio.sleep(0)  # The outbox goes first: someone is waiting for a decision.
-        await self._publisher.respond(delivery, outcome)
-        for observe in self.observers:
-            observe(outcome)
+    async def _respond(self, delivery: Delivery, outcome: Outcome) -> None:
+        if self.trouble is None:  # Throws may come over HTTP while there is no broker to tell.
+            await self._publisher.respond(delivery, outcome)
+        elif delivery.notices:
+            self._publisher.admit(delivery.notices)
 
     async def _lose(self, cause: str) -> None:
         delivery = Delivery(totals=Totals(losses=1), notices=[cause])
@@ -189,7 +184,7 @@ class Worker:
                 async with asyncio.timeout(FAREWELL):
                     await inlet.close()
                     if self._leads:
-                        self._outlet.send(await self._metrics())
+                        self._show(self.meter.read(*await self.engine.queries.census()))
                         await self._outlet.link.deliver([self._status(b"offline")])
             raise
         finally:
@@ -235,22 +230,13 @@ class Worker:
         await inlet.caught_up.wait()
         log.info("caught up")
 
-    async def _beat(self) -> None:
-        while True:
-            self._outlet.send(await self._metrics())
-            await asyncio.sleep(1)
-
-    async def _metrics(self) -> Publication:
-        metrics = self.meter.read(*await self.engine.queries.census())
-        return Publication(
-            self._topics("metrics"), msgspec.json.encode(metrics), qos=0, retain=True
-        )
+    def _show(self, metrics: Metrics) -> None:
+        payload = msgspec.json.encode(metrics)
+        self._outlet.send(Publication(self._topics("metrics"), payload, qos=0, retain=True))
 
     def _status(self, status: bytes) -> Publication:
         return self._outlet.fitted(Publication(self._topics("status"), status, retain=True))
 
     def _report(self, error: LinkDown) -> None:
         self._just_reconnected = isinstance(error, Stranded)
-        if str(error) != self.trouble:
-            self.trouble = str(error)
-            log.warning("waiting", reason=self.trouble)
+        self._wait_for(error)

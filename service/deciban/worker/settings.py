@@ -13,8 +13,10 @@ from deciban.inference.models.catalogue import Catalogue
 from deciban.inference.models.overrides import overrides_from
 from deciban.inference.models.presets import NAMES, preset_name
 from deciban.protocol.inputs import Input
+from deciban.protocol.topics import Topics
 from deciban.storage.statefile import default_path
 from deciban.worker.retention import Retention
+from deciban.worker.site import Site
 from deciban.worker.webhook import Webhook, WebhookTable
 
 MAX_DICE = 1_000_000
@@ -35,6 +37,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     state: str | None = None
     http: str | int | None = None
     http_token: str | None = None
+    http_write: bool = False
     max_dice: Annotated[int, msgspec.Meta(ge=1)] = MAX_DICE
     forget_after: str | float | None = None
     prune_after: str | float | None = None
@@ -67,7 +70,16 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
                 raise InputError(f"{place}: {error}.".replace("`$.", "`")) from None
         return settings
 
-    def link(self) -> Broker:
+    def site(self) -> Site | None:
+        if self.http is None and self.http_write:
+            raise InputError("--http-write needs --http.")
+        if self.link() is None and (self.inputs or not self.http_write):
+            raise InputError("--broker none needs --http and --http-write, and takes no inputs.")
+        return Site.at(self.http, self.http_token, writes=self.http_write)
+
+    def link(self) -> Broker | None:
+        if self.broker == "none":
+            return None
         files = self.ca_file, self.cert_file, self.key_file
         return Broker.at(
             self.broker, self.prefix, *files, username=self.username, password=self.password
@@ -76,7 +88,8 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def state_path(self) -> Path:
         if self.state:
             return Path(self.state)
-        broker = self.link()
+        if (broker := self.link()) is None:
+            return default_path("none", 0, Topics(self.prefix or "deciban").prefix)
         return default_path(broker.host, broker.port, broker.topics.prefix)
 
     def catalogue(self) -> Catalogue:

@@ -66,7 +66,7 @@ class Consumer:
         self._bookmark = Bookmark(int(number))
         self._last_log, self._serving = log, ""
         """The logs of the last event, and of the worker. A restored worker has a new one."""
-        self._on_trouble, self._trouble = on_trouble, ""
+        self._on_trouble, self._trouble, self._refusal = on_trouble, "", ""
         self._ready: asyncio.Queue[Event | None] = asyncio.Queue(PAGE)
         self._pulse: object = None
         self._uptime, self._may_have_missed = 0.0, True
@@ -102,7 +102,9 @@ class Consumer:
         topics = self.broker.topics
         async with connect(self.broker) as self._link:
             live = [f"{topics(kind)}/+" for kind in ("decisions", "alerts")]
-            await self._link.listen([topics("response", "history"), topics("metrics"), *live])
+            self._link.on_refusal = self._note_refusal
+            filters = [topics("response", "history"), topics("metrics"), *live]
+            await self._link.listen(filters, retained=False)
             self._may_have_missed = True
             while True:
                 if self._may_have_missed:
@@ -160,8 +162,8 @@ class Consumer:
         payload = msgspec.json.encode({"after": after, "transaction": transaction})
         request, patience = Publication(self.broker.topics("request", "history"), payload), AGAIN
         while True:
-            if refused := await self._link.deliver([request]):
-                raise ServiceError(f"the broker refused {request.topic}: {refused[request]}.")
+            # Waiting for the broker's answer would hang if a flood of events came before it.
+            self._link.send(request)
             due, uptime = clock() + patience, self._uptime
             while clock() < due or self._uptime == uptime:
                 uptime = self._uptime
@@ -183,6 +185,9 @@ class Consumer:
         except TimeoutError:
             self._complain(f"no worker is heard under the prefix {self.broker.topics.prefix}.")
             return []
+        finally:
+            if self._refusal:
+                raise ServiceError(self._refusal)
         self._link.acknowledge(messages)
         metrics, live = (
             self.broker.topics("metrics").encode(),
@@ -195,6 +200,9 @@ class Consumer:
                 self._may_have_missed |= pulse != self._pulse or now.uptime_seconds < self._uptime
                 self._pulse, self._uptime = pulse, now.uptime_seconds
         return [each for each in live if each.topic != metrics and each.payload]
+
+    def _note_refusal(self, request: Publication, reason: str) -> None:
+        self._refusal = f"the broker refused {request.topic}: {reason}."
 
     def _complain(self, trouble: str) -> None:
         if trouble != self._trouble:

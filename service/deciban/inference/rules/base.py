@@ -62,6 +62,10 @@ class Picture:
     """Other pmfs, by name."""
     band: Floats | None = None
     """By face: the lowest shares that are tolerated, and the highest."""
+    subject: str = ""
+    """What the odds are of, unless that the die is what the rule suspects."""
+    has_floor: bool = True
+    """Whether what is drawn is also what the lower bound is for."""
 
 
 class Rule(ABC):
@@ -229,6 +233,18 @@ class Rule(ABC):
         """What the odds are of."""
         cleared, *flagged = self.verdicts
         return flagged[0] if len(flagged) == 1 else f"not {cleared}"
+
+    def height(self, report: Report) -> float:
+        """What is drawn against the upper bound."""
+        return report.log_odds
+
+    @property
+    def first_height(self) -> float:
+        return round(self.start, 6)
+
+    def likeliest_fault(self, report: Report) -> str | None:
+        """If `height` is that of one fault among several."""
+        return None
 
     def measure(self, pmfs: Floats) -> tuple[str, Floats] | None:
         """What tells dice apart on a plan's axis, unless that is a face's probability."""

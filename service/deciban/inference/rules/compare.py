@@ -27,7 +27,7 @@ from deciban.inference.labels import Labels
 from deciban.inference.reports import Report
 from deciban.inference.rules import blocks
 from deciban.inference.rules.arm_watch import ArmWatch
-from deciban.inference.rules.base import OPEN, REJECT, SLACK, Bars, Rule, Truth, allowed
+from deciban.inference.rules.base import OPEN, REJECT, SLACK, Bars, Picture, Rule, Truth, allowed
 from deciban.inference.rules.odds_ratio import NODES, UNBOUNDED, block_ratios, estimate
 from deciban.inference.rules.sides import SIGNS, WORDS, SidedStop, verdicts_for
 from deciban.inference.rules.watch import Watch
@@ -81,6 +81,7 @@ class Compare(Rule):
             Field("beaten", "?", (len(self._signs),)),
         ]
 
+        self.picture = Picture(subject=f"that {self.arms.names[1]} is {self.suspicion}")
         self._rate = base = definition.rate
         self.truths = [Truth("equal", self.at_rates(base, base), stated=False)]
         for sign in self._signs:
@@ -156,7 +157,7 @@ class Compare(Rule):
         event, by_arm = self.faces.names[self._event], (report and report.arms) or {}
         hits = [by_arm.get(arm, {}).get(event, 0) for arm in self.arms.names]
         throws = [sum(by_arm.get(arm, {}).values()) for arm in self.arms.names]
-        return Bars(f"Rate of {event}, by arm", self.arms.names, hits, throws)
+        return Bars(f"Rate of {event} in each arm", self.arms.names, hits, throws)
 
     def meaning(self, report: Report) -> Iterator[str]:
         (first, second), event = self.arms.names, self.faces.names[self._event]

@@ -13,7 +13,9 @@ bound.
 
 import itertools
 import math
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -99,6 +101,7 @@ class Hypotheses(Rule):
         self._forbids = np.ascontiguousarray(likelihoods.T == 0)
         self._may_disprove = bool(self._forbids.any())
         self._steps = np.ascontiguousarray(log_ratios(likelihoods)[1:].T)
+        self._chances = chances
         self._prior_odds = np.log(chances[1:] / chances[0])
         self.start = math.log(chances[1:].sum() / chances[0])
         self.lower, self.upper = _bounds(chances, definition.stop)
@@ -111,6 +114,8 @@ class Hypotheses(Rule):
         self.picture = (
             Picture("chance", ("p1", "p2"), marks) if self._has_prior else Picture(marks=marks)
         )
+        if len(names) > 2:
+            self.picture = replace(self.picture, subject="of the likeliest fault", has_floor=False)
 
     def _for_lots(self, stop: HypothesesStop) -> None:
         self.decides_at_max = stop.at_max == "decide"
@@ -151,6 +156,8 @@ class Hypotheses(Rule):
         if len(self.verdicts) > 2 or self._evidence.readings or self._actions.names:
             fields["posteriors"] = named(self.verdicts, posteriors)
             fields["map"] = [self.verdicts[best] for best in posteriors.argmax(axis=1)]
+        if self._evidence.readings:
+            fields["readings"] = list(map(self._readings, state["counts"][:, len(self.faces) :]))
         return fields | self._actions.report_fields(posteriors)
 
     def reading_symbols(self, reading: Mapping[str, object]) -> list[int]:
@@ -161,6 +168,20 @@ class Hypotheses(Rule):
         readings = self._evidence.readings
         parts = (readings[(symbol - len(self.faces)) % len(readings)] for symbol in symbols)
         return {kind: value for part in parts for kind, value in part.items()}
+
+    def likeliest_fault(self, report: Report) -> str | None:
+        chances = report.posteriors if len(self.verdicts) > 2 else None
+        return max(self.verdicts[1:], key=chances.__getitem__) if chances else None
+
+    def height(self, report: Report) -> float:
+        """A fault is accepted on its own odds, not on those of all the faults together."""
+        if not (report.posteriors and (fault := self.likeliest_fault(report))):
+            return report.log_odds
+        return min(logit(min(max(report.posteriors[fault], 1e-7), 1 - 1e-7)), report.log_odds)
+
+    @property
+    def first_height(self) -> float:
+        return round(logit(min(self._chances[1:].max(), 1 - 1e-16)), 6)
 
     def meaning(self, report: Report) -> Iterator[str]:
         if len(self.verdicts) == 2 and self._has_prior:
@@ -186,6 +207,15 @@ class Hypotheses(Rule):
     def plan_notes(self) -> Iterator[str]:
         if self._evidence.readings:
             yield "The plan counts throws alone, with no readings of evidence."
+
+    def _readings(self, counts: Ints) -> dict[str, dict[str, int]] | None:
+        found: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        for place in np.flatnonzero(counts).tolist():
+            for kind, value in self._evidence.readings[
+                place % len(self._evidence.readings)
+            ].items():
+                found[kind][value] += int(counts[place])
+        return {kind: dict(values) for kind, values in found.items()} or None
 
     def _odds(self, state: State) -> Floats:
         """By die and hypothesis: the log-odds against the first."""

@@ -32,7 +32,16 @@ from deciban.inference.definition import (
 from deciban.inference.labels import Labels
 from deciban.inference.reports import Report
 from deciban.inference.rules.alternatives import Alternatives
-from deciban.inference.rules.base import INCONCLUSIVE, OPEN, REJECT, SLACK, Rule, Truth, allowed
+from deciban.inference.rules.base import (
+    INCONCLUSIVE,
+    OPEN,
+    REJECT,
+    SLACK,
+    Picture,
+    Rule,
+    Truth,
+    allowed,
+)
 from deciban.inference.rules.betting import average, log_gains
 from deciban.inference.rules.sides import SIGNS, WORDS, SidedStop, verdicts_for
 from deciban.words import figure
@@ -85,6 +94,7 @@ class Mean(Rule):
         ]
         self.alternatives = self._ways_to_go_wrong()
         self.likeliest = self._likeliest(edges)
+        self.picture = Picture(subject=f"that the average is {self.suspicion}")
         self.effort = 1 + self._gains.shape[1] / 8
 
     @property

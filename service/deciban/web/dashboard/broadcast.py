@@ -10,6 +10,8 @@ import contextlib
 import msgspec
 from aiohttp import web
 
+from deciban.errors import ServiceError
+
 MAX_VIEWERS = 100
 PATIENCE = 30.0
 """A browser that takes nothing for this long is dropped. It reconnects when it wakes."""
@@ -31,7 +33,9 @@ class Broadcast:
 
     async def stream(self, request: web.Request) -> web.StreamResponse:
         if len(self._viewers) >= MAX_VIEWERS:
-            raise web.HTTPServiceUnavailable(text=f"The limit is {MAX_VIEWERS} open pages.\n")
+            raise ServiceError(f"The limit is {MAX_VIEWERS} open pages.")
+        if request.headers.get("Accept") == "application/json":  # It only asks if it would get in.
+            return web.json_response({})
         response = web.StreamResponse(headers={"X-Accel-Buffering": "no"})
         response.content_type = "text/event-stream"
         news = asyncio.Event()
@@ -46,6 +50,7 @@ class Broadcast:
             self._viewers.remove(news)
             if not self._viewers:
                 self.watched.clear()
+                self._frames.clear()  # They would be old news to the next one.
         if request.transport:
             request.transport.abort()  # Closing would wait for a stalled browser.
         return response

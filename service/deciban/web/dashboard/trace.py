@@ -11,7 +11,9 @@ from itertools import islice
 
 from deciban.inference.reports import Report
 from deciban.present.walks import Walk
+from deciban.protocol.history import Sort, Wanted
 from deciban.tracking.outcome import Outcome
+from deciban.tracking.standings import Attention
 from deciban.worker.engine import Queries
 from deciban.worker.throttle import Throttle
 
@@ -54,6 +56,18 @@ class Trace:
         if self._due or self._decided:
             self._stirred.set()
 
+    async def recall(self) -> None:
+        """Begin with the latest decisions of dice that are still there, and the most suspect."""
+        queries, wanted = self._queries, Wanted(sorts=[Sort.OTHER_DECISION, Sort.FLAGGED])
+        decisions = [
+            e for e in reversed(await queries.latest(wanted, SHOWN)) if isinstance(e, Report)
+        ]
+        here = {each.die for each in await queries.reports([each.die for each in decisions])}
+        await self.record(each for each in decisions if each.die in here)
+        await self.record(
+            await queries.reports((await queries.suspects(1, only=Attention.OPEN))[0])
+        )
+
     async def sample(self) -> None:
         """Wait until some dice have moved, and record where they stand."""
         await self._stirred.wait()
@@ -78,10 +92,10 @@ class Trace:
     async def walk_of(self, report: Report) -> Walk:
         """What is known of a round's path, up to a report of it."""
         walk = self._walks.get((report.die, report.round))
+        model = await self._queries.model(report.model_digest)
         if walk is None or walk.model_digest != report.model_digest:
-            model = await self._queries.model(report.model_digest)
             walk = Walk.begin(report.die, report.round, model)
-        walk.reach(report)
+        walk.reach(report, model)
         return walk
 
     def shown(self) -> list[Walk]:

@@ -1,42 +1,69 @@
-// The link to the worker. It reconnects for ever, and knows when what it last heard is stale.
+// The link to the worker. It reconnects for ever, and can say why it is down.
 
-const SECTIONS = ["health", "trace", "dice", "news", "beat"];
-const STALE_AFTER = 6000;
+const PATIENCE = 6000;
 const RETRY_AFTER = 1000;
+const NO_ANSWER = "The worker does not answer.";
+const CAUSES = {
+  401: "The worker no longer accepts this page's token. Reload, and give the new one.",
+};
 
 /** Without any login in the page's own address, which `fetch` would refuse. */
 const address = (path) => new URL(path, location.origin + location.pathname);
 
-export function connect(onSection, onStale) {
-  let source, heard, silence;
+/** Gives `{status, answer, trouble}`, and never fails. With a body it is a POST. */
+export async function request(path, body, options = {}) {
+  try {
+    const response = await fetch(address(path), {
+      ...(body && { method: "POST", body: JSON.stringify(body) }),
+      signal: AbortSignal.timeout(PATIENCE),
+      ...options,
+    });
+    const { status, ok } = response;
+    const answer = await response.json();
+    const cause = CAUSES[status] ?? answer.error ?? answer.errors?.join(" ");
+    return { status, answer, trouble: ok ? null : cause };
+  } catch {
+    return { trouble: NO_ANSWER };
+  }
+}
+
+/** `handlers` has one for each section of the stream. */
+export function connect(handlers, onOpen, onLost) {
+  let source, timer;
 
   function open() {
     source?.close();
-    clearTimeout(silence);
+    clearTimeout(timer);
     // A hidden tab would use up one of the six connections that a browser allows.
     if (document.hidden) return;
     source = new EventSource(address("api/events"));
-    for (const section of SECTIONS) {
+    for (const [section, handle] of Object.entries(handlers)) {
       source.addEventListener(section, ({ data }) => {
-        heard = new Date();
-        giveUpAfter(STALE_AFTER);
-        if (section !== "beat") onSection(section, JSON.parse(data));
+        expectNews();
+        handle(JSON.parse(data));
       });
     }
-    source.onerror = () => {
-      source.close();
-      onStale(heard);
-      giveUpAfter(RETRY_AFTER);
-    };
-    giveUpAfter(STALE_AFTER);
+    source.onopen = onOpen;
+    source.onerror = diagnose;
+    expectNews();
   }
 
-  function giveUpAfter(delay) {
-    clearTimeout(silence);
-    silence = setTimeout(() => {
-      onStale(heard);
+  function expectNews() {
+    clearTimeout(timer);
+    timer = setTimeout(() => {
+      onLost(NO_ANSWER);
       open();
-    }, delay);
+    }, PATIENCE);
+  }
+
+  /** A stream that fails does not say why, and a plain request does. */
+  async function diagnose({ target }) {
+    target.close();
+    const { trouble } = await request("api/events", null, { headers: { Accept: "application/json" } });
+    if (target !== source) return;
+    onLost(trouble ?? NO_ANSWER);
+    clearTimeout(timer);
+    timer = setTimeout(open, RETRY_AFTER);
   }
 
   document.addEventListener("visibilitychange", open);
@@ -45,6 +72,9 @@ export function connect(onSection, onStale) {
 
 /** A question of this page's own. Only one is under way at a time, and only the latest counts. */
 export class Question {
+  /** The latest answer, or `{refusal}`; and when it was asked for. */
+  answer = null;
+  asOf = null;
   #path;
   #onAnswer;
   #query = null;
@@ -57,19 +87,19 @@ export class Question {
 
   /** Null withdraws the question. */
   ask(query) {
-    this.#query = query;
+    [this.#query, this.answer, this.asOf] = [query, null, null];
     this.repeat();
   }
 
   async repeat() {
-    const query = this.#query;
+    const [query, asked] = [this.#query, Date.now()];
     if (this.#busy || !query) return;
     this.#busy = true;
-    const answer = await fetch(address(`${this.#path}?${new URLSearchParams(query)}`))
-      .then((response) => (response.ok ? response.json() : null))
-      .catch(() => null); // The stream will say that the worker has gone.
+    const { status, answer, trouble } = await request(`${this.#path}?${new URLSearchParams(query)}`);
     this.#busy = false;
-    if (query !== this.#query) this.repeat();
-    else if (answer) this.#onAnswer(answer);
+    if (query !== this.#query) return this.repeat();
+    if (trouble && status !== 400) return; // The stream will say that the worker has gone.
+    [this.answer, this.asOf] = [trouble ? { refusal: trouble } : answer, asked];
+    this.#onAnswer();
   }
 }

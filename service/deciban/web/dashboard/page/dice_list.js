@@ -1,74 +1,66 @@
 // All the dice, a page at a time. The worker sorts and searches, so their number does not matter.
 
 import { Question } from "./connection.js";
-import { byId, dieButton, element, fill, say, verdictPill } from "./dom.js";
+import { byId, dieLink, element, fill, gauge, pill, say } from "./dom.js";
 import { count, counted } from "./words.js";
 
 export class DiceList {
+  question;
   #page = 0;
   #isLast = true;
-  #narrowed = null;
-  #question;
+  #isPlain = true;
 
-  /** Calls `onChange` when there is something new for `show`. */
-  constructor(onChange) {
-    this.#question = new Question("api/dice", (answer) => {
-      this.#narrowed = answer;
-      if (this.#page && !answer.rows.length) turnTo(0);
-      onChange();
+  /** `onAnswer` means that there is something new for `show`. `onAsk` comes first. */
+  constructor(onAnswer, onAsk) {
+    this.question = new Question("api/dice", () => {
+      if (this.#page && !this.question.answer.rows?.length) turnTo(0);
+      onAnswer();
     });
     const turnTo = (page) => {
-      this.#page = page;
-      byId("dice").closest(".scroll").scrollTop = 0;
-      const [search, onlyOpen] = [byId("search").value.trim(), byId("only-open").checked];
-      const isPlain = !search && !onlyOpen && !page;
-      this.#question.ask(isPlain ? null : { search, page, ...(onlyOpen && { open: "" }) });
-      if (isPlain) {
-        this.#narrowed = null;
-        onChange();
-      }
+      const [search, only] = [byId("search").value.trim(), byId("only").value];
+      [this.#page, this.#isPlain] = [page, !search && !only && !page];
+      byId("dice-box").scrollTop = 0;
+      this.question.ask(this.#isPlain ? null : { search, only, page });
+      onAsk();
     };
     byId("search").addEventListener("input", () => turnTo(0));
-    byId("only-open").addEventListener("change", () => turnTo(0));
+    byId("only").addEventListener("change", () => turnTo(0));
     byId("earlier").addEventListener("click", () => this.#page && turnTo(this.#page - 1));
     byId("later").addEventListener("click", () => this.#isLast || turnTo(this.#page + 1));
+    addEventListener("keydown", (event) => {
+      if (event.key !== "/" || event.target.matches("input")) return;
+      event.preventDefault();
+      byId("search").focus();
+    });
   }
 
-  refresh() {
-    this.#question.repeat();
-  }
-
-  show(dice, chosen) {
-    const { rows, start, size, matching } = this.#narrowed ?? dice;
-    const { next } = dice;
-    const none = this.#narrowed ? "No die matches." : "No dice yet.";
+  show(overview) {
+    const { next } = overview;
+    fill("next", next ? ["Throw next: ", dieLink(next), ` (${next.odds})`] : []);
+    const listing = this.#isPlain ? overview : this.question.answer;
+    if (!listing?.rows) return;
+    const { rows, start, matching } = listing;
+    const none = this.#isPlain ? "No dice yet." : "No die matches.";
     const range = `${count(start + 1)} to ${count(start + rows.length)}`;
-    fill("next", next ? ["Throw next: ", dieButton(next.die), ` (${next.sureness})`] : []);
-    fill("dice", rows.map((report) => row(report, chosen)));
+    fill("dice", rows.map(line));
     say("range", rows.length ? `${range} of ${counted(matching, "die", "dice")}` : none);
-    this.#isLast = start + size >= matching;
+    this.#isLast = start + rows.length >= matching;
     byId("earlier").ariaDisabled = String(!start);
     byId("later").ariaDisabled = String(this.#isLast);
   }
 }
 
-function row(report, chosen) {
-  const line = element(
+function line(row) {
+  const round = row.round > 1 ? [" ", element("span", "quiet", `round ${count(row.round)}`)] : [];
+  const notes = row.notes.map((note) => element("span", "note alert", `! ${note}`));
+  return element(
     "tr",
-    report.decision,
-    element("td", "", dieButton(report.die)),
-    element("td", "", verdictPill(report)),
-    element("td", "number", report.odds),
-    element("td", "roomy", gauge(report.gauge)),
-    element("td", "number roomy", count(report.throws)),
-    element("td", "quiet roomy", report.model),
+    "",
+    element("td", "", dieLink(row), ...round),
+    element("td", "", pill(row), ...notes),
+    element("td", "number", row.odds),
+    element("td", "roomy", gauge(row)),
+    element("td", "number roomy", count(row.throws)),
+    element("td", "quiet roomy", row.model),
   );
-  if (report.die === chosen) line.ariaCurrent = "true";
-  return line;
-}
-
-function gauge(share) {
-  const needle = element("i");
-  needle.style.left = `${100 * share}%`;
-  return element("span", "gauge", needle);
 }

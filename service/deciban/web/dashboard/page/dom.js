@@ -16,28 +16,51 @@ export function say(id, text) {
   if (byId(id).textContent !== text) byId(id).textContent = text;
 }
 
-/** Replaces an element's children. The keyboard's focus stays with the die that had it. */
+/** Says it, or hides the element if there is nothing to say. */
+export function warn(id, text) {
+  say(id, text ?? "");
+  byId(id).hidden = !text;
+}
+
+/** Replaces an element's children. The keyboard's focus stays with the link that had it. */
 export function fill(id, children) {
   const parent = byId(id);
-  const focused = parent.contains(document.activeElement) && document.activeElement.dataset.key;
-  parent.replaceChildren(...children);
+  const nodes = children.map((each) => (typeof each === "string" ? new Text(each) : each));
+  const isSame = (node, at) => node.isEqualNode(parent.childNodes[at]);
+  if (nodes.length === parent.childNodes.length && nodes.every(isSame)) return;
+  const focused = parent.contains(document.activeElement) && document.activeElement.href;
+  parent.replaceChildren(...nodes);
   if (!focused) return;
-  const same = [...parent.querySelectorAll(".die")].find((each) => each.dataset.key === focused);
-  (same ?? parent.closest(".scroll"))?.focus({ preventScroll: true });
+  const links = [...parent.querySelectorAll("a")];
+  const heir = links.find((each) => each.href === focused) ?? parent.closest(".scroll") ?? links[0];
+  heir?.focus({ preventScroll: true });
 }
 
-/** A die's name, which shows its charts when pressed. `key` tells apart two of the same die. */
-export function dieButton(die, key = die) {
-  const button = element("button", "die", die);
-  Object.assign(button, { type: "button", title: die });
-  Object.assign(button.dataset, { die, key });
-  return button;
+/** The view, and all that it depends on, is in the address: Back, reload and links work. */
+export const place = () => new URLSearchParams(location.hash.slice(1));
+
+export function hash(fields) {
+  const given = Object.entries(fields).filter(([, value]) => value != null);
+  return `#${new URLSearchParams(given)}`;
 }
 
-export function verdictPill({ decision, verdict }) {
-  const word = decision === "inconclusive" ? decision : verdict;
-  return element("span", `pill ${decision}`, `${MARKS[decision]} ${word}`);
+export function link(words, fields, className = "") {
+  return Object.assign(element("a", className, words), { href: hash(fields) });
 }
+
+/** An event's link opens the round that it belongs to. */
+export const dieLink = ({ die, number }) => link(die, { die, event: number }, "die");
+
+export const pill = ({ tone, verdict }) =>
+  element("span", `pill ${tone}`, `${MARKS[tone]} ${verdict}`);
+
+export function gauge({ gauge: share, tone }) {
+  const needle = element("i");
+  needle.style.left = `${100 * share}%`;
+  return element("span", `gauge ${tone}`, needle);
+}
+
+export const paragraphs = (sentences) => sentences.map((each) => element("p", "", each));
 
 export const figure = (name, value, tone = "") =>
   element("div", tone, element("dt", "", name), element("dd", "", value));

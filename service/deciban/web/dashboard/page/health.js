@@ -1,47 +1,31 @@
-// Whether the worker is well, and whether this page can be believed.
+// The worker's totals, and why it refused what it refused.
 
-import { byId, figure, fill, say } from "./dom.js";
+import { byId, element, figure, fill } from "./dom.js";
 import { count, milliseconds, when } from "./words.js";
 
-export function showLink({ online, trouble, broker, prefix }, paused) {
-  say("where", `${broker} · ${prefix}/#`);
-  if (!online) setLink("✕ No broker", "accept", `Not taking throws: ${trouble ?? "subscribing"}`);
-  else if (paused) setLink("■ Paused", "inconclusive");
-  else setLink("● Live", "reject");
-  document.body.classList.remove("stale");
-}
-
-export function showStale(heard) {
-  const since = heard ? `This page shows how things stood at ${when(heard)}. ` : "";
-  setLink("! Stale", "inconclusive", `The worker does not answer. ${since}Reconnecting…`);
-  document.body.classList.add("stale");
-}
-
-export function showHealth({ online, metrics, rates }) {
-  if (!metrics) return;
+export function showHealth({ totals, rates, latency: [p50, p99], complaints }) {
   const latency = (ms) => (ms ? milliseconds(ms) : "–");
   const fault = (name, total) =>
-    total ? figure(`! ${name}`, count(total), "inconclusive") : figure(name, "0");
+    total ? figure(`! ${name}`, count(total), "alert") : figure(name, "0");
   fill("figures", [
-    figure("Throws", count(metrics.throws)),
-    figure("Latency, p50", latency(metrics.latency_p50_ms)),
-    figure("Latency, p99", latency(metrics.latency_p99_ms)),
-    fault("Refused", metrics.invalid),
-    fault("Missing", metrics.missing),
-    ...(metrics.losses ? [fault("Losses", metrics.losses)] : []),
-    ...(metrics.uncertain ? [fault("Uncertain", metrics.uncertain)] : []),
-    figure("Duplicates", count(metrics.duplicates)),
-    figure("Throws a second", count(online ? metrics.throws_per_second : 0)),
+    figure("Throws", count(totals.throws)),
+    figure("Latency, p50", latency(p50)),
+    figure("Latency, p99", latency(p99)),
+    fault("Refused", totals.invalid),
+    fault("Missing", totals.missing),
+    ...(totals.losses ? [fault("Losses", totals.losses)] : []),
+    ...(totals.uncertain ? [fault("Uncertain", totals.uncertain)] : []),
+    figure("Duplicates", count(totals.duplicates)),
+    figure("Throws a second", count(rates.at(-1) ?? 0)),
   ]);
+
+  const reasons = complaints.map(([time, reason]) => `Refused at ${when(time)}: ${reason}`);
+  if (totals.invalid && !reasons.length) reasons.push("Refused before this worker last started.");
+  fill("complaints", reasons.map((reason) => element("li", "", reason)));
+  byId("complaints").hidden = !reasons.length;
+
   const top = Math.max(1, ...rates);
   const padded = [...Array(60).fill(0), ...rates].slice(-60);
   const points = padded.map((rate, at) => `${at},${19 - (18 * rate) / top}`);
   byId("rates").setAttribute("d", `M-2,22 L-2,19 L${points.join(" ")} h2 V22`);
-}
-
-function setLink(words, tone, warning = "") {
-  say("link", words);
-  byId("link").className = `pill ${tone}`;
-  say("warning", warning);
-  byId("warning").hidden = !warning;
 }

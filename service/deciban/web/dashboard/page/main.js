@@ -1,67 +1,121 @@
-// Keeps the latest of each section, and paints those that changed, at most once a frame.
+// Shows the view that the address names, and repaints it at most once a frame.
 
-import { Choice } from "./choice.js";
-import { connect } from "./connection.js";
+import { connect, Question, request } from "./connection.js";
 import { DiceList } from "./dice_list.js";
-import { byId, say } from "./dom.js";
+import { dieQuery, showDie } from "./die.js";
+import { byId, place, say } from "./dom.js";
+import { showEvents } from "./events.js";
 import { FacesChart } from "./faces_chart.js";
-import { showHealth, showLink, showStale } from "./health.js";
-import { showNews } from "./news.js";
+import { Hand } from "./hand.js";
+import { showHealth } from "./health.js";
+import { historyQuery, showHistory } from "./history.js";
 import { OddsChart } from "./odds_chart.js";
+import { showStatus } from "./status.js";
 import { showSummary } from "./summary.js";
 import { followTheme } from "./theme.js";
 
-const shown = {};
-const received = {};
-const changed = new Set();
-let [paused, pressing] = [false, false];
+const link = { lost: null, trouble: null, paused: false, asOf: null };
+let [view, setup, overview, overviewAsOf] = ["overview", null, null, null];
+let [frame, pressing] = [null, false];
 
-followTheme(() => repaint("trace"));
-const [oddsChart, facesChart] = [new OddsChart(), new FacesChart()];
-const diceList = new DiceList(() => repaint("dice"));
-const choice = new Choice(() => repaint("trace", "dice"));
-
-const painters = {
-  health: showHealth,
-  news: showNews,
-  trace(trace) {
-    oddsChart.show(choice.charts ?? trace, Boolean(choice.charts));
-    facesChart.show(choice.charts ?? trace);
-  },
-  dice(dice) {
-    showSummary(dice, shown.health?.prefix ?? "deciban");
-    diceList.show(dice, choice.die);
-  },
+followTheme(repaint);
+const [oddsChart, facesChart, hand] = [new OddsChart(), new FacesChart(), new Hand()];
+const diceList = new DiceList(repaint, () => pause(false));
+const questions = {
+  overview: diceList.question,
+  die: new Question("api/die", repaint),
+  history: new Question("api/history", repaint),
 };
 
-function repaint(...sections) {
-  for (const section of sections) changed.add(section);
-  requestAnimationFrame(() => {
-    // A button that is replaced between press and release would lose the click.
-    if (pressing) return;
-    for (const section of changed) if (shown[section]) painters[section](shown[section]);
-    changed.clear();
+const painters = {
+  overview() {
+    if (!overview) return;
+    showSummary(overview, setup);
+    showCharts(overview.charts, false);
+    showHealth(overview);
+    diceList.show(overview);
+    for (const [id, rows] of Object.entries(overview.news)) showEvents(id, rows);
+  },
+  die() {
+    const { answer } = questions.die;
+    showDie(answer, place().get("die"), setup);
+    if (answer?.charts) showCharts(answer.charts, true);
+  },
+  history: () => showHistory(questions.history.answer, place()),
+};
+
+function showCharts(charts, isOfOneDie) {
+  oddsChart.show(charts, isOfOneDie);
+  facesChart.show(charts);
+}
+
+function repaint() {
+  frame ??= requestAnimationFrame(() => {
+    frame = null;
+    // A link that is replaced between press and release would lose the click.
+    if (!link.paused && !pressing) paint();
+    showStatus(link);
   });
 }
 
-function take(section, content) {
-  received[section] = content;
-  if (section === "health") showLink(content, paused);
-  if (paused) return;
-  shown[section] = content;
-  repaint(section);
-  if (section === "health") {
-    choice.refresh();
-    diceList.refresh();
+function paint() {
+  const parts = [view, view === "die" && questions.die.answer?.charts && "report"];
+  for (const each of document.querySelectorAll("[data-in]")) {
+    each.hidden = !each.dataset.in.split(" ").some((part) => parts.includes(part));
   }
+  painters[view]?.();
+  link.asOf = { die: questions.die.asOf, history: questions.history.asOf }[view];
+  if (link.asOf === undefined) link.asOf = overview && overviewAsOf;
 }
 
-byId("pause").addEventListener("click", () => {
-  paused = !paused;
-  say("pause", paused ? "Resume" : "Pause");
-  if (document.body.classList.contains("stale")) return;
-  for (const [section, content] of Object.entries(received)) take(section, content);
-});
+function navigate() {
+  const now = place();
+  view = ["history", "throw", "die"].find((name) => now.has(name)) ?? "overview";
+  questions.die.ask(view === "die" ? dieQuery(now) : null);
+  questions.history.ask(view === "history" ? historyQuery(now) : null);
+  hand.choose(now.get("throw"), now.get("kind"));
+  for (const each of document.querySelectorAll("nav a")) {
+    each.ariaCurrent = each.dataset.view === view ? "page" : null;
+  }
+  byId("pause").hidden = view === "throw";
+  document.title = "deciban";
+  pause(false);
+  paint();
+  document.querySelector("section:not([hidden]) > h2[tabindex]")?.focus();
+}
+
+function pause(paused) {
+  link.paused = paused;
+  repaint();
+}
+
+function onBeat({ age, trouble }) {
+  Object.assign(link, { lost: null, trouble });
+  overviewAsOf = Date.now() - 1000 * age;
+  if (!link.paused) questions[view]?.repeat();
+  repaint();
+}
+
+function onOverview(content) {
+  overview = content;
+  repaint();
+}
+
+async function onOpen() {
+  const { answer, trouble } = await request("api/setup");
+  if (trouble) return;
+  hand.offer((setup = answer));
+  say("where", setup.where);
+  byId("to-hand").hidden = !setup.writes;
+  repaint();
+}
+
+function onLost(cause) {
+  link.lost = cause;
+  repaint();
+}
+
+byId("pause").addEventListener("click", () => pause(!link.paused));
 addEventListener("pointerdown", ({ button }) => (pressing = button === 0));
 for (const release of ["pointerup", "pointercancel", "blur"]) {
   addEventListener(release, () => {
@@ -69,9 +123,6 @@ for (const release of ["pointerup", "pointercancel", "blur"]) {
     repaint();
   });
 }
-addEventListener("keydown", (event) => {
-  if (event.key !== "/" || event.target === byId("search")) return;
-  event.preventDefault();
-  byId("search").focus();
-});
-connect(take, showStale);
+addEventListener("hashchange", navigate);
+navigate();
+connect({ beat: onBeat, overview: onOverview }, onOpen, onLost);

@@ -6,6 +6,7 @@ import { count, MARKS } from "./words.js";
 
 const PIXELS_PER_DIE = 48;
 const SHORTEST_AXIS = 30;
+const MOST_POINTS = 1000;
 
 export class OddsChart {
   #chart = null;
@@ -25,23 +26,35 @@ export class OddsChart {
     hooks: { draw: [(plot) => this.#chart && this.#draw(new Pen(plot))] },
   });
 
-  show({ report, odds, walks }, chosen) {
+  show({ report, odds, walks }, isOfOneDie) {
     const room = Math.max(1, Math.floor(byId("odds").clientWidth / PIXELS_PER_DIE));
     this.#chart = odds;
-    this.#stretches = endToEnd(walks.slice(-room));
+    this.#stretches = endToEnd(isOfOneDie ? [this.#joined(walks[0])] : walks.slice(-room));
     this.#current = this.#stretches.findLast(({ walk }) => walk.die === report?.die);
     this.#span = [0, Math.max(SHORTEST_AXIS, (this.#stretches.at(-1)?.end ?? 0) * 1.02)];
     this.#range = [odds.low, odds.high];
     this.#plot.setData([this.#span, this.#range]);
-    this.#describe(report, chosen);
+    this.#describe(report, isOfOneDie);
   }
 
-  #describe(report, chosen) {
+  /** The worker follows only a few dice, so the page keeps the points that it has seen itself. */
+  #joined(now) {
+    const before = this.#current?.walk;
+    const isSame = ["die", "round", "model_digest"].every((key) => before?.[key] === now[key]);
+    const goesOn = isSame && before.throws.at(-1) <= now.throws.at(-1);
+    if (!goesOn || before.throws.length > MOST_POINTS) return now;
+    const pairs = (walk) => walk.throws.map((thrown, at) => [thrown, walk.log_odds[at]]);
+    const points = new Map([before, now].flatMap(pairs));
+    const throws = [...points.keys()].sort((one, other) => one - other);
+    return { ...now, throws, log_odds: throws.map((thrown) => points.get(thrown)) };
+  }
+
+  #describe(report, isOfOneDie) {
     const { title, key } = this.#chart;
     say("odds-title", title);
-    say("odds-note", `${chosen ? "Throw by throw" : "Die after die"}, on a log-odds scale`);
+    say("odds-note", `${isOfOneDie ? "Throw by throw" : "Die after die"}, on a log-odds scale`);
     say("odds-now", report?.odds ?? "");
-    byId("odds-now").className = `toned ${report?.decision ?? ""}`;
+    byId("odds-now").className = `toned ${report?.tone ?? ""}`;
     byId("odds").ariaLabel = report ? `${report.die}: ${report.grounds}` : "No throws yet";
     fill("odds-key", [
       ...Object.entries(key).map(([tone, words]) => keyEntry(MARKS[tone], words, tone)),
@@ -65,17 +78,17 @@ export class OddsChart {
   #drawWalk(pen, stretch) {
     const { walk } = stretch;
     const points = this.#points(stretch);
-    const bold = stretch === this.#current || walk.decision === "accept";
+    const bold = stretch === this.#current || walk.tone === "flagged";
     const style = { width: bold ? 2.4 : 1.5, alpha: bold ? 1 : 0.75 };
     // Where the throws between two points are not known, the line says so.
     const isKnown = (at) => points[at][0] - points[at - 1][0] <= 2 * walk.stride;
     for (let from = 0, to = 1; to < points.length; to++) {
       if (to + 1 < points.length && isKnown(to + 1) === isKnown(to)) continue;
       const dash = isKnown(to) ? [] : [2, 3];
-      pen.line(points.slice(from, to + 1), walk.decision, { ...style, dash });
+      pen.line(points.slice(from, to + 1), walk.tone, { ...style, dash });
       from = to;
     }
-    pen.text(points.at(-1), MARKS[walk.decision], walk.decision, { size: bold ? 16 : 12 });
+    pen.text(points.at(-1), MARKS[walk.tone], walk.tone, { size: bold ? 16 : 12 });
   }
 
   #points({ walk, start }) {

@@ -1,31 +1,26 @@
-// The first thing on the page: is any die loaded, and how sure is that?
+// The first thing on the page: does anything need attention, and how sure is that?
 
-import { byId, dieButton, element, figure, fill, say } from "./dom.js";
+import { byId, dieLink, element, figure, fill, say } from "./dom.js";
 import { count, MARKS } from "./words.js";
 
-export function showSummary({ headline, found, next, tally, words, matching }, prefix) {
-  byId("summary").className = `card ${tally.accept ? "accept" : tally.open || !matching ? "open" : "reject"}`;
+export function showSummary({ headlines, lead, tally, matching }, setup) {
+  const [[tone, headline], ...others] = headlines;
+  byId("summary").className = `card banner ${tone}`;
   say("headline", headline);
-  document.title = tally.accept ? `${MARKS.accept} ${count(tally.accept)} · deciban` : "deciban";
+  fill("also", others.map(([each, words]) => element("span", `toned ${each}`, words)));
+  document.title = ["open", "cleared"].includes(tone) ? "deciban" : `${MARKS[tone]} ${headline}`;
 
-  const lead = found ?? next;
-  if (lead) {
-    const intro = found && tally.accept === 1 ? "" : "Most suspect: ";
-    fill("subline", [intro, dieButton(lead.die), ` stands at ${lead.grounds}.`]);
-  } else if (matching) {
-    say("subline", "Every round is over.");
-  } else {
-    say("subline", `Publish {"die": "red", "face": 6} to ${prefix}/throws, or run deciban feed.`);
-  }
+  const hint = setup?.writes ? "Choose Throw to enter throws by hand. Or: " : "";
+  if (lead) fill("subline", [dieLink(lead), ` ${lead.summary}`]);
+  else if (matching) say("subline", "Every round is over.");
+  else say("subline", setup ? `${hint}${setup.example}` : "");
 
-  const kinds = Object.keys(words);
-  const named = (kind) => `${MARKS[kind]} ${words[kind]}`;
-  fill("tally", kinds.map((kind) => figure(named(kind), count(tally[kind]), kind)));
-  fill("shares", kinds.filter((kind) => tally[kind]).map((kind) => share(kind, tally[kind])));
+  fill("tally", tally.map(([each, word, dice]) => figure(`${MARKS[each]} ${word}`, count(dice), each)));
+  fill("shares", tally.filter(([, , dice]) => dice).map(share));
 }
 
-function share(kind, dice) {
-  const part = element("i", kind);
+function share([tone, , dice]) {
+  const part = element("i", tone);
   part.style.flexGrow = dice;
   return part;
 }

@@ -27,6 +27,7 @@ class Site:
     host: str = "127.0.0.1"
     port: int = 0
     token: str | None = field(default=None, repr=False)
+    writes: bool = False
 
     def __post_init__(self) -> None:
         make_one = "Set DECIBAN_HTTP_TOKEN to a long random one: openssl rand -hex 24"
@@ -44,7 +45,9 @@ class Site:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
     @classmethod
-    def at(cls, address: str | int | None, token: str | None = None) -> Self | None:
+    def at(
+        cls, address: str | int | None, token: str | None = None, *, writes: bool = False
+    ) -> Self | None:
         """From `HOST:PORT`, or from a port alone, on loopback. No address means no site."""
         if address is None:
             return None
@@ -54,4 +57,4 @@ class Site:
                 f"--http is {shown(address)}; give HOST:PORT, such as 127.0.0.1:8080, "
                 "or a port alone for loopback."
             )
-        return cls((match["host"] or cls.host).strip("[]"), int(match["port"]), token)
+        return cls((match["host"] or cls.host).strip("[]"), int(match["port"]), token, writes)

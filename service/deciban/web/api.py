@@ -1,0 +1,111 @@
+"""`/v1`: the bus's throws and requests, over HTTP."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+import msgspec
+from aiohttp import web
+
+from deciban.errors import InputError, shown
+from deciban.protocol import openapi
+from deciban.protocol.commands import Reset, Throws, checked_name
+from deciban.protocol.messages import (
+    MAX_BYTES,
+    TOO_LARGE,
+    DiceReply,
+    DiceRequest,
+    Refused,
+    ThrowsReply,
+)
+from deciban.protocol.parsing import converted, decode, parse
+from deciban.protocol.router import Asked, checked_request
+from deciban.tracking.outcome import Outcome
+from deciban.web.pooling import Order, Pool
+from deciban.web.replies import fields_of, json_reply
+from deciban.worker.answers import reply_to
+from deciban.worker.core import Core
+from deciban.worker.delivery import MAX_FAULTS, Excerpt
+
+
+class Api:
+    def __init__(self, worker: Core) -> None:
+        self.pool, self._queries = Pool(worker), worker.engine.queries
+
+    def routes(self) -> list[web.RouteDef]:
+        handlers: dict[str, Callable[[web.Request], Awaitable[web.Response]]] = {
+            "throws": self._throws,
+            "dieThrows": self._throws,
+            "dice": self._dice,
+            "get": self._get,
+            "reset": self._reset,
+            "history": self._history,
+            "openapi": self._openapi,
+        }
+        return [
+            web.route(each.method, each.path.replace("{die}", "{die:[^/]+}"), handlers[name])
+            for name, each in openapi.ROUTES.items()
+        ]
+
+    async def _throws(self, request: web.Request) -> web.Response:
+        try:
+            payload, die = await request.read(), request.match_info.get("die")
+        except web.HTTPRequestEntityTooLarge:
+            await self.pool.fill(Order(_origin(request, b""), [], [InputError(TOO_LARGE)]))
+            raise
+        try:
+            found = parse(decode(payload), die and checked_name("die", die))
+        except InputError as error:
+            found = [error]
+        throws = [each for each in found if isinstance(each, Throws)]
+        errors = [each for each in found if isinstance(each, InputError)]
+        await self.pool.fill(order := Order(_origin(request, payload), throws, errors))
+        dice = dict.fromkeys(each.die for each in throws)
+        reply = ThrowsReply(
+            reports=[order.reports[name] for name in dice if name in order.reports],
+            errors=[*map(str, errors), *(each.reason for each in order.refusals)][:MAX_FAULTS],
+        )
+        refused = sum(each.throws for each in order.refusals)
+        return json_reply(reply, 200 if refused < sum(each.size for each in throws) else 400)
+
+    async def _reset(self, request: web.Request) -> web.Response:
+        payload = await request.read()
+        fields, die = decode(payload or b"{}"), request.match_info["die"]
+        if not isinstance(fields, dict) or str(fields.get("die", die)) != die:
+            raise InputError(f'the body is for the die {shown(die)}, such as {{"forget": true}}.')
+        asked = _asked("reset", fields_of(request, "forget") | fields | {"die": die})
+        reset = asked.reset()
+        assert isinstance(reset, Reset)
+        await self.pool.fill(order := Order(_origin(request, payload), [reset]))
+        asked.command = 0
+        return await self._answer(asked, Outcome(resets={0: order.reset or b""}))
+
+    async def _get(self, request: web.Request) -> web.Response:
+        fields = fields_of(request, "definition") | {"die": request.match_info["die"]}
+        return await self._answer(_asked("get", fields))
+
+    async def _history(self, request: web.Request) -> web.Response:
+        names = "after", "die", "since", "until", "flagged", "alerts"
+        return await self._answer(_asked("history", fields_of(request, *names)))
+
+    async def _dice(self, request: web.Request) -> web.Response:
+        fields = fields_of(request, "limit", "page")
+        asked = converted(fields, DiceRequest)
+        names, page = await self._queries.names(asked.page, asked.limit)
+        return json_reply(DiceReply(dice=await self._queries.reports(names), next=page))
+
+    async def _openapi(self, _: web.Request) -> web.Response:
+        return json_reply(openapi.document())
+
+    async def _answer(self, asked: Asked, outcome: Outcome | None = None) -> web.Response:
+        reply = await reply_to(asked, self._queries, outcome or Outcome(), MAX_BYTES)
+        echoing = msgspec.structs.replace(reply, transaction=asked.request.transaction)
+        return json_reply(echoing, 404 if isinstance(reply, Refused) else 200)
+
+
+def _asked(verb: str, fields: dict[str, Any]) -> Asked:
+    fields = {name: value for name, value in fields.items() if value is not None}
+    return Asked(verb, checked_request(verb, fields))
+
+
+def _origin(request: web.Request, payload: bytes) -> Excerpt:
+    return Excerpt(request.rel_url.raw_path.encode(errors="replace"), payload)

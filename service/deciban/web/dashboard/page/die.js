@@ -1,0 +1,34 @@
+// One die as it stands, or one of its past rounds.
+
+import { byId, element, fill, link, paragraphs, say } from "./dom.js";
+import { showEvents } from "./events.js";
+
+export const dieQuery = (place) => [...place].filter(([name]) => ["die", "event"].includes(name));
+
+/** `view` is null until the worker has answered. */
+export function showDie(view, die, setup) {
+  const { title, missing, refusal, sentences = [], watch, is_past: isPast, charts } = view ?? {};
+  byId("die").className = `card banner full ${charts?.report.tone ?? "open"}`;
+  say("die-title", title ?? missing ?? refusal ?? die);
+  const past = isPast ? ["This round is over. It is shown as it stood at its verdict."] : [];
+  fill("die-words", paragraphs([...past, ...sentences, ...(watch ? [watch] : [])]));
+  fill("die-links", [
+    ...(isPast || refusal ? [link("The die as it stands", { die })] : []),
+    link("Its whole history", { history: "", die }),
+    ...(title && !isPast && setup?.writes ? [link("Throw it by hand", { throw: die })] : []),
+  ]);
+  fill("face-table", table(view?.table ?? []));
+  for (const [id, events] of [["rounds", view?.rounds], ["die-alerts", view?.alerts]]) {
+    const more = events?.older && link("Older", { history: "", die, before: events.older });
+    showEvents(id, events?.rows ?? [], view ? "None." : "", more ? [element("li", "", more)] : []);
+  }
+}
+
+function table([header, ...rows]) {
+  if (!header) return [element("caption", "quiet", "No throws yet.")];
+  const cells = (tag, words) => words.map((each) => element(tag, "", each));
+  return [
+    element("thead", "", element("tr", "", ...cells("th", header.map((each) => each || "off?")))),
+    element("tbody", "", ...rows.map((each) => element("tr", "", ...cells("td", each)))),
+  ];
+}

@@ -1,0 +1,128 @@
+"""What a worker is, whichever way its throws come. By itself it is a worker with no broker."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+
+import structlog
+
+from deciban.bus.running import first, together
+from deciban.errors import InputError, StorageTrouble
+from deciban.inference.reports import Alert, Report
+from deciban.protocol.inputs import Input
+from deciban.protocol.messages import Metrics
+from deciban.tracking.outcome import Outcome
+from deciban.worker.delivery import Delivery
+from deciban.worker.engine import Engine
+from deciban.worker.metrics import Meter
+from deciban.worker.notifier import Notifier
+from deciban.worker.throttle import Throttle
+from deciban.worker.webhook import Webhook
+
+log = structlog.get_logger()
+
+
+class Core:
+    address = "no broker"
+    """Where its throws come from, for people."""
+    prefix: str | None = None
+
+    def __init__(self, engine: Engine, webhooks: Sequence[Webhook] = ()) -> None:
+        self.engine, self.meter, self.notifier = engine, Meter(), Notifier(engine, webhooks)
+        self.observers: list[Callable[[Outcome], None]] = [self.notifier.observe]
+        """Each is called after every commit, and must be quick."""
+        self.online = asyncio.Event()
+        """Set while the worker is connected and subscribed."""
+        self.trouble: str | None = "starting"
+        """Why the worker is not taking throws, or None while it is."""
+        self.complaints: deque[tuple[float, str]] = deque(maxlen=5)
+        """When and why it last refused or lost something."""
+        self._logged_errors = Throttle(per_second=0.5, burst=10)
+        self._logged_events = Throttle(per_second=10, burst=100)
+
+    async def run(self) -> None:
+        """Serve until cancelled. Waits out a broker that is down, and a disk that is full."""
+        await self.notifier.take_up(self.notifier.webhooks)
+        await first(self._work(), self.notifier.run())
+
+    async def submit(self, delivery: Delivery) -> Outcome:
+        """For a sender that waits for its answer. Returns once the commands have been applied."""
+        if self.engine.needs_a_follower and not self.online.is_set():
+            raise StorageTrouble(f"the gateway is not taking throws: {self.trouble}")
+        outcome = await self.engine.submit(delivery)
+        await self._tell(delivery, outcome)
+        return await self.engine.result_of(delivery, outcome)
+
+    def take_inputs(self, inputs: Sequence[Input]) -> None:
+        if inputs:
+            raise InputError("inputs are topics, so they need a broker. Leave out --broker none.")
+
+    async def subscribed(self) -> None:
+        """Wait, for a while, until the broker has the topics of the latest inputs."""
+
+    async def is_heard(self) -> bool:
+        """Whether the broker answers promptly."""
+        return True
+
+    async def _work(self) -> None:
+        while True:
+            try:
+                await self.engine.recover()
+                self.trouble = None
+                self.online.set()
+                log.info("online", broker="none")
+                await together(self._drop_letters(), self._beat(), self.engine.maintain(self._tell))
+            except StorageTrouble as error:
+                self.online.clear()
+                self._wait_for(error)
+                await asyncio.sleep(1)
+
+    async def _drop_letters(self) -> None:
+        while await self.engine.unsent():
+            self.engine.sent()
+            await asyncio.sleep(0.05)
+
+    async def _beat(self) -> None:
+        while True:
+            self._show(self.meter.read(*await self.engine.queries.census()))
+            await asyncio.sleep(1)
+
+    def _show(self, metrics: Metrics) -> None:
+        pass
+
+    async def _respond(self, delivery: Delivery, outcome: Outcome) -> None:
+        pass
+
+    async def _tell(self, delivery: Delivery, outcome: Outcome) -> None:
+        if outcome.events:
+            self.meter.decided(delivery.arrived)
+            await asyncio.sleep(0)  # The outbox goes first: someone is waiting for a decision.
+        await self._respond(delivery, outcome)
+        self._narrate(delivery, outcome)
+        for observe in self.observers:
+            observe(outcome)
+
+    def _narrate(self, delivery: Delivery, outcome: Outcome) -> None:
+        for origin, reason in delivery.faults_with(outcome):
+            self.complaints.append((time.time(), reason))
+            if (suppressed := self._logged_errors.admit()) is not None:
+                topic = origin.topic[:800].decode(errors="replace")
+                log.warning("refused", reason=reason, topic=topic, suppressed=suppressed)
+        for notice in delivery.notices:
+            self.complaints.append((time.time(), notice))
+            log.error("throws may be miscounted", reason=notice)
+        for event in outcome.events:
+            if self._logged_events.admit() is None:
+                break
+            if isinstance(event, Report):
+                log.info("decided", die=event.die, verdict=event.verdict, throws=event.throws)
+            elif isinstance(event, Alert):
+                log.warning("alert", die=event.die, kind=event.kind, detail=event.message)
+            else:
+                log.info("reset", die=event.die)
+
+    def _wait_for(self, cause: Exception) -> None:
+        if str(cause) != self.trouble:
+            self.trouble = str(cause)
+            log.warning("waiting", reason=self.trouble)
