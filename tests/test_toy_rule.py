@@ -15,7 +15,7 @@ from deciban.inference.arrays import Field
 from deciban.inference.compiling import Compiled
 from deciban.inference.definition import Label, Section, Stop
 from deciban.inference.rules import RULES
-from deciban.inference.rules.base import INCONCLUSIVE, OPEN, REJECT, Rule, Truth
+from deciban.inference.rules.base import INCONCLUSIVE, OPEN, REJECT, STEP, Rule, Truth
 from tests.inference.rule_suite import RuleSuite
 from tests.programs import ROOT, Process, free_port
 
@@ -46,10 +46,10 @@ class Halves(Rule):
         weights = definition.odds ** (self._signs > 0)
         self.truths = list(map(Truth, self.verdicts, [weights[::-1], weights] / weights.sum()))
 
-    def step(self, state, rows, symbols, start, trail):
+    def stepper(self, state):
         dice = state["ending"], state["throws"], state["counts"], state["lead"]
         stop = self.lower, self.upper, self.min_throws, self.max_throws
-        return _step(dice, rows, symbols, start, trail, self._signs, self._unit, stop)
+        return _step.given(dice, self._signs, self._unit, stop, like=STEP)
 
     def refresh(self, state):
         state["lead"] = state["counts"] @ self._signs
@@ -66,7 +66,7 @@ class Halves(Rule):
 
 
 @Compiled
-def _step(dice, rows, symbols, start, trail, signs, unit, stop):
+def _step(dice, signs, unit, stop, rows, symbols, start, trail):
     endings, throws, counts, lead = dice
     lower, upper, min_throws, max_throws = stop
     for place in range(start, len(symbols)):

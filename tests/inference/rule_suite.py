@@ -87,7 +87,7 @@ class RuleSuite:
         for truth in rule.truths * 20:
             symbols = random.choice(len(truth.pmf), random.integers(1, 300), p=truth.pmf)
             die, trail = fresh_state(rule.fields, 1), np.zeros(len(symbols))
-            rule.step(die, np.zeros_like(symbols), symbols.astype(np.uint16), 0, trail)
+            rule.stepper(die)(np.zeros_like(symbols), symbols.astype(np.uint16), 0, trail)
             taken = die["throws"][0]
             assert die["counts"][0, : len(truth.pmf)].tolist() == (
                 np.bincount(symbols[:taken], minlength=len(truth.pmf)).tolist()
@@ -103,10 +103,10 @@ class RuleSuite:
             fresh_state(rule.fields, 1),
             np.resize(extreme(model).nonzero()[0], 1_000).astype(np.uint16),
         )
-        place = rule.step(die, rows, stuck, 0, NO_TRAIL)
+        place = rule.stepper(die)(rows, stuck, 0, NO_TRAIL)
         at_the_end = die.tobytes()
         assert (die["ending"][0] != OPEN, die["throws"][0]) == (True, place + 1)
-        assert rule.step(die, rows, stuck, place + 1, NO_TRAIL) == len(stuck)
+        assert rule.stepper(die)(rows, stuck, place + 1, NO_TRAIL) == len(stuck)
         assert die.tobytes() == at_the_end
 
     def test_the_error_rates_hold(self, model):

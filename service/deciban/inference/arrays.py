@@ -13,6 +13,9 @@ Mask = NDArray[np.bool_]
 State = NDArray[np.void]
 """One record a die. The rule and the alerts each name the `Field`s that they keep there."""
 
+NO_THROWS: tuple[Ints, Ints] = np.empty(0, np.int64), np.empty(0, np.uint16)
+"""Rows and symbols, of the types that the loops take."""
+
 NEVER = 2**62
 """Later than any throw."""
 
@@ -36,6 +39,17 @@ def fresh_state(fields: Sequence[Field], dice: int) -> State:
     return state
 
 
+def part_of(state: State, fields: Sequence[Field]) -> State:
+    """A view of some fields that stand together. Its type is the same for every model."""
+    offset = state[fields[0].name].ctypes.data - state.ctypes.data
+    return np.ndarray(len(state), record_of(fields), state, offset, state.strides)
+
+
 def rounded(values: Floats) -> Any:
     """As lists of numbers with six decimals, and no negative zero."""
     return (values.round(6) + 0.0).tolist()
+
+
+def rounded_one(value: float) -> float:
+    """As `rounded` would."""
+    return round(value * 1e6) / 1e6

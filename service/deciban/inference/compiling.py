@@ -6,7 +6,7 @@ after changing a constant that loops import, delete the `.nbi` files.
 
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import Any, Generic, ParamSpec, TypeVar
+from typing import Any, ClassVar, Generic, ParamSpec, TypeVar
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -15,11 +15,23 @@ T = TypeVar("T")
 class Compiled(Generic[P, T]):
     """A decorator. A program that judges no throw never pays for importing numba."""
 
+    options: ClassVar[dict[str, Any]] = {"error_model": "numpy"}
+
     def __init__(self, loop: Callable[P, T]) -> None:
         self._loop = loop
 
     def __call__(self, *arguments: P.args, **named: P.kwargs) -> T:
         return self._machine_code(*arguments, **named)
+
+    def given(self, *first: object, like: tuple[object, ...]) -> Callable[..., T]:
+        """With its first arguments filled in. The rest must have exactly the types of `like`:
+        to check them at each call would take longer than a throw does."""
+        import numba
+
+        loop: Any = self._machine_code
+        if loop is not self._loop:
+            loop = loop.compile(tuple(map(numba.typeof, (*first, *like))))
+        return partial(loop, *first)
 
     @cached_property
     def _machine_code(self) -> Callable[P, T]:
@@ -29,9 +41,15 @@ class Compiled(Generic[P, T]):
         for name in self._loop.__code__.co_names:
             if isinstance(helper := names.get(name), Compiled):
                 names[name] = helper._machine_code
-        compile_to: Any = partial(numba.njit, self._loop, error_model="numpy")
+        compile_to: Any = partial(numba.njit, self._loop, **self.options)
         try:
             machine_code: Callable[P, T] = compile_to(cache=True)
         except RuntimeError:  # No folder can be written, so it is compiled in each run.
             machine_code = compile_to()
         return machine_code
+
+
+class Lean(Compiled[P, T]):
+    """For a loop that makes no array. Counting references to them would be half of its work."""
+
+    options: ClassVar[dict[str, Any]] = Compiled.options | {"_nrt": False}

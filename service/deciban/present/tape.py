@@ -16,7 +16,7 @@ from deciban.inference.reports import Report
 from deciban.inference.rules.base import NO_TRAIL
 from deciban.present.walks import MAX_POINTS, Panel, Walk
 from deciban.tracking.outcome import Outcome
-from deciban.tracking.reporting import reports_of
+from deciban.tracking.reporting import Reporter
 from deciban.tracking.tracker import Tracker
 from deciban.words import listed
 
@@ -94,12 +94,11 @@ class Tape:
 
 def _retrace(walk: Walk, model: Model, symbols: Ints) -> None:
     """Throw a round again, this time looking as it goes."""
-    rule, rows, looks = model.rule, np.zeros(len(symbols), np.int64), []
+    rule, rows = model.rule, np.zeros(len(symbols), np.int64)
     die = fresh_state([Field("round"), Field("total"), Field("turned"), *rule.fields], 2)
     throws = (symbols < rule.outcomes).cumsum()
+    step, report = rule.stepper(die), Reporter(model, die).report
+    symbols = np.ascontiguousarray(symbols, np.uint16)
     for start, stop in pairwise([0, *(np.flatnonzero(throws % walk.stride == 0) + 1).tolist()]):
-        rule.step(die, rows, symbols[:stop], start, NO_TRAIL)
-        looks.append(die[0].tobytes())
-    state = np.frombuffer(b"".join(looks), die.dtype)
-    for report in reports_of(model, [""] * len(looks), state, detailed=False) if looks else ():
-        walk.step(report.throws, rule.height(report))
+        step(rows, symbols[:stop], start, NO_TRAIL)
+        walk.step((look := report("", 0)).throws, rule.height(look))

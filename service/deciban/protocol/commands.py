@@ -89,6 +89,8 @@ Command = Throws | Reset
 
 def faces_in(faces: object) -> list[object]:
     """One face, or several in their order, as a list of plain values."""
+    if type(faces) is int or type(faces) is str:
+        return [faces]
     # pandas gives these names to what `value_counts` returns.
     is_counts = hasattr(faces, "iloc") and getattr(faces, "name", None) in ("count", "proportion")
     if is_counts or isinstance(faces, Mapping | Set) or hasattr(faces, "columns"):

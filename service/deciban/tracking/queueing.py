@@ -1,8 +1,11 @@
 """Throws that wait for their tables, so that each compiled loop takes a whole batch at once."""
 
+from array import array
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import chain, pairwise
+from itertools import accumulate, chain, pairwise
+from operator import itemgetter
 from typing import NamedTuple
 
 import msgspec
@@ -15,27 +18,39 @@ from deciban.tracking.outcome import Entry, Outcome
 from deciban.tracking.table import Advance, DiceTable
 
 
+class _Queue(msgspec.Struct):
+    """Some entries of one table; and for each, its place among all, its row and its time."""
+
+    entries: list[Entry] = []
+    turns: list[int] = []
+    rows: list[int] = []
+    times: list[float | None] = []
+    symbols: list[int] = []
+    """Of them all, end to end."""
+
+    def add(self, entry: Entry, turn: int, row: int, thrown_at: float | None) -> None:
+        self.entries.append(entry)
+        self.turns.append(turn)
+        self.rows.append(row)
+        self.times.append(thrown_at)
+        self.symbols += entry.symbols
+
+
 class Queues:
     def __init__(self, outcome: Outcome, *, keep_rounds: bool) -> None:
         self._outcome = outcome
         self._finished = outcome.finished if keep_rounds else None
         self._entries: list[Entry] = []
-        self._times: list[float | None] = []
-        # By table: the place of each of its entries among them all, and that die's row.
-        self._queues: defaultdict[DiceTable, tuple[list[int], list[int]]] = defaultdict(
-            lambda: ([], [])
-        )
+        self._queues: defaultdict[DiceTable, _Queue] = defaultdict(_Queue)
 
     def add(self, table: DiceTable, row: int, entry: Entry, thrown_at: float | None) -> None:
-        turns, rows = self._queues[table]
-        turns.append(len(self._entries))
-        rows.append(row)
+        entry.round = table.next_round(row)
+        self._queues[table].add(entry, len(self._entries), row, thrown_at)
         self._entries.append(entry)
-        self._times.append(thrown_at)
 
     def add_counts(self, table: DiceTable, row: int, entry: Entry, thrown_at: float | None) -> None:
         self.flush()
-        entry.round = int(table.next_rounds(np.array(row)))
+        entry.round = table.next_round(row)
         done = table.advance_counts(row, np.array(entry.counts), self._finished)
         done.events = [(0, _dated(event, thrown_at)) for _, event in done.events]
         self._note([entry], [entry], [done])
@@ -50,13 +65,15 @@ class Queues:
             if journalled:
                 order = rows.argsort(kind="stable")
                 dice, starts = np.unique(rows[order], return_index=True)
-                thrown = zip(dice.tolist(), np.split(symbols[order], starts[1:]), strict=True)
-                own = [
-                    Entry(table.names[r], 0, table.model.digest, s.tolist(), 0) for r, s in thrown
-                ]
-                done, by_round = self._advance(table, own, dice)
-                entries += own
-                journal += chain.from_iterable(by_round.get(n, [e]) for n, e in enumerate(own))
+                queue, digest = _Queue(), table.model.digest
+                for row, own in zip(
+                    dice.tolist(), np.split(symbols[order], starts[1:]), strict=True
+                ):
+                    entry = Entry(table.names[row], table.next_round(row), digest, own.tolist(), 0)
+                    queue.add(entry, len(queue.entries), row, None)
+                done, split = self._advance(table, queue)
+                entries += queue.entries
+                journal += _in_parts(queue.entries, split)
                 places = order if places is None else places[order]
             else:
                 done = table.advance(rows, symbols, self._finished)
@@ -67,45 +84,40 @@ class Queues:
 
     def flush(self) -> None:
         """Apply what is queued, and put the tables' results back into the order of arrival."""
-        entries, split, advances = self._entries, dict[int, list[Entry]](), []
-        for table, (turns, rows) in self._queues.items():
-            own = [entries[turn] for turn in turns]
-            done, by_round = self._advance(table, own, np.array(rows))
-            split |= {turns[index]: parts for index, parts in by_round.items()}
+        if not (entries := self._entries):
+            return
+        split, advances = dict[int, list[Entry]](), []
+        for table, queue in self._queues.items():
+            done, parts = self._advance(table, queue)
             if done.events:
-                ends = np.cumsum([len(entry.symbols) for entry in own])
-                whose = ends.searchsorted([place for place, _ in done.events], "right").tolist()
-                done.events = [
-                    (turns[index], _dated(event, self._times[turns[index]]))
-                    for index, (_, event) in zip(whose, done.events, strict=True)
-                ]
+                split |= parts
+                ends = list(accumulate(len(entry.symbols) for entry in queue.entries))
+                whose = [(bisect(ends, place), event) for place, event in done.events]
+                done.events = [(queue.turns[n], _dated(each, queue.times[n])) for n, each in whose]
             advances.append(done)
-        self._entries, self._times = [], []
+        self._entries = []
         self._queues.clear()
-        parts = (split.get(turn) or [entry] for turn, entry in enumerate(entries))
-        self._note(entries, chain.from_iterable(parts) if split else entries, advances)
+        self._note(entries, _in_parts(entries, split) if split else entries, advances)
 
-    def _advance(
-        self, table: DiceTable, entries: list[Entry], rows: Ints
-    ) -> tuple[Advance, dict[int, list[Entry]]]:
-        """Gives each entry its round. One in which a round ends is also returned in parts."""
-        pieces = [entry.symbols for entry in entries]
-        sizes = np.fromiter(map(len, pieces), np.int64, len(pieces))
-        ends, rounds = sizes.cumsum(), table.next_rounds(rows).tolist()
-        symbols = np.fromiter(chain.from_iterable(pieces), np.uint16, ends[-1])
-        done = table.advance(rows.repeat(sizes), symbols, self._finished)
+    def _advance(self, table: DiceTable, queue: _Queue) -> tuple[Advance, dict[int, list[Entry]]]:
+        """An entry in which a round ends is also returned in parts, by its turn. The die's later
+        entries are given their new round."""
+        rows, entries = np.array(queue.rows), queue.entries
+        if len(queue.symbols) > len(entries):
+            rows = rows.repeat([len(entry.symbols) for entry in entries])
+        symbols = np.frombuffer(array("H", queue.symbols), np.uint16)
+        done = table.advance(rows, symbols, self._finished)
 
-        cuts: defaultdict[int, list[int]] = defaultdict(list)
-        for place, index in zip(
-            done.decided, ends.searchsorted(done.decided, "right"), strict=True
-        ):
-            cuts[int(index)].append(int(place + 1 - ends[index] + sizes[index]))
-        moved_on, split = dict[str, int](), {}
-        for index, entry in enumerate(entries):
-            entry.round = moved_on.get(entry.die, rounds[index])
-            if index in cuts:
-                split[index] = list(_by_round(entry, cuts[index], table.model.repeat))
-                moved_on[entry.die] = (entry.round + len(cuts[index])) * table.model.repeat
+        places, moved_on, split = done.decided[::-1], dict[str, int](), {}
+        end, repeat = 0, table.model.repeat
+        for turn, entry in zip(queue.turns, entries, strict=True) if places else ():
+            start, end, cuts = end, end + len(entry.symbols), []
+            entry.round = moved_on.get(entry.die, entry.round)
+            while places and places[-1] < end:
+                cuts.append(places.pop() + 1 - start)
+            if cuts:
+                split[turn] = list(_by_round(entry, cuts, repeat))
+                moved_on[entry.die] = (entry.round + len(cuts)) * repeat
         return done, split
 
     def _note(self, taken: list[Entry], journal: Iterable[Entry], advances: list[Advance]) -> None:
@@ -113,7 +125,7 @@ class Queues:
         self._outcome.journal += [entry for entry in journal if entry.round]
         self._outcome.totals.late += sum(done.late for done in advances)
         events = chain.from_iterable(done.events for done in advances)
-        for _, event in sorted(events, key=lambda event: event[0]):
+        for _, event in sorted(events, key=itemgetter(0)):
             self._outcome.count(event)
 
 
@@ -129,6 +141,10 @@ class Part(NamedTuple):
 
 def _dated(event: Event, time: float | None) -> Event:
     return event if time is None else msgspec.structs.replace(event, thrown_at=timestamp(time))
+
+
+def _in_parts(entries: list[Entry], split: dict[int, list[Entry]]) -> Iterator[Entry]:
+    return chain.from_iterable(split.get(turn) or [each] for turn, each in enumerate(entries))
 
 
 def _by_round(entry: Entry, cuts: list[int], repeat: bool) -> Iterator[Entry]:

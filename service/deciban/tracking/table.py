@@ -1,29 +1,32 @@
 """All the dice of one model, as numpy records, and the loop that moves them on."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from operator import itemgetter
 
 import msgspec
 import numpy as np
 
-from deciban.inference.arrays import Field, Ints, fresh_state
+from deciban.inference.arrays import NO_THROWS, Field, Ints, fresh_state
 from deciban.inference.models.model import Model
 from deciban.inference.reports import Alert, Event, Report
 from deciban.inference.rules.alerts import Alerts, raised, restore
-from deciban.inference.rules.base import NO_TRAIL, OPEN
+from deciban.inference.rules.base import NO_TRAIL, OPEN, STEP, Step
 from deciban.inference.rules.watch import Findings
 from deciban.tracking.outcome import Epilogue
-from deciban.tracking.reporting import reports_of
+from deciban.tracking.reporting import Reporter
 from deciban.tracking.watching import Watches
 
+_place = itemgetter(0)
 
-@dataclass
-class Advance:
+
+class Advance(msgspec.Struct):
     """What some throws did."""
 
-    decided: list[int] = field(default_factory=list)
+    decided: list[int] = []
     """The places of the throws that ended a round."""
-    events: list[tuple[int, Event]] = field(default_factory=list)
+    events: list[tuple[int, Event]] = []
     """Each with its place. A decision comes before an alert of the same throw."""
     late: int = 0
 
@@ -46,9 +49,9 @@ class DiceTable:
         """How many of the dice are undecided."""
         self._free: list[int] = []
         self._fresh = self.records[0].tobytes()
-        self._bytes = self.records.view(np.uint8).data
         self.size = len(self._fresh)
         """The bytes of one die."""
+        self._look_again()
 
     def __len__(self) -> int:
         return len(self.names) - len(self._free)
@@ -82,20 +85,25 @@ class DiceTable:
         return self.size + self.watches.size * self.watches.has(row)
 
     def is_open(self, row: int) -> bool:
-        return bool(self.records["ending"][row] == OPEN)
+        return bool(self._endings[row] == OPEN)
 
     def round(self, row: int) -> int:
-        return int(self.records["round"][row])
+        return self._rounds[row]
 
-    def next_rounds(self, rows: Ints) -> Ints:
-        """The round that each die's next throw would count in, or 0 if it would be late."""
-        rounds, is_open = self.records["round"][rows], self.records["ending"][rows] == OPEN
-        return np.where(is_open, rounds, rounds + 1 if self.model.repeat else 0)
+    def next_round(self, row: int) -> int:
+        """The round that the die's next throw would count in, or 0 if it would be late."""
+        if self._endings[row] == OPEN:
+            return self._rounds[row]
+        return self._rounds[row] + 1 if self.model.repeat else 0
+
+    def report(self, row: int) -> Report:
+        return self._reporter.report(self.names[row], row)
 
     def reports(self, rows: Sequence[int], *, detailed: bool = False) -> list[Report]:
-        names = [self.names[row] for row in rows]
-        reports = reports_of(self.model, names, self.records.take(rows), detailed=detailed)
-        for place, row in enumerate(rows if detailed else ()):
+        if not detailed:
+            return list(map(self.report, rows))
+        reports = self._reporter.detailed([self.names[row] for row in rows], rows)
+        for place, row in enumerate(rows):
             if reports[place].watch == "changed":
                 change = self.watches.change(row, self.records[row])
                 reports[place] = msgspec.structs.replace(reports[place], change=change)
@@ -113,38 +121,30 @@ class DiceTable:
 
     def advance(self, rows: Ints, symbols: Ints, finished: list[Report] | None) -> Advance:
         """Give each symbol to the die in its row, in order. Replaced rounds go to `finished`."""
-        rows, symbols = rows.astype(np.int64, copy=False), symbols.astype(np.uint16, copy=False)
-        result, records, start = Advance(), self.records, 0
-        at_decision: list[bytes] = []
-        replaced: list[tuple[str, bytes]] = []
-        last_places = self._last_places(rows) if self.model.repeat else {}
-        replaced += [self._repeat(row) for row in last_places if not self.is_open(row)]
-        while start < len(rows):
+        rows = np.ascontiguousarray(rows, np.int64)
+        symbols = np.ascontiguousarray(symbols, np.uint16)
+        result, start, size, repeat = Advance(), 0, len(rows), self.model.repeat
+        over = self._start_lots(rows) if repeat else []
+        while start < size:
             # 1. The rule goes as far as the next decision.
-            place = self.model.rule.step(records, rows, symbols, start, NO_TRAIL)
-            stop = min(place + 1, len(rows))
-            if place < stop:
-                result.decided.append(place)
-                at_decision.append(self.save(row := int(rows[place])))
-                self.open -= 1
+            place = self._judge(rows, symbols, start, NO_TRAIL)
+            if place == size:
+                self._follow(rows, symbols, start, size, result)
+                break
             # 2. The watch and the alerts follow it there.
-            while start < stop:
-                due = self.watches.step(records, rows, symbols, start, stop)
-                self._alert(rows, symbols, start, start := min(due + 1, stop), result)
-                if due < stop:
-                    result.events += self._turn(due, int(rows[due]))
-            if place < stop:
-                self.watches.expect(row)
+            row, earlier = rows.item(place), len(result.events)
+            self._follow(rows, symbols, start, start := place + 1, result)
+            at = bisect_left(result.events, place, earlier, key=_place)
+            result.events.insert(at, (place, self.report(row)))
+            result.decided.append(place)
+            self.open -= 1
             # 3. With `repeat`, a decision stands until the die's next throw.
-            if place < stop and place < last_places.get(row, 0):
-                replaced.append(self._repeat(row))
-
-        if at_decision:
-            names = [self.names[row] for row in rows[result.decided].tolist()]
-            decisions = zip(result.decided, self._reports(names, at_decision), strict=True)
-            result.events = sorted([*decisions, *result.events], key=lambda event: event[0])
-        if replaced and finished is not None:
-            finished += self._reports(*zip(*replaced, strict=True), detailed=True)
+            if not repeat:
+                self.watches.expect(row)
+            elif place < self._last_places[row]:
+                over.append(self._repeat(row))
+        if over and finished is not None:
+            finished += self._reports_of(*zip(*over, strict=True))
         return result
 
     def advance_counts(self, row: int, counts: Ints, finished: list[Report] | None) -> Advance:
@@ -162,26 +162,54 @@ class DiceTable:
         if not late and not self.is_open(row):
             self.open -= 1
             self.watches.expect(row)
-            result.events.append((0, self.reports([row])[0]))
+            result.events.append((0, self.report(row)))
         if is_due:
             result.events += self._turn(0, row)
         return result
 
     def warm_up(self) -> None:
         """Compile the loops now, and not while a throw waits."""
-        rows, symbols = np.empty(0, np.int64), np.empty(0, np.uint16)
-        self.model.rule.step(self.records, rows, symbols, 0, NO_TRAIL)
-        self.watches.warm_up(rows, symbols)
-        self._alerts.step(self.records, rows, symbols, 0, 0)
-        self._reports([""] * 2, [self._fresh] * 2)
+        self._judge(*STEP)
+        self._alert(*NO_THROWS, 0, 0)
+        self.watches.warm_up()
+        self._reports_of([""], [self._fresh])
+        self.model.rule.log_odds(self.records[:2])
 
-    def _alert(self, rows: Ints, symbols: Ints, start: int, stop: int, result: Advance) -> None:
+    @cached_property
+    def _judge(self) -> Step:
+        return self.model.rule.stepper(self.records)
+
+    @cached_property
+    def _alert(self) -> Callable[[Ints, Ints, int, int], tuple[int, int]]:
+        return self._alerts.stepper(self.records)
+
+    @cached_property
+    def _reporter(self) -> Reporter:
+        return Reporter(self.model, self.records)
+
+    def _look_again(self) -> None:
+        """At records that may have moved. Whatever points into them is made here, or cached."""
+        for name in ("_judge", "_alert", "_reporter"):
+            vars(self).pop(name, None)
+        records = self.records
+        self._bytes = records.view(np.uint8).data
+        self._rounds, self._endings = records["round"].data, records["ending"].data
+        self._lots, self._flagged_lots = (each.data for each in records["earlier"].T)
+        self._last_faces, self._streaks = records["last_face"].data, records["streak"].data
+        self._last_places = np.zeros(len(records) * self.model.repeat, np.int64)
+
+    def _follow(self, rows: Ints, symbols: Ints, start: int, stop: int, result: Advance) -> None:
         while start < stop:
-            fired, late = self._alerts.step(self.records, rows, symbols, start, stop)
-            result.late, start = result.late + late, fired + 1
-            if fired < stop:
-                found = self._alerts.fired(self.records[row := int(rows[fired])])
-                result.events += [(fired, self._raised(row, each)) for each in found]
+            due = self.watches.step(self.records, rows, symbols, start, stop)
+            reach = due + 1 if due < stop else stop
+            while start < reach:
+                fired, late = self._alert(rows, symbols, start, reach)
+                result.late, start = result.late + late, fired + 1
+                if fired < reach:
+                    found = self._alerts.fired(self.records[row := rows.item(fired)])
+                    result.events += [(fired, self._raised(row, each)) for each in found]
+            if (start := reach) > due:
+                result.events += self._turn(due, rows.item(due))
 
     def _turn(self, place: int, row: int) -> list[tuple[int, Event]]:
         findings = self.watches.turn(row, self.records[row])
@@ -191,25 +219,25 @@ class DiceTable:
         where: Findings = {"round": self.round(row), "throw": int(self.records["total"][row])}
         return Alert(die=self.names[row], model=self.model.name, **(where | findings))
 
-    def _reports(
-        self, names: Sequence[str], saved: Sequence[bytes], *, detailed: bool = False
-    ) -> list[Report]:
-        state = np.frombuffer(b"".join(saved), self.records.dtype)
-        return reports_of(self.model, names, state, detailed=detailed)
+    def _reports_of(self, names: Sequence[str], saved: Sequence[bytes]) -> list[Report]:
+        # With one more, or a single record would be another type to numba.
+        state = np.frombuffer(bytearray().join([*saved, self._fresh]), self.records.dtype)
+        return Reporter(self.model, state).detailed(names, range(len(names)))
 
-    def _last_places(self, rows: Ints) -> dict[int, int]:
-        dice, from_end = np.unique(rows[::-1], return_index=True)
-        return dict(zip(dice.tolist(), (len(rows) - 1 - from_end).tolist(), strict=True))
+    def _start_lots(self, rows: Ints) -> list[tuple[str, bytes]]:
+        """Note each die's last throw among these, and replace the rounds that are over."""
+        self._last_places[rows] = np.arange(len(rows))
+        ended = self.records["ending"][rows] != OPEN
+        return [self._repeat(row) for row in dict.fromkeys(rows[ended].tolist())]
 
     def _repeat(self, row: int) -> tuple[str, bytes]:
         """Start a die's next round. Returns its name, and the round that is over."""
-        over, die = self.save(row), self.records[row]
-        # Lots can be shorter than a telling streak.
-        kept = die["round"] + 1, die["last_face"], die["streak"]
-        rounds, flagged = die["earlier"].tolist()
-        earlier = rounds + 1, flagged + (die["ending"] > 0)
+        over, was_flagged = self.save(row), self._endings[row] > 0
+        counted = self._rounds[row] + 1, self._lots[row] + 1, self._flagged_lots[row] + was_flagged
+        run = self._last_faces[row], self._streaks[row]  # Lots can be shorter than a telling one.
         self._bytes[row * self.size : (row + 1) * self.size] = self._fresh
-        die["round"], die["last_face"], die["streak"], die["earlier"] = *kept, earlier
+        self._rounds[row], self._lots[row], self._flagged_lots[row] = counted
+        self._last_faces[row], self._streaks[row] = run
         self.open += 1
         return self.names[row], over
 
@@ -218,9 +246,9 @@ class DiceTable:
             self.names[row := self._free.pop()] = name
             return row
         if (row := len(self.names)) == len(self.records):
-            self._bytes.release()  # Resizing in place spares a second copy of a million dice.
-            self.records.resize(row * 9 // 8 + 16, refcheck=False)
-            self._bytes = self.records.view(np.uint8).data
+            # Resizing in place spares a second copy of a million dice.
+            self.records.resize(row * 9 // 8 + min(row, 4_096), refcheck=False)
+            self._look_again()
             self.watches.make_room(len(self.records))
         self.names.append(name)
         return row

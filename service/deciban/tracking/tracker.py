@@ -102,7 +102,15 @@ class Tracker:
         self, die: Name, faces: object, *, model: str | None = None, arm: object = None
     ) -> Report:
         """Take one face, or several. If any is wrong, raise InputError and take none."""
-        thrown = faces_in(faces)
+        thrown, roster = faces_in(faces), self.roster
+        known = roster.dice.get(die if isinstance(die, str) else checked_name("die", die))
+        if known and known.begun and thrown and model is None and not self.observers:
+            # Nothing is to be admitted or written down, so the table can have them at once.
+            table, finished = known.table, self._finished if self._keep_rounds else None
+            if not table.model.repeat or roster.successor(table) is table:
+                symbols = np.array(table.model.symbols(thrown, arm), np.uint16)
+                table.advance(np.array([known.row] * len(thrown)), symbols, finished)
+                return table.report(known.row)
         self.model_of(die, model).symbols(thrown, arm)
         return self._take(Throws(checked_name("die", die), thrown, model=model, arm=arm))
 
@@ -163,7 +171,8 @@ class Tracker:
         """Where the die's round stands. `detailed` adds its alerts and each face's interval."""
         if die not in self:
             raise InputError(f"there is no die {shown(die)}.")
-        return next(self.reports([die], detailed=detailed))
+        known = self.roster.dice[str(die)]
+        return known.table.reports([known.row], detailed=detailed)[0]
 
     def reports(
         self, dice: Iterable[Name] | None = None, *, detailed: bool = False

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from deciban.inference.arrays import Ints, State, fresh_state
+from deciban.inference.arrays import NO_THROWS, Ints, State, fresh_state
 from deciban.inference.models.model import Model
 from deciban.inference.rules.alerts import is_changed, note_turn
 from deciban.inference.rules.watch import NEW, UNWATCHED, Findings
@@ -31,7 +31,7 @@ class Watches:
         """These dice have been decided."""
         if self._is_on:
             self._slots[rows] = NEW
-            self._has_work |= bool(np.size(rows))
+            self._has_work |= isinstance(rows, int) or len(rows) > 0
 
     def end(self, row: int) -> None:
         if (slot := int(self._slots[row])) >= 0:
@@ -39,10 +39,10 @@ class Watches:
         self._slots[row] = UNWATCHED
 
     def has(self, row: int) -> bool:
-        return bool(self._slots[row] >= 0)
+        return bool(self._slots.item(row) >= 0)
 
     def save(self, row: int) -> bytes:
-        return self._cells[slot].tobytes() if (slot := self._slots[row]) >= 0 else b""
+        return self._cells[slot].tobytes() if (slot := self._slots.item(row)) >= 0 else b""
 
     def load(self, row: int, saved: bytes) -> None:
         slot = self._open(row)
@@ -57,9 +57,9 @@ class Watches:
             self._begin(row, records[row : row + 1])
         return stop
 
-    def warm_up(self, rows: Ints, symbols: Ints) -> None:
+    def warm_up(self) -> None:
         if self._is_on:
-            self._watch.step(self._cells, self._slots, rows, symbols, 0, 0)
+            self._watch.step(self._cells, self._slots, *NO_THROWS, 0, 0)
 
     def step_counts(self, row: int, die: State, counts: Ints) -> bool:
         """Before the die's record has them. Returns whether a `turn` is due."""

@@ -49,7 +49,7 @@ def play(
     """
     rule, cup = model.rule, Cup(pmfs, random)
     state = fresh_state(rule.fields, len(truths))
-    per_throw, per_visit = _prices(model)
+    step, (per_throw, per_visit) = rule.stepper(state), _prices(model)
     traced: list[tuple[Ints, Ints, Floats]] = [(np.empty(0, int), np.empty(0, int), np.empty(0))]
     thrown, work = 0, 0.0
 
@@ -61,7 +61,7 @@ def play(
             rows, faces = group.repeat(reach), cup.throw(truths[group], reach)
             trail, place = np.full(len(rows) * trace, np.nan), 0
             while place < len(rows):
-                place = rule.step(state, rows, faces, place, trail) + 1
+                place = step(rows, faces, place, trail) + 1
             if trace:
                 taken = ~np.isnan(trail)
                 traced.append((rows[taken], faces[taken], trail[taken]))

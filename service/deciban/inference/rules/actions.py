@@ -22,16 +22,16 @@ class Actions:
         self.names = tuple(worth)
         self._utilities = np.array([[each[name] for name in hypotheses] for each in worth.values()])
 
-    def report_fields(self, posteriors: Floats) -> dict[str, list[Any]]:
+    def report_fields(self, posteriors: Floats) -> dict[str, Any]:
         if not self.names:
             return {}
-        worth = (posteriors[:, None, :] * self._utilities).sum(axis=2)
+        worth = (posteriors * self._utilities).sum(axis=1)
         return {
-            "action": [self.names[best] for best in worth.argmax(axis=1)],
-            "expected_utility": rounded(worth.max(axis=1)),
+            "action": self.names[worth.argmax()],
+            "expected_utility": rounded(worth.max()),
             "utilities": named(self.names, worth),
         }
 
 
-def named(names: Sequence[str], table: Floats) -> list[dict[str, float]]:
-    return [dict(zip(names, row, strict=True)) for row in rounded(table)]
+def named(names: Sequence[str], values: Floats) -> dict[str, float]:
+    return dict(zip(names, rounded(values), strict=True))

@@ -10,12 +10,13 @@ loaded die with independent throws is not flagged. The threshold is calibrated, 
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
-from deciban.inference.arrays import NEVER, Field, Floats, Ints, Mask, State
-from deciban.inference.compiling import Compiled
+from deciban.inference.arrays import NEVER, NO_THROWS, Field, Floats, Ints, Mask, State, part_of
+from deciban.inference.compiling import Lean
 from deciban.inference.reports import Kind, Raised
 from deciban.inference.rules.base import Rule
 from deciban.inference.rules.watch import Findings
@@ -27,8 +28,15 @@ TURNS_KEPT = 8
 RARELY = 1e6
 STUCK_CHANCE = 1e-9
 MULTIPLIERS = np.array([0.25, 0.5, 0.7, 1.4, 2, 4])
+_PAYOUTS = np.array([np.ones_like(MULTIPLIERS), MULTIPLIERS])
 BROKE = 1e-300
 """A bet's wealth is held here, so that it never underflows."""
+
+_OWN = (
+    *map(Field, ("total", "last_face", "streak", *ONCE_A_ROUND, "turned")),
+    Field("wealth", "<f8", (len(MULTIPLIERS),), initial=1),
+    Field("turns", shape=(TURNS_KEPT,)),
+)
 
 
 class Alerts:
@@ -40,23 +48,15 @@ class Alerts:
         stuck_at = 2 + (math.log(STUCK_CHANCE) / np.log(chances)).astype(np.int64)
         self._stuck_at = stuck_at if "stuck" in wanted else np.full_like(stuck_at, NEVER)
         self._bets = "dependent" in wanted and rule.arms is None  # Arms may come in any pattern.
-        self.fields = [
-            Field("seen", shape=(rule.outcomes,)),  # All the round's throws, late ones too.
-            *map(Field, ("total", "last_face", "streak", *ONCE_A_ROUND, "turned")),
-            Field("turns", shape=(TURNS_KEPT,)),
-            Field("wealth", "<f8", (len(MULTIPLIERS),), initial=1),
-        ]
+        # `seen` has all the round's throws, late ones too.
+        self.fields = [Field("seen", shape=(rule.outcomes,)), *_OWN]
 
-    def step(
-        self, state: State, rows: Ints, symbols: Ints, start: int, stop: int
-    ) -> tuple[int, int]:
-        """Follow the rule over some places. Returns the first that fires, or else `stop`; and how
-        many throws came late."""
-        dice = state["ending"], state["throws"], state["seen"], state["total"]
-        runs = state["last_face"], state["streak"], state["wealth"]
-        fired = state["turned"], state["stuck"], state["dependent"]
+    def stepper(self, state: State) -> Callable[[Ints, Ints, int, int], tuple[int, int]]:
+        """Follows the rule over `rows` and `symbols`, from `start` to `stop`. Returns the first
+        place that fires, or else `stop`; and how many throws came late."""
+        dice = state["ending"], state["throws"], state["seen"], part_of(state, _OWN)
         tables = self._rule.healthy, self._stuck_at, self._bets
-        return _step(dice, runs, fired, tables, rows, symbols, start, stop)
+        return _step.given(dice, tables, like=(*NO_THROWS, 0, 0))
 
     def step_counts(self, die: State, counts: Ints) -> None:
         """A block has no order, so `stuck` and `dependent` pass over it."""
@@ -80,9 +80,13 @@ def note_turn(die: np.void, throw: int) -> None:
     die["turns"][:] = *die["turns"][1:], throw
 
 
+def has_changed(ending: Any, turned: Any) -> Any:
+    """Whether the watch's last word was `changed`. A flagged die's first is `recovered`."""
+    return (turned > 0) & ((turned + (ending > 0)) % 2 == 1)
+
+
 def is_changed(state: State) -> Mask:
-    """By die: whether its watch's last word was `changed`. A flagged die's first is `recovered`."""
-    changed: Mask = (state["turned"] > 0) & ((state["turned"] + (state["ending"] > 0)) % 2 == 1)
+    changed: Mask = has_changed(state["ending"], state["turned"])
     return changed
 
 
@@ -108,48 +112,46 @@ def restore(die: np.void, alerts: Sequence[Raised]) -> None:
             note_turn(die, alert.throw)
 
 
-@Compiled
+@Lean
 def _step(
-    dice: tuple[Ints, Ints, Ints, Ints],
-    runs: tuple[Ints, Ints, Floats],
-    fired: tuple[Ints, Ints, Ints],
+    dice: tuple[Ints, Ints, Ints, State],
     tables: tuple[Floats, Ints, bool],
     rows: Ints,
     symbols: Ints,
     start: int,
     stop: int,
 ) -> tuple[int, int]:
-    endings, throws, seen, total = dice
-    last_face, streak, wealth = runs
-    turned, stuck, dependent = fired
+    endings, throws, seen, own = dice
     healthy, stuck_at, bets = tables
     late = 0
     for place in range(start, stop):
-        row, face = rows[place], symbols[place]
+        row, face = np.uint64(rows[place]), symbols[place]
         if face >= len(healthy):
             continue
-        before, last = total[row], last_face[row]
-        throw, repeats = before + 1, streak[row] > 0 and face == last
+        die = own[row]
+        before, last, streak = die["total"], np.uint64(die["last_face"]), die["streak"]
+        repeats, fires = (streak > 0) & (face == last), False
         late += before >= throws[row]
 
         # The shares of a die that has changed say nothing of its next throw.
-        has_changed = turned[row] and (turned[row] + (endings[row] > 0)) % 2
-        if bets and before and streak[row] and not dependent[row] and not has_changed:
+        is_off = die["turned"] and (die["turned"] + (endings[row] > 0)) % 2
+        if bets and streak and not die["dependent"] and not is_off:
             # The last face's share leaves out that throw itself, and starts from its fair share.
             share, fortune = (seen[row, last] - 1 + healthy[last]) / before, 0.0
+            wealth, payouts = die["wealth"], _PAYOUTS[int(repeats)]
             for bet in range(len(MULTIPLIERS)):
-                gain = (MULTIPLIERS[bet] if repeats else 1.0) / (1 + (MULTIPLIERS[bet] - 1) * share)
-                wealth[row, bet] = max(wealth[row, bet] * gain, BROKE)
-                fortune += wealth[row, bet]
+                gain = payouts[bet] / (1 + (MULTIPLIERS[bet] - 1) * share)
+                wealth[bet] = max(wealth[bet] * gain, BROKE)
+                fortune += wealth[bet]
             if fortune >= RARELY * len(MULTIPLIERS):
-                dependent[row] = throw
+                die["dependent"], fires = before + 1, True
 
-        streak[row] = streak[row] + 1 if repeats else 1
-        if streak[row] == stuck_at[face] and not stuck[row]:
-            stuck[row] = throw
+        die["streak"] = streak * repeats + 1
+        if die["streak"] == stuck_at[face] and not die["stuck"]:
+            die["stuck"], fires = before + 1, True
 
         seen[row, face] += 1
-        total[row], last_face[row] = throw, face
-        if stuck[row] == throw or dependent[row] == throw:
+        die["total"], die["last_face"] = before + 1, face
+        if fires:
             return place, late
     return stop, late

@@ -7,7 +7,7 @@ takes, such as the faces of a second arm. It keeps its own fields in each die's 
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar, Literal, NamedTuple
@@ -15,7 +15,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 import numpy as np
 
 from deciban.errors import InputError, shown
-from deciban.inference.arrays import NEVER, Field, Floats, Ints, Mask, State
+from deciban.inference.arrays import NEVER, NO_THROWS, Field, Floats, Ints, Mask, State, rounded_one
 from deciban.inference.definition import Section, Stop
 from deciban.inference.labels import Labels
 from deciban.inference.reports import Decision, Report
@@ -30,6 +30,15 @@ SLACK = 1e-9
 """Coming this close to a bound reaches it, so that rounding cannot cost a throw."""
 
 NO_TRAIL: Floats = np.empty(0)
+
+Step = Callable[[Ints, Ints, int, Floats], int]
+"""Takes `rows`, `symbols`, `start` and `trail`. From place `start` on, it gives each symbol to the
+die in its row, unless that has ended. It stops at the first that ends a round, and returns its
+place; or else `len(symbols)`. Unless `trail` is empty, that gets the log-odds after each symbol."""
+STEP = *NO_THROWS, 0, NO_TRAIL
+"""What its arguments are like."""
+
+Fields = dict[str, Any]
 
 
 class Truth(NamedTuple):
@@ -148,12 +157,8 @@ class Rule(ABC):
     # The test.
 
     @abstractmethod
-    def step(self, state: State, rows: Ints, symbols: Ints, start: int, trail: Floats) -> int:
-        """From place `start` on, give each symbol to the die in its row, unless that has ended.
-
-        Stops at the first that ends a round, and returns its place; or else `len(symbols)`.
-        Unless `trail` is empty, it gets the log-odds after each symbol that is taken.
-        """
+    def stepper(self, state: State) -> Step:
+        """The loop that moves these dice on."""
 
     @abstractmethod
     def refresh(self, state: State) -> None:
@@ -185,9 +190,13 @@ class Rule(ABC):
         state["throws"] += counts.sum(axis=1)
         self.refresh(state)
 
-    def report_fields(self, state: State) -> dict[str, list[Any]]:
-        """Its part of the dice's reports, by field."""
-        return {}
+    def reporter(self, state: State) -> Callable[[int], Fields]:
+        """Gives its part of the report of the die in a row."""
+        return lambda row: self.report_fields(state[row : row + 1])
+
+    def report_fields(self, die: State) -> Fields:
+        """For a rule with no quicker `reporter` of its own."""
+        return {"log_odds": rounded_one(self.log_odds(die)[0])}
 
     def reading_symbols(self, reading: Mapping[str, object]) -> list[int]:
         kind = shown(next(iter(reading), ""))

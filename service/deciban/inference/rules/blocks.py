@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from deciban.inference.arrays import Floats, Ints, Mask
-from deciban.inference.compiling import Compiled
+from deciban.inference.compiling import Compiled, Lean
 from deciban.inference.rules.base import INCONCLUSIVE, OPEN, REJECT
 from deciban.inference.rules.watch import (
     AT,
@@ -43,16 +43,16 @@ def filled(waiting: Floats, counts: Floats) -> Floats | None:
     return block
 
 
-@Compiled
+@Lean
 def step(
     dice: tuple[Ints, Ints, Ints],
     own: tuple[Floats, Floats, Floats, Mask],
+    tables: tuple[Ints, Floats, Floats],
+    stop: tuple[float, float, int, int],
     rows: Ints,
     symbols: Ints,
     start: int,
     trail: Floats,
-    tables: tuple[Ints, Floats, Floats],
-    stop: tuple[float, float, int, int],
 ) -> int:
     """`logs` are the sides' odds ratios, edge first and three a side, and then the curve's."""
     endings, throws, counts = dice
@@ -83,7 +83,10 @@ def step(
             is_within &= beaten[row, side]
         log_odds = ratios[row, best]
         if log_odds >= upper or len(trail):  # Below that, the largest part is answer enough.
-            log_odds += math.log(np.exp(ratios[row, : 3 * sides] - log_odds).mean())
+            total = 0.0
+            for each in range(3 * sides):
+                total += math.exp(ratios[row, each] - log_odds)
+            log_odds += math.log(total / (3 * sides))
         if len(trail):
             trail[place] = log_odds
         if throws[row] >= min_throws and (log_odds >= upper or is_within):
@@ -164,7 +167,7 @@ def start_over(row: Floats, count: int) -> None:
     row[HALFWAY] = math.copysign(max(half, abs(row[LEAST])), row[LEAST])
 
 
-@Compiled
+@Lean
 def _close(blocks: Floats, row: int, first: int, cell: int) -> tuple[float, float, float]:
     """Add a throw to the block at `blocks[row, first:]`. If that closes it, returns its size;
     whether the throw speaks for a higher odds ratio; and the chance of that with equal arms."""

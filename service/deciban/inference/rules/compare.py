@@ -16,18 +16,29 @@ Each block of throws gives a likelihood ratio that depends on the odds ratio alo
 
 import math
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
 from deciban.errors import InputError, shown
-from deciban.inference.arrays import Field, Floats, Ints, State, rounded
+from deciban.inference.arrays import Field, Floats, Ints, State, rounded_one
 from deciban.inference.definition import Label, Section, error_rates
 from deciban.inference.labels import Labels
 from deciban.inference.reports import Report
 from deciban.inference.rules import blocks
 from deciban.inference.rules.arm_watch import ArmWatch
-from deciban.inference.rules.base import OPEN, REJECT, SLACK, Bars, Picture, Rule, Truth, allowed
+from deciban.inference.rules.base import (
+    OPEN,
+    REJECT,
+    SLACK,
+    STEP,
+    Bars,
+    Fields,
+    Picture,
+    Rule,
+    Step,
+    Truth,
+    allowed,
+)
 from deciban.inference.rules.odds_ratio import NODES, UNBOUNDED, block_ratios, estimate
 from deciban.inference.rules.sides import SIGNS, WORDS, SidedStop, verdicts_for
 from deciban.inference.rules.watch import Watch
@@ -90,11 +101,11 @@ class Compare(Rule):
             self.truths.append(Truth(WORDS[sign], pmf, 1 / len(self._signs), stated=False))
         self.likeliest, self.effort = np.ones(self.outcomes), 3 + 30 * base * (1 - base)
 
-    def step(self, state: State, rows: Ints, symbols: Ints, start: int, trail: Floats) -> int:
+    def stepper(self, state: State) -> Step:
         dice = state["ending"], state["throws"], state["counts"]
         own = state["waiting"], state["weights"], state["ratios"], state["beaten"]
         stop = self.upper - SLACK, self._lower, self.min_throws, self.max_throws
-        return blocks.step(dice, own, rows, symbols, start, trail, self._tables, stop)
+        return blocks.step.given(dice, own, self._tables, stop, like=STEP)
 
     def add_counts(self, state: State, counts: Ints) -> None:
         for die, own in zip(state, counts, strict=True):
@@ -118,21 +129,18 @@ class Compare(Rule):
         log_odds: Floats = np.logaddexp.reduce(ratios, axis=1) - math.log(len(self._tested))
         return log_odds
 
-    def report_fields(self, state: State) -> dict[str, list[Any]]:
-        progress = np.where(state["beaten"], 1, (self._edges(state) / self._lower).clip(0, 1))
-        rough = np.log((state["weights"][:, 0] + 0.5) / (state["weights"][:, 1] + 0.5))
-        curves = state["ratios"][:, len(self._tested) :]
-        by_arm = state["counts"].reshape(len(state), 2, -1).tolist()
+    def report_fields(self, die: State) -> Fields:
+        left, [log_odds] = self._edges(die)[~die["beaten"]] / self._lower, self.log_odds(die)
+        higher, lower = die["weights"][0] + 0.5
+        curve, by_arm = die["ratios"][0, len(self._tested) :], die["counts"].reshape(2, -1).tolist()
         return {
-            "cleared": rounded(progress.min(axis=1)),
-            "estimate": list(map(estimate, curves, self.log_odds(state), rough)),
-            "arms": [
-                {
-                    arm: dict(zip(self.faces.names, counts, strict=True))
-                    for arm, counts in zip(self.arms.names, both, strict=True)
-                }
-                for both in by_arm
-            ],
+            "log_odds": rounded_one(log_odds),
+            "cleared": rounded_one(max(min([1, *left.tolist()]), 0)),
+            "estimate": estimate(curve, log_odds, math.log(higher / lower)),
+            "arms": {
+                arm: dict(zip(self.faces.names, counts, strict=True))
+                for arm, counts in zip(self.arms.names, by_arm, strict=True)
+            },
         }
 
     def watch(self, false_alarm_every: float) -> Watch:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from deciban.inference.arrays import Field, Floats, Ints, Mask
-from deciban.inference.compiling import Compiled
+from deciban.inference.compiling import Lean
 from deciban.inference.rules.alternatives import Alternatives
 from deciban.inference.rules.watch import (
     AT,
@@ -194,7 +194,7 @@ class FaceWatch(Watch):
         spot["marks"][which], spot["since"][which] = spot["at"], 0
 
 
-@Compiled
+@Lean
 def _step(
     cells: Floats,
     slots: Ints,
@@ -244,7 +244,10 @@ def _step(
             cells[slot, at] = grown
             any_large |= grown * count >= threshold
         if not cells[slot, FAULTY]:
-            if any_large and cells[slot, FIRST_SUM:marks].sum() >= threshold:
+            total = 0.0
+            for each in range(count if any_large else 0):
+                total += cells[slot, FIRST_SUM + each]
+            if total >= threshold:
                 return place
             continue
 
@@ -263,7 +266,7 @@ def _step(
     return stop
 
 
-@Compiled
+@Lean
 def _start_over(row: Floats, count: int, width: int) -> None:
     """Nothing so far speaks for a recovery. Bet afresh, on half of the shift as it now looks."""
     marks, since = FIRST_SUM + count, FIRST_SUM + 2 * count

@@ -16,14 +16,14 @@ Little evidence of a bias would not do: a slightly loaded die shows that for a l
 """
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from deciban.errors import InputError
-from deciban.inference.arrays import Field, Floats, Ints, State, rounded
+from deciban.inference.arrays import Field, Floats, Ints, State, rounded_one
 from deciban.inference.definition import (
     Hypothesis,
     Label,
@@ -38,7 +38,18 @@ from deciban.inference.labels import Labels
 from deciban.inference.reports import Report
 from deciban.inference.rules import fit_loop
 from deciban.inference.rules.alternatives import FORBIDDEN, POWERS, one_face_off
-from deciban.inference.rules.base import OPEN, REJECT, SLACK, Picture, Rule, Truth, allowed
+from deciban.inference.rules.base import (
+    OPEN,
+    REJECT,
+    SLACK,
+    STEP,
+    Fields,
+    Picture,
+    Rule,
+    Step,
+    Truth,
+    allowed,
+)
 from deciban.inference.rules.dirichlet import WEIGHTS, dirichlet_log_factor
 from deciban.inference.rules.edges import HIGH, Edges
 from deciban.words import rate
@@ -104,6 +115,7 @@ class Fit(Rule):
 
         self.own_fields = [
             Field("factors", "<f8", (len(self._priors),)),
+            Field("gains", "<f8", (len(self._priors),), initial=1),
             Field("ruled_out", "?", (2, len(pmf))),
             Field("next_look"),  # Nothing but a low edge by itself can fall before this throw.
             Field("next_weighing"),
@@ -120,12 +132,12 @@ class Fit(Rule):
             return document
         return {**document, "stop": {**document["stop"], "suspect": ["any"], "clear": "separately"}}
 
-    def step(self, state: State, rows: Ints, symbols: Ints, start: int, trail: Floats) -> int:
+    def stepper(self, state: State) -> Step:
         dice = state["ending"], state["throws"], state["counts"]
-        own = state["factors"], state["ruled_out"], state["next_look"], state["next_weighing"]
-        tables = self.healthy, self._priors, self._one_face, self._edge_tables
+        own = state["ruled_out"], state["next_look"], state["next_weighing"]
+        tables = self.healthy, self._mixture(state), self._edge_tables
         stop = self.upper - SLACK, self.min_throws, self.max_throws
-        return fit_loop.step(dice, own, rows, symbols, start, trail, *tables, stop)
+        return fit_loop.step.given(dice, own, *tables, stop, like=STEP)
 
     def refresh(self, state: State) -> None:
         forbidden = state["counts"][:, self.decisive].any(axis=1)
@@ -136,7 +148,7 @@ class Fit(Rule):
             factor = dirichlet_log_factor(counts[:, pmf > 0], pmf[pmf > 0], weight * pmf[pmf > 0])
             proved = factor.clip(-FORBIDDEN / 2) + FORBIDDEN
             state["factors"][:, prior] = np.where(forbidden, proved, factor)
-        state["next_look"] = state["next_weighing"] = 0
+        state["gains"], state["next_look"], state["next_weighing"] = 1, 0, 0
         state["ruled_out"] |= self._edges.ratios(state["counts"]) <= self._edges.bound + SLACK
 
     def judge(self, state: State) -> Ints:
@@ -144,12 +156,20 @@ class Fit(Rule):
         return np.select([self.log_odds(state) >= self.upper - SLACK, is_fair], [1, REJECT], OPEN)
 
     def log_odds(self, state: State) -> Floats:
-        return fit_loop.evidence(state["factors"], state["counts"], self._priors, self._one_face)
+        log_odds = np.empty(len(state))
+        state = state.repeat(2) if len(state) == 1 else state  # Or numba would compile it again.
+        fit_loop.evidence(self._mixture(state), state["counts"], log_odds)
+        return log_odds
 
-    def report_fields(self, state: State) -> dict[str, list[Any]]:
-        progress = (self._edges.ratios(state["counts"]) / self._edges.bound).clip(0, 1)
-        progress[state["ruled_out"] | ~self._edges.tested] = 1
-        return {"cleared": rounded(progress.min(axis=(1, 2)))}
+    def reporter(self, state: State) -> Callable[[int], Fields]:
+        edges = state["ruled_out"], self._edge_tables, self._edges.bound
+        standing = fit_loop.standing.given(self._mixture(state), state["counts"], *edges, like=(0,))
+
+        def fields(row: int) -> Fields:
+            log_odds, cleared = standing(row)
+            return {"log_odds": rounded_one(log_odds), "cleared": rounded_one(cleared)}
+
+        return fields
 
     def meaning(self, report: Report) -> Iterator[str]:
         if report.decision == "accept":
@@ -189,6 +209,9 @@ class Fit(Rule):
             f"The loaded die is just at the tolerance: {face} comes up {rate(loaded)} of the time, "
             f"not {rate(fair)}."
         )
+
+    def _mixture(self, state: State) -> fit_loop.Mixture:
+        return state["factors"], state["gains"], self._priors, self._one_face
 
 
 def _families(stop: FitStop, faces: int) -> list[Family]:

@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from deciban.inference.arrays import Floats, Ints, Mask
-from deciban.inference.compiling import Compiled
+from deciban.inference.compiling import Lean
 from deciban.inference.rules.alternatives import FORBIDDEN
 from deciban.inference.rules.base import INCONCLUSIVE, OPEN, REJECT
 from deciban.inference.rules.edges import HIGH, LOW
@@ -16,55 +16,65 @@ WEIGHT, PAIRED, PART = range(3)
 
 OneFace = tuple[Floats, Floats, float]
 """By face and multiplier, what a hit and what any throw add; and each one's part of the mixture."""
+Mixture = tuple[Floats, Floats, Floats, OneFace]
+"""By die and prior, `factors` and `gains`; the priors; and the dice with one face off. A prior's
+Bayes factor is exp(factor) x gain. Logs are slow, so all of it is in the gain while that fits."""
 EdgeTables = tuple[Mask, Floats, Floats, float, bool]
+RANGE = 200.0
 
 
-@Compiled
+@Lean
 def step(
     dice: tuple[Ints, Ints, Ints],
-    own: tuple[Floats, Mask, Ints, Ints],
+    own: tuple[Mask, Ints, Ints],
+    pmf: Floats,
+    mixture: Mixture,
+    edges: EdgeTables,
+    stop: tuple[float, int, int],
     rows: Ints,
     symbols: Ints,
     start: int,
     trail: Floats,
-    pmf: Floats,
-    priors: Floats,
-    one_face: OneFace,
-    edges: EdgeTables,
-    stop: tuple[float, int, int],
 ) -> int:
     endings, throws, counts = dice
-    factors, ruled_out, next_look, next_weighing = own
+    ruled_out, next_look, next_weighing = own
+    factors, gains, priors, one_face = mixture
     on_own, on_any, _ = one_face
     _, on_hit, on_miss, bound, together = edges
     upper, min_throws, max_throws = stop
+    least, most = math.exp(-RANGE), math.exp(min(upper - 1e-6, RANGE))
     for place in range(start, len(symbols)):
-        row, face = rows[place], symbols[place]
+        row, face = np.uint64(rows[place]), symbols[place]
         if endings[row] != OPEN:
             continue
         opposite, largest = len(pmf) - 1 - face, -np.inf
+        alone = counts[row, face] / pmf[face] if pmf[face] else 0.0
         for prior in range(len(priors)):
-            hits, chance, weight = counts[row, face], pmf[face], priors[prior, WEIGHT]
-            if priors[prior, PAIRED] and opposite != face:
-                hits, chance = hits + counts[row, opposite], chance + pmf[opposite]
-            if pmf[face]:
-                factors[row, prior] += math.log((weight + hits / chance) / (weight + throws[row]))
-            else:
-                factors[row, prior] = max(factors[row, prior], -FORBIDDEN / 2) + FORBIDDEN
-            largest = max(largest, factors[row, prior])
+            pace, weight = alone, priors[prior, WEIGHT]
+            if priors[prior, PAIRED] and opposite != face and pmf[face]:
+                pace = (counts[row, face] + counts[row, opposite]) / (pmf[face] + pmf[opposite])
+            ratio = (weight + pace) / (weight + throws[row])
+            if pmf[face] and not factors[row, prior] and least < gains[row, prior] * ratio < most:
+                gains[row, prior] *= ratio
+                continue
+            factor = factors[row, prior] + math.log(gains[row, prior])
+            factor += math.log(ratio) if pmf[face] else max(0, -FORBIDDEN / 2 - factor) + FORBIDDEN
+            factors[row, prior], gains[row, prior], largest = factor, 1.0, max(largest, factor)
         counts[row, face] += 1
         throws[row] += 1
         hits, thrown = counts[row, face], throws[row]
 
         # A mixture is at most its largest part. Other faces' parts can rise only at a known pace.
+        is_near = largest >= upper or thrown >= next_weighing[row]
         for each in range(on_own.shape[1]):
-            largest = max(largest, hits * on_own[face, each] + thrown * on_any[face, each])
+            is_near |= hits * on_own[face, each] + thrown * on_any[face, each] >= upper
         log_odds = -np.inf
-        if largest >= upper or thrown >= next_weighing[row]:
+        if is_near:
             next_weighing[row] = _next_weighing(counts[row], thrown, one_face, upper)
-            log_odds = _mixture(factors[row], counts[row], thrown, priors, one_face, upper - 3)
+            if largest >= upper or next_weighing[row] == thrown + 1:
+                log_odds = _log_odds(mixture, counts[row], rows[place], upper - 3)
         if log_odds >= upper or len(trail):
-            log_odds = _mixture(factors[row], counts[row], thrown, priors, one_face, -np.inf)
+            log_odds = _log_odds(mixture, counts[row], rows[place], -np.inf)
         if len(trail):
             trail[place] = log_odds
 
@@ -85,32 +95,53 @@ def step(
     return len(symbols)
 
 
-@Compiled
-def evidence(factors: Floats, counts: Ints, priors: Floats, one_face: OneFace) -> Floats:
-    """By die: the log-odds."""
-    log_odds = np.empty(len(counts))
-    for row in range(len(counts)):
-        throws = counts[row].sum()
-        log_odds[row] = _mixture(factors[row], counts[row], throws, priors, one_face, -np.inf)
-    return log_odds
+@Lean
+def evidence(mixture: Mixture, counts: Ints, log_odds: Floats) -> None:
+    for row in range(len(log_odds)):
+        log_odds[row] = _log_odds(mixture, counts[row], row, -np.inf)
 
 
-@Compiled
-def _mixture(
-    factors: Floats, counts: Ints, throws: int, priors: Floats, one_face: OneFace, floor: float
-) -> float:
+@Lean
+def standing(
+    mixture: Mixture, counts: Ints, ruled_out: Mask, edges: EdgeTables, bound: float, row: int
+) -> tuple[float, float]:
+    """A die's log-odds, and how far it has come towards ruling out its last edge."""
+    tested, on_hit, on_miss, _, together = edges
+    own, cleared = counts[row], 1.0
+    throws = _total(own)
+    for side in (HIGH, LOW):
+        for face in range(1 if together else len(own)):
+            if tested[side, face] and not ruled_out[row, side, face]:
+                hit, miss = on_hit[side, face], on_miss[side, face]
+                ratio = own[face] * hit + (throws - own[face]) * miss
+                ratio = _log_mean(own, throws, hit, miss) if together else ratio
+                cleared = min(cleared, max(ratio / bound, 0.0))
+    return _log_odds(mixture, own, row, -np.inf), cleared
+
+
+@Lean
+def _total(counts: Ints) -> int:
+    total = 0
+    for count in counts:
+        total += count
+    return total
+
+
+@Lean
+def _log_odds(mixture: Mixture, counts: Ints, row: int, floor: float) -> float:
     """The log of the evidence, with any part that is under `floor` counted as if it were there."""
-    on_own, on_any, part = one_face
-    top = floor
+    factors, gains, priors, (on_own, on_any, part) = mixture
+    top, throws = floor, _total(counts)
     for prior in range(len(priors)):
-        top = max(top, factors[prior])
+        top = max(top, factors[row, prior] + math.log(gains[row, prior]))
     for face in range(len(counts)):
         for each in range(on_own.shape[1]):
             top = max(top, counts[face] * on_own[face, each] + throws * on_any[face, each])
     total, floor = 0.0, max(floor, top - 40)  # Anything less is lost in rounding.
     least = math.exp(floor - top)
     for prior in range(len(priors)):
-        total += priors[prior, PART] * math.exp(max(factors[prior], floor) - top)
+        factor = factors[row, prior] + math.log(gains[row, prior])
+        total += priors[prior, PART] * math.exp(max(factor, floor) - top)
     for face in range(len(counts)):
         for each in range(on_own.shape[1]):
             ratio = counts[face] * on_own[face, each] + throws * on_any[face, each]
@@ -118,7 +149,7 @@ def _mixture(
     return top + math.log(total)
 
 
-@Compiled
+@Lean
 def _next_weighing(counts: Ints, throws: int, one_face: OneFace, upper: float) -> int:
     """The first throw at which a face's part could be at the bound without that face coming up."""
     on_own, on_any, _ = one_face
@@ -133,7 +164,7 @@ def _next_weighing(counts: Ints, throws: int, one_face: OneFace, upper: float) -
     return throws + max(1, int(soonest))
 
 
-@Compiled
+@Lean
 def _rule_out(ruled_out: Mask, counts: Ints, throws: int, edges: EdgeTables) -> int:
     """Mark the edges that have fallen. Returns when to look next, or 0 if none is left."""
     tested, on_hit, on_miss, bound, together = edges
@@ -153,11 +184,12 @@ def _rule_out(ruled_out: Mask, counts: Ints, throws: int, edges: EdgeTables) -> 
     return throws + max(1, int(soonest)) if left else 0
 
 
-@Compiled
+@Lean
 def _log_mean(counts: Ints, throws: int, on_hit: float, on_miss: float) -> float:
     """Of one side's ratios, where all faces have the same steps."""
-    lean, total = on_hit - on_miss, 0.0
-    leader = counts.max() if lean > 0 else counts.min()
+    lean, total, leader = on_hit - on_miss, 0.0, counts[0]
+    for hits in counts:
+        leader = max(leader, hits) if lean > 0 else min(leader, hits)
     for hits in counts:
         total += math.exp((hits - leader) * lean)
     return float(throws * on_miss + leader * lean + math.log(total / len(counts)))

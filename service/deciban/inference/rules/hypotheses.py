@@ -14,7 +14,7 @@ bound.
 import itertools
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -22,8 +22,8 @@ import numpy as np
 
 from deciban import words
 from deciban.errors import InputError, shown
-from deciban.inference.arrays import Field, Floats, Ints, Mask, State, rounded
-from deciban.inference.compiling import Compiled
+from deciban.inference.arrays import Field, Floats, Ints, Mask, State, rounded_one
+from deciban.inference.compiling import Lean
 from deciban.inference.definition import (
     Hypothesis,
     Label,
@@ -44,8 +44,11 @@ from deciban.inference.rules.base import (
     OPEN,
     REJECT,
     SLACK,
+    STEP,
+    Fields,
     Picture,
     Rule,
+    Step,
     Truth,
     log_ratios,
 )
@@ -129,13 +132,12 @@ class Hypotheses(Rule):
         if self.decides_at_max and stop.max_throws is None:
             raise InputError('stop.at_max = "decide" needs stop.max_throws.')
 
-    def step(self, state: State, rows: Ints, symbols: Ints, start: int, trail: Floats) -> int:
+    def stepper(self, state: State) -> Step:
         dice = state["ending"], state["throws"], state["counts"]
-        own = state["scores"], state["disproved"]
-        tables = self._steps, self._prior_odds, self.decisive, self._forbids
+        tables = self._steps, self.decisive, self._forbids
         sizes = len(self.faces), self.symbols - len(self._evidence.readings)
         stop = self.lower, self.upper, self.min_throws, self.max_throws, self.decides_at_max
-        return _step(dice, own, rows, symbols, start, trail, tables, sizes, stop)
+        return _step.given(dice, self._own(state), tables, sizes, stop, like=STEP)
 
     def refresh(self, state: State) -> None:
         state["scores"] = state["counts"] @ self._steps
@@ -148,17 +150,16 @@ class Hypotheses(Rule):
         log_odds: Floats = np.logaddexp.reduce(self._odds(state)[:, 1:], axis=1)
         return log_odds
 
-    def report_fields(self, state: State) -> dict[str, list[Any]]:
-        odds = self._odds(state)
-        weights = np.exp(odds - odds.max(axis=1, keepdims=True))
-        posteriors = weights / weights.sum(axis=1, keepdims=True)
-        fields = {"posterior": rounded(posteriors[:, 1:].sum(axis=1))}
-        if len(self.verdicts) > 2 or self._evidence.readings or self._actions.names:
-            fields["posteriors"] = named(self.verdicts, posteriors)
-            fields["map"] = [self.verdicts[best] for best in posteriors.argmax(axis=1)]
-        if self._evidence.readings:
-            fields["readings"] = list(map(self._readings, state["counts"][:, len(self.faces) :]))
-        return fields | self._actions.report_fields(posteriors)
+    def reporter(self, state: State) -> Callable[[int], Fields]:
+        standing = _standing.given(own := self._own(state), like=(0,))
+        is_diagnosis = len(self.verdicts) > 2 or self._evidence.readings or self._actions.names
+
+        def fields(row: int) -> Fields:
+            log_odds, posterior = standing(row)
+            found = {"log_odds": rounded_one(log_odds), "posterior": rounded_one(posterior)}
+            return found | self._diagnosis(own[3], state["counts"][row]) if is_diagnosis else found
+
+        return fields
 
     def reading_symbols(self, reading: Mapping[str, object]) -> list[int]:
         *parts, last = (len(self.faces) + part for part in self._evidence.find(reading))
@@ -208,6 +209,20 @@ class Hypotheses(Rule):
         if self._evidence.readings:
             yield "The plan counts throws alone, with no readings of evidence."
 
+    def _own(self, state: State) -> "Own":
+        odds = np.zeros(len(self.verdicts))
+        return state["scores"], state["disproved"], self._prior_odds, odds, self._may_disprove
+
+    def _diagnosis(self, odds: Floats, counts: Ints) -> Fields:
+        weights = np.exp(odds - odds.max())
+        posteriors = weights / weights.sum()
+        return {
+            "posteriors": named(self.verdicts, posteriors),
+            "map": self.verdicts[posteriors.argmax()],
+            "readings": self._readings(counts[len(self.faces) :]),
+            **self._actions.report_fields(posteriors),
+        }
+
     def _readings(self, counts: Ints) -> dict[str, dict[str, int]] | None:
         found: defaultdict[str, Counter[str]] = defaultdict(Counter)
         for place in np.flatnonzero(counts).tolist():
@@ -226,38 +241,41 @@ class Hypotheses(Rule):
         return odds
 
 
-@Compiled
+Own = tuple[Floats, Mask, Floats, Floats, bool]
+"""By die, its scores and what it has disproved; the prior odds; room for one die's odds against
+the first hypothesis; and whether anything can be disproved."""
+
+
+@Lean
 def _step(
     dice: tuple[Ints, Ints, Ints],
-    own: tuple[Floats, Mask],
+    own: Own,
+    tables: tuple[Floats, Mask, Mask],
+    sizes: tuple[int, int],
+    stop: tuple[float, float, int, int, bool],
     rows: Ints,
     symbols: Ints,
     start: int,
     trail: Floats,
-    tables: tuple[Floats, Floats, Mask, Mask],
-    sizes: tuple[int, int],
-    stop: tuple[float, float, int, int, bool],
 ) -> int:
     endings, throws, counts = dice
-    scores, disproved = own
-    steps, prior_odds, decisive, forbids = tables
+    scores, disproved, prior_odds, odds, may_disprove = own
+    steps, decisive, forbids = tables
     faces, complete = sizes
     lower, upper, min_throws, max_throws, decides_at_max = stop
-    odds, may_disprove = np.zeros(1 + len(prior_odds)), decisive.any()
     for place in range(start, len(symbols)):
-        row, symbol = rows[place], symbols[place]
+        row, symbol = np.uint64(rows[place]), symbols[place]
         if endings[row] != OPEN:
             continue
         counts[row, symbol] += 1
         throws[row] += symbol < faces
         for other in range(len(prior_odds)):
             scores[row, other] += steps[symbol, other]
-            odds[1 + other] = prior_odds[other] + scores[row, other]
-        if may_disprove:
-            disproved[row] |= forbids[symbol]
-            _hold_down(odds, disproved[row])
-        ending, log_odds = OPEN, odds[1]
-        if len(odds) > 2 or not lower + SLACK < log_odds < upper - SLACK:
+        for each in range(len(odds) if may_disprove else 0):
+            disproved[row, each] |= forbids[symbol, each]
+        ending, log_odds = OPEN, prior_odds[0] + scores[row, 0]
+        if may_disprove or len(odds) > 2 or not lower + SLACK < log_odds < upper - SLACK:
+            _weigh(own, rows[place])
             ending, log_odds = _ending(odds, lower, upper)
         if len(trail):
             trail[place] = log_odds
@@ -270,17 +288,37 @@ def _step(
     return len(symbols)
 
 
-@Compiled
+@Lean
+def _standing(own: Own, row: int) -> tuple[float, float]:
+    """The log-odds, and the chance that they come to."""
+    _weigh(own, row)
+    _, log_odds = _ending(own[3], -np.inf, np.inf)
+    return log_odds, math.exp(-np.logaddexp(0.0, -log_odds))
+
+
+@Lean
+def _weigh(own: Own, row: int) -> None:
+    scores, disproved, prior_odds, odds, may_disprove = own
+    odds[0] = 0.0
+    for other in range(len(prior_odds)):
+        odds[1 + other] = prior_odds[other] + scores[row, other]
+    if may_disprove:
+        _hold_down(odds, disproved[row])
+
+
+@Lean
 def _hold_down(odds: Floats, disproved: Mask) -> None:
     """No number of other throws makes up for one that a hypothesis forbids."""
-    if disproved.any() and not disproved.all():
-        ceiling = odds[~disproved].max() - FORBIDDEN / 2
+    ceiling = -np.inf
+    for each in range(len(odds)):
+        ceiling = ceiling if disproved[each] else max(ceiling, odds[each] - FORBIDDEN / 2)
+    if ceiling > -np.inf:
+        first = min(odds[0], ceiling) if disproved[0] else odds[0]
         for each in range(len(odds)):
-            odds[each] = min(odds[each], ceiling) if disproved[each] else odds[each]
-        odds -= odds[0]
+            odds[each] = (min(odds[each], ceiling) if disproved[each] else odds[each]) - first
 
 
-@Compiled
+@Lean
 def _ending(odds: Floats, lower: float, upper: float) -> tuple[int, float]:
     """From each hypothesis's log-odds against the first: the ending, and the others' together."""
     together = odds[1]

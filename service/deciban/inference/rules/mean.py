@@ -12,13 +12,12 @@ and against the target less it, have each reached 1/beta. A die can be within an
 
 import math
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
 from deciban.errors import InputError
-from deciban.inference.arrays import Field, Floats, Ints, Mask, State, rounded
-from deciban.inference.compiling import Compiled
+from deciban.inference.arrays import Field, Floats, Ints, Mask, State, rounded_one
+from deciban.inference.compiling import Lean
 from deciban.inference.definition import (
     ByFace,
     Label,
@@ -37,8 +36,11 @@ from deciban.inference.rules.base import (
     OPEN,
     REJECT,
     SLACK,
+    STEP,
+    Fields,
     Picture,
     Rule,
+    Step,
     Truth,
     allowed,
 )
@@ -101,10 +103,10 @@ class Mean(Rule):
     def false_alarms(self) -> float:
         return self._alpha
 
-    def step(self, state: State, rows: Ints, symbols: Ints, start: int, trail: Floats) -> int:
+    def stepper(self, state: State) -> Step:
         dice = state["ending"], state["throws"], state["counts"], state["bets"], state["beaten"]
         tests = self._gains, self._firsts, self._bounds, len(self._signs)
-        return _step(dice, rows, symbols, start, trail, tests, (self.min_throws, self.max_throws))
+        return _step.given(dice, tests, (self.min_throws, self.max_throws), like=STEP)
 
     def refresh(self, state: State) -> None:
         state["bets"], sides = state["counts"] @ self._gains, len(self._signs)
@@ -119,11 +121,13 @@ class Mean(Rule):
         log_odds: Floats = self._wealth(state)[:, : len(self._signs)].max(axis=1)
         return log_odds
 
-    def report_fields(self, state: State) -> dict[str, list[Any]]:
-        progress = (self._wealth(state) / self._bounds)[:, len(self._signs) :].clip(0, 1)
+    def report_fields(self, die: State) -> Fields:
+        [wealth], sides = self._wealth(die), len(self._signs)
+        left = (wealth / self._bounds)[sides:][~die["beaten"][0]].tolist()
         return {
-            "cleared": rounded(np.where(state["beaten"], 1, progress).min(axis=1)),
-            "estimate": [average(counts, self._values) for counts in state["counts"]],
+            "log_odds": rounded_one(max(wealth.tolist()[:sides])),
+            "cleared": rounded_one(max(min([1, *left]), 0)),
+            "estimate": average(die["counts"][0], self._values),
         }
 
     @property
@@ -203,21 +207,21 @@ class Mean(Rule):
         return most
 
 
-@Compiled
+@Lean
 def _step(
     dice: tuple[Ints, Ints, Ints, Floats, Mask],
+    tests: tuple[Floats, Ints, Floats, int],
+    limits: tuple[int, int],
     rows: Ints,
     symbols: Ints,
     start: int,
     trail: Floats,
-    tests: tuple[Floats, Ints, Floats, int],
-    limits: tuple[int, int],
 ) -> int:
     endings, throws, counts, bets, beaten = dice
     gains, firsts, bounds, sides = tests
     min_throws, max_throws = limits
     for place in range(start, len(symbols)):
-        row, face = rows[place], symbols[place]
+        row, face = np.uint64(rows[place]), symbols[place]
         if endings[row] != OPEN:
             continue
         counts[row, face] += 1
