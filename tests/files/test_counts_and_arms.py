@@ -112,3 +112,37 @@ def test_arms_in_turn_are_single_throws(tmp_path):
 def test_a_table_without_arms_is_refused(tmp_path):
     with pytest.raises(InputError, match="no column names the arm, baseline or canary"):
         read(tmp_path, "result", ["ok", "error"], CANARY)
+
+
+ARMS = "baseline", "canary"
+BEFORE = [f"{minute},baseline,800,200" for minute in range(20)]
+BOTH = [f"{m},{counts}" for m in range(20, 30) for counts in ("canary,950,50", "baseline,990,10")]
+
+
+def test_the_time_before_an_arm_begins_is_not_compared(tmp_path):
+    report = read(tmp_path, "minute,arm,ok,error", BEFORE + BOTH, CANARY)
+    live = Tracker(CANARY)
+    for row in BEFORE + BOTH[::-1]:
+        _, arm, ok, error = row.split(",")
+        sent = live.tally("release", {"ok": int(ok), "error": int(error)}, arm=arm)
+    for each in (report, sent):
+        assert each.verdict == "higher"
+        assert each.estimate.value == pytest.approx(50 * 990 / (950 * 10), rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("header", "rows", "reason"),
+    [
+        ("minute,arm,ok,error", [*BEFORE, "25,canary,950,50"], "never share a period"),
+        ("stage,arm,ok,error", BOTH, "no column says which rows"),
+        (
+            "time,arm,result",
+            [f"{stamp(m)},{arm},{'ok' if m % 9 else 'error'}" for arm in ARMS for m in range(99)],
+            "sort the rows by it",
+        ),
+    ],
+)
+def test_totals_that_could_hide_a_drift_must_be_asked_for(tmp_path, header, rows, reason):
+    with pytest.raises(InputError, match=reason):
+        read(tmp_path, header, rows, CANARY)
+    assert read(tmp_path, header, rows, CANARY, unordered=True).throws

@@ -101,3 +101,17 @@ def test_the_model_chooses_its_alerts():
     assert raised("changed") == ("changed", ["changed"])
     assert raised("stuck") == (None, ["stuck"])
     assert raised() == (None, [])
+
+
+def test_a_fault_that_turns_into_its_opposite_has_not_recovered():
+    random, tracker = np.random.default_rng(5), Tracker(fit([0.994, 0.006], 1e9))
+    for die in range(20):
+        for rare, blocks in [(0.006, 200), (0, 30), (0.012, 30)]:
+            for hits in random.binomial(200, rare, blocks).tolist():
+                tracker.tally(
+                    die,
+                    dict(zip(tracker.model_of(die).faces.names, [200 - hits, hits], strict=True)),
+                )
+    kinds = [[each.kind for each in die.alerts] for die in tracker.reports(detailed=True)]
+    assert all("changed" in each for each in kinds)
+    assert sum("recovered" in each for each in kinds) <= 4

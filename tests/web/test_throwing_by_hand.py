@@ -53,12 +53,14 @@ def test_a_die_is_thrown_to_its_verdict_with_a_slip_on_the_way(alone, web, visit
     expect(page.locator("#held")).to_contain_text('"7" is not a face')
     expect(advice).to_contain_text("2 throws so far")
     type_in(page, "6, " * 12)
-    expect(advice).to_have_text("You can stop. It is loaded, after 14 throws.")
+    expect(advice).to_have_text("You can stop. It is loaded, at throw 14.")
     assert page.locator("#keypad").evaluate("keypad => keypad.offsetTop") == where
 
+    page.context.set_offline(True)
     page.get_by_role("button", name="Start a new round").click()
-    expect(advice).to_contain_text("Throw it")
     tap(page, 2)
+    page.context.set_offline(False)
+    expect(advice).to_contain_text("1 throw in round 2")
     expect(page.locator("#held")).to_have_text("Every throw is saved.")
     assert [(e["verdict"], e["throws"]) for e in web.json("/v1/history")["events"]] == [
         ("loaded", 14)
@@ -88,7 +90,7 @@ def test_a_cut_network_a_kill_a_lost_reply_and_reloads_change_no_count(alone, we
     page.goto(f"{web.url}#throw=red&kind=d20")
     other = page.context.new_page()
     other.goto(f"{web.url}#throw=red&kind=d20")
-    expect(advice).to_contain_text("43 throws")
+    expect(advice).to_contain_text("of 43")
     tap(other, 6)
     tap(page, 6, 7)
     other.get_by_role("link", name="Another die").click()
@@ -109,3 +111,18 @@ def test_arms_and_a_kind_that_the_die_does_not_have(alone, web, visit):
     page.goto(f"{web.url}#throw=release&kind=coin")
     expect(page.locator("#hand-trouble")).to_contain_text("canary")
     expect(page.locator("#keypad")).to_be_hidden()
+
+
+def test_refused_throws_are_owned_up_to_and_lots_are_named(alone, web, visit):
+    alone("--model=tub", "--repeat")
+    page = visit(f"{web.url}#throw=mix&kind=d10", **PHONE)
+    type_in(page, "0 3")
+    expect(page.locator("#held")).to_have_text("Latest: 10 3")
+    web.throw("mix", 1)
+    expect(page.locator("#keypad")).to_be_hidden()
+    page.get_by_role("button", name="Start").wait_for()
+    page.goto(f"{web.url}#throw=mix")
+    expect(page.locator("#hand-trouble")).to_contain_text("2 throws were not counted")
+
+    type_in(page, "1 1 1" + " 6" * 14 + " 2")
+    expect(page.locator("#lots li")).to_contain_text(["loadedRound 2", "fairRound 1"])

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from deciban.errors import InputError, shown
+from deciban.files.arms import doubt_of_order, in_pairs
 from deciban.files.cells import is_moment, whole
 from deciban.files.dice import Dice
 from deciban.files.input_file import InputFile
@@ -23,16 +24,26 @@ class Tallies:
         self._counts: defaultdict[int, defaultdict[Period, Counter[int]]]
         self._counts = defaultdict(lambda: defaultdict(Counter))
         self._periods: dict[Period, None] = {}
+        self._is_summed = False
 
     def __bool__(self) -> bool:
         return bool(self._counts)
 
     def add(self, die: int, symbol: int, count: int, period: Period = ()) -> None:
         self._periods[period] = None
+        is_summed = not period and symbol in self._counts[die][period]
+        if is_summed and self._dice.models[die].rule.arms and not self._infile.options.unordered:
+            self._is_summed = True
         self._counts[die][period][symbol] += count
 
     def commands(self) -> list[Throws]:
         """Oldest first, whichever way the table runs."""
+        if self._is_summed:
+            raise doubt_of_order(
+                self._infile,
+                "an arm has several rows, and no column says which rows of the two arms go "
+                "together. If one does, call it `period`.",
+            )
         times = {period: _time_of(period) for period in self._periods}
         is_dated = None not in times.values()
         order = sorted(times, key=lambda each: times[each] or 0) if is_dated else times
@@ -43,7 +54,11 @@ class Tallies:
             self._refuse_running_totals(die, [counts for _, counts in own])
             blocks += [(turns[period], die, period, counts) for period, counts in own]
         blocks.sort(key=lambda each: each[:2])
-        return [self._command(die, counts, times[period]) for _, die, period, counts in blocks]
+        commands = [self._command(die, counts, times[period]) for _, die, period, counts in blocks]
+        if not any(model.rule.arms for model in self._dice.models):
+            return commands
+        moments = [times[period] if is_dated else turn for turn, _, period, _ in blocks]
+        return in_pairs(commands, [each or 0 for each in moments], self._infile)
 
     def _command(self, die: int, counts: Counter[int], time: float | None) -> Throws:
         throws = self._dice.command(die)

@@ -10,7 +10,7 @@ from operator import getitem, itemgetter
 import numpy as np
 
 from deciban.errors import InputError, shown
-from deciban.files.arms import sorted_runs
+from deciban.files.arms import doubt_of_order, sorted_runs
 from deciban.files.cells import Row, extent, folded, whole
 from deciban.files.columns import Column
 from deciban.files.dice import Dice, Label
@@ -18,7 +18,7 @@ from deciban.files.input_file import Batch, InputFile
 from deciban.files.layout import Layout
 from deciban.files.names import Role
 from deciban.files.oddities import Oddities
-from deciban.files.options import Shape
+from deciban.files.options import Shape, Way
 from deciban.files.rows import Chunk
 from deciban.files.tallies import Tallies
 from deciban.inference.arrays import Ints
@@ -75,9 +75,7 @@ class Collector:
             elif has_arms and which.size:
                 blocks, left = sorted_runs(self._dice, which, faces)
                 if blocks:
-                    self._infile.note(
-                        "the arms come in long runs, so each run is judged as counts."
-                    )
+                    self._note_runs()
                 yield Batch(blocks)
                 yield self._in_order(which[left], faces[left], left.tolist())
             else:
@@ -86,6 +84,14 @@ class Collector:
         if at_end:
             self._oddities.check()
             yield Batch(self._tallies.commands())
+
+    def _note_runs(self) -> None:
+        clock = next((each for each in self._layout.ignored if each.is_period), None)
+        if clock and not self._infile.options.as_is:
+            reason = f"the arms come in long runs. If {clock} says when, sort the rows by it."
+            way = Way("each run against the next, as they stand.", {"as_is": True})
+            raise doubt_of_order(self._infile, reason, way)
+        self._infile.note("the arms come in long runs, so each run is judged as counts.")
 
     def _in_order(self, which: Ints, faces: Ints, places: Iterable[int]) -> Batch:
         if self._timed:

@@ -76,6 +76,11 @@ class Labels:
         numbers = [number for name in self.names if (number := _measurement(name)) is not None]
         return numbers if len(numbers) == len(self) else None
 
+    @property
+    def spellings(self) -> dict[str, str]:
+        """The label that each plain spelling stands for."""
+        return {key: self.names[place] for key, place in self._places.items()}
+
     def find(self, value: object) -> int | None:
         """The place of a label, however it is spelled, or None."""
         if self._zeros and isinstance(value, str) and value.strip() == "00":

@@ -20,7 +20,7 @@ MOST_FACES = 8
 
 _ALERTS = {
     "changed": "its latest throws look wrong. It may have been swapped or damaged.",
-    "recovered": "its latest throws look right again.",
+    "recovered": "what was wrong looks right again. A smaller fault would take longer to show.",
     "stuck": "one face came up too many times running to be chance. Check the die or its sensor.",
     "dependent": "a throw repeats the one before it too often or too seldom. The error rates "
     "hold only for independent throws, so check how the die is thrown and recorded.",

@@ -61,7 +61,7 @@ class Applier:
             seen = self._heard[source][name] = self._sources.seen(name, die, source)
         except InputError as error:
             self._heard[source][name] = Seen([0, seq + size], refused=size)
-            return self._refuse(throws, str(error), size)
+            return self._refuse(throws, throws.fault or str(error), size)
         die.time, self._outcome.changed[name] = self._now, None
         highest = seen.highest
         fresh, complaints = seen.take(throws, seq, size)

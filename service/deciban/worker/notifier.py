@@ -45,6 +45,8 @@ class Notifier:
         now, known = (await self._engine.queries.history(0, 1)).last, self._bookmarks
         names = [each.name for each in webhooks]
         start = min((known[name].number for name in known.keys() - names), default=now)
+        if start < now and known.keys() >= set(names):
+            log.warning("a webhook was removed, with events perhaps unsent", after=start)
         self._bookmarks = {name: known.get(name) or Bookmark(start) for name in names}
         self.webhooks, self.failing = webhooks, {}
         self._replaced.set()

@@ -13,7 +13,16 @@ from deciban.worker.settings import Settings
 log = structlog.get_logger()
 
 
-async def reload(gather: Callable[[], Settings], worker: Core, tracker: Tracker) -> None:
+FIXED = (
+    *("broker", "prefix", "username", "password", "ca_file", "cert_file", "key_file", "state"),
+    *("http", "http_token", "http_write", "log_level"),
+    *("max_dice", "forget_after", "prune_after", "prune_history_after"),
+)
+
+
+async def reload(
+    gather: Callable[[], Settings], first: Settings, worker: Core, tracker: Tracker
+) -> None:
     """The models, inputs and webhooks change together, or not at all."""
     settings = gather()
     catalogue, webhooks = await asyncio.to_thread(_compiled, settings), settings.hooks()
@@ -24,6 +33,8 @@ async def reload(gather: Callable[[], Settings], worker: Core, tracker: Tracker)
     await worker.subscribed()
     edited = [m.name for m in catalogue.served if before.get(m.name, m.digest) != m.digest]
     log.info("reloaded", models=len(catalogue.served), inputs=len(settings.inputs), edited=edited)
+    if ignored := [name for name in FIXED if getattr(first, name) != getattr(settings, name)]:
+        log.warning("these settings change only at a restart", settings=ignored)
     if edited:
         log.info("a die keeps its round's model until it is reset")
 

@@ -66,7 +66,8 @@ class ArmWatch(Watch):
         before, span = earlier[3] / max(earlier[2:FOR].sum(), 1), int(lately[:FOR].sum())
         message = (
             f"in the last {counted(span, 'throw')}, {self._event} came up in {rate(second)} of "
-            f"{self._arms[1]} ({rate(before)} before), and in {rate(first)} of {self._arms[0]}"
+            f"{self._arms[1]} ({rate(before)} before), and in {rate(first)} of {self._arms[0]} "
+            f"({rate(earlier[1] / max(earlier[:2].sum(), 1))} before)"
         )
         shares = {"share": second, "expected": first, "before": before}
         found: Findings = {"message": message, "arm": self._arms[1], "face": self._event}

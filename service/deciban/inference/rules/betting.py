@@ -14,9 +14,12 @@ from deciban.inference.reports import Estimate
 
 LARGEST_STAKE = 0.75
 MISS = 0.05
-_STAKES = 0.9 / 3.0 ** np.arange(12)
-_PARTS = 1 / np.arange(1, 13) / (1 / np.arange(1, 13)).sum()
-"""An interval's stakes, which must suit any number of throws, and how it spreads its wealth."""
+USUAL = 12
+_STAKES = 0.9 / 3.0 ** np.arange(26)
+_PARTS = np.append(1 / np.arange(1, USUAL + 1), np.full(len(_STAKES) - USUAL, 1e-5))
+_PARTS /= _PARTS.sum()
+"""An interval's stakes, which must suit any number of throws, and how it spreads its wealth.
+Those past the usual ones matter only to very rare events among millions of throws."""
 
 
 def log_gains(values: Floats, mean: float, tolerance: float, sign: int) -> Floats:
@@ -47,10 +50,10 @@ def significant(value: float) -> float:
 @Compiled
 def _least_mean(counts: Ints, values: Floats, mean: float) -> float:
     least = values.min()
-    beaten, kept = least, mean
+    beaten, kept, stakes = least, mean, len(_STAKES) if counts.sum() > 1e6 else USUAL
     for _ in range(24 if mean > least else 0):
         middle, wealth = (beaten + kept) / 2, 0.0
-        for bet in range(len(_STAKES)):
+        for bet in range(stakes):
             gain = 0.0
             for face in range(len(counts)):
                 if counts[face]:

@@ -33,7 +33,12 @@ WAITING, SPELL, LATELY, HOVER, LEAST, HALFWAY = -21, -15, -9, -3, -2, -1
 
 
 def filled(waiting: Floats, counts: Floats) -> Floats | None:
-    """Add counts to a waiting block. If that closes it, returns it and leaves an empty one."""
+    """Add counts to a waiting block. If that closes it, returns it and leaves an empty one.
+
+    Earlier throws of the same arm that still wait are of another time, so they are not compared.
+    """
+    if (waiting[:2].any() and counts[:2].any()) or (waiting[2:FOR].any() and counts[2:].any()):
+        waiting[:] = 0
     waiting[:FOR] += counts
     if not (waiting[:2].any() and waiting[2:FOR].any()):
         return None

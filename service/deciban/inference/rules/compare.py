@@ -39,7 +39,7 @@ from deciban.inference.rules.base import (
     Truth,
     allowed,
 )
-from deciban.inference.rules.odds_ratio import NODES, UNBOUNDED, block_ratios, estimate
+from deciban.inference.rules.odds_ratio import NODES, REACH, UNBOUNDED, block_ratios, estimate
 from deciban.inference.rules.sides import SIGNS, WORDS, SidedStop, verdicts_for
 from deciban.inference.rules.watch import Watch
 from deciban.words import figure, rate
@@ -170,12 +170,24 @@ class Compare(Rule):
     def meaning(self, report: Report) -> Iterator[str]:
         (first, second), event = self.arms.names, self.faces.names[self._event]
         yield f"{self.bias(report)}."
-        if (found := report.estimate) and (found.low or found.high < UNBOUNDED):
-            high = f"to {figure(found.high)}" if found.high < UNBOUNDED else "up"
-            yield (
-                f"The odds of {event} in {second} are {figure(found.value)} times those in "
-                f"{first}. The true ratio is from {figure(found.low)} {high} (95% sure)."
-            )
+        low, value, high = (0.0, 1.0, UNBOUNDED)
+        if found := report.estimate:
+            low, value, high = found.low, found.value, found.high
+        if low or high < UNBOUNDED:
+            span = f"from {figure(low)} " + (f"to {figure(high)}" if high < UNBOUNDED else "up")
+            if low < value < high and abs(math.log(value)) < 0.999 * REACH:
+                yield (
+                    f"The odds of {event} in {second} are {figure(value)} times those in "
+                    f"{first}. The true ratio is {span} (95% sure)."
+                )
+            else:
+                yield f"The ratio of {second}'s odds of {event} to {first}'s is {span} (95% sure)."
+            bars = self.bars(report)
+            odds = [
+                (n + 0.5) / (of - n + 0.5) for n, of in zip(bars.hits, bars.throws, strict=True)
+            ]
+            if not low <= odds[1] / odds[0] <= high:
+                yield "The totals differ from that, which compares only throws of the same time."
         if report.code > 0:
             yield f"Equal arms are called different at most 1 time in {1 / self._alpha:,.0f}."
         elif report.code < 0:
@@ -186,6 +198,8 @@ class Compare(Rule):
                 f"The ratio is not {', nor '.join(ends)}. Arms that far apart get this verdict "
                 f"at most 1 time in {1 / self._beta:,.0f}."
             )
+            if any(low < self._factor**sign < high for sign in self._signs):
+                yield "That test is sharper than the interval, which has to suit every ratio."
 
     def progress(self, report: Report) -> str:
         return f"; {report.cleared:.0%} of the way to within"
@@ -194,7 +208,8 @@ class Compare(Rule):
         event, parts = self.faces.names[self._event], []
         for arm, counts in (report.arms or {}).items():
             throws = sum(counts.values())
-            parts.append(f"{rate(counts[event] / max(throws, 1))} of {throws:,} throws of {arm}")
+            share = rate(counts[event] / throws) if throws else "none"
+            parts.append(f"{share} of {throws:,} throws of {arm}")
         return f"{event} came up in {', and in '.join(parts)}"
 
     def plan_notes(self) -> Iterator[str]:

@@ -112,6 +112,8 @@ class FaceWatch(Watch):
         face, found = self._found(culprit, spot["spell"], span, earlier / max(spot["spell_at"], 1))
         before = earlier[face if earlier.size > 1 else 0] / max(spot["spell_at"], 1)
         found["message"] += f", against {rate(before)} before"
+        if abs(before - (expected := found.get("expected", before))) > expected / 8:
+            found["message"] += f" and {rate(expected)} by the model"
         return found | {"before": round(float(before), 6), "began": int(spot["spell_at"]) + 1}
 
     def _recovery(self, spot: np.void, die: np.void) -> Findings:
@@ -120,10 +122,16 @@ class FaceWatch(Watch):
         shares = faulty / max(spot["quiet_at"] - spot["spell_at"], 1)
         face, found = self._found(culprit, spot["lately"], span, shares, is_fault=False)
         before = float(shares[face if shares.size > 1 else 0])
+        what = "the face that was off" if self._ways.per_face else "it"
         found["message"] = (
-            f"it looks right again: {found['message']}, against {rate(before)} before"
+            f"{what} looks right again: {found['message']}, against {rate(before)} before"
         )
         return found | {"before": round(before, 6), "began": int(spot["quiet_at"]) + 1}
+
+    def _overshoots(self, spot: np.void) -> bool:
+        share = spot["lately"][0] / max(spot["at"] - spot["quiet_at"], 1)
+        beyond = (spot["healthy"] - share) / (spot["halfway"] - spot["healthy"])
+        return self._ways.per_face and bool(beyond > 1)
 
     def _found(
         self, culprit: int, counts: Floats, span: int, before: Floats, *, is_fault: bool = True

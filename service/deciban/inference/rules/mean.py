@@ -88,6 +88,7 @@ class Mean(Rule):
         ]
 
         shape, is_given = _shape(definition, faces, values)
+        self._given_average = float(shape @ values) if is_given else None
         is_stated = is_given and abs(float(shape @ values) - target) < stop.tolerance / 100
         self.truths = [Truth("on target", _tilted(shape, values, target), stated=is_stated)]
         self.truths += [
@@ -138,12 +139,12 @@ class Mean(Rule):
         return "True average", pmfs @ self._values
 
     def meaning(self, report: Report) -> Iterator[str]:
-        target = figure(self._target)
+        target = self._figure(self._target)
         if estimate := report.estimate:
+            value, low, high = map(self._figure, (estimate.value, estimate.low, estimate.high))
             yield (
-                f"Its average over {report.throws:,} throws is {figure(estimate.value)}, against a "
-                f"target of {target}. The true one is from {figure(estimate.low)} to "
-                f"{figure(estimate.high)} (95% sure)."
+                f"Its average over {report.throws:,} throws is {value}, against a target of "
+                f"{target}. The true one is from {low} to {high} (95% sure)."
             )
         if report.code > 0:
             yield f"One on target gets this verdict at most 1 time in {1 / self._alpha:,.0f}."
@@ -157,13 +158,13 @@ class Mean(Rule):
             yield "This tests the average alone. A die can be right on average and still be loaded."
 
     def progress(self, report: Report) -> str:
-        so_far = f"; average {figure(report.estimate.value)}" if report.estimate else ""
+        so_far = f"; average {self._figure(report.estimate.value)}" if report.estimate else ""
         return f"{so_far}; {report.cleared:.0%} of the way to within"
 
     def bias(self, report: Report) -> str | None:
         if not (found := report.estimate):
             return None
-        return f"its average is {figure(found.value)}, not {figure(self._target)}"
+        return f"its average is {self._figure(found.value)}, not {self._figure(self._target)}"
 
     def ways_to_clear(self, report: Report) -> tuple[Floats, Floats]:
         """Each edge falls to its best bet."""
@@ -176,8 +177,19 @@ class Mean(Rule):
     def plan_notes(self) -> Iterator[str]:
         yield allowed(self._alpha, self._beta)
         yield f"The others are just at the tolerance: {figure(self._tolerance)} off the target."
-        if not self.truths[0].stated and len(self.faces) > 2:
+        if self._given_average is not None and not self.truths[0].stated:
+            yield (
+                f"The model's own chances average {self._figure(self._given_average)}, which is "
+                "not the target, so these rows are of the nearest that do. Add them with --true."
+            )
+        elif not self.truths[0].stated and len(self.faces) > 2:
             yield "The throws needed depend on how the values spread. Give a `pmf`, or --true."
+
+    def _figure(self, value: float) -> str:
+        """With enough digits to tell it from a value one tolerance away."""
+        if self._tolerance >= abs(value) / 100:
+            return figure(value)
+        return f"{value:,.{max(0, 1 - math.floor(math.log10(self._tolerance)))}f}"
 
     def _wealth(self, state: State) -> Floats:
         """By die and test, as a log."""
@@ -194,7 +206,7 @@ class Mean(Rule):
 
         def gist(_: int, counts: Floats) -> str:
             mean = float(counts @ self._values) / max(counts.sum(), 1)
-            return f"average {figure(mean)}, not {figure(self._target)}"
+            return f"average {figure(mean)}, not {self._figure(self._target)}"
 
         return Alternatives(np.zeros(len(signs)), own, scores, *means, gist=gist)
 

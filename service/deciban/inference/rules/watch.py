@@ -24,6 +24,8 @@ DOUBT = 2.0
 """That half stays so many standard errors short of the shift, which its first throws overstate."""
 ANOTHER_FAULT = 100.0
 """With this much evidence of another fault in its last throws, a die has not recovered."""
+A_HINT = 2.0
+"""And with this much, it is too early to say."""
 LARGEST_STEP, LARGEST_SUM = 64.0, 1e200
 """Far above any threshold, so capping a log ratio or a sum here changes no alert."""
 
@@ -84,7 +86,10 @@ class Watch(ABC):
     def turn(self, spot: np.void, die: np.void) -> Findings | None:
         """The fields of the alert that is due, if one still is on a closer look."""
         was_faulty, span = spot["faulty"], spot["at"] - spot["quiet_at"]
-        if was_faulty and spot["sums"].mean() < ANOTHER_FAULT * span:
+        if was_faulty and (others := spot["sums"].mean()) < ANOTHER_FAULT * span:
+            if others > A_HINT * span or self._overshoots(spot):
+                spot["fortune"] = RECOVERY / 10  # More throws will tell.
+                return None
             spot["faulty"] = False
             return {"kind": "recovered", **self._recovery(spot, die)}
         culprit = int((spot["sums"] * self._favour).argmax())
@@ -107,6 +112,10 @@ class Watch(ABC):
     @abstractmethod
     def _take_over(self, spot: np.void, culprit: int) -> None:
         """Begin a spell with the throws since an alternative's mark."""
+
+    def _overshoots(self, spot: np.void) -> bool:
+        """Whether the latest throws are off the other way."""
+        return False
 
     def _accuse(self, spot: np.void, die: np.void, culprit: int) -> None:
         spot["faulty"], spot["culprit"], spot["fortune"] = True, culprit, 1.0

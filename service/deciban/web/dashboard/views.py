@@ -12,7 +12,7 @@ from deciban.inference.planning.remaining import throws_to_clear
 from deciban.inference.reports import Alert, Report
 from deciban.present import report_text
 from deciban.protocol.commands import MAX_NAME, Throws, checked_name
-from deciban.protocol.events import event_in
+from deciban.protocol.events import Cleared, event_in
 from deciban.protocol.history import Sort, Wanted
 from deciban.protocol.messages import HistoryRequest
 from deciban.protocol.parsing import converted, decode
@@ -26,6 +26,7 @@ from deciban.words import counted
 from deciban.worker.core import Core
 
 COMMON = ("coin", "d4", "d6", "d8", "d10", "d%", "d12", "d20", "d100", "dF", "2d6")
+RECENT = 5
 _DECISIONS = Sort.OTHER_DECISION, Sort.FLAGGED
 
 
@@ -112,8 +113,12 @@ class Views:
         arms = model.rule.arms.names if model.rule.arms else ()
         throws = [Throws(name, [each.face], model=kind, arm=each.arm) for each in held]
         nothing = Throws(name, [], model=kind, counts={}, arm=next(iter(arms), None))
-        for refusal in tracker.apply([nothing, *throws]).refusals:
+        outcome = tracker.apply([nothing, *throws])
+        for refusal in outcome.refusals:
             raise InputError(refusal.reason)
+        stored = await self._queries.latest(Wanted(name), RECENT) if model.repeat else []
+        fresh = [each for each in reversed(outcome.events) if not isinstance(each, Cleared)]
+        lots = await event_rows([*fresh, *stored][: RECENT * model.repeat], self._queries)
         report, possible = tracker.report(name, detailed=True), model.rule.possible
         faces = [
             face
@@ -122,6 +127,8 @@ class Views:
         ]
         view = {
             "faces": faces,
+            "spellings": model.faces.spellings,
+            "lots": lots,
             "arms": arms,
             "row": row(report, model),
             "advice": _advice(report, model),
@@ -168,11 +175,12 @@ def _watch(report: Report, model: Model) -> str | None:
 
 
 def _advice(report: Report, model: Model) -> str:
-    throws = counted(report.throws + report.late, "throw")
     if report.decision != "open":
         step = "The next throw begins a new round." if model.repeat else "You can stop."
-        return f"{step} It is {report_text.standing(report)}, after {throws}."
-    advice = f"{throws} so far. Go on" if report.throws else "Throw it, and tap the face"
+        total = f" of {report.throws + report.late:,}" * bool(report.late)
+        return f"{step} It is {report_text.standing(report)}, at throw {report.throws:,}{total}."
+    so_far = counted(report.throws, "throw") + f" in round {report.round:,}" * (report.round > 1)
+    advice = f"{so_far} so far. Go on" if report.throws else "Throw it, and tap the face"
     if more := throws_to_clear(model.rule, report):
         return f"{advice}: about {more:,} more if it is {model.rule.verdicts[0]}."
     return f"{advice}."

@@ -2,6 +2,7 @@
 
 import { request } from "./connection.js";
 import { byId, element, fill, gauge, hash, paragraphs, pill, say, warn } from "./dom.js";
+import { showEvents } from "./events.js";
 import { Outbox } from "./outbox.js";
 import { counted } from "./words.js";
 
@@ -15,9 +16,8 @@ export class Hand {
   #view = null;
   #lastTap = {};
   #notice = "";
-  #refusal = "";
-  #reset = null;
-  #busy = false;
+  #refusals = [];
+  #catchingUp = null;
   #stirred = false;
 
   constructor() {
@@ -36,8 +36,8 @@ export class Hand {
       this.#changed(thrown ? `Took back ${thrown.face}.` : "It is too late to take that back.");
     });
     byId("again").addEventListener("click", () => {
-      this.#outbox.release();
-      this.#reset ??= { die: this.#choice.die, transaction: `page-${Math.random()}` };
+      this.#outbox.reset(this.#choice.die);
+      byId("again").hidden = true;
       this.#changed();
     });
     setInterval(() => this.#catchUp(), 1000);
@@ -49,15 +49,15 @@ export class Hand {
     fill("kinds", Object.entries(kinds).map(group));
   }
 
-  /** Without a die's name it asks for one. */
+  /** Without a die's name it asks for one. Resolves when earlier throws have been sent. */
   choose(die, kind) {
     this.#outbox.release();
-    [this.#choice, this.#view, this.#refusal] = [die ? { die, kind } : null, null, ""];
+    [this.#choice, this.#view] = [die ? { die, kind } : null, null];
     say("hand-title", die || "Throw by hand");
     byId("pick").hidden = Boolean(die);
     byId("table-top").hidden = true;
     byId("hand-details").href = hash({ die });
-    this.#changed();
+    return this.#changed();
   }
 
   #tap({ target: { value: face }, timeStamp }) {
@@ -69,56 +69,57 @@ export class Hand {
   }
 
   #type(box) {
-    const { faces } = this.#view;
-    const faceOf = (word) =>
-      faces.find((face) => face === word) ??
-      faces.find((face) => face.toLowerCase() === word.toLowerCase());
+    const { faces, spellings } = this.#view;
+    const known = new Map(Object.entries(spellings));
+    const faceOf = (word) => faces.find((face) => face === word) ?? known.get(word.toLowerCase());
     const text = box.value.trim();
     const words = faceOf(text) ? [text] : text.split(/[\s,;]+/).filter(Boolean);
-    const wrong = words.find((word) => !faceOf(word));
+    const wrong = words.find((word) => !faces.includes(faceOf(word)));
     if (wrong) return this.#changed(`"${wrong}" is not a face of this die, so nothing was added.`);
     box.value = "";
     this.#add(words.map(faceOf));
   }
 
   #add(faces) {
-    if (this.#reset) return this.#changed("Not counted: the new round has not begun yet.");
     const { die, kind } = this.#choice;
     const arm = byId("arm").value || undefined;
     for (const face of faces) this.#outbox.add({ die, face, arm, model: kind ?? undefined });
-    this.#refusal = "";
+    this.#refusals = [];
     this.#changed();
   }
 
   #changed(notice = "") {
     [this.#notice, this.#stirred] = [notice, true];
     this.#showHeld();
-    this.#catchUp();
+    return this.#catchUp();
   }
 
   /** One step at a time, so that no throw is both counted by the worker and still in `held`. */
-  async #catchUp() {
-    if (this.#busy) return;
-    [this.#busy, this.#stirred] = [true, false];
-    const { trouble, refusals } = await this.#outbox.send();
-    if (refusals.length) this.#refusal = `Not counted: ${refusals[0]}`;
-    const cause = trouble ?? (await this.#startAfresh()) ?? (await this.#look());
-    const unsent = trouble && counted(this.#outbox.due.length, "throw is", "throws are");
-    const kept = unsent ? ` ${unsent} kept here, to be sent when it can. You can go on.` : "";
-    warn("hand-trouble", cause ? cause + kept : this.#refusal);
-    byId("standing").classList.toggle("old", Boolean(cause));
-    this.#showHeld();
-    this.#busy = false;
-    if (this.#stirred) this.#catchUp();
+  #catchUp() {
+    this.#catchingUp ??= (async () => {
+      do await this.#step();
+      while (this.#stirred);
+      this.#catchingUp = null;
+    })();
+    return this.#catchingUp;
   }
 
-  async #startAfresh() {
-    if (!this.#reset) return null;
-    const { die, transaction } = this.#reset;
-    const path = `v1/dice/${encodeURIComponent(die)}/reset`;
-    const { status, trouble } = await request(path, { transaction });
-    if (status < 500) this.#reset = null;
-    return trouble;
+  async #step() {
+    this.#stirred = false;
+    const { trouble, refusals } = await this.#outbox.send();
+    this.#refusals.push(...refusals);
+    const cause = trouble ?? (await this.#look());
+    const [unsent, lost] = [this.#outbox.due.filter((each) => !each.isReset), this.#refusals];
+    const news = [
+      lost.length && `${counted(lost.length, "throw was", "throws were")} not counted: ${lost[0]}`,
+      !lost[0]?.endsWith(cause) && cause,
+      trouble && `${counted(unsent.length, "throw is", "throws are")} kept here until it is back.`,
+      trouble && this.#view && "You can go on.",
+    ];
+    warn("hand-trouble", news.filter(Boolean).join(" "));
+    if (cause && !this.#view) byId("pick").hidden = false;
+    byId("standing").classList.toggle("old", Boolean(cause));
+    this.#showHeld();
   }
 
   async #look() {
@@ -131,12 +132,12 @@ export class Hand {
     const { status, answer, trouble } = await request(`api/hand?${query}`);
     if (choice !== this.#choice) return null;
     if (!trouble) this.#show(answer);
-    else if (status === 400 && !this.#view) byId("pick").hidden = false;
+    else if (status === 400) [this.#view, byId("table-top").hidden] = [null, true];
     return trouble;
   }
 
   #show(view) {
-    const { faces, arms, row, advice, meaning, is_over: isOver } = (this.#view = view);
+    const { faces, arms, row, advice, meaning, lots, is_over: isOver } = (this.#view = view);
     [byId("pick").hidden, byId("table-top").hidden] = [true, false];
     byId("standing").className = `banner ${row.tone}`;
     say("hand-odds", row.odds);
@@ -144,6 +145,8 @@ export class Hand {
     fill("hand-gauge", [gauge(row)]);
     say("advice", advice);
     fill("meaning", paragraphs(meaning));
+    showEvents("lots", lots, "");
+    byId("lots").hidden = !lots.length;
     fill("arm", arms.map(option));
     byId("arm-choice").hidden = !arms.length;
     byId("again").hidden = !isOver;
@@ -155,7 +158,8 @@ export class Hand {
   #showHeld() {
     const held = this.#outbox.held.map(({ face }) => face);
     const latest = held.length ? `Latest: ${held.slice(-8).join(" ")}` : "";
-    const state = latest || (this.#outbox.due.length ? "Sending…" : "Every throw is saved.");
+    const saved = this.#refusals.length ? "" : "Every throw is saved.";
+    const state = latest || (this.#outbox.due.length ? "Sending…" : saved);
     say("held", `${this.#notice} ${state}`.trim());
     byId("undo").ariaDisabled = String(!held.length);
   }

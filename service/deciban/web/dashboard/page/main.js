@@ -71,9 +71,11 @@ function paint() {
 function navigate() {
   const now = place();
   view = ["history", "throw", "die"].find((name) => now.has(name)) ?? "overview";
-  questions.die.ask(view === "die" ? dieQuery(now) : null);
+  questions.die.ask(null);
   questions.history.ask(view === "history" ? historyQuery(now) : null);
-  hand.choose(now.get("throw"), now.get("kind"));
+  hand.choose(now.get("throw"), now.get("kind")).then(() => {
+    if (view === "die") questions.die.ask(dieQuery(place()));
+  });
   for (const each of document.querySelectorAll("nav a")) {
     each.ariaCurrent = each.dataset.view === view ? "page" : null;
   }

@@ -16,12 +16,13 @@ export class Outbox {
   #source = `page-${crypto.getRandomValues(new Uint32Array(3)).join("-")}`;
   #numbers = new Map();
   #waiting = stored();
+  #latest = 0;
 
   constructor() {
     document.addEventListener("visibilitychange", () => {
-      if (!document.hidden || !this.#waiting.length) return;
+      if (!document.hidden) return;
       this.release(); // A phone may never wake this page again.
-      request("v1/throws", this.due.slice(0, MOST_AT_ONCE).map(payload), { keepalive: true });
+      if (this.#next.length) request(...asRequest(this.#next), { keepalive: true });
     });
   }
 
@@ -37,9 +38,14 @@ export class Outbox {
   add(thrown) {
     const seq = (this.#numbers.get(thrown.die) ?? 0) + 1;
     this.#numbers.set(thrown.die, seq);
-    const made = Date.now();
-    this.#waiting.push(store({ ...thrown, source: this.#source, seq, made, due: made + HOLD }));
+    this.#queue({ ...thrown, seq, due: Date.now() + HOLD });
     this.release(MOST_HELD);
+  }
+
+  /** It takes its turn among the throws. */
+  reset(die) {
+    this.release();
+    this.#queue({ die, isReset: true, due: 0 });
   }
 
   /** Gives the throw, if the latest was still held. */
@@ -62,14 +68,27 @@ export class Outbox {
   /** Sends what is due. Gives `trouble` if that must be tried again, or else the `refusals`. */
   async send() {
     const refusals = [];
-    for (let some; (some = this.due.slice(0, MOST_AT_ONCE)).length; ) {
+    for (let some; (some = this.#next).length; ) {
       for (const each of some) each.due = 0; // Even if the clock is put back.
-      const { answer, trouble } = await request("v1/throws", some.map(payload));
-      if (!answer?.reports) return { trouble, refusals };
-      refusals.push(...answer.errors);
+      const { status, answer, trouble } = await request(...asRequest(some));
+      const isSettled = some[0].isReset ? [200, 404].includes(status) : answer?.reports;
+      if (!isSettled) return { trouble, refusals };
+      refusals.push(...(answer.errors ?? []));
       this.#drop(some);
     }
     return { refusals };
+  }
+
+  /** A reset, or the throws before one. */
+  get #next() {
+    const some = this.due.slice(0, MOST_AT_ONCE);
+    const reset = some.findIndex((each) => each.isReset);
+    return reset < 0 ? some : some.slice(0, reset || 1);
+  }
+
+  #queue(item) {
+    this.#latest = Math.max(Date.now(), this.#latest + 0.01);
+    this.#waiting.push(store({ ...item, source: this.#source, made: this.#latest }));
   }
 
   #drop(throws) {
@@ -78,8 +97,13 @@ export class Outbox {
   }
 }
 
-const payload = ({ made, due, ...thrown }) => thrown;
-const key = ({ source, seq, die }) => `${SHELF}${source} ${seq} ${die}`;
+const key = ({ source, made }) => `${SHELF}${source} ${made}`;
+
+function asRequest(some) {
+  const [{ isReset, die, source, made }] = some;
+  if (!isReset) return ["v1/throws", some.map(({ made, due, ...thrown }) => thrown)];
+  return [`v1/dice/${encodeURIComponent(die)}/reset`, { transaction: `${source} ${made}` }];
+}
 
 function store(thrown) {
   withStorage((storage) => storage.setItem(key(thrown), JSON.stringify(thrown)));
@@ -89,7 +113,7 @@ function store(thrown) {
 function stored() {
   const mine = (withStorage(Object.entries) ?? []).filter(([name]) => name.startsWith(SHELF));
   const throws = mine.map(([, text]) => JSON.parse(text));
-  return throws.sort((one, other) => one.made - other.made || one.seq - other.seq);
+  return throws.sort((one, other) => one.made - other.made);
 }
 
 function withStorage(use) {
