@@ -14,6 +14,7 @@ from tests.brokers import packet, pipeline
 from tests.programs import Bus, Mosquitto, Serve, until
 
 BASELINES = Path(__file__).parent / "baselines"
+DICE = 10_000
 LEVEL = [6, 2, 3, 4, 5, 2, 3, 4]
 """Under `tub` these eight throws nearly cancel, so a die that keeps showing them stays open."""
 
@@ -22,6 +23,13 @@ def open_faces(dice, each, seed=0):
     """By die and throw."""
     blocks = np.tile(LEVEL, (dice, -(-each // len(LEVEL)), 1))
     return np.random.default_rng(seed).permuted(blocks, axis=2).reshape(dice, -1)[:, :each]
+
+
+def interleaved(faces):
+    """Each die's throws in order, with the dice in a new random order each time round."""
+    dice, each = faces.shape
+    which = np.random.default_rng(1).permuted(np.tile(np.arange(dice), (each, 1)), axis=1)
+    return which.ravel(), faces[which, np.arange(each)[:, None]].ravel()
 
 
 def throws(faces, batch=1, *, numbered=False, names=None):

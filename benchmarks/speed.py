@@ -4,10 +4,8 @@ Each figure is the median of runs that take turns with their baseline's, with de
 """
 
 import asyncio
+import compileall
 import contextlib
-import math
-import statistics
-import subprocess
 import sys
 import tempfile
 import time
@@ -16,7 +14,19 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.backlog import BASELINES, Bench, open_faces, packets, peer_rate, throws, worker_rate
+from benchmarks import library, over_http
+from benchmarks.backlog import (
+    BASELINES,
+    DICE,
+    Bench,
+    interleaved,
+    open_faces,
+    packets,
+    peer_rate,
+    throws,
+    worker_rate,
+)
+from benchmarks.timing import DECIBAN, command, medians, row, seconds
 from deciban import Broker, Model, Tracker
 from deciban.bus.connecting import connect
 from deciban.bus.link import Publication
@@ -24,37 +34,7 @@ from deciban.protocol.commands import Throws
 from deciban.storage.store import Store
 from deciban.worker.delivery import Delivery
 from deciban.worker.local import LocalEngine
-from tests.programs import Process, Serve
-
-DICE = 10_000
-DECIBAN = Path(sys.executable).with_name("deciban")
-
-
-def medians(*measures, runs=3):
-    turns = [[measure() for measure in measures] for _ in range(runs)]
-    return [statistics.median(column) for column in zip(*turns, strict=True)]
-
-
-def row(work, ours, against, theirs, unit, *, least=None, most=None):
-    ratio = ours / theirs
-    target = f"at least {least}" if least else f"at most {most}" if most else "none"
-    missed = ", MISSED" * (not (least or 0) <= ratio <= (most or math.inf))
-    shown = [f"{value:,.{0 if value > 99 else 2}f} {unit}" for value in (ours, theirs)]
-    print(
-        f"| {work} | {shown[0]} | {against} | {shown[1]} | {ratio:,.2f} | {target}{missed} |",
-        flush=True,
-    )
-
-
-def seconds(job):
-    began = time.perf_counter()
-    job()
-    return time.perf_counter() - began
-
-
-def command(*words):
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    return partial(seconds, partial(subprocess.run, words, check=True, **quiet))
+from tests.programs import ROOT, Process, Serve
 
 
 def bus():
@@ -69,9 +49,16 @@ def bus():
         partial(peer_rate, plain, "mosquitto_sub"),
     )
     row("one throw a message", ours, "aiomqtt and a dict", script, "/s", least=1.5)
-    row("one throw a message", ours, "`mosquitto_sub`", limit, "/s", least=0.35)
-    row("the same, numbered, with receipts", ours_numbered, "`mosquitto_sub`", limit, "/s")
-    row("100 throws a message", batched, "`mosquitto_sub`, one a message", limit, "/s", least=10)
+    row("one throw a message", ours, "`mosquitto_sub`", limit, "/s", least=0.8)
+    row(
+        "the same, numbered, with receipts",
+        ours_numbered,
+        "`mosquitto_sub`",
+        limit,
+        "/s",
+        least=0.6,
+    )
+    row("100 throws a message", batched, "`mosquitto_sub`, one a message", limit, "/s", least=45)
 
 
 async def round_trips(url, count=3_000):
@@ -109,76 +96,60 @@ def latency():
             return asyncio.run(round_trips(broker.url))
 
     ours, theirs = medians(partial(of, True), partial(of, False), runs=5)
-    row("throw to decision, p99", ours, "an echo and a commit", theirs, "ms", most=3)
+    row("throw to decision, p99", ours, "an echo and a commit", theirs, "ms", most=2)
 
 
-def interleaved(faces):
-    """Each die's throws in order, with the dice in a new random order each time round."""
-    dice, each = faces.shape
-    which = np.random.default_rng(1).permuted(np.tile(np.arange(dice), (each, 1)), axis=1)
-    return which.ravel(), faces[which, np.arange(each)[:, None]].ravel()
+def models():
+    with tempfile.TemporaryDirectory() as folder:
+        for number in range(200):
+            Path(folder, f"m{number}.toml").write_text(
+                'faces = [1, 2, 3, 4, 5, 6]\nhypotheses.fair.pmf = "uniform"\n'
+                f"stop = {{ tolerance = {0.2 + number / 2_000}, alpha = 0.001, beta = 0.01 }}"
+            )
+
+        def rate(count):
+            plain = enumerate(throws(open_faces(DICE, 12)))
+            made = packets(each | {"model": f"m{at % count}"} for at, each in plain)
+            return worker_rate(made, len(made) - 1, folder)
+
+        many, one = medians(partial(rate, 200), partial(rate, 1))
+    row("200 models, each message another", many, "one model", one, "/s", least=0.7)
 
 
-def tracker_rate(model, dice, faces):
-    tracker, names = Tracker(Model.load(model)), [f"die-{n}" for n in range(DICE)]
-    rate = len(dice) / seconds(lambda: tracker.throw_arrays(names, dice, faces))
-    assert tracker.open > 0.99 * DICE
-    return rate
+def written():
+    """By the process, over commits of one throw each."""
 
+    async def per_throw(faces):
+        def so_far():
+            return int(Path("/proc/self/io").read_text().split("wchar:")[1].split()[0])
 
-def loop_rate(dice, faces):
-    step = [math.log(p * 6) for p in (0.05, 0.15, 0.15, 0.15, 0.15, 0.35)]
+        with (
+            tempfile.TemporaryDirectory() as at,
+            contextlib.closing(Store(Path(at, "db"))) as store,
+        ):
+            engine, before = (
+                LocalEngine(store, Tracker(Model.load("d6", {"faces": list(range(1, faces + 1))}))),
+                so_far(),
+            )
+            for face in np.random.default_rng(4).integers(1, faces + 1, 1_000).tolist():
+                await engine.submit(Delivery([Throws("red", [face])]))
+            return (so_far() - before) / 1_000
 
-    def loop():
-        lower, upper = math.log(1 / 9999), math.log(199)
-        log_odds, counts = [math.log(1 / 99)] * DICE, [0] * DICE
-        for die, face in zip(dice.tolist(), faces.tolist(), strict=True):
-            if lower < log_odds[die] < upper:
-                log_odds[die] += step[face]
-                counts[die] += 1
-
-    return len(dice) / seconds(loop)
-
-
-def savvi_rate(dice, faces):
-    from savvi.multinomial import Multinomial
-
-    fair = np.full(20, 0.05)
-    fair[-1] = 1 - fair[:-1].sum()  # savvi wants a sum of exactly 1.
-    fair[0] -= fair.sum() - 1
-    tests, one_hot = [Multinomial(0.001, fair) for _ in range(DICE)], np.eye(20, dtype=np.int64)
-
-    def loop():
-        for die, face in zip(dice.tolist(), faces.tolist(), strict=True):
-            if tests[die].odds < 1_000:
-                tests[die].update(one_hot[face])
-
-    return len(dice) / seconds(loop)
-
-
-def arrays():
-    dice, faces = interleaved(open_faces(DICE, 200) - 1)
-    ours, loop = medians(
-        partial(tracker_rate, "tub", dice, faces), partial(loop_rate, dice, faces), runs=7
-    )
-    row("arrays, `tub`", ours, "a plain loop with no alerts", loop, "/s", least=1)
-    faces = np.random.default_rng(2).integers(0, 20, len(dice))
-    peer = partial(savvi_rate, dice[:40_000], faces[:40_000])
-    ours, savvi = medians(partial(tracker_rate, "d20", dice, faces), peer)
-    row("arrays, `d20`", ours, "`savvi`", savvi, "/s", least=10)
+    large, small = (asyncio.run(per_throw(faces)) for faces in (1_000, 6))
+    row("1,000 faces, written for a throw", large, "a d6", small, "B", most=3)
 
 
 def replay():
-    rows = zip(*(each.tolist() for each in interleaved(open_faces(1_000, 1_000))), strict=True)
+    rows = zip(*(each.tolist() for each in interleaved(open_faces(1_000, 10_000))), strict=True)
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "throws.csv")
-        path.write_text("die,face\n" + "".join(f"die-{die},{face}\n" for die, face in rows))
+        with (path := Path(folder, "throws.csv")).open("w") as file:
+            file.write("die,face\n")
+            file.writelines(f"die-{die},{face}\n" for die, face in rows)
         ours, script = medians(
             command(DECIBAN, "replay", path, "--model=tub", "--json"),
             command(sys.executable, BASELINES / "csv_and_dict.py", path),
-            runs=5,
         )
-    row("`replay`, a million rows", ours, "`csv.DictReader` and a dict", script, "s", most=1.5)
+    row("`replay`, ten million rows", ours, "`csv.DictReader` and a dict", script, "s", most=0.4)
 
 
 async def fill(path, dice):
@@ -218,13 +189,22 @@ def million():
 
 
 def start_up():
-    numpy = command(sys.executable, "-c", "import numpy")
-    ours, theirs = (1_000 * each for each in medians(command(DECIBAN, "--help"), numpy, runs=15))
-    row("`deciban --help`", ours, "`import numpy`", theirs, "ms", most=2)
+    jobs = {
+        "`deciban --help`": (["--help"], 2),
+        "`replay` of 400 throws": (["replay", ROOT / "examples/throws/d20.txt", "--model=d20"], 8),
+        "`plan --model tub`": (["plan", "--model=tub"], 8),
+    }
+    commands = [command(DECIBAN, *words) for words, _ in jobs.values()]
+    numpy, *times = medians(command(sys.executable, "-c", "import numpy"), *commands, runs=9)
+    for (work, (_, most)), took in zip(jobs.items(), times, strict=True):
+        row(work, 1_000 * took, "`import numpy`", 1_000 * numpy, "ms", most=most)
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (bus, latency, arrays, replay, million, start_up)}
+    compileall.compile_dir(ROOT / "service", quiet=1)  # As an install does.
+    in_python = library.one_at_a_time, library.arrays, library.other_kinds, library.watched
+    served = bus, models, written, latency, over_http.http, over_http.silences, million
+    parts = {part.__name__: part for part in (*in_python, *served, replay, start_up)}
     print("| Work | deciban | Against | That | Ratio | Target |\n|---|---|---|---|---|---|")
     took = seconds(lambda: [parts[name]() for name in sys.argv[1:] or parts])
     print(f"\nThe run took {took:.0f} s.")

@@ -8,7 +8,7 @@ import subprocess
 import numpy as np
 
 from benchmarks.backlog import Bench
-from benchmarks.speed import DECIBAN, command, medians, seconds
+from benchmarks.timing import DECIBAN, command, medians, seconds
 from deciban import Model, Tracker
 from deciban.protocol.commands import Throws
 from deciban.storage.store import Store

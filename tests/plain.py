@@ -135,7 +135,7 @@ def two_arms(messages, tolerance):
     odds = [(1 + tolerance) ** j for j in (1, 2, 4, -1, -2, -4)]
     logs, block = [0.0] * len(odds), [[0, 0], [0, 0]]
     for arm, *counts in messages:
-        block[arm] = list(map(add, block[arm], counts))
+        block[arm] = counts if sum(counts) > 1 else list(map(add, block[arm], counts))
         first, second, events = *map(sum, block), block[0][1] + block[1][1]
         if first and second:
             ways = {x: comb(second, x) * comb(first, events - x) for x in range(events + 1)}

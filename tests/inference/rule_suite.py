@@ -33,7 +33,7 @@ def extreme(model):
     return (pmf + pmf[::-1]) / 2 if model.rule.arms else pmf
 
 
-def mixed_throws(model, dice=12, each=400):
+def mixed_throws(model, dice=12, each=600):
     """Of healthy dice, faulty ones and an extreme one, shuffled together. Half way, they change."""
     random, truths = np.random.default_rng(0), model.rule.truths
     pmfs = [extreme(model), *(truths[die % len(truths)].pmf for die in range(1, dice))]

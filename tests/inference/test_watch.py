@@ -106,7 +106,7 @@ def test_the_model_chooses_its_alerts():
 def test_a_fault_that_turns_into_its_opposite_has_not_recovered():
     random, tracker = np.random.default_rng(5), Tracker(fit([0.994, 0.006], 1e9))
     for die in range(20):
-        for rare, blocks in [(0.006, 200), (0, 30), (0.012, 30)]:
+        for rare, blocks in [(0.006, 600), (0, 40), (0.012, 30)]:
             for hits in random.binomial(200, rare, blocks).tolist():
                 tracker.tally(
                     die,

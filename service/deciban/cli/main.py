@@ -1,5 +1,7 @@
 """The `deciban` command. Each command imports what it needs when it runs, so help is quick."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -34,6 +36,9 @@ def app() -> None:
 
 def main() -> None:
     """Exit with 0 when done, 1 when the work could not be finished, 2 for wrong input."""
+    # What is made in bulk here is seldom garbage in a cycle, and looking for some is slow.
+    gc.set_threshold(50_000, 20, 20)
+    atexit.register(gc.freeze)
     try:
         while True:
             try:

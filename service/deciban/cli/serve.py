@@ -56,7 +56,7 @@ def serve(
             worker = Worker(broker, engine, settings.inputs, take_over=take_over, webhooks=webhooks)
         run_until_stopped(
             run_worker(worker, site, lambda url: log.info("dashboard", url=url)),
-            hangups.answer(partial(reload, gather, settings, worker, tracker)),
+            hangups.answer(partial(reload, gather, settings, worker)),
         )
         engine.settle()
     log.info("stopped")

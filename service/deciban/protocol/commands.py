@@ -117,6 +117,8 @@ def counts_in(counts: Any) -> dict[Any, int]:
 
 def checked_name(what: str, value: object) -> str:
     """A die id or a source, as text: the number 7 and "7" name the same die."""
+    if type(value) is str and 0 < len(value) <= MAX_NAME and value.isascii():
+        return value
     if value is None:
         raise InputError(f"`{what}` is missing.")
     if isinstance(value, bool) or not isinstance(value, str | int | np.integer):

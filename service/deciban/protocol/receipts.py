@@ -56,7 +56,8 @@ class Totals(msgspec.Struct):
 
     def add(self, other: "Totals") -> None:
         for name in self.__struct_fields__:
-            setattr(self, name, capped(getattr(self, name) + getattr(other, name)))
+            if more := getattr(other, name):
+                setattr(self, name, capped(getattr(self, name) + more))
 
 
 def capped(total: int) -> int:

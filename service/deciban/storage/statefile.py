@@ -144,7 +144,7 @@ def open_for_writing(path: Path) -> sqlite3.Connection:
             [(verdict,)] = reader.execute("PRAGMA quick_check(1)")
         if verdict != "ok":
             raise damaged(path, verdict.splitlines()[-1])
-        database = sqlite3.connect(path, isolation_level=None)
+        database = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
         database.executescript(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;"
             "PRAGMA secure_delete = OFF; PRAGMA journal_size_limit = 67108864"

@@ -20,7 +20,16 @@ def parts_of(bulk: Bulk, roster: Roster) -> list[Part]:
     if not dice.size:
         return []
     _check_places("dice", dice, len(names))
-    tables = [_table(roster, name, model) for name, model in zip(names, models, strict=True)]
+    named = {model: roster.table_for(None, model) for model in dict.fromkeys(models)}
+    tables = list(map(named.__getitem__, models))
+    # A face's place means nothing under another model, so a die's own does not stand in.
+    for name, model, table in zip(names, models, tables, strict=True):
+        if die := roster.dice.get(name):
+            own = die.table if die.begun else roster.table_for(die, model)
+            if own is not table:
+                raise InputError(
+                    f"die {shown(name)} follows {own.model.name}, not {table.model.name}."
+                )
     kinds = {table: kind for kind, table in enumerate(dict.fromkeys(tables))}
     places: dict[DiceTable, Ints | None] = dict.fromkeys(kinds)
     if len(kinds) > 1:
@@ -32,8 +41,7 @@ def parts_of(bulk: Bulk, roster: Roster) -> list[Part]:
         for place in np.flatnonzero(~table.model.rule.possible):
             if place in symbols:
                 table.model.symbol(table.model.faces.names[place])
-    begun = [roster.begin(name, table).row for name, table in zip(names, tables, strict=True)]
-    rows = np.array(begun).take(dice)
+    rows = np.array(roster.begin_all(names, tables)).take(dice, mode="clip")
     return [
         Part(table, rows if own is None else rows[own], shown_by[table], own)
         for table, own in places.items()
@@ -56,15 +64,8 @@ def symbols_in(model: Model, faces: ArrayLike, arms: ArrayLike | None) -> Ints:
     return symbols
 
 
-def _table(roster: Roster, name: str, model: str | None) -> DiceTable:
-    """A face's place means nothing under another model, so a die's own does not stand in."""
-    die, wanted = roster.dice.get(name), roster.catalogue.named(model)
-    table = die.table if die and die.begun else roster.table_for(die, model)
-    if table.model.digest != wanted.digest:
-        raise InputError(f"die {shown(name)} follows {table.model.name}, not {wanted.name}.")
-    return table
-
-
 def _check_places(what: str, values: Ints, size: int) -> None:
-    if values.dtype.kind not in "iu" or values.min(initial=0) < 0 or values.max(initial=0) >= size:
+    # Without its sign, a negative number is a large one.
+    is_whole = values.dtype.kind in "iu"
+    if not is_whole or values.astype(np.int64, copy=False).view(np.uint64).max(initial=0) >= size:
         raise InputError(f"`{what}` must hold places from 0 to {size - 1}.")

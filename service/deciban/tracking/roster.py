@@ -1,7 +1,8 @@
 """Which dice there are, which model each follows, and where its record is."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import repeat
 
 import msgspec
 
@@ -88,6 +89,18 @@ class Roster:
             self.restart(name, table, die.table.round(die.row))
         die.begun = True
         return die
+
+    def begin_all(self, names: Sequence[str], tables: Sequence[DiceTable]) -> list[int]:
+        """The rows of those dice, as `begin` leaves them. New ones of one model come in one go."""
+        new = [name for name in dict.fromkeys(names) if name not in self.dice]
+        fits = self.room is None or len(self.dice) + len(new) <= self.room
+        if new and fits and tables.count(table := tables[0]) == len(tables):
+            rows = table.add_all(new)
+            self.dice.update(zip(new, map(Die, repeat(table), rows, repeat(True)), strict=True))
+        return [
+            die.row if die and die.begun else self.begin(name, table).row
+            for name, die, table in zip(names, map(self.dice.get, names), tables, strict=True)
+        ]
 
     def remove(self, name: str) -> None:
         die = self.dice.pop(name)

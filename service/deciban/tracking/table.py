@@ -1,7 +1,7 @@
 """All the dice of one model, as numpy records, and the loop that moves them on."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from operator import itemgetter
 
@@ -63,13 +63,21 @@ class DiceTable:
         self.open += 1
         return row
 
-    def load(self, names: Iterable[str], saved: bytes) -> list[int]:
+    def add_all(self, names: Sequence[str]) -> list[int]:
+        return self.load(names, self._fresh * len(names))
+
+    def load(self, names: Sequence[str], saved: bytes) -> list[int]:
         """Rows for saved dice, whose records come end to end."""
-        rows = list(map(self._row_for, names))
-        self.records.view(f"V{self.size}")[rows] = np.frombuffer(saved, f"V{self.size}")
-        is_open = self.records["ending"][rows] == OPEN
+        rows = list(map(self._row_for, names[: len(self._free)]))
+        first = len(self.names)
+        self.names += names[len(rows) :]
+        rows += range(first, len(self.names))
+        self._make_room()
+        places = np.array(rows)
+        self.records.view(f"V{self.size}")[places] = np.frombuffer(saved, f"V{self.size}")
+        is_open = self.records["ending"][places] == OPEN
         self.open += int(is_open.sum())
-        self.watches.expect(np.array(rows)[~is_open])
+        self.watches.expect(places[~is_open])
         return rows
 
     def remove(self, row: int) -> None:
@@ -245,10 +253,13 @@ class DiceTable:
         if self._free:
             self.names[row := self._free.pop()] = name
             return row
-        if (row := len(self.names)) == len(self.records):
+        self.names.append(name)
+        self._make_room()
+        return len(self.names) - 1
+
+    def _make_room(self) -> None:
+        if (rows := len(self.names)) > len(self.records):
             # Resizing in place spares a second copy of a million dice.
-            self.records.resize(row * 9 // 8 + min(row, 4_096), refcheck=False)
+            self.records.resize(rows * 9 // 8 + min(rows, 64), refcheck=False)
             self._look_again()
             self.watches.make_room(len(self.records))
-        self.names.append(name)
-        return row

@@ -3,11 +3,13 @@
 import asyncio
 import time
 from collections import deque
+from collections.abc import Sequence
+from functools import partial
 
 import msgspec
 
 from deciban.bus.running import together
-from deciban.protocol.commands import Reset
+from deciban.protocol.commands import Command, Reset
 from deciban.protocol.events import Cleared, Letter, stamped
 from deciban.storage.compaction import Compaction
 from deciban.storage.history_index import index_keys
@@ -18,12 +20,15 @@ from deciban.tracking.outcome import Apart, Outcome
 from deciban.tracking.saving import Keeper
 from deciban.tracking.sources import wanted_apart
 from deciban.tracking.tracker import Tracker
+from deciban.worker.aside import Aside
 from deciban.worker.delivery import Delivery
 from deciban.worker.engine import Queries, Tell
 from deciban.worker.local_queries import LocalQueries
 from deciban.worker.retention import Retention
 
 OUTBOX_PAGE = 500
+HEAVY = 20_000
+"""So many throws may take a quarter of a second, if each ends a round."""
 
 
 class LocalEngine:
@@ -36,14 +41,27 @@ class LocalEngine:
         stored = store.restore(self._keeper)
         self._compaction = Compaction(self._keeper, store.last_compaction(), stored)
         self._totals, self._number = store.totals(), store.last_number()
-        self.queries: Queries = LocalQueries(store, tracker, self._totals)
+        self._aside = Aside()
+        self.queries: Queries = LocalQueries(store, tracker, self._totals, self._aside)
         self._unwritten: deque[Commit] = deque()
         self._described = self._offered = self._delivered = self._deleted = 0
-        self._posted = asyncio.Event()
+        self._posted, self._has_news = asyncio.Event(), True
         self._write(self._describe(Commit()))
         tracker.warm_up()
 
     async def submit(self, delivery: Delivery) -> Outcome:
+        try:
+            if _weight(delivery.commands) > HEAVY:
+                outcome = await self._aside.run(partial(self._commit, delivery))
+                await self.queries.census()  # For the heartbeat, which may meet no other gap.
+                return outcome
+            await self._aside.wait()
+            return self._commit(delivery)
+        finally:
+            if self._has_news or self._aside.is_busy:
+                self._posted.set()
+
+    def _commit(self, delivery: Delivery) -> Outcome:
         commit = Commit(time.time(), packets=delivery.packets)
         self._recall(delivery)
         outcome = self.tracker.apply(delivery.commands, commit.time)
@@ -66,7 +84,9 @@ class LocalEngine:
         return submitted
 
     async def recover(self) -> None:
+        await self._aside.wait()
         self._write()
+        self._posted.set()
 
     async def ready(self) -> None:
         return
@@ -75,20 +95,28 @@ class LocalEngine:
         return False
 
     async def packets(self) -> list[Packets]:
+        await self._aside.wait()
         return self._store.packets()
 
     async def save_session(self) -> None:
+        await self._aside.wait()
         self._write(Commit(settings={"session": msgspec.json.encode(self.session)}))
 
     async def bookmarks(self) -> dict[str, int]:
+        await self._aside.wait()
         return self._store.bookmarks()
 
     async def save_bookmarks(self, numbers: dict[str, int]) -> None:
+        await self._aside.wait()
         self._write()  # A full disk must not pile these up.
         self._write(Commit(settings={"bookmarks": msgspec.json.encode(numbers)}))
 
     async def unsent(self) -> list[Letter]:
-        while not (entries := self._store.outbox(self._delivered, OUTBOX_PAGE)):
+        while True:
+            await self._aside.wait()
+            if self._has_news and (entries := self._store.outbox(self._delivered, OUTBOX_PAGE)):
+                break
+            self._has_news = False
             self._posted.clear()
             await self._posted.wait()
         self._offered = entries[-1][0]
@@ -144,28 +172,41 @@ class LocalEngine:
             commit.delivered = self._delivered
             self._store.write(commit)
             self._deleted = self._unwritten.popleft().delivered
-            if commit.outbox:
-                self._posted.set()
+            self._has_news |= bool(commit.outbox)
 
     async def _tidy_outbox(self) -> None:
         while True:
             await asyncio.sleep(1)
+            await self._aside.wait()
             self.settle()
 
     async def _forget_idle_dice(self, before: float) -> None:
-        idle = self._keeper.idle(before)
+        idle = await self._aside.run(partial(self._keeper.idle, before))
         for start in range(0, len(idle), 1_000):
             page = idle[start : start + 1_000]
             await self.submit(Delivery([Reset(die, True, None, before) for die in page]))
             await asyncio.sleep(0)
 
     async def _prune_journal(self, before: float) -> None:
-        pages = self.tracker.standings()
-        rounds = {die: number for page in pages for die, number in page.open_rounds().items()}
-        self._store.rewrite_journal(
-            await asyncio.to_thread(pruned_pages, self._store.path, before, rounds)
-        )
+        def open_rounds() -> dict[str, int]:
+            pages = self.tracker.standings()
+            return {die: number for page in pages for die, number in page.open_rounds().items()}
+
+        rounds = await self._aside.run(open_rounds)
+        pruned = await asyncio.to_thread(pruned_pages, self._store.path, before, rounds)
+        await self._aside.run(partial(self._store.rewrite_journal, pruned))
 
     async def _prune_history(self, before: float) -> None:
-        while self._store.prune_history(before):
+        while await self._aside.run(partial(self._store.prune_history, before)):
             await asyncio.sleep(0)
+
+
+def _weight(commands: Sequence[Command]) -> int:
+    """In throws. Counts and resets are taken one by one, which is dearer."""
+    weight = 0
+    for each in commands:
+        if isinstance(each, Reset) or each.counts:
+            weight += 100
+        else:
+            weight += _weight(each.bundle) if each.bundle else len(each.faces)
+    return weight

@@ -85,6 +85,7 @@ class Publisher:
             for report in await self._queries.reports(dice):
                 topic = self._outlet.topic_of("dice", report.die)
                 self._outlet.send(Publication(topic, encode(report), qos=0))
+                await asyncio.sleep(0)  # A throw that has come goes first.
 
     def _confirm(self, topic: str, dice: list[tuple[str, Progress]]) -> None:
         receipt = encode(Receipt(dict(dice)))

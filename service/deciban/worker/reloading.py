@@ -20,12 +20,11 @@ FIXED = (
 )
 
 
-async def reload(
-    gather: Callable[[], Settings], first: Settings, worker: Core, tracker: Tracker
-) -> None:
+async def reload(gather: Callable[[], Settings], first: Settings, worker: Core) -> None:
     """The models, inputs and webhooks change together, or not at all."""
     settings = gather()
     catalogue, webhooks = await asyncio.to_thread(_compiled, settings), settings.hooks()
+    tracker = await worker.engine.queries.tracker_with([])
     before = {model.name: model.digest for model in tracker.catalogue.served}
     worker.take_inputs(settings.inputs)
     tracker.serve(catalogue)

@@ -137,12 +137,16 @@ def _step(
         is_off = die["turned"] and (die["turned"] + (endings[row] > 0)) % 2
         if bets and streak and not die["dependent"] and not is_off:
             # The last face's share leaves out that throw itself, and starts from its fair share.
-            share, fortune = (seen[row, last] - 1 + healthy[last]) / before, 0.0
+            hits, fortune = seen[row, last] - 1 + healthy[last], 0.0
             wealth, payouts = die["wealth"], _PAYOUTS[int(repeats)]
-            for bet in range(len(MULTIPLIERS)):
-                gain = payouts[bet] / (1 + (MULTIPLIERS[bet] - 1) * share)
-                wealth[bet] = max(wealth[bet] * gain, BROKE)
-                fortune += wealth[bet]
+            for bet in range(0, len(MULTIPLIERS), 2):
+                # Each costs 1 + (multiplier - 1) x share. Two at a time share a division.
+                one = before + (MULTIPLIERS[bet] - 1) * hits
+                other = before + (MULTIPLIERS[bet + 1] - 1) * hits
+                both = before / (one * other)
+                wealth[bet] = max(wealth[bet] * (payouts[bet] * other * both), BROKE)
+                wealth[bet + 1] = max(wealth[bet + 1] * (payouts[bet + 1] * one * both), BROKE)
+                fortune += wealth[bet] + wealth[bet + 1]
             if fortune >= RARELY * len(MULTIPLIERS):
                 die["dependent"], fires = before + 1, True
 

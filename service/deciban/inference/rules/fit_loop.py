@@ -7,7 +7,7 @@ import numpy as np
 
 from deciban.inference.arrays import Floats, Ints, Mask
 from deciban.inference.compiling import Lean
-from deciban.inference.rules.alternatives import FORBIDDEN
+from deciban.inference.rules.alternatives import FORBIDDEN, POWERS
 from deciban.inference.rules.base import INCONCLUSIVE, OPEN, REJECT
 from deciban.inference.rules.edges import HIGH, LOW
 
@@ -21,6 +21,7 @@ Mixture = tuple[Floats, Floats, Floats, OneFace]
 Bayes factor is exp(factor) x gain. Logs are slow, so all of it is in the gain while that fits."""
 EdgeTables = tuple[Mask, Floats, Floats, float, bool]
 RANGE = 200.0
+MULTIPLIERS = len(POWERS)
 
 
 @Lean
@@ -47,27 +48,27 @@ def step(
         row, face = np.uint64(rows[place]), symbols[place]
         if endings[row] != OPEN:
             continue
-        opposite, largest = len(pmf) - 1 - face, -np.inf
-        alone = counts[row, face] / pmf[face] if pmf[face] else 0.0
-        for prior in range(len(priors)):
+        before, hits, chance, largest = throws[row], counts[row, face], pmf[face], -np.inf
+        alone, opposite = hits / chance if chance else 0.0, len(pmf) - 1 - face
+        for prior in range(np.uint64(len(priors))):
             pace, weight = alone, priors[prior, WEIGHT]
-            if priors[prior, PAIRED] and opposite != face and pmf[face]:
-                pace = (counts[row, face] + counts[row, opposite]) / (pmf[face] + pmf[opposite])
-            ratio = (weight + pace) / (weight + throws[row])
-            if pmf[face] and not factors[row, prior] and least < gains[row, prior] * ratio < most:
-                gains[row, prior] *= ratio
+            if priors[prior, PAIRED] and opposite != face and chance:
+                pace = (hits + counts[row, opposite]) / (chance + pmf[opposite])
+            ratio = (weight + pace) / (weight + before)
+            gain = gains[row, prior] * ratio
+            if (chance > 0) & (factors[row, prior] == 0) & (least < gain) & (gain < most):
+                gains[row, prior] = gain
                 continue
             factor = factors[row, prior] + math.log(gains[row, prior])
-            factor += math.log(ratio) if pmf[face] else max(0, -FORBIDDEN / 2 - factor) + FORBIDDEN
+            factor += math.log(ratio) if chance else max(0, -FORBIDDEN / 2 - factor) + FORBIDDEN
             factors[row, prior], gains[row, prior], largest = factor, 1.0, max(largest, factor)
-        counts[row, face] += 1
-        throws[row] += 1
-        hits, thrown = counts[row, face], throws[row]
+        counts[row, face], throws[row] = hits, thrown = hits + 1, before + 1
 
         # A mixture is at most its largest part. Other faces' parts can rise only at a known pace.
         is_near = largest >= upper or thrown >= next_weighing[row]
-        for each in range(on_own.shape[1]):
-            is_near |= hits * on_own[face, each] + thrown * on_any[face, each] >= upper
+        if on_own.shape[1]:
+            for each in range(MULTIPLIERS):
+                is_near |= hits * on_own[face, each] + thrown * on_any[face, each] >= upper
         log_odds = -np.inf
         if is_near:
             next_weighing[row] = _next_weighing(counts[row], thrown, one_face, upper)
@@ -79,12 +80,13 @@ def step(
             trail[place] = log_odds
 
         # A low edge falls only when its face comes up, and a high edge at a known pace.
-        low = hits * on_hit[LOW, face] + (thrown - hits) * on_miss[LOW, face]
-        has_fallen = not together and low <= bound and not ruled_out[row, LOW, face]
+        has_fallen = not (together or ruled_out[row, LOW, face]) and (
+            hits * on_hit[LOW, face] + (thrown - hits) * on_miss[LOW, face] <= bound
+        )
         if has_fallen or thrown >= next_look[row]:
             next_look[row] = _rule_out(ruled_out[row], counts[row], thrown, edges)
 
-        if not pmf[face] or (thrown >= min_throws and log_odds >= upper):
+        if not chance or (thrown >= min_throws and log_odds >= upper):
             endings[row] = 1
         elif thrown >= min_throws and not next_look[row]:
             endings[row] = REJECT
@@ -114,7 +116,7 @@ def standing(
             if tested[side, face] and not ruled_out[row, side, face]:
                 hit, miss = on_hit[side, face], on_miss[side, face]
                 ratio = own[face] * hit + (throws - own[face]) * miss
-                ratio = _log_mean(own, throws, hit, miss) if together else ratio
+                ratio = _log_mean(own, throws, hit, miss)[0] if together else ratio
                 cleared = min(cleared, max(ratio / bound, 0.0))
     return _log_odds(mixture, own, row, -np.inf), cleared
 
@@ -170,9 +172,9 @@ def _rule_out(ruled_out: Mask, counts: Ints, throws: int, edges: EdgeTables) -> 
     tested, on_hit, on_miss, bound, together = edges
     left, soonest = False, 1e15
     for side in (HIGH, LOW):
-        mean = 0.0
+        mean, pace = 0.0, -1.0
         if together and tested[side, 0] and not ruled_out[side, 0]:
-            mean = _log_mean(counts, throws, on_hit[side, 0], on_miss[side, 0])
+            mean, pace = _log_mean(counts, throws, on_hit[side, 0], on_miss[side, 0])
         for face in range(len(counts)):
             hit, miss = on_hit[side, face], on_miss[side, face]
             ratio = mean if together else counts[face] * hit + (throws - counts[face]) * miss
@@ -180,16 +182,18 @@ def _rule_out(ruled_out: Mask, counts: Ints, throws: int, edges: EdgeTables) -> 
             if tested[side, face] and not ruled_out[side, face]:
                 left = True
                 if together or side == HIGH:
-                    soonest = min(soonest, (bound - ratio) / min(hit, miss))
+                    soonest = min(soonest, (bound - ratio) / (pace if together else min(hit, miss)))
     return throws + max(1, int(soonest)) if left else 0
 
 
 @Lean
-def _log_mean(counts: Ints, throws: int, on_hit: float, on_miss: float) -> float:
-    """Of one side's ratios, where all faces have the same steps."""
+def _log_mean(counts: Ints, throws: int, on_hit: float, on_miss: float) -> tuple[float, float]:
+    """Of one side's ratios, where all faces have the same steps; and the most that it can fall in
+    a throw. By Jensen's inequality, that is as if each throw hit the face that now weighs most."""
     lean, total, leader = on_hit - on_miss, 0.0, counts[0]
     for hits in counts:
         leader = max(leader, hits) if lean > 0 else min(leader, hits)
     for hits in counts:
         total += math.exp((hits - leader) * lean)
-    return float(throws * on_miss + leader * lean + math.log(total / len(counts)))
+    mean = throws * on_miss + leader * lean + math.log(total / len(counts))
+    return float(mean), min(on_miss + min(lean, 0.0) / total, -1e-18)
