@@ -114,7 +114,7 @@ def _tidied(block: str, separator: str, labelled: bool) -> str:
         block = block.replace("\t", " ")
     if '" ' in block and separator != " ":
         block = re.sub(rf'" +(?={re.escape(separator)}|\n|$)', '"', block)
-    if any(mark in block for mark in ("#", "//", "```", "---")):
+    if any(mark[0] in block and mark in block for mark in ("#", "//", "```", "---")):
         block = _MARKED.sub(blanked, block)
         if separator in (" ", NOTHING):
             block = _REMARK.sub("", block)

@@ -21,7 +21,7 @@ from deciban.files.oddities import Oddities
 from deciban.files.options import Shape, Way
 from deciban.files.rows import Chunk
 from deciban.files.tallies import Tallies
-from deciban.inference.arrays import Ints
+from deciban.inference.arrays import Ints, as_array
 from deciban.protocol.commands import Bulk, Throws
 from deciban.protocol.parsing import seconds
 
@@ -53,21 +53,18 @@ class Collector:
         return bool(self._faces or self._tallies)
 
     def take(self, chunk: Chunk) -> None:
-        if self._layout.shape is not Shape.TALLY and not self._infile.to_send:
-            rows = list(filter(any, chunk.rows))
-            if not self._is_strict or max(map(extent, rows), default=0) <= self._width:
-                with suppress(InputError, IndexError):
-                    return self._add(*self._cells(rows))
+        is_plain = self._layout.shape is not Shape.TALLY and not self._infile.to_send
+        if is_plain and (self._take_all(chunk.rows) or self._take_all([*filter(any, chunk.rows)])):
+            return
         for line, row in chunk.numbered():
             self._take_row(line, row)
-        return None
 
     def batches(self, *, at_end: bool = False) -> Iterator[Batch]:
         is_full = len(self._faces) + 16 * len(self._timed) >= BATCH
         # Only the whole of a table shows whether it is sorted by arm.
         has_arms = self._layout.known.models[0].rule.arms is not None
         if at_end or (is_full and not has_arms):
-            which, faces = np.array(self._which, np.intp), np.array(self._faces, np.int16)
+            which, faces = as_array(self._which), as_array(self._faces)
             self._oddities.note(which, faces)
             if self._infile.options.unordered:
                 for die, face in zip(self._which, self._faces, strict=True):
@@ -100,6 +97,14 @@ class Collector:
         names = list(compress(self._dice.names, is_thrown))
         models = [model.name for model in compress(self._dice.models, is_thrown)]
         return Batch([Bulk(names, models, (is_thrown.cumsum() - 1).take(which), faces)])
+
+    def _take_all(self, rows: Sequence[Row]) -> bool:
+        """Or none, if anything is wrong."""
+        if not self._is_strict or max(map(extent, rows), default=0) <= self._width:
+            with suppress(InputError, IndexError):
+                self._add(*self._cells(rows))
+                return True
+        return False
 
     def _take_row(self, line: int, row: Row) -> None:
         """A cell at a time, to name what is wrong and keep what is right."""
@@ -169,8 +174,12 @@ class Collector:
 
     def _add(self, labels: Iterable[Label], cells: Iterable[str]) -> None:
         """All of them, or none."""
-        which = list(map(self._dice.numbers.__getitem__, labels))
-        self._faces += list(map(getitem, map(self._dice.symbols.__getitem__, which), cells))
+        dice = self._dice
+        which = dice.numbers.of(labels)
+        if len(dice.cells) == 1 and which:  # One model, and one arm.
+            self._faces += dice.symbols[0].of(cells)
+        else:
+            self._faces += list(map(getitem, map(dice.symbols.__getitem__, which), cells))
         self._which += which
 
     def _add_one(self, label: Label, cell: str, time: float | None) -> None:

@@ -1,7 +1,8 @@
 """The arrays that the mathematics passes around."""
 
+import struct
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,6 +38,11 @@ def fresh_state(fields: Sequence[Field], dice: int) -> State:
         if field.initial:
             state[field.name] = field.initial
     return state
+
+
+def as_array(numbers: Sequence[int], kind: Literal["q", "H"] = "q") -> Ints:
+    """In a third of the time that `np.array` takes."""
+    return np.frombuffer(bytearray(struct.pack(f"{len(numbers)}{kind}", *numbers)), kind)
 
 
 def part_of(state: State, fields: Sequence[Field]) -> State:

@@ -30,6 +30,18 @@ _EXPECTED = {
     **dict.fromkeys(("forget", "definition", "files", "flagged", "alerts"), "true or false"),
 }
 _decode = msgspec.json.Decoder().decode
+_decode_one = msgspec.json.Decoder(ThrowMessage).decode
+
+
+def throws_in(payload: bytes, die: str | None = None) -> list[Throws | InputError]:
+    """Most messages are one object with nothing wrong, which can be read in a single pass."""
+    if len(payload) < 2 * MAX_THROWS:
+        try:
+            message = _decode_one(payload)
+            return [_filled(_addressed(message, die), message)]
+        except (msgspec.MsgspecError, ValueError, RecursionError):
+            pass
+    return parse(decode(payload), die)
 
 
 def decode(payload: bytes) -> Any:
@@ -150,8 +162,8 @@ def _filled(throws: Throws, message: ThrowMessage) -> Throws:
         throws.settled = message.settled
     if isinstance(check := message.check, str) and check.isascii() and len(check) <= MAX_NAME:
         throws.check = check
-    match message.replayed:
-        case [source, int(seq)] if message.seq and 0 < seq <= MAX_SEQ:
+    match message.seq and message.replayed:
+        case [source, int(seq)] if 0 < seq <= MAX_SEQ:
             throws.origin = checked_name("replayed", source), seq
     if message.time is not None:
         throws.time = seconds(message.time)

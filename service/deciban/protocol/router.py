@@ -13,7 +13,7 @@ from deciban.protocol.commands import Reset, Throws, checked_name
 from deciban.protocol.history import Wanted
 from deciban.protocol.inputs import Input
 from deciban.protocol.messages import REQUESTS, Exchange, HistoryRequest, ResetRequest
-from deciban.protocol.parsing import converted, decode, parse
+from deciban.protocol.parsing import converted, decode, throws_in
 from deciban.protocol.topics import SAMPLE, Topics, overlap
 
 OWN_OUTPUT = {"decisions", "dice", "alerts", "metrics", "status", "errors", "receipts"}
@@ -70,7 +70,7 @@ class Router:
             case ("throws", die) if any(overlap(each, topic) for each in self.share):
                 # A slash in the id would have been percent-encoded.
                 name = _die_in(die.replace("/", ".") if self.dots_split else die)
-                return lambda payload: parse(decode(payload), name)
+                return partial(throws_in, die=name)
             case ("request", verb) if self.requests:
                 return partial(_request, verb)
             case (kind, _) if kind in OWN_OUTPUT:  # A wide input filter hears the worker itself.

@@ -4,6 +4,7 @@ Numbers are kept as ranges, so a gap never stalls a die and a late resend still 
 """
 
 import bisect
+import functools
 import zlib
 
 import msgspec
@@ -78,10 +79,17 @@ class Seen(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
         """Remember the source's first faces. Returns a number that had another face before."""
         opening, clash = bytearray(self.opening), None
         for number, face in zip(range(seq, OPENING + 1), faces, strict=False):
-            mark = 1 + zlib.crc32(ascii(spelling(face)).encode()) % 255
+            mark = (_usual_mark if type(face) in (int, str) else _mark)(face)
             if opening[number - 1] not in (0, mark):
                 clash = clash or number
             else:
                 opening[number - 1] = mark
         self.opening = bytes(opening)
         return clash
+
+
+def _mark(face: object) -> int:
+    return 1 + zlib.crc32(ascii(spelling(face)).encode()) % 255
+
+
+_usual_mark = functools.lru_cache(64)(_mark)

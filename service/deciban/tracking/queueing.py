@@ -1,6 +1,5 @@
 """Throws that wait for their tables, so that each compiled loop takes a whole batch at once."""
 
-from array import array
 from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -11,29 +10,15 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from deciban.inference.arrays import Ints
+from deciban.inference.arrays import Ints, as_array
 from deciban.inference.reports import Event
 from deciban.protocol.parsing import timestamp
+from deciban.tracking import sorting
 from deciban.tracking.outcome import Entry, Outcome
 from deciban.tracking.table import Advance, DiceTable
 
-
-class _Queue(msgspec.Struct):
-    """Some entries of one table; and for each, its place among all, its row and its time."""
-
-    entries: list[Entry] = []
-    turns: list[int] = []
-    rows: list[int] = []
-    times: list[float | None] = []
-    symbols: list[int] = []
-    """Of them all, end to end."""
-
-    def add(self, entry: Entry, turn: int, row: int, thrown_at: float | None) -> None:
-        self.entries.append(entry)
-        self.turns.append(turn)
-        self.rows.append(row)
-        self.times.append(thrown_at)
-        self.symbols += entry.symbols
+Waiting = tuple[Entry, int, int, float | None]
+"""An entry, its turn among those of all tables, its die's row, and when it was thrown."""
 
 
 class Queues:
@@ -41,11 +26,11 @@ class Queues:
         self._outcome = outcome
         self._finished = outcome.finished if keep_rounds else None
         self._entries: list[Entry] = []
-        self._queues: defaultdict[DiceTable, _Queue] = defaultdict(_Queue)
+        self._queues: defaultdict[DiceTable, list[Waiting]] = defaultdict(list)
 
     def add(self, table: DiceTable, row: int, entry: Entry, thrown_at: float | None) -> None:
         entry.round = table.next_round(row)
-        self._queues[table].add(entry, len(self._entries), row, thrown_at)
+        self._queues[table].append((entry, len(self._entries), row, thrown_at))
         self._entries.append(entry)
 
     def add_counts(self, table: DiceTable, row: int, entry: Entry, thrown_at: float | None) -> None:
@@ -65,17 +50,20 @@ class Queues:
             if journalled:
                 order = rows.argsort(kind="stable")
                 dice, starts = np.unique(rows[order], return_index=True)
-                queue, digest = _Queue(), table.model.digest
+                queue, digest = list[Waiting](), table.model.digest
                 for row, own in zip(
                     dice.tolist(), np.split(symbols[order], starts[1:]), strict=True
                 ):
                     entry = Entry(table.names[row], table.next_round(row), digest, own.tolist(), 0)
-                    queue.add(entry, len(queue.entries), row, None)
+                    queue.append((entry, len(queue), row, None))
                 done, split = self._advance(table, queue)
-                entries += queue.entries
-                journal += _in_parts(queue.entries, split)
+                entries += (taken := [entry for entry, *_ in queue])
+                journal += _in_parts(taken, split)
                 places = order if places is None else places[order]
             else:
+                if sorting.is_worth_it(len(rows), len(table.names), table.size):
+                    rows, symbols, former = sorting.by_die(rows, symbols)
+                    places = former if places is None else places[former]
                 done = table.advance(rows, symbols, self._finished)
             if places is not None:
                 done.events = [(int(places[place]), event) for place, event in done.events]
@@ -91,26 +79,30 @@ class Queues:
             done, parts = self._advance(table, queue)
             if done.events:
                 split |= parts
-                ends = list(accumulate(len(entry.symbols) for entry in queue.entries))
-                whose = [(bisect(ends, place), event) for place, event in done.events]
-                done.events = [(queue.turns[n], _dated(each, queue.times[n])) for n, each in whose]
+                ends = list(accumulate(len(each[0].symbols) for each in queue))
+                whose = ((queue[bisect(ends, place)], event) for place, event in done.events)
+                done.events = [(turn, _dated(event, time)) for (_, turn, _, time), event in whose]
             advances.append(done)
         self._entries = []
         self._queues.clear()
         self._note(entries, _in_parts(entries, split) if split else entries, advances)
 
-    def _advance(self, table: DiceTable, queue: _Queue) -> tuple[Advance, dict[int, list[Entry]]]:
+    def _advance(
+        self, table: DiceTable, queue: list[Waiting]
+    ) -> tuple[Advance, dict[int, list[Entry]]]:
         """An entry in which a round ends is also returned in parts, by its turn. The die's later
         entries are given their new round."""
-        rows, entries = np.array(queue.rows), queue.entries
-        if len(queue.symbols) > len(entries):
+        entries, turns, own_rows, _ = zip(*queue, strict=True)
+        rows, symbols = np.array(own_rows), list[int]()
+        for entry in entries:
+            symbols += entry.symbols
+        if len(symbols) > len(entries):
             rows = rows.repeat([len(entry.symbols) for entry in entries])
-        symbols = np.frombuffer(array("H", queue.symbols), np.uint16)
-        done = table.advance(rows, symbols, self._finished)
+        done = table.advance(rows, as_array(symbols, "H"), self._finished)
 
         places, moved_on, split = done.decided[::-1], dict[str, int](), {}
         end, repeat = 0, table.model.repeat
-        for turn, entry in zip(queue.turns, entries, strict=True) if places else ():
+        for turn, entry in zip(turns, entries, strict=True) if places else ():
             start, end, cuts = end, end + len(entry.symbols), []
             entry.round = moved_on.get(entry.die, entry.round)
             while places and places[-1] < end:

@@ -84,11 +84,14 @@ class Keeper:
 
     def save(self, name: str) -> SavedDie:
         """For a store, which may from now on be given the die's new throws alone."""
-        self._roster.dice[name].only_thrown = True
-        return self.as_it_stands(name)
+        die = self._roster.dice[name]
+        die.only_thrown = True
+        return self._saved(name, die)
 
     def as_it_stands(self, name: str) -> SavedDie:
-        die = self._roster.dice[name]
+        return self._saved(name, self._roster.dice[name])
+
+    def _saved(self, name: str, die: Die) -> SavedDie:
         table = die.table
         watch = table.watches.save(die.row)
         return SavedDie(
@@ -99,7 +102,7 @@ class Keeper:
             die.sources,
             die.time,
             die.apart,
-            self._id(table),
+            self._schema_ids.get(table) or self._id(table),
             (),
             watch,
             self._id(table.watches) if watch else "",
@@ -108,6 +111,9 @@ class Keeper:
     def changes(self, outcome: Outcome) -> list[SavedDie]:
         """The dice that a batch changed, at a cost that follows its throws."""
         dice = self._roster.dice
+        tables = {dice[name].table for name in outcome.changed}
+        if all(table.size + table.watches.size * bool(table.watches) <= LARGE for table in tables):
+            return list(map(self.save, outcome.changed))
         thrown: dict[str, list[int]] = {
             name: []
             for name in outcome.changed

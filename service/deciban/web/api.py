@@ -17,7 +17,7 @@ from deciban.protocol.messages import (
     Refused,
     ThrowsReply,
 )
-from deciban.protocol.parsing import converted, decode, parse
+from deciban.protocol.parsing import converted, decode, throws_in
 from deciban.protocol.router import Asked, checked_request
 from deciban.tracking.outcome import Outcome
 from deciban.web.pooling import Order, Pool
@@ -53,7 +53,7 @@ class Api:
             await self.pool.fill(Order(_origin(request, b""), [], [InputError(TOO_LARGE)]))
             raise
         try:
-            found = parse(decode(payload), die and checked_name("die", die))
+            found = throws_in(payload, die and checked_name("die", die))
         except InputError as error:
             found = [error]
         throws = [each for each in found if isinstance(each, Throws)]

@@ -3,6 +3,7 @@
 import hashlib
 import tomllib
 from collections.abc import Mapping, Sequence
+from operator import itemgetter
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -116,7 +117,9 @@ class Model:
             return [first + self.symbol(face) for face in faces]
         if _PLAIN.issuperset(map(type, faces)):  # True equals 1, but is another face.
             try:
-                return [self._symbols[face] for face in faces]
+                if len(faces) < 2:
+                    return [self._symbols[faces[0]]] if faces else []
+                return [*itemgetter(*faces)(self._symbols)]
             except KeyError:
                 pass
         return [self.symbol(face) for face in faces]

@@ -21,7 +21,8 @@ Mixture = tuple[Floats, Floats, Floats, OneFace]
 Bayes factor is exp(factor) x gain. Logs are slow, so all of it is in the gain while that fits."""
 EdgeTables = tuple[Mask, Floats, Floats, float, bool]
 RANGE = 200.0
-MULTIPLIERS = len(POWERS)
+RISING = int((POWERS > 0).sum())
+"""The multipliers that come first, whose ratios rise when their face comes up."""
 
 
 @Lean
@@ -50,7 +51,7 @@ def step(
             continue
         before, hits, chance, largest = throws[row], counts[row, face], pmf[face], -np.inf
         alone, opposite = hits / chance if chance else 0.0, len(pmf) - 1 - face
-        for prior in range(np.uint64(len(priors))):
+        for prior in range(len(priors)):
             pace, weight = alone, priors[prior, WEIGHT]
             if priors[prior, PAIRED] and opposite != face and chance:
                 pace = (hits + counts[row, opposite]) / (chance + pmf[opposite])
@@ -67,7 +68,7 @@ def step(
         # A mixture is at most its largest part. Other faces' parts can rise only at a known pace.
         is_near = largest >= upper or thrown >= next_weighing[row]
         if on_own.shape[1]:
-            for each in range(MULTIPLIERS):
+            for each in range(RISING):
                 is_near |= hits * on_own[face, each] + thrown * on_any[face, each] >= upper
         log_odds = -np.inf
         if is_near:
