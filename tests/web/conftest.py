@@ -1,6 +1,6 @@
 import pytest
-from tests.over_http import Web
 
+from tests.over_http import Web
 from tests.programs import Serve
 
 
