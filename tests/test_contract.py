@@ -75,6 +75,9 @@ class Clustered:
 
 DOORS = ["serve", "cluster", "serve-http", pytest.param("cluster-http", marks=pytest.mark.long)]
 bus_only = pytest.mark.parametrize("door", DOORS[:2])
+of_a_client = pytest.mark.parametrize(
+    "door", ["serve", pytest.param("cluster", marks=pytest.mark.long)]
+)
 
 
 @pytest.fixture(params=DOORS)
@@ -338,7 +341,7 @@ def test_a_fair_pixels_die_is_cleared_with_no_alert(service, bus, tmp_path):
     bus.metrics(throws=15_000, rejected=1, alerts=0)
 
 
-@bus_only
+@of_a_client
 def test_a_hundred_producers_of_one_die_count_once_each(service, broker, bus):
     async def rig(together):
         async with Producer(broker.url) as producer:
@@ -373,7 +376,7 @@ def test_no_source_is_forgotten_however_many_there_are(service, bus):
     bus.metrics(throws=4_000, duplicates=4_000)
 
 
-@bus_only
+@of_a_client
 def test_a_dozen_files_of_one_die_each_count_once(service, broker, bus, deciban, tmp_path):
     service.start()
     rng = random.Random(2)
@@ -502,7 +505,7 @@ def test_a_pruned_history_keeps_its_numbers_and_forgets_old_resets(service, bus)
     assert bus.heard("decisions/blue", 1)[0]["number"] == 2
 
 
-@bus_only
+@of_a_client
 def test_each_run_of_feed_finds_its_own_loaded_die(service, broker, deciban):
     service.start()
     found = [

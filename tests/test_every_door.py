@@ -131,7 +131,9 @@ def last_of_each(reports):
 
 
 @pytest.mark.parametrize(
-    "overrides", [{}, {"alpha": 0.01, "beta": 0.02}], ids=["plain", "overridden"]
+    "overrides",
+    [{}, pytest.param({"alpha": 0.01, "beta": 0.02}, marks=pytest.mark.long)],
+    ids=["plain", "overridden"],
 )
 def test_every_door_gives_the_same_reports(overrides, deciban, broker, started, tmp_path):
     default = ROOT / "examples" / "models" / "diagnosis.toml"

@@ -65,13 +65,13 @@ def result(example, terminal):
 
 
 def assert_same(example, before, done):
+    if example.matches("^deciban plan"):  # It has gained sentences on the watch.
+        done.stdout = re.sub(r"(?m)^A .* raises .*`changed`.*\n", "", done.stdout)
     verdicts = sorted(re.findall(VERDICT, before))
     if verdicts and re.search(ONE_HYPOTHESIS, before):
         assert sorted(re.findall(VERDICT, done.stdout)) == verdicts, example.code
     elif example.shown:
-        assert_shows(
-            before + "..." * bool(example.matches("^deciban plan")), done
-        )  # It adds lines.
+        assert_shows(before, done)
     else:
         assert done.stdout.split() == before.split(), example.code
 

@@ -163,7 +163,7 @@ def assert_same(new, old, where=""):
     if isinstance(old, dict):
         # The watch has a new method, which sees the same change at another throw.
         is_new = old.get("kind") == "changed" and "old" not in where
-        for key in without(old, *("throw", "message", "detail") * is_new):
+        for key in without(old, *("throw", "message", "span", "share") * is_new):
             assert_same(new.get(key), old[key], f"{where}/{key}")
     elif isinstance(old, list):
         assert len(new) == len(old), f"{where}: {new} was {old}"

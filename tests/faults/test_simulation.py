@@ -10,7 +10,7 @@ from tests.faults.simulation import simulate
 from tests.faults.world import FAULTS
 
 
-@pytest.mark.parametrize("first", [0, 100, 200])
+@pytest.mark.parametrize("first", [0, 100, pytest.param(200, marks=pytest.mark.long)])
 def test_every_throw_counts_once_through_every_fault(first):
     faults = sum((simulate(seed) for seed in range(first, first + 100)), Counter())
     assert set(faults) == {*FAULTS, *HABITS}

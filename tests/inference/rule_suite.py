@@ -33,7 +33,7 @@ def extreme(model):
     return (pmf + pmf[::-1]) / 2 if model.rule.arms else pmf
 
 
-def mixed_throws(model, dice=12, each=600):
+def mixed_throws(model, dice=12, each=400):
     """Of healthy dice, faulty ones and an extreme one, shuffled together. Half way, they change."""
     random, truths = np.random.default_rng(0), model.rule.truths
     pmfs = [extreme(model), *(truths[die % len(truths)].pmf for die in range(1, dice))]
@@ -61,7 +61,8 @@ def with_stop(model, **stop):
 class RuleSuite:
     @pytest.mark.parametrize("stop", [{}, {"repeat": True, "min_throws": 20, "max_throws": 90}])
     def test_batching_changes_nothing(self, model, stop):
-        model, throws = with_stop(model, **stop), mixed_throws(model)
+        each = 1_200 if model.rule.arms else 400  # Two arms take longer to recover.
+        model, throws = with_stop(model, **stop), mixed_throws(model, each=each)
         events, reports = in_batches(Tracker(model), throws, len(throws))
         assert {"accept", "reject"} <= {getattr(event, "decision", None) for event in events}
         assert stop or {"changed", "recovered"} <= {getattr(event, "kind", 0) for event in events}

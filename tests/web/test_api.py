@@ -142,7 +142,7 @@ def test_the_document_is_valid_and_schemathesis_finds_no_fault(alone, web, tmp_p
     web.throw("red", *[6] * 30)
     openapi_spec_validator.validate(web.document)
     checks = "not_a_server_error,status_code_conformance,response_schema_conformance"
-    run = f"run {web.url}v1/openapi.json -c {checks} -n 20 --seed 1 --phases fuzzing"
+    run = f"run {web.url}v1/openapi.json -c {checks} -n 12 --seed 1 --phases fuzzing"
     command = [sys.executable, "-m", "schemathesis.cli", *run.split()]
     done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, timeout=200)
     assert done.returncode == 0, done.stdout

@@ -46,9 +46,14 @@ def as_array(numbers: Sequence[int], kind: Literal["q", "H"] = "q") -> Ints:
 
 
 def part_of(state: State, fields: Sequence[Field]) -> State:
-    """A view of some fields that stand together. Its type is the same for every model."""
-    offset = state[fields[0].name].ctypes.data - state.ctypes.data
-    return np.ndarray(len(state), record_of(fields), state, offset, state.strides)
+    """A view of some fields. If they stand together, its type is the same for every model."""
+    offsets = [state[each.name].ctypes.data - state.ctypes.data for each in fields]
+    layout: Any = {
+        "names": [each.name for each in fields],
+        "formats": [(each.type, each.shape) for each in fields],
+        "offsets": [offset - min(offsets) for offset in offsets],
+    }
+    return np.ndarray(len(state), np.dtype(layout, align=True), state, min(offsets), state.strides)
 
 
 def rounded(values: Floats) -> Any:
