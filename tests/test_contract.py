@@ -8,6 +8,7 @@ import random
 import shutil
 import signal
 import subprocess
+import time
 from collections import defaultdict
 from datetime import datetime
 from urllib.request import urlopen
@@ -498,7 +499,12 @@ def test_a_pruned_history_keeps_its_numbers_and_forgets_old_resets(service, bus)
     assert bus.ask("reset", die="red", forget=True, transaction="t")["forgotten"]
     until(lambda: bus.ask("history")["first"] == 2)
     assert {"events": [], "last": 1, "more": False}.items() <= bus.ask("history").items()
-    until(lambda: "error" in bus.ask("reset", die="red", forget=True, transaction="t"))
+    for _ in range(10):
+        if "error" in bus.ask("reset", die="red", forget=True, transaction="t"):
+            break
+        time.sleep(2)  # In a cluster, to ask again is to be remembered for longer.
+    else:
+        pytest.fail("the reset is still remembered")
     service.front.stop()
     service.front.start()
     bus.throw("blue", 1, 1, 1, 1)

@@ -176,12 +176,12 @@ class Applier:
 
     def _take_bulk(self, bulk: Bulk) -> None:
         try:
-            parts = parts_of(bulk, self._roster)
+            names, parts = parts_of(bulk, self._roster)
         except InputError as error:
             self._outcome.refusals.append(Refusal(self._command, str(error)))
             return
         self._queues.add_bulk(parts, journalled=self._journal_bulk)
-        self._outcome.changed |= dict.fromkeys(bulk.names)
+        self._outcome.changed |= dict.fromkeys(names)
         self._outcome.totals.throws += len(bulk.faces)
 
     def _refuse(self, throws: Throws, reason: str, count: int, dropped: int = 0) -> None:

@@ -1,5 +1,8 @@
 """Throws in arrays, checked and shared out among the tables of their dice."""
 
+from collections.abc import Sequence
+from itertools import compress
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -12,14 +15,19 @@ from deciban.tracking.roster import Roster
 from deciban.tracking.table import DiceTable
 
 
-def parts_of(bulk: Bulk, roster: Roster) -> list[Part]:
-    """If any throw is wrong, raises InputError before any die has begun."""
+def parts_of(bulk: Bulk, roster: Roster) -> tuple[Sequence[str], list[Part]]:
+    """With the dice that are thrown. If any throw is wrong, raises InputError and begins none."""
     names, models, dice, faces = bulk
     if dice.ndim != 1 or dice.shape != faces.shape:
         raise InputError("`dice` and `faces` must be flat arrays of the same length.")
     if not dice.size:
-        return []
+        return [], []
     _check_places("dice", dice, len(names))
+    is_thrown = np.zeros(len(names), bool)
+    is_thrown[dice] = True
+    if not is_thrown.all():  # A die that is only named is left alone.
+        names, models = list(compress(names, is_thrown)), list(compress(models, is_thrown))
+        dice = (is_thrown.cumsum() - 1).take(dice)
     named = {model: roster.table_for(None, model) for model in dict.fromkeys(models)}
     tables = list(map(named.__getitem__, models))
     # A face's place means nothing under another model, so a die's own does not stand in.
@@ -42,20 +50,29 @@ def parts_of(bulk: Bulk, roster: Roster) -> list[Part]:
             if place in symbols:
                 table.model.symbol(table.model.faces.names[place])
     rows = np.array(roster.begin_all(names, tables)).take(dice, mode="clip")
-    return [
+    return names, [
         Part(table, rows if own is None else rows[own], shown_by[table], own)
         for table, own in places.items()
         if shown_by[table].size
     ]
 
 
+def flat(what: str, values: ArrayLike) -> Ints:
+    if np.ma.is_masked(values):
+        raise InputError(f"`{what}` has masked entries. Leave those throws out.")
+    try:
+        return np.asarray(values)
+    except ValueError:
+        raise InputError(f"`{what}` must be a flat array.") from None
+
+
 def symbols_in(model: Model, faces: ArrayLike, arms: ArrayLike | None) -> Ints:
     """From places among a model's faces and arms."""
-    places = np.asarray(faces)
+    places = flat("faces", faces)
     if arms is None or model.rule.arms is None:
         model.first_symbol(arms if arms is None else "given")  # Refuses one without the other.
         return places
-    if (sides := np.asarray(arms)).shape != places.shape:
+    if (sides := flat("arms", arms)).shape != places.shape:
         raise InputError("`arms` and `faces` must be flat arrays of the same length.")
     if places.size:
         _check_places("faces", places, len(model.faces))

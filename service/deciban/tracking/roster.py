@@ -70,8 +70,7 @@ class Roster:
         return die.table
 
     def enrol(self, name: str, table: DiceTable) -> Die:
-        if self.room is not None and len(self.dice) >= self.room:
-            raise InputError(f"no new die is taken: the limit max_dice is {self.max_dice:,}.")
+        self._check_room(1)
         die = self.dice[name] = Die(table, table.add(name))
         return die
 
@@ -93,8 +92,8 @@ class Roster:
     def begin_all(self, names: Sequence[str], tables: Sequence[DiceTable]) -> list[int]:
         """The rows of those dice, as `begin` leaves them. New ones of one model come in one go."""
         new = [name for name in dict.fromkeys(names) if name not in self.dice]
-        fits = self.room is None or len(self.dice) + len(new) <= self.room
-        if new and fits and tables.count(table := tables[0]) == len(tables):
+        self._check_room(len(new))
+        if new and tables.count(table := tables[0]) == len(tables):
             rows = table.add_all(new)
             self.dice.update(zip(new, map(Die, repeat(table), rows, repeat(True)), strict=True))
         return [
@@ -113,3 +112,7 @@ class Roster:
             die = self.dice[name]
             rows[die.table].append(die.row)
         return rows.items()
+
+    def _check_room(self, more: int) -> None:
+        if more and self.room is not None and len(self.dice) + more > self.room:
+            raise InputError(f"no new die is taken: the limit max_dice is {self.max_dice:,}.")

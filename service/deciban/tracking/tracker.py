@@ -22,7 +22,7 @@ from deciban.protocol.commands import (
     faces_in,
 )
 from deciban.tracking.applying import Applier
-from deciban.tracking.bulk import symbols_in
+from deciban.tracking.bulk import flat, symbols_in
 from deciban.tracking.outcome import Outcome
 from deciban.tracking.roster import Roster
 from deciban.tracking.standings import Standings, standings_of
@@ -139,14 +139,14 @@ class Tracker:
         """Take many throws at once. Returns the decisions and alerts, in order.
 
         Throw i is of the die `names[dice[i]]`, and shows the face at place `faces[i]` in the
-        model's `faces`; likewise `arms`. All the dice named must follow that one model.
+        model's `faces`; likewise `arms`. All the dice thrown must follow that one model.
         """
         known = self.roster.dice
         texts = [name if name in known else checked_name("die", name) for name in names]
         bulk = Bulk(
             texts,
             [model] * len(texts),
-            np.asarray(dice),
+            flat("dice", dice),
             symbols_in(self.catalogue.named(model), faces, arms),
         )
         return cast(list[Event], self._insist(bulk).events)

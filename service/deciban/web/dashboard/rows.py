@@ -44,6 +44,8 @@ def rows_of(tracker: Tracker, names: Iterable[str]) -> dict[str, Section]:
             page.names, page.attention, page.earlier, strict=True
         ):
             notes: list[str] = []
+            if attention & Attention.CHANGED:
+                rows[name] = row(tracker.report(name, detailed=True), page.model)
             if attention & Attention.SUSPICIOUS:
                 alerts = tracker.report(name, detailed=True).alerts or ()
                 notes += [each.kind for each in alerts if each.kind in ("stuck", "dependent")]
