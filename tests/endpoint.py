@@ -7,6 +7,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from tests.programs import free_port, until
 
 
+class Roomy(ThreadingHTTPServer):
+    request_queue_size = 128
+
+
 class Endpoint:
     """`answer` is given the number of a request, and returns its status."""
 
@@ -32,7 +36,7 @@ class Endpoint:
             def log_message(self, *_):
                 pass
 
-        self._server = ThreadingHTTPServer(("127.0.0.1", self.port), Handler)
+        self._server = Roomy(("127.0.0.1", self.port), Handler)
         self._server.handle_error = lambda *_: None
         threading.Thread(target=self._server.serve_forever, args=[0.02], daemon=True).start()
         return self

@@ -64,7 +64,7 @@ class Collector:
         # Only the whole of a table shows whether it is sorted by arm.
         has_arms = self._layout.known.models[0].rule.arms is not None
         if at_end or (is_full and not has_arms):
-            which, faces = as_array(self._which), as_array(self._faces)
+            which, faces = as_array(self._which), as_array(self._faces, "h")
             self._oddities.note(which, faces)
             if self._infile.options.unordered:
                 for die, face in zip(self._which, self._faces, strict=True):

@@ -40,7 +40,7 @@ def fresh_state(fields: Sequence[Field], dice: int) -> State:
     return state
 
 
-def as_array(numbers: Sequence[int], kind: Literal["q", "H"] = "q") -> Ints:
+def as_array(numbers: Sequence[int], kind: Literal["q", "h", "H"] = "q") -> Ints:
     """In a third of the time that `np.array` takes."""
     return np.frombuffer(bytearray(struct.pack(f"{len(numbers)}{kind}", *numbers)), kind)
 

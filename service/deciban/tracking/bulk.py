@@ -24,7 +24,9 @@ def parts_of(bulk: Bulk, roster: Roster) -> tuple[Sequence[str], list[Part]]:
         return [], []
     _check_places("dice", dice, len(names))
     is_thrown = np.zeros(len(names), bool)
-    is_thrown[dice] = True
+    for some in np.split(dice, [20 * len(names)]):
+        if not is_thrown.all():  # The first throws often show that.
+            is_thrown[some] = True
     if not is_thrown.all():  # A die that is only named is left alone.
         names, models = list(compress(names, is_thrown)), list(compress(models, is_thrown))
         dice = (is_thrown.cumsum() - 1).take(dice)
@@ -49,7 +51,7 @@ def parts_of(bulk: Bulk, roster: Roster) -> tuple[Sequence[str], list[Part]]:
         for place in np.flatnonzero(~table.model.rule.possible):
             if place in symbols:
                 table.model.symbol(table.model.faces.names[place])
-    rows = np.array(roster.begin_all(names, tables)).take(dice, mode="clip")
+    rows = np.array(roster.begin_all(names, tables), np.int32).take(dice, mode="clip")
     return names, [
         Part(table, rows if own is None else rows[own], shown_by[table], own)
         for table, own in places.items()

@@ -14,10 +14,18 @@ def is_worth_it(throws: int, dice: int, bytes_each: int) -> bool:
 
 def by_die(rows: Ints, symbols: Ints) -> tuple[Ints, Ints, Ints]:
     """The rows and symbols in a stable order of rows, and the place that each had."""
-    counts = np.bincount(rows)
+    counts = np.zeros(rows.max() + 1, np.int64)
+    _count(rows, counts)
     dealt = np.empty(len(rows), np.uint16), np.empty(len(rows), np.uint32)
     _deal(rows, np.ascontiguousarray(symbols, np.uint16), counts.cumsum() - counts, *dealt)
     return np.arange(len(counts)).repeat(counts), *dealt
+
+
+@Lean
+def _count(rows: Ints, counts: Ints) -> None:
+    """`np.bincount` would first copy the rows to a wider type."""
+    for row in rows:
+        counts[np.uint64(row)] += 1
 
 
 @Lean
