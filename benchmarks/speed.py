@@ -153,11 +153,15 @@ def replay():
 
 
 async def fill(path, dice):
+    """To just before a compaction ends, when the file holds three and a half copies."""
     with contextlib.closing(Store(path)) as store:
         engine = LocalEngine(store, Tracker(Model.load("d6")))
-        for start in range(0, dice, 10_000):
-            names = (f"die-{n}" for n in range(start, start + 10_000))
-            await engine.submit(Delivery([Throws(die, [1], None, "rig", 1) for die in names]))
+        for start in range(0, dice * 249 // 100, 10_000):
+            names, seq = (
+                (f"die-{n % dice}" for n in range(start, start + 10_000)),
+                start // dice + 1,
+            )
+            await engine.submit(Delivery([Throws(die, [seq], None, "rig", seq) for die in names]))
 
 
 def started(state):
@@ -181,9 +185,9 @@ def million():
         states = {dice: Path(folder, f"{dice}.db") for dice in (10**6, DICE)}
         for dice, state in states.items():
             asyncio.run(fill(state, dice))
+        (took, memory), (_, base) = map(started, states.values())
         many, few = medians(*(partial(rate, *each) for each in states.items()))
         row("1,000,000 d6 dice", many, "10,000 dice", few, "/s", least=0.5)
-        (took, memory), (_, base) = map(started, states.values())
     row("memory a die", (memory - base) / (10**6 - DICE), "the budget", 1_000, "B", most=1)
     row("restart with 1,000,000 dice", took, "the budget", 10, "s", most=1)
 

@@ -24,7 +24,7 @@ class Memo(dict[Key, int], Generic[Key]):
 
     def of(self, keys: Iterable[Key]) -> Sequence[int]:
         """In half the time that `map` takes."""
-        listed = list(keys)
+        listed = tuple(keys)
         return itemgetter(*listed)(self) if len(listed) > 1 else [self[key] for key in listed]
 
     def __missing__(self, key: Key) -> int:

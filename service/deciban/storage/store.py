@@ -44,6 +44,17 @@ class Changes(msgspec.Struct, array_like=True):
         return sum([saved.cost for saved in self.saved]) + 100 * len(self.removed)
 
 
+class _Named(msgspec.Struct, array_like=True, gc=False):
+    name: str
+
+
+class _Glance(msgspec.Struct, array_like=True):
+    """Of `Changes`: enough to tell that later commits have replaced them all."""
+
+    removed: list[str] = []
+    saved: list[_Named] = []
+
+
 @dataclass
 class Commit:
     time: float = 0.0
@@ -99,8 +110,13 @@ class Reader:
         keeper.know(self.models(), self.schemas())
         removed, unfinished, cost = set[str](), dict[str, SavedDie](), 0
         # Newest first. Within one commit, a die is saved after it is removed.
-        for changes in self._decoded(Changes, "SELECT changes FROM dice ORDER BY id DESC"):
-            whole: dict[str, SavedDie] = {}
+        for (packed,) in self._rows("SELECT changes FROM dice ORDER BY id DESC"):
+            glance = self._decode(packed, _Glance)
+            if keeper.has_all(each.name for each in glance.saved):
+                cost += len(packed)
+                removed.update(glance.removed)
+                continue
+            changes, whole = self._decode(packed, Changes), dict[str, SavedDie]()
             cost += changes.cost
             for saved in keeper.absent(reversed(changes.saved)):
                 if (name := saved.name) not in whole and name not in removed:

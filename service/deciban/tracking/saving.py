@@ -151,6 +151,9 @@ class Keeper:
         """What the next batch needs of all that the store keeps beside the dice."""
         self._roster.apart, self._roster.replies = apart, replies
 
+    def has_all(self, names: Iterable[str]) -> bool:
+        return all(map(self._roster.dice.__contains__, names))
+
     def absent(self, dice: Iterable[SavedDie]) -> list[SavedDie]:
         """Those that are not here."""
         here = self._roster.dice
