@@ -7,8 +7,6 @@ from functools import partial
 from itertools import chain, compress, repeat
 from operator import getitem, itemgetter
 
-import numpy as np
-
 from deciban.errors import InputError, shown
 from deciban.files.arms import doubt_of_order, sorted_runs
 from deciban.files.cells import Row, extent, folded, whole
@@ -93,10 +91,8 @@ class Collector:
     def _in_order(self, which: Ints, faces: Ints, places: Iterable[int]) -> Batch:
         if self._timed:
             return Batch([self._timed[place] for place in places])
-        is_thrown = np.bincount(which, minlength=len(self._dice.names)) > 0
-        names = list(compress(self._dice.names, is_thrown))
-        models = [model.name for model in compress(self._dice.models, is_thrown)]
-        return Batch([Bulk(names, models, (is_thrown.cumsum() - 1).take(which), faces)])
+        models = [model.name for model in self._dice.models]
+        return Batch([Bulk(list(self._dice.names), models, which, faces)])
 
     def _take_all(self, rows: Sequence[Row]) -> bool:
         """Or none, if anything is wrong."""
