@@ -45,9 +45,9 @@ def test_a_refused_throw_uses_up_its_number():
     assert [(entry.seq, entry.symbols) for entry in outcome.journal] == [(1, [5]), (3, [5])]
 
 
-def test_a_sender_that_starts_over_is_reported():
+def test_a_number_that_had_another_face_is_reported():
     tracker = Tracker(TUB)
-    tracker.apply([numbered(1, 6, 2)])
+    tracker.apply([numbered(1, 6), numbered(2, 2)])
     assert not tracker.apply([numbered(1, "6", 2.0)]).refusals
     [refusal] = tracker.apply([numbered(1, 6, 5)]).refusals
     assert "throw 2 of source 'rig' had another face" in refusal.reason

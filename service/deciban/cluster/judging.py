@@ -84,6 +84,7 @@ def judge(
     try:
         keeper.load(each.die for each in dice.values() if each.die)
         keeper.recall(apart, replies)
+        keeper.has_forgotten = ledger.has_forgotten
         keeper.limit(work.head.max_dice, new_dice)
         # Format 1 did not count the dice that had raised alerts.
         uncounted = {name for name, each in dice.items() if each.die and not each.die.schema}
@@ -92,6 +93,7 @@ def judge(
         outcome = tracker.apply(work.commands, work.time)
         enter(ledger, tracker, uncounted - outcome.changed.keys() - outcome.removed, 1)
         ledger.open += tracker.open
+        ledger.has_forgotten = keeper.has_forgotten
         changed_dice = _changed_dice(keeper, dice, outcome, last.claimed)
         changed = log_odds_of(tracker, outcome.changed)
     finally:

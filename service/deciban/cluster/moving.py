@@ -115,7 +115,7 @@ async def _move_results(setup: Setup, store: Store, tracker: Tracker, serial: in
 
     async def write(page: Page) -> None:
         nonlocal count
-        for part in page.split(terms.room - LEDGER_ROOM):
+        for part in page.split(setup.room - LEDGER_ROOM):
             count += 1
             if count > there:
                 await streams.append("results", page.partition, pack(part), once=f"import.{count}")
@@ -132,6 +132,7 @@ async def _move_results(setup: Setup, store: Store, tracker: Tracker, serial: in
         ledger = Ledger(
             open=sum(attention & Attention.OPEN for *_, attention in changed),
             marks={LEAD: (serial, LAST)},
+            has_forgotten=bool(store.setting("has_forgotten")),
         )
         judging.count_in(ledger, tracker.standings(by_partition[partition]))
         if partition == 0:

@@ -11,14 +11,14 @@ import msgspec
 
 from deciban.errors import InputError, shown
 from deciban.inference.models.model import Model
-from deciban.protocol.commands import Command, Reset
+from deciban.protocol.commands import Reset, Throws
 from deciban.tracking.export import throws_of
 from deciban.tracking.outcome import Entry, Outcome
 from deciban.tracking.sources import FILE
 from deciban.tracking.tracker import Tracker
 
 _encode = msgspec.json.Encoder().encode
-_decode = msgspec.json.Decoder(Command).decode
+_decode = msgspec.json.Decoder(Throws | Reset).decode
 
 
 class Recording:
@@ -58,7 +58,7 @@ class Recording:
             found |= {_source(running.hexdigest())} & names
         return found
 
-    def __iter__(self) -> Iterator[Command]:
+    def __iter__(self) -> Iterator[Throws | Reset]:
         self._spool.seek(0)
         return map(_decode, self._spool)
 
@@ -86,7 +86,7 @@ class Recording:
         self.has_counts |= throws.counts is not None
         self.last_time = max(self.last_time, entry.time)
 
-    def _write(self, command: Command) -> None:
+    def _write(self, command: Throws | Reset) -> None:
         self._hash.update(_content(command))
         self._spool.write(_encode(command) + b"\n")
 
@@ -95,7 +95,7 @@ def _source(digest: str) -> str:
     return f"{FILE}{digest[:16]}"
 
 
-def _content(command: Command) -> bytes:
+def _content(command: Throws | Reset) -> bytes:
     """Workers have stored names that were made from these bytes, so they must not change."""
     if isinstance(command, Reset):
         return _encode(["reset", command.die, False, None]) + b"\n"

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from deciban.errors import InputError, shown
 from deciban.files.recording import Recording
 from deciban.files.trail import Trail
-from deciban.protocol.commands import Command, Reset
+from deciban.protocol.commands import Reset, Throws
 from deciban.protocol.parsing import timestamp
 from deciban.protocol.receipts import SentFile
 
@@ -28,7 +28,7 @@ class Resumption:
     source: str
     sent: dict[str, int] = field(default_factory=dict)
 
-    def rest(self) -> Iterator[tuple[int, Command, Trail]]:
+    def rest(self) -> Iterator[tuple[int, Throws | Reset, Trail]]:
         """Each command to send, with its place in the file and its die's trail through it."""
         trails: defaultdict[str, Trail] = defaultdict(Trail)
         for place, command in enumerate(self.recording):

@@ -74,6 +74,14 @@ class Reset(msgspec.Struct, tag="reset", array_like=True, gc=False):
     """It is passed over if the die has been told something after this time."""
 
 
+class Skip(msgspec.Struct, tag="skip", array_like=True, gc=False):
+    """A numbered message that an input has filtered out. Its number is not missing."""
+
+    die: str
+    source: str
+    seq: int
+
+
 class Bulk(NamedTuple):
     """Throws of many dice, in arrays. Throw i is of `names[dice[i]]`, whose model is named at the
     same place in `models`, and shows the symbol `faces[i]` of that model."""
@@ -84,7 +92,7 @@ class Bulk(NamedTuple):
     faces: Ints
 
 
-Command = Throws | Reset
+Command = Throws | Reset | Skip
 
 
 def faces_in(faces: object) -> list[object]:

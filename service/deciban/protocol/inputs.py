@@ -1,13 +1,14 @@
 """Devices that publish in their own shape, mapped to throws by a table in the config file."""
 
-from collections.abc import Iterator, Sequence
+import contextlib
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import msgspec
 
 from deciban.errors import InputError, shown
 from deciban.inference.labels import spelling
-from deciban.protocol.commands import Throws, checked_name
+from deciban.protocol.commands import Skip, Throws, checked_name
 from deciban.protocol.messages import MAX_THROWS
 from deciban.protocol.parsing import parse_one
 from deciban.protocol.paths import ABSENT, Keys, Payload, Place, Pointer, walk
@@ -67,63 +68,93 @@ class Input(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         if "jmespath" in self.where:
             msgspec.convert({"jmespath": self.where["jmespath"]}, Pointer)
 
-    def throws(self, levels: Sequence[str], document: object) -> list[Throws | InputError]:
-        """The message's throws, or none if `where` filters it out.
+    def commands(self, levels: Sequence[str], document: object) -> list[Throws | Skip | InputError]:
+        """The message's throws, and the numbers of any that `where` filters out.
 
         An item that lacks a field is an error, and the others still count.
         """
-        payload, found = Payload(levels, document), list[Throws | InputError]()
-        if "jmespath" in self.where:
-            verdict = payload.value(Pointer(jmespath=self.where["jmespath"]), ())
-            if verdict is ABSENT or verdict is False or verdict in ("", [], {}):
-                return []
-        items = payload.items(self._thrown[1])
-        if len(items) > MAX_THROWS:
-            raise InputError(f"the message is past the limit of {MAX_THROWS:,} throws.")
-        for keys, thrown in items:
+        payload = Payload(levels, document)
+        if not self._meets_condition(payload):
+            with contextlib.suppress(InputError):  # What is filtered out may have any shape.
+                items = self._items(payload) if self.seq is not None else []
+                return [*self._skips(payload, (keys for keys, _ in items))]
+            return []
+        found: list[Throws | InputError] = []
+        filtered: list[Keys] = []
+        for keys, thrown in self._items(payload):
             try:
                 if self._passes(document, keys):
-                    found.append(parse_one(self._fields(payload, keys, thrown, "/".join(levels))))
+                    found.append(parse_one(self._fields(payload, keys, thrown)))
+                else:
+                    filtered.append(keys)
             except InputError as error:
-                found.append(error)
-        return _bundled(found) if self.seq is not None and len(found) > 1 else found
+                found.append(self._refusal(payload, keys, error))
+        if self.seq is not None and len(found) > 1:
+            found = _bundled(found)
+        return [*found, *self._skips(payload, filtered)]
 
     @property
     def _thrown(self) -> tuple[str, Place]:
         return ("face", self.face or "") if self.counts is None else ("counts", self.counts)
 
-    def _fields(self, payload: Payload, keys: Keys, thrown: object, topic: str) -> dict[str, Any]:
+    def _items(self, payload: Payload) -> list[tuple[Keys, object]]:
+        items = payload.items(self._thrown[1])
+        if len(items) > MAX_THROWS:
+            raise InputError(f"the message is past the limit of {MAX_THROWS:,} throws.")
+        return items
+
+    def _fields(self, payload: Payload, keys: Keys, thrown: object) -> dict[str, Any]:
         """The item as a message of our own."""
-
-        def needed(name: str, place: Place, value: object) -> object:
-            if value is ABSENT:
-                item = f"the item {shown('.'.join(keys))}" if keys else "the message"
-                raise InputError(f"{item} has no {shown(place)}, which should {_PURPOSES[name]}.")
-            return value
-
-        def joined(name: str, places: Place | list[Place]) -> str:
-            parts = places if isinstance(places, list) else [places]
-            values = (needed(name, place, payload.value(place, keys)) for place in parts)
-            return " ".join(checked_name(name, value) for value in values)
-
         name, place = self._thrown
-        fields = {
-            name: needed(name, place, thrown),
-            "die": joined("die", self.die),
-            "model": self.model,
-        }
+        fields = {name: _present(name, place, keys, thrown), "model": self.model}
+        fields |= self._numbering(payload, keys)
         if name == "face" and isinstance(thrown, list | dict):
             raise InputError(
                 f"{shown(thrown)} is not a face. For each item of a list, end the path in `.*`."
             )
-        for name, where in (("arm", self.arm), ("seq", self.seq), ("model", self.model_from)):
+        for name, where in (("arm", self.arm), ("model", self.model_from)):
             if where is not None:
-                fields[name] = needed(name, where, payload.value(where, keys))
-        if self.source is not None or self.seq is not None:
-            fields["source"] = topic if self.source is None else joined("source", self.source)
+                fields[name] = _present(name, where, keys, payload.value(where, keys))
         if self.time is not None and (time := payload.value(self.time, keys)) is not ABSENT:
             fields["time"] = time
         return fields
+
+    def _numbering(self, payload: Payload, keys: Keys) -> dict[str, Any]:
+        fields: dict[str, Any] = {"die": _joined("die", self.die, payload, keys)}
+        if self.seq is not None:
+            fields["seq"] = _present("seq", self.seq, keys, payload.value(self.seq, keys))
+            fields["source"] = payload.topic
+        if self.source is not None:
+            fields["source"] = _joined("source", self.source, payload, keys)
+        return fields
+
+    def _number_of(self, payload: Payload, keys: Keys) -> Throws | None:
+        """The item with nothing but its die and number, if it has those."""
+        if self.seq is None:
+            return None
+        try:
+            throws = parse_one(self._numbering(payload, keys) | {"counts": {}})
+        except InputError:
+            return None
+        return Throws(throws.die, [], source=throws.source, seq=throws.seq)
+
+    def _refusal(self, payload: Payload, keys: Keys, error: InputError) -> Throws | InputError:
+        """A wrong item uses up its number, as a wrong throw does."""
+        throws = self._number_of(payload, keys)
+        if throws is None:
+            return error
+        return msgspec.structs.replace(throws, faces=[None], fault=str(error))
+
+    def _skips(self, payload: Payload, filtered: Iterable[Keys]) -> list[Skip]:
+        numbered = filter(None, (self._number_of(payload, keys) for keys in filtered))
+        numbers = dict.fromkeys((each.die, each.source or "", each.seq or 0) for each in numbered)
+        return [Skip(*each) for each in numbers]
+
+    def _meets_condition(self, payload: Payload) -> bool:
+        if "jmespath" not in self.where:
+            return True
+        verdict = payload.value(Pointer(jmespath=self.where["jmespath"]), ())
+        return not (verdict is ABSENT or verdict is False or verdict in ("", [], {}))
 
     def _passes(self, document: object, keys: Keys) -> bool:
         return all(
@@ -131,6 +162,19 @@ class Input(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             for path, allowed in _conditions(self.where)
             if path != ["jmespath"]
         )
+
+
+def _present(name: str, place: Place, keys: Keys, value: object) -> object:
+    if value is ABSENT:
+        item = f"the item {shown('.'.join(keys))}" if keys else "the message"
+        raise InputError(f"{item} has no {shown(place)}, which should {_PURPOSES[name]}.")
+    return value
+
+
+def _joined(name: str, places: Place | list[Place], payload: Payload, keys: Keys) -> str:
+    parts = places if isinstance(places, list) else [places]
+    values = (_present(name, place, keys, payload.value(place, keys)) for place in parts)
+    return " ".join(checked_name(name, value) for value in values)
 
 
 def _bundled(found: list[Throws | InputError]) -> list[Throws | InputError]:

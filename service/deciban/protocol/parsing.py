@@ -21,6 +21,7 @@ FIRST_MILLISECOND = 1e11  # As seconds this is the year 5138, and as millisecond
 _EXPECTED = {
     "seq": "a whole number from 1 to 2^53 - 1",
     "settled": "a whole number below `seq`",
+    "replayed": 'a source and a number, such as ["rig-7", 41]',
     "faces": "a list",
     "evidence": 'an object, such as {"float_test": "tilts"}',
     "counts": 'an object of whole numbers up to a million million, such as {"6": 200}',
@@ -162,12 +163,18 @@ def _filled(throws: Throws, message: ThrowMessage) -> Throws:
         throws.settled = message.settled
     if isinstance(check := message.check, str) and check.isascii() and len(check) <= MAX_NAME:
         throws.check = check
-    match message.seq and message.replayed:
-        case [source, int(seq)] if 0 < seq <= MAX_SEQ:
-            throws.origin = checked_name("replayed", source), seq
+    if message.seq and isinstance(message.replayed, list):
+        throws.origin = _origin(message.replayed)
     if message.time is not None:
         throws.time = seconds(message.time)
     return throws
+
+
+def _origin(replayed: list[object]) -> tuple[str, int]:
+    match replayed:
+        case [source, seq] if type(seq) is int and 0 < seq <= MAX_SEQ:
+            return checked_name("replayed", source), seq
+    raise _wrong("replayed", replayed)
 
 
 def _whole(value: object) -> object:

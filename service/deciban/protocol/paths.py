@@ -51,6 +51,10 @@ class Payload:
         self._results: dict[str, Any] = {}
         self._items: int | None = None
 
+    @property
+    def topic(self) -> str:
+        return "/".join(self._levels)
+
     def items(self, place: Place) -> list[tuple[Keys, object]]:
         """What the message has one or more of. Without any, it has one that is ABSENT."""
         if isinstance(place, str):
@@ -87,7 +91,8 @@ class Payload:
             try:
                 self._results[expression] = _compiled(expression).search(self._document)
             except (ValueError, TypeError, ArithmeticError, RecursionError) as error:
-                raise InputError(f"{place!r} fails on this message: {str(error)[:200]}") from None
+                cause = ascii(str(error)[:200])[1:-1]  # It quotes the message, whatever is in it.
+                raise InputError(f"{place!r} fails on this message: {cause}") from None
         return ABSENT if (result := self._results[expression]) is None else result
 
 

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 import msgspec
 
 from deciban.errors import InputError, shown
-from deciban.protocol.commands import Reset, Throws, checked_name
+from deciban.protocol.commands import Reset, Skip, Throws, checked_name
 from deciban.protocol.history import Wanted
 from deciban.protocol.inputs import Input
 from deciban.protocol.messages import REQUESTS, Exchange, HistoryRequest, ResetRequest
@@ -36,7 +36,7 @@ class Asked(msgspec.Struct):
         return Reset(str(request.die), request.forget, once)
 
 
-Meaning = Sequence[Throws | Asked | InputError]
+Meaning = Sequence[Throws | Skip | Asked | InputError]
 
 
 class Router:
@@ -89,11 +89,16 @@ def _die_in(levels: str) -> str | None:
 
 
 def _mapped(inputs: Sequence[Input], levels: Sequence[str], payload: bytes) -> Meaning:
-    """The throws that the first matching input finds."""
+    """The throws that the first matching input finds, and the numbers that were filtered out."""
     if not inputs or not payload:
         return []
     document = decode(payload)
-    return next(filter(None, (each.throws(levels, document) for each in inputs)), [])
+    found: list[Throws | Skip | InputError] = []
+    for each in inputs:
+        found = [*each.commands(levels, document), *found]
+        if not all(isinstance(command, Skip) for command in found):
+            break
+    return found
 
 
 def checked_request(verb: str, fields: dict[str, Any]) -> Exchange:

@@ -108,6 +108,7 @@ class Reader:
     def restore(self, keeper: Keeper) -> int:
         """Load the dice. Returns the cost of all the copies that were read."""
         keeper.know(self.models(), self.schemas())
+        keeper.has_forgotten = bool(self.setting("has_forgotten"))
         removed, unfinished, cost = set[str](), dict[str, SavedDie](), 0
         # Newest first. Within one commit, a die is saved after it is removed.
         for (packed,) in self._rows("SELECT changes FROM dice ORDER BY id DESC"):

@@ -1,24 +1,20 @@
 """One batch of commands: drop duplicates, refuse what is wrong, and apply the rest in order."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 import msgspec
 
 from deciban.errors import InputError, shown
 from deciban.inference.models.model import Model
-from deciban.inference.rules.base import code_of
 from deciban.protocol.commands import Bulk, Command, Reset, Throws
 from deciban.protocol.events import Cleared
 from deciban.protocol.messages import Refused, ResetReply
-from deciban.protocol.receipts import Progress, Receipt, capped
 from deciban.tracking.bulk import parts_of
-from deciban.tracking.numbering import Seen
-from deciban.tracking.outcome import MAX_REFUSALS, Entry, Outcome, Refusal
+from deciban.tracking.deduplication import Deduplicator
+from deciban.tracking.outcome import Entry, Outcome, Refusal, Refusals
 from deciban.tracking.queueing import Queues
-from deciban.tracking.roster import Roster
-from deciban.tracking.sources import Sources
-from deciban.tracking.standings import standings_of
+from deciban.tracking.ranges import Span
+from deciban.tracking.roster import Die, Roster
 from deciban.tracking.table import DiceTable
 
 
@@ -30,88 +26,78 @@ class Applier:
         self._keep_rounds, self._journal_bulk = keep_rounds, journal_bulk
         self._outcome = Outcome()
         self._queues = Queues(self._outcome, keep_rounds=keep_rounds)
-        self._sources = Sources(roster)
-        self._command = 0
-        self._heard: defaultdict[str, dict[str, Seen]] = defaultdict(dict)
-        self._errors: dict[tuple[str | None, str], str] = {}
+        self._refusals = Refusals(self._outcome)
+        self._numbers = Deduplicator(roster, self._outcome, self._refusals, self._admit_numbered)
+        self._refused_numbers: list[Span] = []
 
     def run(self, commands: Iterable[Command | Bulk]) -> Outcome:
         for place, command in enumerate(commands):
-            self._command = place
-            if isinstance(command, Reset):
+            self._refusals.command = place
+            if isinstance(command, Throws):
+                if command.seq is None:
+                    self._admit(command)
+                else:
+                    self._numbers.take(command, self._now)
+            elif isinstance(command, Reset):
                 self._reset_once(command)
             elif isinstance(command, Bulk):
                 self._take_bulk(command)
-            elif command.seq is None:
-                self._admit(command)
             else:
-                self._admit_numbered(command, command.source or "", command.seq)
+                self._numbers.skip(command)
         self._queues.flush()
-        self._write_receipts()
-        self._outcome.apart = self._sources.save()
-        self._outcome.totals.missing = capped(self._outcome.totals.missing)
+        self._numbers.finish()
         return self._outcome
 
-    def _admit_numbered(self, throws: Throws, source: str, seq: int) -> None:
-        name, size, roster, totals = throws.die, throws.size, self._roster, self._outcome.totals
-        try:
-            if (die := roster.dice.get(name)) is None:  # Even a wrong model uses up its numbers.
-                model = None if roster.catalogue.default else throws.model
-                die = roster.enrol(name, roster.table_for(None, model))
-            seen = self._heard[source][name] = self._sources.seen(name, die, source)
-        except InputError as error:
-            self._heard[source][name] = Seen([0, seq + size], refused=size)
-            return self._refuse(throws, throws.fault or str(error), size)
-        die.time, self._outcome.changed[name] = self._now, None
-        highest = seen.highest
-        fresh, complaints = seen.take(throws, seq, size)
-        for complaint in complaints:
-            self._refuse(throws, complaint, 0, size - sum(stop - start for start, stop in fresh))
-        new, invalid = 0, totals.invalid
-        for start, stop in fresh:
-            new += stop - start
-            part = throws if stop - start == size else throws.part(start - seq, stop - seq)
-            if origin := part.origin:  # The worker may have had it from its first sender.
-                first = msgspec.structs.replace(part, origin=None, settled=0, check=None)
-                first.source, first.seq = origin
-                self._admit_numbered(first, *origin)
-            else:
-                self._admit(part)
-        seen.refused += totals.invalid - invalid
-        totals.duplicates += size - new
-        totals.missing += seen.highest - highest - new
-        return None
+    def _admit_numbered(self, throws: Throws) -> list[Span]:
+        """Returns the numbers that were refused."""
+        self._refused_numbers = []
+        if not throws.bundle:
+            self._admit(throws)
+            return self._refused_numbers
+        totals, seq = self._outcome.totals, throws.seq or 0
+        counted, invalid = totals.throws, totals.invalid
+        for each in throws.bundle:
+            each.source, each.arrived = throws.source, throws.arrived
+            self._admit(each)
+        # Its throws have one number, which is used up if any of them has counted.
+        return [(seq, seq + 1)] if totals.throws == counted and totals.invalid > invalid else []
 
     def _admit(self, throws: Throws) -> None:
-        if throws.bundle:
-            for each in throws.bundle:
-                each.source, each.arrived = throws.source, throws.arrived
-                self._admit(each)
-            return None
         die = self._roster.dice.get(throws.die)
         try:
             if throws.fault:
                 raise InputError(throws.fault)
             table = self._roster.table_for(die, throws.model)
-            if throws.arm is not None or table.model.rule.arms:
-                table.model.first_symbol(throws.arm)
-            if throws.counts is not None and not any(table.model.tally(throws.counts, throws.arm)):
-                # Nothing was thrown, so no round begins.
+            if die and table.model.repeat and self._roster.successor(table) is not table:
+                return self._admit_across_an_edit(throws, die, table)
+            if _is_empty(throws, table.model):  # Nothing was thrown, so no round begins.
                 (die or self._roster.enrol(throws.die, table)).time = self._now
                 return self._outcome.changed.setdefault(throws.die)
         except InputError as error:
             return self._refuse(throws, str(error), throws.size)
-        if die and table.model.repeat and (edited := self._roster.successor(table)) is not table:
-            # An edited model takes over at the next lot, so go a throw at a time until that starts.
-            for done in range(throws.size):
-                self._queues.flush()
-                if not table.is_open(die.row):
+        return self._translate(throws, table)
+
+    def _admit_across_an_edit(self, throws: Throws, die: Die, table: DiceTable) -> None:
+        """An edited model takes over at the next lot, so go a throw at a time until that starts."""
+        edited = self._roster.successor(table)
+        for done in range(throws.size):
+            self._queues.flush()
+            if not table.is_open(die.row):
+                if done or not _is_empty(throws, edited.model):
                     self._roster.restart(throws.die, edited, table.round(die.row) + 1)
                     self._outcome.changed[throws.die] = None
-                    return self._translate(throws.part(done, throws.size), edited)
-                self._translate(throws.part(done, done + 1), table)
-            return None
-        return self._translate(throws, table)
+                    self._admit(throws.part(done, throws.size))
+                return
+            try:
+                if _is_empty(throws, table.model):
+                    return
+            except InputError:
+                # Every later message may be like this one, and then the lot would never end.
+                if not _is_empty(throws, edited.model):
+                    self._reset(Reset(throws.die))
+                    self._translate(throws, edited)
+                return
+            self._translate(throws.part(done, done + 1), table)
 
     def _translate(self, throws: Throws, table: DiceTable) -> None:
         """Queue the faces and the rest as symbols. Good throws around a bad one still count."""
@@ -134,7 +120,7 @@ class Applier:
                     throws, table, 0, [], counts
                 )
         except InputError as error:
-            self._refuse(throws, str(error), 1)
+            self._refuse(throws, str(error), 1, offset=len(faces))
 
     def _good_stretches(self, throws: Throws, model: Model) -> Iterator[tuple[int, list[int]]]:
         start, symbols = 0, list[int]()
@@ -142,7 +128,7 @@ class Applier:
             try:
                 symbols += model.symbols([face], throws.arm)
             except InputError as error:
-                self._refuse(throws, str(error), 1)
+                self._refuse(throws, str(error), 1, offset)
                 yield start, symbols
                 start, symbols = offset + 1, []
         yield start, symbols
@@ -161,7 +147,7 @@ class Applier:
             try:
                 die = self._roster.begin(name, table)
             except InputError as error:
-                self._refuse(throws, str(error), len(symbols) or 1)
+                self._refuse(throws, str(error), len(symbols) or 1, offset)
                 return False
         die.time, self._outcome.changed[name] = self._now, None
         time = (throws.arrived or self._now) if throws.time is None else throws.time
@@ -178,20 +164,16 @@ class Applier:
         try:
             names, parts = parts_of(bulk, self._roster)
         except InputError as error:
-            self._outcome.refusals.append(Refusal(self._command, str(error)))
+            self._outcome.refusals.append(Refusal(self._refusals.command, str(error)))
             return
         self._queues.add_bulk(parts, journalled=self._journal_bulk)
         self._outcome.changed |= dict.fromkeys(names)
         self._outcome.totals.throws += len(bulk.faces)
 
-    def _refuse(self, throws: Throws, reason: str, count: int, dropped: int = 0) -> None:
-        self._outcome.totals.invalid += count
-        self._errors.setdefault((throws.source, throws.die), reason)
-        refusals, count = self._outcome.refusals, count + dropped
-        if len(refusals) < MAX_REFUSALS or refusals[-1].command != self._command:
-            refusals.append(Refusal(self._command, f"die {shown(throws.die)}: {reason}", count))
-        else:
-            refusals[-1] = refusals[-1]._replace(throws=refusals[-1].throws + count)
+    def _refuse(self, throws: Throws, reason: str, count: int, offset: int = 0) -> None:
+        self._refusals.refuse(throws, reason, count)
+        if throws.seq is not None:
+            self._refused_numbers.append((throws.seq + offset, throws.seq + offset + count))
 
     def _reset_once(self, reset: Reset) -> None:
         key = reset.die, reset.transaction or ""
@@ -199,7 +181,7 @@ class Applier:
             reply = msgspec.json.encode(self._reset(reset))
             if reset.transaction:
                 self._roster.replies[key] = self._outcome.transactions[key] = reply
-        self._outcome.resets[self._command] = reply
+        self._outcome.resets[self._refusals.command] = reply
 
     def _reset(self, reset: Reset) -> ResetReply | Refused | None:
         outcome, name = self._outcome, reset.die
@@ -209,8 +191,9 @@ class Applier:
         self._queues.flush()
         outcome.events.append(Cleared(name))  # Even with no die: other state may have left one.
         if die is None:
-            outcome.refusals.append(Refusal(self._command, f"there is no die {shown(name)}."))
-            return Refused(error=outcome.refusals[-1].reason)
+            reason = f"there is no die {shown(name)}."
+            outcome.refusals.append(Refusal(self._refusals.command, reason))
+            return Refused(error=reason)
         number = die.table.round(die.row)
         entry = Entry(name, number, die.table.model.digest, [], self._now, forget=reset.forget)
         entry.epilogue = die.table.epilogue(die.row)
@@ -220,7 +203,7 @@ class Applier:
             outcome.finished += die.table.reports([die.row], detailed=True)
         if reset.forget:
             self._roster.remove(name)
-            self._sources.forget(name)
+            self._numbers.forget(name)
             outcome.changed.pop(name, None)
             outcome.removed.add(name)
             return ResetReply(die=name, forgotten=True)
@@ -228,20 +211,9 @@ class Applier:
         die.time, outcome.changed[name] = self._now, None
         return ResetReply(die=name, forgotten=False, round=number + 1)
 
-    def _write_receipts(self) -> None:
-        names = {
-            name for dice in self._heard.values() for name in dice if name in self._roster.dice
-        }
-        standing = {
-            name: (page.model.rule.decision(ending), log_odds, code_of(ending))
-            for page in standings_of(self._roster, names)
-            for name, log_odds, ending in page
-        }
-        for source, dice in self._heard.items():
-            receipt = self._outcome.receipts[source] = Receipt({})
-            for name, seen in dice.items():
-                decision, odds, code = standing.get(name, ("open", 0.0, 0))
-                error = self._errors.get((source, name))
-                receipt.dice[name] = Progress(
-                    seen.through, decision, odds, error, seen.refused, code
-                )
+
+def _is_empty(throws: Throws, model: Model) -> bool:
+    """Whether it is a block of zeros. Raises InputError if its arm or its counts do not suit."""
+    if throws.arm is not None or model.rule.arms:
+        model.first_symbol(throws.arm)
+    return throws.counts is not None and not any(model.tally(throws.counts, throws.arm))

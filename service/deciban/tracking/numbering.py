@@ -3,33 +3,77 @@
 Numbers are kept as ranges, so a gap never stalls a die and a late resend still counts.
 """
 
-import bisect
-import functools
-import zlib
+from typing import NamedTuple
 
 import msgspec
 
-from deciban.errors import shown
-from deciban.inference.labels import spelling
 from deciban.protocol.commands import Throws
+from deciban.tracking import ranges
+from deciban.tracking.marks import UNKNOWN, digest_of, marks_of
+from deciban.tracking.ranges import Span
 
 MAX_GAPS = 256
-OPENING = 8
-"""How many of a source's first faces are remembered, to notice a sender that starts over."""
+OPENING = 256
+"""What a run's first so many numbers stood for is remembered, to notice the next run."""
+RUNS_KEPT = 3
+
+
+class Run(msgspec.Struct, array_like=True, gc=False):
+    """An earlier run of a source. Its fields are as in `Seen`."""
+
+    highest: int
+    opening: bytes
+    replayed: bool
+    latest: float | None
+
+
+class Claim(NamedTuple):
+    """What became of a message's numbers."""
+
+    fresh: list[Span]
+    """Those that are to count."""
+    missing: int
+    """How many more of the source's numbers are missing now; or fewer."""
+    reopened: list[Span]
+    """Those of `fresh` that had been refused or passed over before."""
+    given_up: Span | None = None
+    """The oldest gap, if there are now too many."""
 
 
 class Seen(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
-    """One source's numbers for one die."""
+    """One source's numbers for one die. It is stored, so new fields go at the end."""
 
     edges: list[int] = msgspec.field(default_factory=lambda: [0, 1])
-    """Where each range of seen numbers starts and stops, the stop excluded. Zero counts as seen."""
-    opening: bytes = bytes(OPENING)
-    """A small hash of each first face, or 0."""
+    """The ranges of the numbers that have been dealt with. Zero counts as one of them."""
+    opening: bytes = b""
+    """The marks of the first numbers."""
     refused: int = 0
     """How many of its throws have been refused."""
     checked: int = 0
     check: str = ""
     """The source's latest `check`, which covers the numbers up to `checked`."""
+    first_size: int = 0
+    first_digest: int | None = None
+    """Of the run's first message. It has no digest if some of it was refused."""
+    latest: float | None = None
+    """The latest `time` among the run's throws."""
+    replayed: bool = False
+    """Whether the marks are of throws that `replay` passed on, in the model's own spelling."""
+    excused: int = 0
+    """The numbers up to this may have come before the die did, so they are not missing."""
+    unused: list[int] = []
+    """The ranges of the numbers that were refused or passed over, and so may yet count."""
+
+    # What `runs` keeps, for a source that has started again, or may have.
+    earlier: list[Run] = []
+    began: float | None = None
+    """The `time` of this run's first throw, if it is not the first run."""
+    held: list[bytes] = []
+    """Consecutive messages that were dropped as repeats, and may yet prove new."""
+    after_held: int = 0
+    """The number that would carry those on."""
+    doubts: int = 0
+    """How many messages in a row have been dropped that may have been new."""
 
     @property
     def through(self) -> int:
@@ -40,56 +84,83 @@ class Seen(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     def highest(self) -> int:
         return self.edges[-1] - 1
 
-    def take(self, throws: Throws, seq: int, size: int) -> tuple[list[tuple[int, int]], list[str]]:
-        """Mark a message's numbers as seen. Returns the new ranges, and any complaints."""
-        complaints = []
+    def has_all(self, start: int, stop: int) -> bool:
+        """Whether none of these numbers can count any more."""
+        are_seen = ranges.count(self.edges, start, stop) == stop - start
+        return are_seen and not ranges.count(self.unused, start, stop)
+
+    def claim(self, throws: Throws, seq: int) -> Claim:
+        stop, highest = seq + throws.size, self.highest
         if throws.settled:
-            self.claim(1, throws.settled + 1)
-        fresh = self.claim(seq, seq + size)
-        if seq <= OPENING and not throws.fault and (clash := self.contradicts(seq, throws.faces)):
-            complaints.append(
-                f"throw {clash} of source {shown(throws.source)} had another face before, and is "
-                "dropped as a duplicate. A sender that starts again from 1 needs a new `source`."
-            )
-        if len(self.edges) > 2 * (MAX_GAPS + 1):
-            complaints.append(
-                f"source {shown(throws.source)} is past the limit of {MAX_GAPS} gaps; "
-                f"throws {self.edges[1]} to {self.edges[2] - 1} are given up as missing."
-            )
-            del self.edges[1:3]
-        if throws.check and seq + size > self.checked:
-            self.checked, self.check = seq + size - 1, throws.check
-        return fresh, complaints
+            self.settle(throws.settled)
+        new = ranges.add(self.edges, seq, stop)
+        reopened = ranges.remove(self.unused, seq, stop) if self.unused else []
+        fresh = sorted(new + reopened) if reopened else new
+        if fresh:
+            self._remember(throws, seq, fresh)
+        if throws.check and stop > self.checked:
+            self.checked, self.check = stop - 1, throws.check
+        return Claim(fresh, self._more_missing(highest, new), reopened, self._give_up_a_gap())
 
-    def claim(self, start: int, stop: int) -> list[tuple[int, int]]:
-        """Mark `start` to before `stop` as seen. Returns the ranges that were new."""
-        edges = self.edges
-        if start == edges[-1]:
-            edges[-1] = stop
-            return [(start, stop)]
-        low, high = bisect.bisect_left(edges, start), bisect.bisect_right(edges, stop)
-        # An even index lies in a gap, where the claim's own end becomes an edge.
-        head = [] if low % 2 else [start]
-        tail = [] if high % 2 else [stop]
-        gaps = [*head, *edges[low:high], *tail]
-        edges[low:high] = head + tail
-        return [(a, b) for a, b in zip(gaps[::2], gaps[1::2], strict=True) if a < b]
+    def settle(self, number: int) -> None:
+        """The sender will never send the numbers up to this one again."""
+        ranges.add(self.edges, 1, number + 1)
+        ranges.remove(self.unused, 1, number + 1)
 
-    def contradicts(self, seq: int, faces: list[object]) -> int | None:
-        """Remember the source's first faces. Returns a number that had another face before."""
-        opening, clash = bytearray(self.opening), None
-        for number, face in zip(range(seq, OPENING + 1), faces, strict=False):
-            mark = (_usual_mark if type(face) in (int, str) else _mark)(face)
-            if opening[number - 1] not in (0, mark):
-                clash = clash or number
-            else:
-                opening[number - 1] = mark
-        self.opening = bytes(opening)
-        return clash
+    def pass_over(self, number: int) -> int:
+        """Returns how many more numbers are missing now. A throw may still come with this one."""
+        highest = self.highest
+        if new := ranges.add(self.edges, number, number + 1):
+            self.leave_unused(number, number + 1)
+        self._give_up_a_gap()
+        return self._more_missing(highest, new)
 
+    def leave_unused(self, start: int, stop: int) -> None:
+        ranges.add(self.unused, start, stop)
+        del self.unused[: -2 * MAX_GAPS]
+        if start <= len(self.opening):
+            self._write_marks(start, bytes([UNKNOWN]) * (min(stop, OPENING + 1) - start))
+        if start <= self.first_size:
+            self.first_digest = None
 
-def _mark(face: object) -> int:
-    return 1 + zlib.crc32(ascii(spelling(face)).encode()) % 255
+    def start_run(self, began: float | None) -> None:
+        ended = Run(self.highest, self.opening, self.replayed, self.latest)
+        self.earlier = [*self.earlier, ended][-RUNS_KEPT:]
+        self.edges, self.opening, self.unused = [0, 1], b"", []
+        self.checked, self.check, self.excused = 0, "", 0
+        self.first_size, self.first_digest = 0, None
+        self.began, self.latest = began, None
 
+    def _more_missing(self, highest_before: int, new: list[Span]) -> int:
+        more = max(self.highest, self.excused) - max(highest_before, self.excused)
+        for start, stop in new:
+            more -= max(0, stop - max(start, self.excused + 1))
+        return more
 
-_usual_mark = functools.lru_cache(64)(_mark)
+    def _give_up_a_gap(self) -> Span | None:
+        if len(self.edges) <= 2 * (MAX_GAPS + 1):
+            return None
+        start, stop = self.edges[1:3]
+        del self.edges[1:3]
+        return start, stop
+
+    def _remember(self, throws: Throws, seq: int, fresh: list[Span]) -> None:
+        if throws.time is not None and (self.latest is None or throws.time > self.latest):
+            self.latest = throws.time
+        if seq > OPENING:
+            return
+        is_replayed = throws.origin is not None
+        if not self.opening:
+            self.replayed = is_replayed
+        if is_replayed != self.replayed:
+            return
+        marks = marks_of(throws, OPENING + 1 - seq)
+        for start, stop in fresh:
+            self._write_marks(start, marks[start - seq : stop - seq])
+        if fresh[0][0] == 1:
+            self.first_size, self.first_digest = throws.size, digest_of(throws)
+
+    def _write_marks(self, number: int, marks: bytes) -> None:
+        if marks:
+            before = self.opening[: number - 1].ljust(number - 1, bytes([UNKNOWN]))
+            self.opening = before + marks + self.opening[number - 1 + len(marks) :]

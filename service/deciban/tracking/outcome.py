@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 import msgspec
 
+from deciban.errors import shown
 from deciban.inference.reports import Alert, Event, Raised, Report
+from deciban.protocol.commands import Throws
 from deciban.protocol.events import Cleared
 from deciban.protocol.receipts import Receipt, Totals
 
@@ -85,3 +87,27 @@ class Outcome:
             self.totals.accepted += event.decision == "accept"
             self.totals.rejected += event.decision == "reject"
             self.totals.inconclusive += event.decision == "inconclusive"
+
+
+class Refusals:
+    """Notes in an outcome what is wrong with its commands."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        self.command = 0
+        """The place of the one that is being applied."""
+        self.first_reasons: dict[tuple[str | None, str], str] = {}
+        """By source and die, for the receipts."""
+        self._outcome = outcome
+
+    def refuse(self, throws: Throws, reason: str, count: int) -> None:
+        """So many of the throws are invalid."""
+        self._outcome.totals.invalid += count
+        self.complain(throws, reason, count)
+
+    def complain(self, throws: Throws, reason: str, count: int) -> None:
+        self.first_reasons.setdefault((throws.source, throws.die), reason)
+        refusals = self._outcome.refusals
+        if len(refusals) < MAX_REFUSALS or refusals[-1].command != self.command:
+            refusals.append(Refusal(self.command, f"die {shown(throws.die)}: {reason}", count))
+        else:
+            refusals[-1] = refusals[-1]._replace(throws=refusals[-1].throws + count)

@@ -40,6 +40,8 @@ class Roster:
         self.apart: Apart = {}
         self.replies: dict[tuple[str, str], bytes] = {}
         """By die and transaction: the replies to the resets that have taken effect."""
+        self.has_forgotten = False
+        """Whether any numbers have come and not been kept, as those of a die that was removed."""
         for model in catalogue.served:
             self.table_of(model)
 

@@ -67,6 +67,14 @@ class Keeper:
         """The bytes of all the dice's records and watches."""
         return sum(len(store) * store.size for store in self._stores())
 
+    @property
+    def has_forgotten(self) -> bool:
+        return self._roster.has_forgotten
+
+    @has_forgotten.setter
+    def has_forgotten(self, value: bool) -> None:
+        self._roster.has_forgotten = value
+
     def schemas(self) -> dict[str, Schema]:
         """Of the records that it saves, by id."""
         return {self._id(store): _schema(store) for store in self._stores()}

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 import msgspec
 
 from deciban.errors import InputError, shown
-from deciban.protocol.commands import Command, Throws
+from deciban.protocol.commands import Command, Reset, Throws
 from deciban.protocol.receipts import SentFile
 from deciban.tracking.numbering import Seen
 from deciban.tracking.outcome import Apart
@@ -76,11 +76,14 @@ def wanted_apart(
     commands: Iterable[Command], crowded: Callable[[str], object]
 ) -> set[tuple[str, str]]:
     """The dice and sources that a store must look for before these commands are applied."""
-    return {
-        (command.die, command.source)
-        for command in commands
-        if isinstance(command, Throws) and command.seq and command.source and crowded(command.die)
-    }
+    wanted = set()
+    for command in commands:
+        if isinstance(command, Reset) or not command.seq or not crowded(command.die):
+            continue
+        wanted.add((command.die, command.source or ""))
+        if isinstance(command, Throws) and command.origin:
+            wanted.add((command.die, command.origin[0]))
+    return wanted
 
 
 def sent_files(within: bytes, apart: Mapping[str, bytes]) -> Iterator[SentFile]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from deciban.bus.codec import Message
 from deciban.bus.quirks import Quirks
 from deciban.errors import InputError
-from deciban.protocol.commands import Throws
+from deciban.protocol.commands import Skip, Throws
 from deciban.protocol.inputs import Input
 from deciban.protocol.messages import TOO_LARGE
 from deciban.protocol.router import Asked, Router
@@ -79,7 +79,8 @@ class Intake:
             return
         if message.oversized:
             raise InputError(TOO_LARGE)
-        if not (meaning := read(message.payload)):
+        meaning = read(message.payload)
+        if not meaning or isinstance(meaning[0], Skip):  # Those come after any throws.
             delivery.totals.skipped += 1
         for each in meaning:
             if isinstance(each, Throws):
@@ -89,6 +90,9 @@ class Intake:
                     delivery.totals.qos0 += each.count
                 elif message.doubtful and each.seq is None:
                     delivery.totals.uncertain += each.count if each.counts else each.size
+            elif isinstance(each, Skip):
+                delivery.commands.append(each)
+                delivery.origins.append(message)
             elif isinstance(each, Asked):
                 delivery.ask(message, each)
             else:

@@ -9,7 +9,7 @@ from functools import partial
 import msgspec
 
 from deciban.bus.running import together
-from deciban.protocol.commands import Command, Reset
+from deciban.protocol.commands import Command, Reset, Throws
 from deciban.protocol.events import Cleared, Letter, stamped
 from deciban.storage.compaction import Compaction
 from deciban.storage.history_index import index_keys
@@ -25,6 +25,7 @@ from deciban.worker.delivery import Delivery
 from deciban.worker.engine import Queries, Tell
 from deciban.worker.local_queries import LocalQueries
 from deciban.worker.retention import Retention
+from deciban.worker.stalls import Stalls
 
 OUTBOX_PAGE = 500
 HEAVY = 20_000
@@ -64,11 +65,14 @@ class LocalEngine:
     def _commit(self, delivery: Delivery) -> Outcome:
         commit = Commit(time.time(), packets=delivery.packets)
         self._recall(delivery)
+        had_forgotten = self._keeper.has_forgotten
         outcome = self.tracker.apply(delivery.commands, commit.time)
         outcome.totals.add(delivery.totals)
         self._totals.add(outcome.totals)
 
         commit.settings["totals"] = msgspec.json.encode(self._totals)
+        if self._keeper.has_forgotten and not had_forgotten:
+            commit.settings["has_forgotten"] = True
         commit.changes = Changes(list(outcome.removed), self._keeper.changes(outcome))
         commit.journal, commit.resets, commit.apart = (
             outcome.journal,
@@ -126,7 +130,7 @@ class LocalEngine:
         # The entries go with the next commit: one that is sent again is the same message.
         self._delivered = self._offered
 
-    async def maintain(self, tell: Tell) -> None:
+    async def maintain(self, tell: Tell, stalls: Stalls) -> None:
         chores = self._forget_idle_dice, self._prune_journal, self._prune_history
         await together(self._tidy_outbox(), *self._retention.chores(*chores))
 
@@ -205,7 +209,7 @@ def _weight(commands: Sequence[Command]) -> int:
     """In throws. Counts and resets are taken one by one, which is dearer."""
     weight = 0
     for each in commands:
-        if isinstance(each, Reset) or each.counts:
+        if not isinstance(each, Throws) or each.counts:
             weight += 100
         else:
             weight += _weight(each.bundle) if each.bundle else len(each.faces)

@@ -1,0 +1,180 @@
+"""Tells a sender that has started its numbers again from one that only repeats itself.
+
+A *new run* begins with a number 1 that differs from the first message, or with a number below the
+highest that differs from what had it and is timed after all the others. Whatever could be a repeat
+is dropped: a loss can be admitted, and a throw that has counted twice cannot be found again.
+
+The first messages of a new run may equal the old ones by chance. So consecutive repeats are held,
+and count after all if the message that carries them on proves to be new.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import msgspec
+
+from deciban.errors import shown
+from deciban.protocol.commands import Throws
+from deciban.tracking.marks import digest_of, first_difference, marks_of
+from deciban.tracking.numbering import OPENING, RUNS_KEPT, Run, Seen
+
+STRETCH = 3
+"""So many doubtful drops in a row are a loss."""
+BY_CHANCE = 16
+"""Fewer messages than this may equal those of an earlier run, and still be proved new soon."""
+HELD_BYTES = 2**15
+
+_ADVICE = "Give each run of a sender its own `source`, or each throw a `time`."
+_encode, _decode = msgspec.json.Encoder().encode, msgspec.json.Decoder(Throws).decode
+
+
+class Dropped(NamedTuple):
+    """What does not count of a message."""
+
+    numbers: int
+    complaint: str | None = None
+    is_loss: bool = False
+
+
+def is_plainly_next(seen: Seen, seq: int) -> bool:
+    """As nearly every message is. It need not be sorted."""
+    return seq >= seen.edges[-1] and not (seen.earlier or seen.after_held or seen.doubts)
+
+
+class Sorter:
+    """For one message. With `has_aliases`, `replay` may have spelled its faces in another way."""
+
+    def __init__(self, seen: Seen, throws: Throws, *, has_aliases: bool) -> None:
+        self._seen, self._throws, self._has_aliases = seen, throws, has_aliases
+        self._seq = seq = throws.seq or 0
+        self._stop = seq + throws.size
+        self._marks = marks_of(throws, OPENING + 1 - seq) if seq <= OPENING else b""
+        self._is_repeat = seen.has_all(seq, self._stop)
+        self._clash = self._difference_from(seen)
+        self._carries_on = seq == seen.after_held
+        self._held = seen.held if self._carries_on else []
+        seen.held, seen.after_held = [], 0
+
+    def sort(self) -> Iterator[Throws | Dropped]:
+        """The messages to take now, in order. Each must be taken before the next is asked for."""
+        seen, time = self._seen, self._throws.time
+        if not seen.earlier:
+            yield from self._in_this_run()
+        elif time is None or seen.began is None:
+            yield from self._among_runs()
+        elif time >= seen.began:
+            yield from self._in_this_run()
+        elif self._was_overtaken(time):
+            seen.began = time
+            yield from self._in_this_run()
+        else:
+            is_known = self._could_be_earlier() or len(seen.earlier) == RUNS_KEPT
+            yield self._drop(is_doubtful=not is_known)
+
+    def _in_this_run(self) -> Iterator[Throws | Dropped]:
+        seen, throws = self._seen, self._throws
+        is_later = throws.time is not None and seen.latest is not None and throws.time > seen.latest
+        if self._differs_from_first() or (self._clash and is_later and self._seq < seen.highest):
+            messages = [*map(_decode, self._held), throws]
+            seen.start_run(began=messages[0].time)
+            seen.doubts = 0
+            yield from messages
+            return
+        if not self._is_repeat:
+            seen.doubts = 0
+            if self._clash:
+                yield Dropped(0, self._complaint(self._clash))
+            yield throws
+            return
+        if throws.settled:
+            seen.settle(throws.settled)
+        if self._clash:
+            yield self._drop(is_doubtful=True, clash=self._clash)
+        elif is_later:
+            self._hold()
+            # Retries are of the latest numbers. Nothing is known of those in the middle.
+            yield self._drop(is_doubtful=OPENING < self._seq <= seen.highest - OPENING)
+        else:
+            yield self._drop(is_doubtful=False)
+
+    def _among_runs(self) -> Iterator[Throws | Dropped]:
+        """With no time to go by, a message may be a straggler of an earlier run."""
+        seen, seq = self._seen, self._seq
+        if self._may_be_a_straggler():
+            self._hold()
+            is_long = len(seen.held) > BY_CHANCE or not self._marks
+            yield self._drop(is_doubtful=is_long and self._throws.origin is None)
+            return
+        held, self._held = list(map(_decode, self._held)), []
+        if seq > seen.highest:  # It suits this run, so it cannot show that another has begun.
+            held = [each for each in held if (each.seq or 0) > seen.highest]
+        for message in [*held, self._throws]:
+            yield from Sorter(seen, message, has_aliases=self._has_aliases)._in_this_run()
+
+    def _may_be_a_straggler(self) -> bool:
+        seen, seq = self._seen, self._seq
+        if self._carries_on:
+            return self._could_be_earlier() or (self._is_repeat and not self._clash)
+        if seq == seen.through + 1:
+            return False
+        # Past the marks, a lost message is likelier than a straggler from just ahead.
+        is_out_of_turn = seq > seen.highest + (1 if self._marks else OPENING)
+        return (seq == 1 or bool(self._clash) or is_out_of_turn) and self._could_be_earlier()
+
+    def _difference_from(self, run: Seen | Run) -> int | None:
+        if not self._is_spelled_like(run):
+            return None
+        return first_difference(run.opening, self._seq, self._marks)
+
+    def _is_spelled_like(self, run: Seen | Run) -> bool:
+        return not self._has_aliases or run.replayed == (self._throws.origin is not None)
+
+    def _differs_from_first(self) -> bool:
+        seen, throws = self._seen, self._throws
+        if self._seq != 1 or throws.fault or not self._is_spelled_like(seen):
+            return False
+        if seen.first_digest is not None and throws.size == seen.first_size:
+            return digest_of(throws) != seen.first_digest
+        if not seen.first_size:  # A release that kept no size also kept marks of refused faces.
+            return self._clash == 1 and not seen.refused
+        return self._clash is not None and self._clash <= seen.first_size
+
+    def _could_be_earlier(self) -> bool:
+        return any(
+            self._stop <= run.highest + 1 and self._difference_from(run) is None
+            for run in self._seen.earlier
+        )
+
+    def _was_overtaken(self, time: float) -> bool:
+        """Whether it comes before all of this run's throws, and after all of the last run's."""
+        seen, ended = self._seen, self._seen.earlier[-1].latest
+        return not seen.through and self._seq < seen.edges[2] and (ended is None or time > ended)
+
+    def _hold(self) -> None:
+        seen = self._seen
+        seen.held, seen.after_held = self._held, self._stop
+        try:
+            packed = _encode(self._throws)
+        except (UnicodeError, RecursionError):  # No model has such a face.
+            return
+        if self._marks and sum(map(len, seen.held)) + len(packed) <= HELD_BYTES:
+            seen.held.append(packed)
+
+    def _drop(self, *, is_doubtful: bool, clash: int | None = None) -> Dropped:
+        """Once a stretch is in doubt, so is the rest of it."""
+        seen, size = self._seen, self._throws.size
+        if is_doubtful or seen.doubts:
+            seen.doubts += 1
+        if seen.doubts == STRETCH:
+            complaint = (
+                f"source {shown(self._throws.source)} may have started its numbers again, or may "
+                f"be repeating them, so its throws are being dropped. {_ADVICE}"
+            )
+            return Dropped(size, complaint, is_loss=True)
+        return Dropped(size, self._complaint(clash) if clash else None)
+
+    def _complaint(self, clash: int) -> str:
+        return (
+            f"throw {clash} of source {shown(self._throws.source)} had another face before, and "
+            f"is dropped as a duplicate. {_ADVICE}"
+        )
