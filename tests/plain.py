@@ -41,25 +41,30 @@ class Round:
             self.decision = "inconclusive"
 
     def watch(self, face):
-        number = len(self.history) + 1
-        repeat = bool(self.history) and face == self.history[-1]
-        if self.decision in ("reject", "inconclusive") and "changed" not in self.alerts:
-            gains = [exp(ratios[face]) for ratios in self.alternatives]
-            self.sums = [(old + 1) * gain for old, gain in zip(self.sums, gains, strict=True)]
-            if sum(self.sums) >= 1e9 * len(gains):
-                self.alerts["changed"] = number
+        number = sum(self.seen) + 1
+        has_a_neighbour = self.streak > 0
+        repeat = has_a_neighbour and face == self.history[-1]
+        self.look_for_a_change([int(each == face) for each in range(len(self.fair))])
         self.streak = self.streak + 1 if repeat else 1
         if self.likeliest[face] ** (self.streak - 1) < 1e-9:
             self.alerts.setdefault("stuck", number)
-        if self.history:
+        if has_a_neighbour:
             last = self.history[-1]
-            share = (self.seen[last] - 1 + self.fair[last]) / len(self.history)
+            share = (self.seen[last] - 1 + self.fair[last]) / sum(self.seen)
             for place, multiplier in enumerate(MULTIPLIERS):
                 self.bets[place] += log(multiplier**repeat / (1 - share + multiplier * share))
             if log_mean_exp(self.bets) >= log(1e6):
                 self.alerts.setdefault("dependent", number)
         self.history.append(face)
         self.seen[face] += 1
+
+    def look_for_a_change(self, counts):
+        if self.decision in ("reject", "inconclusive") and "changed" not in self.alerts:
+            gains = [exp(sum(map(mul, ratios, counts))) for ratios in self.alternatives]
+            pairs = zip(self.sums, gains, strict=True)
+            self.sums = [(old + sum(counts)) * gain for old, gain in pairs]
+            if sum(self.sums) >= 1e9 * len(gains):
+                self.alerts["changed"] = sum(self.seen) + sum(counts)
 
 
 class KnownRound(Round):
@@ -70,6 +75,20 @@ class KnownRound(Round):
 
     def look(self, face):
         self.log_odds += self.ratios[face]
+        return self.side()
+
+    def tally(self, counts):
+        """A block has no order, and is looked at once."""
+        self.look_for_a_change(counts)
+        self.seen, self.streak = list(map(add, self.seen, counts)), 0
+        if self.decision != "open":
+            self.late += sum(counts)
+            return
+        self.throws, self.counts = self.throws + sum(counts), list(map(add, self.counts, counts))
+        self.log_odds += sum(map(mul, self.ratios, counts))
+        self.decision = self.side()
+
+    def side(self):
         if self.log_odds >= self.upper - 1e-9:
             return "accept"
         return "reject" if self.log_odds <= self.lower + 1e-9 else "open"
@@ -97,7 +116,8 @@ class UnknownRound(Round):
             for sign in (1, -1)
         ]
         together = clear != "separately" and len(set(fair)) == 1
-        self.standing = sides if together else [[edge] for side in sides for edge in side]
+        self.edges = sides if together else [[edge] for side in sides for edge in side]
+        self.standing = self.edges
 
     def mixed(self, alternatives):
         return log_mean_exp([sum(map(mul, steps, self.counts)) for steps in alternatives])
@@ -113,7 +133,8 @@ class UnknownRound(Round):
         }
         self.log_odds = log_mean_exp([families[name] for name in self.suspect])
         if self.log_odds >= -log(self.alpha) - 1e-9:
-            return "accept"
+            is_inside = all(self.mixed(each) <= log(self.beta) + 1e-9 for each in self.edges)
+            return "reject" if is_inside else "accept"
         return "open" if self.standing else "reject"
 
     def dirichlet(self, groups, scales):

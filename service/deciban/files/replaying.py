@@ -5,18 +5,20 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from deciban.errors import InputError
+from deciban.errors import InputError, shown
 from deciban.files.cells import folded
 from deciban.files.input_file import Batch, InputFile
 from deciban.files.messages import Export
 from deciban.files.opening import label_of, opened
 from deciban.files.options import Options
 from deciban.files.reading import read
+from deciban.inference.reports import is_inexact
 from deciban.protocol.commands import MAX_NAME, Reset, Throws
 from deciban.protocol.receipts import Totals
 from deciban.tracking.export import Audit, is_model
 from deciban.tracking.outcome import Outcome
 from deciban.tracking.tracker import Tracker
+from deciban.words import listed
 
 Say = Callable[[str], None]
 
@@ -88,6 +90,11 @@ def _audit(export: Export, tracker: Tracker, infile: InputFile) -> int:
         audit.flush()
     except InputError as error:
         raise infile.error(f"{error} Export the journal again.", line) from None
+    if inexact := [shown(each.die) for each in tracker.rounds() if is_inexact(each)]:
+        infile.note(
+            f"cleared, as off by less than the tolerance: {listed(dict.fromkeys(inexact))}. "
+            "Releases before 0.3 made a finding of that, so a stored verdict may differ."
+        )
     return taken
 
 

@@ -43,6 +43,8 @@ class Labels:
             for label in labels
         )
         self.limits: Sequence[float] = ()
+        self._keep_their_limit: set[int] = set()
+        """The places of the labels to which the limit above them belongs."""
         self._places: dict[str, int] = {}
         self._zeros = {"00": self.names.index("00")} if {"0", "00"} <= set(self.names) else {}
         """An American wheel has both."""
@@ -77,16 +79,29 @@ class Labels:
         return numbers if len(numbers) == len(self) else None
 
     @property
+    def has_aliases(self) -> bool:
+        """Whether anything but its own name can stand for a label."""
+        return len(self._places) > len(self) or bool(self.limits)
+
+    @property
     def spellings(self) -> dict[str, str]:
         """The label that each plain spelling stands for."""
         return {key: self.names[place] for key, place in self._places.items()}
+
+    def favour(self, chances: Sequence[float]) -> None:
+        """A number on a limit belongs to the likelier of the labels beside it, or to the upper."""
+        for place, (below, above) in enumerate(pairwise(chances)):
+            if below > above and not math.isclose(below, above):
+                self._keep_their_limit.add(place)
 
     def find(self, value: object) -> int | None:
         """The place of a label, however it is spelled, or None."""
         if self._zeros and isinstance(value, str) and value.strip() == "00":
             return self._zeros["00"]
         if self.limits and (number := _measurement(value)) is not None:
-            return bisect.bisect_right(self.limits, number)
+            below = bisect.bisect_left(self.limits, number)
+            is_on_a_limit = below < len(self.limits) and self.limits[below] == number
+            return below + (is_on_a_limit and below not in self._keep_their_limit)
         return self._places.get(spelling(value) or "")
 
     def _check(self, limits: Sequence[float]) -> None:

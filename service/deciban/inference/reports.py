@@ -118,3 +118,8 @@ class Alert(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fa
 
 
 Event = Report | Alert
+
+
+def is_inexact(report: Report) -> bool:
+    """Whether a die was cleared with proof that it is off, by less than the tolerance."""
+    return report.code < 0 and report.log_odds >= report.upper

@@ -9,7 +9,7 @@ import numpy as np
 
 from deciban.inference.models.model import Model
 from deciban.inference.planning.remaining import throws_to_clear
-from deciban.inference.reports import Estimate, Report, Share
+from deciban.inference.reports import Estimate, Report, Share, is_inexact
 from deciban.inference.rules.betting import average
 from deciban.present.tables import table
 from deciban.present.terminal import printable
@@ -171,6 +171,8 @@ def wrapped(text: str, indent: str = "  ") -> list[str]:
 def _meaning(report: Report, model: Model) -> Iterator[str]:
     rule = model.rule
     yield from rule.meaning(report)
+    if is_inexact(report):
+        yield "It is not exact: the throws prove a difference, but one inside the tolerance."
     if report.decision == "inconclusive":
         yield "The round reached the model's max_throws before the evidence was enough."
     elif more := throws_to_clear(rule, report):

@@ -51,6 +51,10 @@ class Model:
         aliases = getattr(definition, "aliases", {})
         self.name, self.faces = name, Labels("faces", definition.faces, aliases, shared.limits)
         self.rule = kind(definition, self.faces)
+        healthy = self.rule.truths[0]
+        # A target for the average of two faces says how often each comes up.
+        if healthy.stated or len(healthy.pmf) == 2:
+            self.faces.favour(healthy.pmf.tolist())
         self.repeat: bool = definition.stop.repeat
         self.watch: WatchTable = shared.watch
 

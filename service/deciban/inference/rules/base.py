@@ -22,6 +22,7 @@ from deciban.inference.reports import Decision, Report
 from deciban.inference.rules.alternatives import FORBIDDEN, Alternatives
 from deciban.inference.rules.face_watch import FaceWatch
 from deciban.inference.rules.watch import LARGEST_STEP, Watch
+from deciban.words import rate
 
 # A round's ending. A positive one accepts the verdict with that index.
 OPEN, REJECT, INCONCLUSIVE = 0, -1, -2
@@ -274,6 +275,13 @@ class Rule(ABC):
     def bias(self, report: Report) -> str | None:
         """How a flagged die is off, if its verdict does not say."""
         return None
+
+    def face_most_off(self, report: Report) -> str:
+        """In standard deviations. Of two that are as far off, the one that comes too often."""
+        shares, fair = np.array(list(report.counts.values())) / report.throws, self.healthy
+        distances = (shares - fair) / np.sqrt(fair * (1 - fair) + 1e-12)
+        face = int((abs(distances) + 1e-9 * distances).argmax())
+        return f"{self.faces.names[face]} came up in {rate(shares[face])}, not {rate(fair[face])}"
 
     def ways_to_clear(self, report: Report) -> tuple[Floats, Floats] | None:
         """The sums that must all fall before a die is cleared: their steps, and how far."""

@@ -80,12 +80,13 @@ def step(
         for cell in range(BLOCK if size else 0):
             waiting[row, cell] = 0
 
-        best, is_within = 0, True
+        best, is_within, is_inside = 0, True, True
         for each in range(3 * sides):
             best = each if ratios[row, each] > ratios[row, best] else best
         for side in range(sides):
             beaten[row, side] |= ratios[row, 3 * side] <= lower
             is_within &= beaten[row, side]
+            is_inside &= ratios[row, 3 * side] <= lower
         log_odds = ratios[row, best]
         if log_odds >= upper or len(trail):  # Below that, the largest part is answer enough.
             total = 0.0
@@ -95,7 +96,7 @@ def step(
         if len(trail):
             trail[place] = log_odds
         if throws[row] >= min_throws and (log_odds >= upper or is_within):
-            endings[row] = 1 + best // 3 if log_odds >= upper else REJECT
+            endings[row] = 1 + best // 3 if log_odds >= upper and not is_inside else REJECT
         elif throws[row] >= max_throws:
             endings[row] = INCONCLUSIVE
         if endings[row] != OPEN:

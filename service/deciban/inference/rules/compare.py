@@ -121,7 +121,9 @@ class Compare(Rule):
 
     def judge(self, state: State) -> Ints:
         best = state["ratios"][:, : len(self._tested)].argmax(axis=1)
-        ends = [self.log_odds(state) >= self.upper - SLACK, state["beaten"].all(axis=1)]
+        is_inside = (self._edges(state) <= self._lower).all(axis=1)
+        differs = (self.log_odds(state) >= self.upper - SLACK) & ~is_inside
+        ends = [differs, state["beaten"].all(axis=1)]
         return np.select(ends, [1 + best // len(POWERS), REJECT], OPEN)
 
     def log_odds(self, state: State) -> Floats:

@@ -153,7 +153,11 @@ class Fit(Rule):
 
     def judge(self, state: State) -> Ints:
         is_fair = state["ruled_out"][:, self._edges.tested].all(axis=1)
-        return np.select([self.log_odds(state) >= self.upper - SLACK, is_fair], [1, REJECT], OPEN)
+        are_out = self._edges.ratios(state["counts"]) <= self._edges.bound + SLACK
+        is_inside = are_out[:, self._edges.tested].all(axis=1)
+        is_inside &= ~state["counts"][:, self.decisive].any(axis=1)
+        is_loaded = (self.log_odds(state) >= self.upper - SLACK) & ~is_inside
+        return np.select([is_loaded, is_fair], [1, REJECT], OPEN)
 
     def log_odds(self, state: State) -> Floats:
         log_odds = np.empty(len(state))
@@ -191,10 +195,7 @@ class Fit(Rule):
         return f"; {report.cleared:.0%} of the way to fair"
 
     def bias(self, report: Report) -> str:
-        """The face that is furthest off, in standard deviations."""
-        shares, fair = np.array(list(report.counts.values())) / report.throws, self.healthy
-        face = int((abs(shares - fair) / np.sqrt(fair * (1 - fair) + 1e-12)).argmax())
-        return f"{self.faces.names[face]} came up in {rate(shares[face])}, not {rate(fair[face])}"
+        return self.face_most_off(report)
 
     def ways_to_clear(self, report: Report) -> tuple[Floats, Floats]:
         return self._edges.ways_to_clear(np.array(list(report.counts.values())))

@@ -87,8 +87,10 @@ def step(
         if has_fallen or thrown >= next_look[row]:
             next_look[row] = _rule_out(ruled_out[row], counts[row], thrown, edges)
 
-        if not chance or (thrown >= min_throws and log_odds >= upper):
+        if not chance:
             endings[row] = 1
+        elif thrown >= min_throws and log_odds >= upper:
+            endings[row] = REJECT if _is_inside(counts[row], thrown, edges) else 1
         elif thrown >= min_throws and not next_look[row]:
             endings[row] = REJECT
         elif thrown >= max_throws:
@@ -185,6 +187,21 @@ def _rule_out(ruled_out: Mask, counts: Ints, throws: int, edges: EdgeTables) -> 
                 if together or side == HIGH:
                     soonest = min(soonest, (bound - ratio) / (pace if together else min(hit, miss)))
     return throws + max(1, int(soonest)) if left else 0
+
+
+@Lean
+def _is_inside(counts: Ints, throws: int, edges: EdgeTables) -> bool:
+    """Whether these counts, by themselves, rule out every edge."""
+    tested, on_hit, on_miss, bound, together = edges
+    for side in (HIGH, LOW):
+        for face in range(1 if together else len(counts)):
+            hit, miss = on_hit[side, face], on_miss[side, face]
+            ratio = counts[face] * hit + (throws - counts[face]) * miss
+            if together:
+                ratio = _log_mean(counts, throws, hit, miss)[0]
+            if tested[side, face] and ratio > bound:
+                return False
+    return True
 
 
 @Lean

@@ -114,8 +114,9 @@ class Mean(Rule):
         state["beaten"] |= (self._wealth(state) >= self._bounds)[:, sides:]
 
     def judge(self, state: State) -> Ints:
-        against = self._wealth(state)[:, : len(self._signs)]
-        ends = [against.max(axis=1) >= self._bounds[0], state["beaten"].all(axis=1)]
+        wealth, sides = self._wealth(state), len(self._signs)
+        against, is_inside = wealth[:, :sides], (wealth >= self._bounds)[:, sides:].all(axis=1)
+        ends = [(against.max(axis=1) >= self._bounds[0]) & ~is_inside, state["beaten"].all(axis=1)]
         return np.select(ends, [1 + against.argmax(axis=1), REJECT], OPEN)
 
     def log_odds(self, state: State) -> Floats:
@@ -238,7 +239,7 @@ def _step(
             continue
         counts[row, face] += 1
         throws[row] += 1
-        ending, log_odds, is_within = OPEN, -np.inf, True
+        ending, log_odds, is_within, is_inside = OPEN, -np.inf, True, True
         for test in range(len(bounds)):
             wealth = -np.inf
             for bet in range(firsts[test], firsts[test + 1]):
@@ -252,12 +253,13 @@ def _step(
             if test >= sides:
                 beaten[row, test - sides] |= wealth >= bounds[test]
                 is_within &= beaten[row, test - sides]
+                is_inside &= wealth >= bounds[test]
             elif wealth > log_odds:
                 ending, log_odds = (1 + test if wealth >= bounds[test] else OPEN), wealth
         if len(trail):
             trail[place] = log_odds
         if throws[row] >= min_throws and (ending or is_within):
-            endings[row] = ending or REJECT
+            endings[row] = ending if ending and not is_inside else REJECT
         elif throws[row] >= max_throws:
             endings[row] = INCONCLUSIVE
         if endings[row] != OPEN:
