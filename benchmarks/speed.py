@@ -29,7 +29,7 @@ from benchmarks.backlog import (
 from benchmarks.timing import DECIBAN, command, medians, row, seconds
 from deciban import Broker, Model, Tracker
 from deciban.bus.connecting import connect
-from deciban.bus.link import Publication
+from deciban.bus.dispatch import Publication
 from deciban.protocol.commands import Throws
 from deciban.storage.store import Store
 from deciban.worker.delivery import Delivery

@@ -13,7 +13,7 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: The worker has lost its broker, or cannot write its state. Its log says which.
+          summary: The worker has lost its broker, cannot write its state, or is stalled. Its log says which.
 
       - alert: DecibanThrowsMissing
         # The total never forgets a lost throw, so this looks for new gaps that stay open.
@@ -29,7 +29,7 @@ groups:
           or increase(deciban_losses_total[1h]) > 0
         labels: {severity: critical}
         annotations:
-          summary: The broker may have dropped throws. The worker's log gives the cause and remedy.
+          summary: Throws may have been dropped. The worker's log gives the cause and remedy.
 
       - alert: DecibanThrowsUncertain
         expr: >-
@@ -63,6 +63,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A webhook does not take its events. They wait in the history; the log says why.
+
+      - alert: DecibanWebhookRefused
+        expr: increase(deciban_refused_webhook_events_total[1h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A webhook refused an event, which was set aside. The log has its id and the answer.
 
   # A preset's series can be born above zero, which `increase` alone would miss.
   - name: deciban-dice

@@ -98,7 +98,7 @@ def test_a_webhook_is_signed_keeps_names_as_text_and_holds_up_nothing(
     assert [each.get("kind") or each["die"] for each in events] == [name, "stuck", "changed"]
     assert events[0]["text"] == (
         "`&lt;!channel&gt; @\u2060all '(pay)(https:\u2060//example.com)' &amp; *more*`: "
-        "loaded after 14 throws (model tub)"
+        "loaded after 14 throws (model tub). `6 came up in 100%, not 16.7%`"
     )
     _, headers, body = good.requests[0]
     assert Webhook(SECRET).verify(body, headers) == events[0]

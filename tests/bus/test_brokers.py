@@ -10,7 +10,7 @@ import trustme
 
 from deciban import Broker
 from deciban.bus.connecting import connect
-from deciban.bus.link import Publication
+from deciban.bus.dispatch import Publication
 from tests.programs import Bus, Mosquitto, Serve, assert_no_alarm, program, until
 
 SECRET = "s3cret/w@rd"

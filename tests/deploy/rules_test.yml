@@ -26,7 +26,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical}
             exp_annotations:
-              summary: The worker has lost its broker, or cannot write its state. Its log says which.
+              summary: The worker has lost its broker, cannot write its state, or is stalled. Its log says which.
 
   - name: an old gap and a gap that fills pass, and a new one that stays does not
     interval: 1m
@@ -54,7 +54,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical}
             exp_annotations:
-              summary: The broker may have dropped throws. The worker's log gives the cause and remedy.
+              summary: Throws may have been dropped. The worker's log gives the cause and remedy.
       - {eval_time: 350m, alertname: DecibanThrowsLost}
       - {eval_time: 15m, alertname: DecibanThrowsUncertain}
       - eval_time: 25m
@@ -146,3 +146,16 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: A webhook does not take its events. They wait in the history; the log says why.
+
+  - name: a webhook refuses an event
+    interval: 1m
+    input_series:
+      - {series: deciban_refused_webhook_events_total, values: 0x5 1x5}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: DecibanWebhookRefused}
+      - eval_time: 8m
+        alertname: DecibanWebhookRefused
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: A webhook refused an event, which was set aside. The log has its id and the answer.

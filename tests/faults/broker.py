@@ -66,12 +66,13 @@ class Broker:
 
 
 class Link:
-    v5, largest, failure, arrived = True, math.inf, None, 0.0
+    v5, takes_qos_1, largest, failure, arrived = True, True, math.inf, None, 0.0
+    is_crowded, backlog, delivered = False, 0, 0
 
     def __init__(self, world, address, client_id, will, *, lasting, v5):
         self.world, self.broker, self.client_id = world, address, client_id
         self.will, self.lasting = will, lasting
-        self.inbox, self.stirred = self, asyncio.Event()
+        self.inbox, self.dispatcher, self.stirred = self, self, asyncio.Event()
         self.server, self.session, self.cursor = world.broker, None, 0
 
     async def __aenter__(self):
@@ -90,6 +91,9 @@ class Link:
         if self.server.habit == "renumbers":
             self.session.packet_id = 0
         return self
+
+    async def ping(self):
+        await self._turn()
 
     async def leave(self):
         self.will = None

@@ -9,7 +9,7 @@ import time
 
 from deciban import Broker, Producer
 from deciban.bus.connecting import connect
-from deciban.bus.link import Publication
+from deciban.bus.dispatch import Publication
 from tests.brokers import packet, pipeline
 from tests.programs import Bus, Mosquitto, Serve, assert_no_alarm, free_port
 

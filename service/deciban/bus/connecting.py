@@ -1,5 +1,6 @@
 """Opening a link: MQTT 5 where the broker speaks it, and a plain reason where that fails."""
 
+import asyncio
 import contextlib
 import secrets
 import ssl
@@ -10,19 +11,30 @@ import aiomqtt
 from aiomqtt.exceptions import MqttConnectError
 
 from deciban.bus.broker import Broker
-from deciban.bus.link import Link, LinkDown, Publication
+from deciban.bus.dispatch import Publication
+from deciban.bus.link import Link, LinkDown, only_qos_0
 from deciban.errors import ServiceError
 
 _PASSING = ("Server unavailable", "Server busy", "Quota exceeded", "Connection rate exceeded")
 _LOGIN = ("Bad user name or password", "Not authorized", "Bad authentication method", "Banned")
 
+BETWEEN_CONNECTS = 1.1
+"""AWS IoT Core takes one a second from a client id."""
 REMEMBER = 300.0
 _older: dict[str, float] = {}
 """The brokers that would not speak MQTT 5, and until when to take that for granted."""
 
 
-class _MaybeTooNew(LinkDown):
-    """The broker turned down MQTT 5, or hung up as some do that do not know it."""
+class _TurnedAway(LinkDown):
+    """The broker is there, and may well take the next try."""
+
+
+class _MaybeTooNew(_TurnedAway):
+    """It hung up or gave an odd reason, as some do that do not know MQTT 5."""
+
+
+class _TooNew(LinkDown):
+    """It does not speak this version."""
 
 
 class _Silent(LinkDown):
@@ -37,8 +49,7 @@ async def connect(
 
     A link with a will is cut, not closed politely, so that the broker always publishes the will.
     """
-    client_id = session or f"deciban-{secrets.token_hex(7)}"
-    link = await _open(broker, client_id, will, lasting=session is not None)
+    link = await _open(broker, session, will, lasting=session is not None)
     try:
         yield link
         if will is None:
@@ -56,22 +67,35 @@ async def discard_session(broker: Broker, client_id: str) -> None:
         link.abandon()
 
 
-async def _open(broker: Broker, client_id: str, will: Publication | None, *, lasting: bool) -> Link:
-    known_as_older = time.monotonic() < _older.get(str(broker), 0)
-    with contextlib.suppress(_Silent):
-        # Twice, so that a broker that was only restarting does not cost us the window of MQTT 5.
-        for _ in range(0 if known_as_older else 2):
-            with contextlib.suppress(_MaybeTooNew):
-                return await _entered(Link(broker, client_id, will, lasting=lasting, v5=True))
-    link = await _entered(Link(broker, client_id, will, lasting=lasting, v5=False))
-    if not known_as_older:
-        _older[str(broker)] = time.monotonic() + REMEMBER
+async def _open(
+    broker: Broker, client_id: str | None, will: Publication | None, *, lasting: bool
+) -> Link:
+    async def once(v5: bool) -> Link:
+        name = client_id or f"deciban-{secrets.token_hex(7)}"
+        return await _entered(Link(broker, name, will, lasting=lasting, v5=v5))
+
+    async def twice(v5: bool) -> Link:
+        """So that a broker that was only busy or restarting does not cost us MQTT 5."""
+        with contextlib.suppress(_TurnedAway):
+            return await once(v5)
+        await asyncio.sleep(BETWEEN_CONNECTS if client_id else 0)
+        return await once(v5)
+
+    if time.monotonic() < _older.get(str(broker), 0):
+        return await twice(v5=False)
+    with contextlib.suppress(_Silent, _MaybeTooNew, _TooNew):
+        return await twice(v5=True)
+    link = await twice(v5=False)
+    _older[str(broker)] = time.monotonic() + REMEMBER
     return link
 
 
 async def _entered(link: Link) -> Link:
     try:
-        return await link.__aenter__()
+        await link.__aenter__()
+        if not link.takes_qos_1:
+            raise only_qos_0(link.broker)
+        return link
     except BaseException as error:
         failure = link.failure
         link.abandon()
@@ -111,5 +135,7 @@ def _refused(broker: Broker, reason: str) -> ServiceError:
             f"the broker at {broker} refused the login: {reason}. "
             "Check the user name and DECIBAN_PASSWORD."
         )
-    kind = LinkDown if reason in _PASSING else _MaybeTooNew
+    kind: type[LinkDown] = _TurnedAway if reason in _PASSING else _MaybeTooNew
+    if reason == "Unsupported protocol version":
+        kind = _TooNew
     return kind(f"the broker at {broker} refused the connection: {reason}.")

@@ -9,12 +9,11 @@ import contextlib
 import logging
 import math
 import struct
-from collections import deque
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import aiomqtt
+from paho.mqtt.enums import MQTTErrorCode
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
@@ -22,17 +21,18 @@ from paho.mqtt.subscribeoptions import SubscribeOptions
 
 from deciban.bus.broker import Broker
 from deciban.bus.codec import PUBACK, Message, Socket, Splitter
+from deciban.bus.dispatch import OVER_QUOTA, Dispatcher, Publication
 from deciban.bus.inbox import Inbox
 from deciban.errors import ServiceError
 
 WINDOW = 45_000
 """What a broker may send ahead of our acknowledgements. What is in flight is not in its queue, so
 it cannot be dropped. This and the packet ids that a worker remembers fit in 65,535 together."""
-MAX_UNCONFIRMED = 30_000
-"""Packet ids run out at 65,535, so `send` gives up well before."""
 ROOMY = 120_000
 """What can be cut into parts is kept under this. Hosted brokers take packets of 128 KB."""
 FOR_EVER = 2**32 - 1
+MOST_FILTERS = 8
+"""AWS IoT Core takes no more in one packet."""
 
 _pack_ack = struct.Struct("!BBH").pack
 _QUIET = logging.Logger("mqtt", logging.CRITICAL)
@@ -40,26 +40,6 @@ _QUIET = logging.Logger("mqtt", logging.CRITICAL)
 
 class LinkDown(ServiceError):
     """The broker cannot be reached now. Unlike a refusal, this may pass."""
-
-
-class Publication(NamedTuple):
-    topic: str
-    payload: bytes
-    qos: int = 1
-    retain: bool = False
-
-    @property
-    def size(self) -> int:
-        """No less than the bytes of its packet."""
-        return len(self.topic.encode()) + len(self.payload) + 10
-
-
-@dataclass
-class _Consignment:
-    """Publications that somebody waits for."""
-
-    unconfirmed: int
-    refused: dict[Publication, str] = field(default_factory=dict)
 
 
 class Link(aiomqtt.Client):
@@ -88,16 +68,15 @@ class Link(aiomqtt.Client):
         self.failure: OSError | None = None
         self.farewell: str | None = None
         """The reason that the broker gave for ending the connection."""
-        self.on_refusal: Callable[[Publication, str], None] = lambda *_: None
-        """Is told when the broker refuses what `send` published."""
-        self.inbox = Inbox()
-        self._quota = MAX_UNCONFIRMED
-        self._held: deque[tuple[Publication, _Consignment | None]] = deque()
-        self._unconfirmed: dict[int, tuple[Publication, _Consignment | None]] = {}
+        self.takes_qos_1 = True
+        self.inbox, self.dispatcher = Inbox(), Dispatcher(self, self._loop.time)
+        self._pacing: asyncio.TimerHandle | None = None
+        self._pongs = 0
         self._received, self._progressed = asyncio.Event(), asyncio.Event()
         self._paused = self._closed = self._abandoned = False
         self._open_socket = self._client._create_socket
         self._client._create_socket = self._open_own_socket  # type: ignore[method-assign]
+        self._client._handle_pingresp = self._on_pong  # type: ignore[method-assign]
         self._client.on_publish = self._on_confirmed
 
     async def listen(
@@ -109,20 +88,26 @@ class Link(aiomqtt.Client):
         """
         live_only = SubscribeOptions(1, retainHandling=SubscribeOptions.RETAIN_DO_NOT_SEND)
         terms: Any = live_only if self.v5 and not retained else 1
+        # Only a lasting session can have a backlog to wait for.
+        patience = math.inf if self.session_present else None
+        # All go out at once, so that a topic which the old and the new share has no gap.
+        leaving = [self.unsubscribe(some, timeout=math.inf) for some in _by_packet(instead_of)]
+        joining = [
+            self.subscribe([(each, terms) for each in some], timeout=patience)
+            for some in _by_packet(filters)
+        ]
         try:
-            # Both go out at once, so that a topic which the old and the new share has no gap.
-            leaving = [self.unsubscribe(list(instead_of), timeout=math.inf)] if instead_of else []
-            # Only a lasting session can have a backlog to wait for.
-            patience = math.inf if self.session_present else None
-            joining = self.subscribe([(each, terms) for each in filters], timeout=patience)
-            codes: Any = (await asyncio.gather(*leaving, joining))[-1]
+            answers: list[Any] = await asyncio.gather(*leaving, *joining)
         except aiomqtt.MqttError as error:
             raise self._lost() from error
+        codes = [code for answer in answers[len(leaving) :] for code in answer]
         for each, code in zip(filters, codes, strict=True):
+            if code == 0:
+                raise only_qos_0(self.broker)
             if code != 1:
                 raise ServiceError(
-                    f"the broker at {self.broker} refused the subscription to {each} at QoS 1. "
-                    "Give this user access to it."
+                    f"the broker at {self.broker} refused the subscription to {each}: {code}. "
+                    "Give this user access to it, and room for so many."
                 )
 
     async def take(self) -> list[Message]:
@@ -147,27 +132,43 @@ class Link(aiomqtt.Client):
 
     def send(self, publication: Publication) -> None:
         """Publish without waiting. A link that is lost, or far behind, drops the message."""
-        if not publication.qos:
-            self._client.publish(*publication)
-        elif len(self._held) + len(self._unconfirmed) < MAX_UNCONFIRMED:
-            self._held.append((publication, None))
-            self._release()
+        self.dispatcher.send(publication)
+        self._release()
 
     async def drain(self) -> None:
         """Wait until all that was sent has been written to the socket."""
         self._client.loop_write()
-        while self._held or self._client.want_write():
+        while self.dispatcher.waiting or self._client.want_write():
             await self._wait(self._progressed)
 
     async def deliver(self, publications: Sequence[Publication]) -> dict[Publication, str]:
-        """Publish, and wait for the broker's answers. Returns its reasons for any refusals."""
-        consignment = _Consignment(len(publications))
-        self._held += [(publication, consignment) for publication in publications]
-        self._release()
-        self._client.loop_write()
-        while consignment.unconfirmed:
+        """Publish, until the broker has taken or refused each. Returns its reasons for refusals."""
+        refused: dict[Publication, str] = {}
+        while publications:
+            consignment = self.dispatcher.consign(publications)
+            self._release()
+            self._client.loop_write()
+            while consignment.unanswered:
+                await self._wait(self._progressed)
+            refused |= consignment.refused()
+            publications = consignment.to_send_again()
+        return refused
+
+    async def ping(self) -> None:
+        """Wait until the broker has shown that this connection is alive."""
+        before = self._pongs
+        self.send_ping()
+        while self._pongs == before:
             await self._wait(self._progressed)
-        return consignment.refused
+
+    def write(self, publication: Publication) -> int:
+        return self._client.publish(*publication).mid
+
+    def send_ping(self) -> None:
+        self._client._send_pingreq()
+
+    def forget(self, packet_id: int) -> None:
+        self._client._out_messages.pop(packet_id, None)
 
     async def leave(self) -> None:
         """Say goodbye, so that the broker does not publish the will."""
@@ -183,9 +184,19 @@ class Link(aiomqtt.Client):
                 future.exception()  # Marks it as seen.
 
     def _release(self) -> None:
-        while self._held and len(self._unconfirmed) < self._quota:
-            held = self._held.popleft()
-            self._unconfirmed[self._client.publish(*held[0]).mid] = held
+        if not self._closed and (pause := self.dispatcher.release()):
+            if self._pacing:
+                self._pacing.cancel()
+            self._pacing = self._loop.call_later(pause, self._release)
+
+    def _look_for_silence(self) -> None:
+        if self._closed or self._abandoned:
+            return
+        self._loop.call_later(0.5, self._look_for_silence)
+        if not self._paused:  # Or else the answers may be waiting to be read.
+            self.dispatcher.look_for_silence()
+            self._release()
+            self._progressed.set()
 
     async def _wait(self, event: asyncio.Event) -> None:
         if self._closed:
@@ -218,13 +229,18 @@ class Link(aiomqtt.Client):
         _, _, flags, _, terms = event
         self.session_present = flags.session_present
         self.largest = getattr(terms, "MaximumPacketSize", self.largest)
-        self._quota = min(self._quota, getattr(terms, "ReceiveMaximum", self._quota))
+        self.takes_qos_1 = getattr(terms, "MaximumQoS", 1) > 0
+        quota = self.dispatcher.quota
+        self.dispatcher.quota = min(quota, getattr(terms, "ReceiveMaximum", quota))
+        self._loop.call_later(0.5, self._look_for_silence)
         super()._on_connect(*event)
 
     def _on_disconnect(self, *event: Any) -> None:
         _, _, flags, reason, _ = event
         if flags.is_disconnect_packet_from_server and reason.is_failure:
             self.farewell = str(reason)
+            if self.farewell in ("Message rate too high", OVER_QUOTA):
+                self.dispatcher.pace.slow_down(self._loop.time(), self._loop.time())
         super()._on_disconnect(*event)
 
     def _on_socket_register_write(self, client: Any, userdata: Any, sock: Any) -> None:
@@ -250,18 +266,16 @@ class Link(aiomqtt.Client):
             self._loop.remove_reader(self._socket.fileno())
 
     def _on_confirmed(self, _: Any, __: Any, mid: int, reason: ReasonCode, ___: Any) -> None:
-        publication, consignment = self._unconfirmed.pop(mid, (None, None))
-        if publication is None:  # It went at QoS 0.
-            return
-        if consignment:
-            consignment.unconfirmed -= 1
-            if reason.is_failure:
-                consignment.refused[publication] = str(reason)
-        elif reason.is_failure:
-            self.on_refusal(publication, str(reason))
-        if self._held:  # Not from here: paho is in the middle of its own books.
+        self.dispatcher.answered(mid, str(reason) if reason.is_failure else None)
+        if self.dispatcher.waiting:  # Not from here: paho is in the middle of its own books.
             self._loop.call_soon(self._release)
         self._progressed.set()
+
+    def _on_pong(self) -> MQTTErrorCode:
+        self._pongs += 1
+        self.dispatcher.ponged()
+        self._progressed.set()
+        return MQTTErrorCode.MQTT_ERR_SUCCESS
 
     def _on_closed(self, error: OSError | None) -> None:
         self._closed, self.failure = True, error
@@ -271,6 +285,18 @@ class Link(aiomqtt.Client):
         for waiting in futures:
             if not waiting.done():
                 waiting.set_exception(aiomqtt.MqttError("it closed the connection"))
+
+
+def only_qos_0(broker: Broker) -> ServiceError:
+    return ServiceError(
+        f"the broker at {broker} allows only QoS 0, at which MQTT may drop any throw. "
+        "Allow QoS 1 there (max_qos in Mosquitto)."
+    )
+
+
+def _by_packet(filters: Sequence[str]) -> list[list[str]]:
+    starts = range(0, len(filters), MOST_FILTERS)
+    return [list(filters[start : start + MOST_FILTERS]) for start in starts]
 
 
 def _session(lasting: bool, v5: bool) -> dict[str, Any]:

@@ -175,6 +175,11 @@ class Metrics(Totals, kw_only=True):
 
     dice: int = 0
     open: int = 0
+    stalls: int = 0
+    """The parts that have work, and get no further with it."""
+    failing_webhooks: int = 0
+    refused_webhook_events: int = 0
+    """Since the start: the events that were set aside, because a webhook would not take them."""
     throws_per_second: float = 0.0
     latency_p50_ms: float = 0.0
     """From a deciding throw's arrival to its commit, over the last thousand deciding commits."""

@@ -31,6 +31,8 @@ class Session(msgspec.Struct):
     """The markers that should be in the broker's queue, or come there when the worker goes."""
     tenure: str = ""
     """Tells this state from its copies, once it has served. A backup or an import has none."""
+    succeeds: list[str] = []
+    """The tenures that it has taken the prefix from. A broker that crashes may go back to one."""
     since: int = 0
     """The serial of the last message of any earlier session."""
     confirmed: int = 0

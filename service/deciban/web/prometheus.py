@@ -38,7 +38,7 @@ _TOTALS = {
     "invalid": ("invalid_throws", "Throws and messages that were refused."),
     "qos0": ("qos0_throws", "Throws that came at QoS 0, which MQTT may drop."),
     "skipped": ("skipped_messages", "Messages of devices that no input matched."),
-    "losses": ("losses", "Times that the broker may have dropped throws."),
+    "losses": ("losses", "Times that throws may have been dropped."),
     "uncertain": ("uncertain_throws", "Throws that may have counted twice."),
 }
 
@@ -90,8 +90,10 @@ class Exporter:
         info = GaugeMetricFamily("deciban_build_info", "The version.", labels=["version"])
         info.add_metric([VERSION], 1)
         yield info
-        online = self._worker.online.is_set()
-        yield GaugeMetricFamily("deciban_ready", "1 while the worker is taking throws.", online)
+        meaning = "1 while the worker is taking throws, and no part of it is stalled."
+        yield GaugeMetricFamily("deciban_ready", meaning, self._worker.is_ready)
+        meaning = "Parts that have work, and get no further with it."
+        yield GaugeMetricFamily("deciban_stalls", meaning, len(self._worker.stalls.causes))
         decisions = CounterMetricFamily("deciban_decisions", "Since the start.", labels=_BY_VERDICT)
         yield _filled(decisions, self._decisions)
         alerts = CounterMetricFamily("deciban_alerts", "Since the start.", labels=["model", "kind"])
@@ -99,6 +101,8 @@ class Exporter:
         notifier, meter = self._worker.notifier, self._worker.meter
         meaning = "Webhooks whose last request failed."
         yield GaugeMetricFamily("deciban_failing_webhooks", meaning, len(notifier.failing))
+        meaning = "Events that were set aside, because a webhook would not take them."
+        yield CounterMetricFamily("deciban_refused_webhook_events", meaning, notifier.set_aside)
         yield HistogramMetricFamily(
             "deciban_decision_latency_seconds",
             "From a deciding throw's arrival to its commit.",

@@ -84,8 +84,8 @@ class Server:
         return web.Response(text="ok\n")
 
     async def _readyz(self, _: web.Request) -> web.Response:
-        if not self._worker.online.is_set():
-            raise web.HTTPServiceUnavailable(text="not taking throws; the log says why\n")
+        if not self._worker.is_ready:
+            raise web.HTTPServiceUnavailable(text="not ready; the log says why\n")
         return web.Response(text="ready\n")
 
     async def _metrics(self, _: web.Request) -> web.Response:

@@ -14,19 +14,22 @@ import contextlib
 import secrets
 
 from deciban.bus.codec import Message
-from deciban.bus.link import Link, Publication
+from deciban.bus.dispatch import Publication
+from deciban.bus.link import Link
 from deciban.storage.session import MEMORY
+from deciban.worker.stalls import Stalls
 
 STRETCH, STRETCH_BATCHES = MEMORY * 2 // 5, 100
 """Two stretches and their last batches can be unconfirmed at once."""
+NOT_PASSED_ON = "no more throws can be taken until the broker passes on the worker's message on"
 
 
 class Barrier:
     """One for each connection."""
 
-    def __init__(self, link: Link, topic: str) -> None:
+    def __init__(self, link: Link, topic: str, stalls: Stalls) -> None:
         self.topic = topic
-        self._link = link
+        self._link, self._stalls = link, stalls
         self._messages = self._batches = 0
         self._stretches: asyncio.Queue[None] = asyncio.Queue()
         self._awaited: dict[bytes, asyncio.Event] = {}
@@ -43,7 +46,8 @@ class Barrier:
     async def run(self) -> None:
         while True:
             await self._stretches.get()
-            await self.cross()
+            with self._stalls.watching("intake", f"{NOT_PASSED_ON} {self.topic}."):
+                await self.cross()
             self._stretches.task_done()
 
     async def cross(self) -> None:

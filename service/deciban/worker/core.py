@@ -17,6 +17,7 @@ from deciban.worker.delivery import Delivery
 from deciban.worker.engine import Engine
 from deciban.worker.metrics import Meter
 from deciban.worker.notifier import Notifier
+from deciban.worker.stalls import Stalls
 from deciban.worker.throttle import Throttle
 from deciban.worker.webhook import Webhook
 
@@ -32,6 +33,7 @@ class Core:
         self.engine, self.meter, self.notifier = engine, Meter(), Notifier(engine, webhooks)
         self.observers: list[Callable[[Outcome], None]] = [self.notifier.observe]
         """Each is called after every commit, and must be quick."""
+        self.stalls = Stalls()
         self.online = asyncio.Event()
         """Set while the worker is connected and subscribed."""
         self.trouble: str | None = "starting"
@@ -41,10 +43,14 @@ class Core:
         self._logged_errors = Throttle(per_second=0.5, burst=10)
         self._logged_events = Throttle(per_second=10, burst=100)
 
+    @property
+    def is_ready(self) -> bool:
+        return self.online.is_set() and not self.stalls.causes
+
     async def run(self) -> None:
         """Serve until cancelled. Waits out a broker that is down, and a disk that is full."""
         await self.notifier.take_up(self.notifier.webhooks)
-        await first(self._work(), self.notifier.run())
+        await first(self._work(), self.notifier.run(), self.stalls.run())
 
     async def submit(self, delivery: Delivery) -> Outcome:
         """For a sender that waits for its answer. Returns once the commands have been applied."""
@@ -72,7 +78,8 @@ class Core:
                 self.trouble = None
                 self.online.set()
                 log.info("online", broker="none")
-                await together(self._drop_letters(), self._beat(), self.engine.maintain(self._tell))
+                chores = self.engine.maintain(self._tell, self.stalls)
+                await together(self._drop_letters(), self._beat(), chores)
             except StorageTrouble as error:
                 self.online.clear()
                 self._wait_for(error)
@@ -85,8 +92,15 @@ class Core:
 
     async def _beat(self) -> None:
         while True:
-            self._show(self.meter.read(*await self.engine.queries.census()))
+            await self._take_readings()
             await asyncio.sleep(1)
+
+    async def _take_readings(self) -> None:
+        metrics = self.meter.read(*await self.engine.queries.census())
+        metrics.stalls = len(self.stalls.causes)
+        metrics.failing_webhooks = len(self.notifier.failing)
+        metrics.refused_webhook_events = self.notifier.set_aside
+        self._show(metrics)
 
     def _show(self, metrics: Metrics) -> None:
         pass

@@ -16,6 +16,7 @@ from deciban.tracking.outcome import Outcome
 from deciban.tracking.standings import ANY, Attention, Group
 from deciban.tracking.tracker import Tracker
 from deciban.worker.delivery import Delivery
+from deciban.worker.stalls import Stalls
 
 Tell = Callable[[Delivery, Outcome], Awaitable[None]]
 
@@ -102,5 +103,5 @@ class Engine(SessionKeeper, Protocol):
 
     async def save_bookmarks(self, numbers: dict[str, int]) -> None: ...
 
-    async def maintain(self, tell: Tell) -> None:
+    async def maintain(self, tell: Tell, stalls: Stalls) -> None:
         """Chores that go on for as long as a connection does."""

@@ -12,6 +12,7 @@ from deciban.storage.session import Packets, SessionKeeper
 from deciban.worker.barrier import Barrier
 from deciban.worker.markers import GRACE, LONG_RUN, Markers
 from deciban.worker.redelivery import Redeliveries
+from deciban.worker.stalls import Stalls
 
 FORGOTTEN = (
     "the broker has forgotten the worker's session, so any throws sent while the worker was away "
@@ -26,6 +27,9 @@ OVERFLOWED = (
     "the broker dropped messages that came faster than the worker took them. Raise its limit "
     "(max_queued_messages in Mosquitto), or send with a Producer, which sends them again."
 )
+DEAF = "the broker delivers nothing to the worker's session, not even the worker's own messages."
+SETTLING = 1.0
+"""Seconds for a broker that subscribes late. Nobody is told `online` before it delivers."""
 CONFIRM_EVERY = 0.25
 IN_FLIGHT = 20
 """Mosquitto's default limit. With fewer messages than this, it strands none."""
@@ -42,9 +46,10 @@ class Inlet:
         markers: Markers,
         quirks: Quirks,
         lose: Callable[[str], Awaitable[None]],
+        stalls: Stalls,
     ) -> None:
         self.link = link
-        self.barrier = Barrier(link, f"{markers.will.topic}/read")
+        self.barrier = Barrier(link, f"{markers.will.topic}/read", stalls)
         self.busy = asyncio.Lock()
         """Held from a batch's numbering to its acknowledgement."""
         self.subscribed = asyncio.Event()
@@ -52,6 +57,7 @@ class Inlet:
         """Set once all that was queued before this connection has come."""
         self._outlet, self._keeper, self._session = outlet, keeper, keeper.session
         self._markers, self._quirks, self._lose = markers, quirks, lose
+        self._stalls = stalls
         self._acknowledged = self._unmarked = self._confirmable = 0
         self._tokens: list[bytes] = []
         self._mixed = False
@@ -111,6 +117,7 @@ class Inlet:
             await self._keeper.save_session()
         await self.link.listen(filters, instead_of=stale)
         if not session.subscribed:
+            await asyncio.sleep(SETTLING if self._quirks.subscribes_late else 0)
             await self._markers.expect_will(self._outlet)
             session.filters, session.subscribed = filters, True
             await self._keeper.save_session()
@@ -142,7 +149,8 @@ class Inlet:
 
     async def _catch_up(self, may_reconnect: bool) -> None:
         self._marked_at, self._unmarked = asyncio.get_running_loop().time(), 0
-        await self._markers.catch_up(self._outlet)
+        with self._stalls.watching("session", DEAF, lambda: self._unmarked):
+            await self._markers.catch_up(self._outlet)
         self._marked_at = None
         self._curious.clear()
         if may_reconnect and self._mixed and self._quirks.redelivers_faithfully:

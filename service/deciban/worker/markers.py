@@ -14,7 +14,8 @@ import contextlib
 import secrets
 
 from deciban.bus.codec import Message
-from deciban.bus.link import Link, LinkDown, Publication
+from deciban.bus.dispatch import Publication
+from deciban.bus.link import Link, LinkDown
 from deciban.protocol.topics import overlap
 from deciban.storage.session import SessionKeeper
 

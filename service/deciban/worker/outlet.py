@@ -9,7 +9,9 @@ import math
 from collections.abc import Callable, Sequence
 
 from deciban.bus.broker import Broker
-from deciban.bus.link import ROOMY, Link, Publication
+from deciban.bus.dispatch import Publication
+from deciban.bus.link import ROOMY, Link
+from deciban.bus.pace import Pace
 from deciban.bus.quirks import Quirks, takes
 
 
@@ -46,13 +48,25 @@ class Outlet:
         self._topic = _Limit(
             max(stem, 128), lambda length: Publication(scratch + "-" * (length - stem), b"")
         )
-        self._interruptions = 0
+        self._interruptions, self._pace = 0, Pace()
 
     @property
     def room(self) -> int:
         """The payload that a page of something may have."""
         largest = min(ROOMY, self._packet.most, self.link.largest)
         return int(largest) - len(self._broker.topics.prefix.encode()) - 40
+
+    @property
+    def is_crowded(self) -> bool:
+        return self.link.dispatcher.is_crowded
+
+    @property
+    def delivered(self) -> int:
+        """Rises while `deliver` gets on."""
+        return self.link.dispatcher.delivered
+
+    def attach(self, link: Link) -> None:
+        self.link, link.dispatcher.pace = link, self._pace
 
     async def learn_limits(self) -> None:
         """Before each connection."""

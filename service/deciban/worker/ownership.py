@@ -11,9 +11,11 @@ import structlog
 
 from deciban.bus.codec import Message
 from deciban.bus.connecting import connect, discard_session
-from deciban.bus.link import Link, Publication
+from deciban.bus.dispatch import Publication
+from deciban.bus.link import Link
 from deciban.errors import ServiceError
 from deciban.protocol.messages import Owner
+from deciban.storage.session import Session
 from deciban.worker.engine import Engine
 
 log = structlog.get_logger()
@@ -31,13 +33,17 @@ async def claim(link: Link, engine: Engine, filters: list[str], *, take_over: bo
     async for message in _retained(link, engine, topic):
         with contextlib.suppress(msgspec.DecodeError):
             owner = msgspec.json.decode(message.payload, type=Owner)
-    is_ours = not owner or (owner.holder == session.holder and session.tenure in ("", owner.tenure))
+    is_ours = not owner or owner.tenure in session.succeeds or _is_this_state(owner, session)
     if owner and not is_ours and not take_over:
         raise ServiceError(
             f"the prefix {link.broker.topics.prefix} on {link.broker} was last served from other "
             f"state (the log {owner.log}), and throws must not count in two places. Go back to "
             "that, choose another --prefix, or add --take-over to serve it from here instead."
         )
+    if owner and owner.tenure not in (session.tenure, *session.succeeds):
+        # Under a new name, so that the state which it succeeds cannot take it for a forerunner.
+        session.succeeds, session.tenure = [*session.succeeds[-3:], owner.tenure], ""
+        await engine.save_session()
     if owner and (not is_ours or owner.client_id != session.client_id):
         await _adopt(link, engine, owner)
     if owner is None or owner.tenure != session.tenure:
@@ -49,6 +55,11 @@ async def claim(link: Link, engine: Engine, filters: list[str], *, take_over: bo
     if not session.tenure:  # Only now, or a crash would shut this state out of its own prefix.
         session.tenure = tenure
         await engine.save_session()
+
+
+def _is_this_state(owner: Owner, session: Session) -> bool:
+    """A backup or an import, which has no tenure yet, stands for its original."""
+    return owner.holder == session.holder and session.tenure in ("", owner.tenure)
 
 
 async def _adopt(link: Link, engine: Engine, owner: Owner) -> None:

@@ -8,7 +8,7 @@ import msgspec
 import structlog
 
 from deciban.bus.codec import EXCERPT
-from deciban.bus.link import Publication
+from deciban.bus.dispatch import Publication
 from deciban.protocol.messages import Exchange, Fault, GetReply, Refused
 from deciban.protocol.receipts import Progress, Receipt
 from deciban.protocol.router import Asked
@@ -18,6 +18,7 @@ from deciban.worker.answers import reply_to
 from deciban.worker.delivery import Delivery
 from deciban.worker.engine import Engine
 from deciban.worker.outlet import Outlet
+from deciban.worker.stalls import Stalls
 from deciban.worker.throttle import Throttle
 
 log = structlog.get_logger()
@@ -25,11 +26,17 @@ encode = msgspec.json.Encoder().encode
 
 PROGRESS_EVERY = 0.2
 PROGRESS_DICE = 50
+NOT_TAKEN = (
+    "the broker does not take the decisions and alerts: it says that a quota is used up, or says "
+    "nothing. They wait in the outbox."
+)
 
 
 class Publisher:
-    def __init__(self, topics: Topics, outlet: Outlet, engine: Engine) -> None:
-        self._topics, self._outlet, self._engine = topics, outlet, engine
+    def __init__(self, topics: Topics, outlet: Outlet, engine: Engine, stalls: Stalls) -> None:
+        self._topics, self._outlet, self._engine, self._stalls = topics, outlet, engine, stalls
+        self._receipts: dict[str, dict[str, Progress]] = {}
+        """By source and die: the latest, while the broker has no room for each."""
         self._queries = engine.queries
         self._moved: dict[str, None] = {}
         self._errors = Throttle(per_second=10, burst=50)
@@ -37,7 +44,8 @@ class Publisher:
 
     async def respond(self, delivery: Delivery, outcome: Outcome) -> None:
         for source, receipt in outcome.receipts.items():
-            self._confirm(self._topics("receipts", source), list(receipt.dice.items()))
+            self._receipts.setdefault(source, {}).update(receipt.dice)
+        self._send_receipts()
         for asked in delivery.requests:
             if asked.verb != "ping" or asked.error:  # A ping has had its answer on the outlet.
                 self.answer(asked, await reply_to(asked, self._queries, outcome, self._outlet.room))
@@ -69,23 +77,39 @@ class Publisher:
                 Publication(outlet.topic_of(kind, die), payload, retain=kind == "decisions")
                 for kind, die, payload in await self._engine.unsent()
             ]
-            for letter, reason in (await outlet.deliver(letters)).items():
+            with self._stalls.watching("outbox", NOT_TAKEN, lambda: outlet.delivered):
+                refused = await outlet.deliver(letters)
+            for letter, reason in refused.items():
                 fault = f"this was not published, and is only in `history`: {reason}."
                 log.warning("refused", reason=fault, topic=letter.topic)
                 self._complain(fault, letter.topic.encode(), letter.payload)
             self._engine.sent()
 
     async def show_progress(self) -> None:
-        """Publishes the latest reports, of the dice that have waited longest first."""
+        """Publishes the latest reports, of the dice that have waited longest first.
+
+        They give way to everything else.
+        """
         while True:
             await asyncio.sleep(PROGRESS_EVERY)
-            dice = list(islice(self._moved, PROGRESS_DICE))
+            self._send_receipts()
+            dice = [] if self._outlet.is_crowded else list(islice(self._moved, PROGRESS_DICE))
             for die in dice:
                 del self._moved[die]
             for report in await self._queries.reports(dice):
+                if self._outlet.is_crowded:
+                    self._moved[report.die] = None
+                    continue
                 topic = self._outlet.topic_of("dice", report.die)
                 self._outlet.send(Publication(topic, encode(report), qos=0))
                 await asyncio.sleep(0)  # A throw that has come goes first.
+
+    def _send_receipts(self) -> None:
+        if self._outlet.link.dispatcher.backlog:
+            return
+        receipts, self._receipts = self._receipts, {}
+        for source, dice in receipts.items():
+            self._confirm(self._topics("receipts", source), list(dice.items()))
 
     def _confirm(self, topic: str, dice: list[tuple[str, Progress]]) -> None:
         receipt = encode(Receipt(dict(dice)))

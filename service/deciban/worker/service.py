@@ -15,7 +15,8 @@ import structlog
 from deciban.bus.broker import Broker
 from deciban.bus.client.requests import another_worker
 from deciban.bus.connecting import connect
-from deciban.bus.link import LinkDown, Publication
+from deciban.bus.dispatch import Publication
+from deciban.bus.link import LinkDown
 from deciban.bus.quirks import Quirks, check_hearing, probe
 from deciban.bus.running import first, persist, stop, together
 from deciban.errors import InputError, ServiceError, StorageTrouble
@@ -40,6 +41,7 @@ log = structlog.get_logger()
 
 FAREWELL = 2.5
 """Seconds for a clean stop."""
+UNANSWERED = "the broker has let the worker in, but does not answer it or pass its messages on."
 
 
 class Worker(Core):
@@ -68,7 +70,7 @@ class Worker(Core):
         self._wound_up: asyncio.Event | None = None
 
     async def run(self) -> None:
-        await (super().run() if self._leads else self._work())
+        await (super().run() if self._leads else first(self._work(), self.stalls.run()))
 
     def take_inputs(self, inputs: Sequence[Input]) -> None:
         """In place of the present ones, unless the broker cannot carry them."""
@@ -129,16 +131,18 @@ class Worker(Core):
         await self._tell(delivery, await self.engine.submit(delivery))
 
     async def _get_acquainted(self) -> Quirks:
+        self.stalls.begin("connection", UNANSWERED)
         self._quirks = quirks = await probe(self.broker, f"{self._markers}/probe")
         self._filters = self.intake.filters_on(self._quirks, self._markers)
         await check_hearing(self.broker, self.intake.samples)
-        if self._leads and await another_worker(self.broker, retains=self._quirks.retains):
+        is_prompt = quirks.retains and not quirks.subscribes_late
+        if self._leads and await another_worker(self.broker, is_prompt=is_prompt):
             raise ServiceError(
                 f"another worker is serving the prefix {self._topics.prefix} on {self.broker}. "
                 "Stop it, or choose another --prefix."
             )
         self._outlet = Outlet(self.broker, self._quirks, f"{self._markers}/scratch")
-        self._publisher = Publisher(self._topics, self._outlet, self.engine)
+        self._publisher = Publisher(self._topics, self._outlet, self.engine, self.stalls)
         return quirks
 
     async def _connect(self, quirks: Quirks) -> None:
@@ -146,9 +150,10 @@ class Worker(Core):
         offline = self._status(b"offline") if self._leads else None
         try:
             await engine.recover()
+            self.stalls.begin("connection", UNANSWERED)
             await self._outlet.learn_limits()
             async with connect(self.broker, will=markers.will) as out:
-                self._outlet.link = out
+                self._outlet.attach(out)
                 if self._leads and quirks.retains:
                     await claim(out, engine, self._filters, take_over=self._take_over)
                 self._take_over = False
@@ -156,7 +161,7 @@ class Worker(Core):
                 async with connect(
                     self.broker, session=engine.session.client_id, will=offline
                 ) as link:
-                    inlet = Inlet(link, out, engine, markers, quirks, self._lose)
+                    inlet = Inlet(link, out, engine, markers, quirks, self._lose, self.stalls)
                     await inlet.resume()
                     await self._serve(inlet)
         except StorageTrouble as error:
@@ -175,7 +180,7 @@ class Worker(Core):
         ]
         if self._leads:
             jobs += [self._publisher.empty_outbox(), self._beat(), self._publisher.show_progress()]
-            jobs += [self.engine.maintain(self._tell)]
+            jobs += [self.engine.maintain(self._tell, self.stalls)]
         serving = asyncio.ensure_future(together(*jobs))
         try:
             await asyncio.shield(serving)
@@ -184,7 +189,7 @@ class Worker(Core):
                 async with asyncio.timeout(FAREWELL):
                     await inlet.close()
                     if self._leads:
-                        self._show(self.meter.read(*await self.engine.queries.census()))
+                        await self._take_readings()
                         await self._outlet.link.deliver([self._status(b"offline")])
             raise
         finally:
@@ -217,6 +222,7 @@ class Worker(Core):
         link = self._outlet.link
         await link.listen([inlet.barrier.topic])
         if self._wound_up:
+            self.stalls.end("connection")
             await inlet.caught_up.wait()
             self._wound_up.set()
             return
@@ -226,6 +232,7 @@ class Worker(Core):
             await link.deliver([self._status(b"online")])
         version = "5" if inlet.link.v5 else "3.1.1"
         log.info("online", broker=str(self.broker), prefix=self._topics.prefix, mqtt=version)
+        self.stalls.end("connection")
         self.online.set()
         await inlet.caught_up.wait()
         log.info("caught up")
@@ -238,5 +245,6 @@ class Worker(Core):
         return self._outlet.fitted(Publication(self._topics("status"), status, retain=True))
 
     def _report(self, error: LinkDown) -> None:
+        self.stalls.end("connection")
         self._just_reconnected = isinstance(error, Stranded)
         self._wait_for(error)

@@ -13,7 +13,8 @@ import msgspec
 from deciban.bus.broker import Broker
 from deciban.bus.codec import Message
 from deciban.bus.connecting import connect
-from deciban.bus.link import Link, LinkDown, Publication
+from deciban.bus.dispatch import OVER_QUOTA, UNANSWERED, Publication
+from deciban.bus.link import Link, LinkDown
 from deciban.bus.running import persist, stop
 from deciban.errors import InputError, ServiceError, shown
 from deciban.inference.reports import Event
@@ -63,7 +64,7 @@ class Consumer:
         log, _, number = str(after or "-0").strip().rpartition("-")
         if not (number.isdecimal() and len(number) < 19 and (log or not after)):
             raise InputError(f"after is {shown(after)}; give the `id` of an event, or None.")
-        self._bookmark = Bookmark(int(number))
+        self._bookmark = Bookmark(int(number), wants_all=False)
         self._last_log, self._serving = log, ""
         """The logs of the last event, and of the worker. A restored worker has a new one."""
         self._on_trouble, self._trouble, self._refusal = on_trouble, "", ""
@@ -102,7 +103,7 @@ class Consumer:
         topics = self.broker.topics
         async with connect(self.broker) as self._link:
             live = [f"{topics(kind)}/+" for kind in ("decisions", "alerts")]
-            self._link.on_refusal = self._note_refusal
+            self._link.dispatcher.on_refusal = self._note_refusal
             filters = [topics("response", "history"), topics("metrics"), *live]
             await self._link.listen(filters, retained=False)
             self._may_have_missed = True
@@ -202,7 +203,8 @@ class Consumer:
         return [each for each in live if each.topic != metrics and each.payload]
 
     def _note_refusal(self, request: Publication, reason: str) -> None:
-        self._refusal = f"the broker refused {request.topic}: {reason}."
+        if reason not in (OVER_QUOTA, UNANSWERED):  # Those pass, and it asks again.
+            self._refusal = f"the broker refused {request.topic}: {reason}."
 
     def _complain(self, trouble: str) -> None:
         if trouble != self._trouble:

@@ -11,7 +11,8 @@ import msgspec
 
 from deciban.bus.broker import Broker
 from deciban.bus.connecting import connect
-from deciban.bus.link import Link, Publication
+from deciban.bus.dispatch import Publication
+from deciban.bus.link import Link
 from deciban.errors import InputError, ServiceError
 from deciban.inference.models.catalogue import Catalogue
 from deciban.inference.models.model import Model
@@ -152,15 +153,18 @@ async def check_models(broker: Broker, models: Iterable[Model]) -> None:
             )
 
 
-async def another_worker(broker: Broker, *, retains: bool) -> bool:
-    """Whether a worker is alive under this prefix. Asks with no will, so as to disturb nobody."""
+async def another_worker(broker: Broker, *, is_prompt: bool) -> bool:
+    """Whether a worker is alive under this prefix. Asks with no will, so as to disturb nobody.
+
+    A broker `is_prompt` if it gives a new subscriber the retained status at once.
+    """
     topics = broker.topics
     status = topics("status").encode()
     async with connect(broker) as link:
         await link.listen([topics("status"), topics("metrics"), topics("response", "ping")])
         link.send(Publication(topics("request", "ping"), b"{}"))
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(0.25 if retains else 2.5) as wait:
+            async with asyncio.timeout(0.25 if is_prompt else 2.5) as wait:
                 while True:
                     for message in await link.take():
                         if message.topic == status:

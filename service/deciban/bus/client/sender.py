@@ -15,7 +15,9 @@ import msgspec
 from deciban.bus.broker import Broker
 from deciban.bus.client.requests import PATIENCE, check_models
 from deciban.bus.connecting import connect
-from deciban.bus.link import ROOMY, Link, LinkDown, Publication
+from deciban.bus.dispatch import Publication
+from deciban.bus.link import ROOMY, Link, LinkDown
+from deciban.bus.pace import Pace
 from deciban.bus.running import first, persist, stop
 from deciban.errors import InputError, ServiceError, shown
 from deciban.inference.models.model import Model
@@ -67,6 +69,7 @@ class Sender:
         self._refusals: dict[str, str] = {}
         self._count, self._room = 0, ROOMY
         self._link: Link | None = None
+        self._pace = Pace()
         self._worker_online = True
         self._fatal: ServiceError | None = None
         self._stirred = asyncio.Event()
@@ -227,12 +230,13 @@ class Sender:
         topics = self.broker.topics
         async with connect(self.broker) as link:
             await link.listen([topics("receipts", self.source), topics("status")])
-            link.on_refusal, self._room = self._on_refusal, int(min(ROOMY, link.largest))
+            link.dispatcher.on_refusal, link.dispatcher.pace = self._on_refusal, self._pace
+            self._room = int(min(ROOMY, link.largest))
             self._link, self._worker_online = link, True
             self._stirred.set()
             try:
                 self._resend(self._outstanding)
-                await first(self._read(link), self._resend_overdue())
+                await first(self._read(link), self._resend_overdue(link))
             finally:
                 self._link = None
 
@@ -260,6 +264,8 @@ class Sender:
             if own is None:
                 continue
             before = self.progress.get(die)
+            if before and progress.seq <= before.seq and progress.refused == before.refused:
+                continue  # It answers a resend, or was overtaken, and tells nothing new.
             if progress.error:
                 self._refusals[die] = progress.error
             elif progress.refused > (before.refused if before else 0):  # That receipt was lost.
@@ -272,12 +278,12 @@ class Sender:
             if not own.messages:
                 del self._outstanding[die]
 
-    async def _resend_overdue(self) -> None:
+    async def _resend_overdue(self, link: Link) -> None:
         while True:
             await asyncio.sleep(0.25)
             now = time.monotonic()
             late = [die for die, own in self._outstanding.items() if now > own.since + own.patience]
-            if self._worker_online:
+            if self._worker_online and not link.dispatcher.waiting:
                 for die in late:
                     own = self._outstanding[die]
                     own.patience = min(2 * own.patience, LAST_RESEND)

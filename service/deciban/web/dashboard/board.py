@@ -59,7 +59,8 @@ class Board:
         if is_online and not self._is_heard:
             trouble = f"the broker at {worker.address} does not answer."
         age = now - (self._unshown_since or now)
-        self.broadcast.publish("beat", {"age": round(age, 1), "trouble": trouble, "time": now})
+        beat = {"age": round(age, 1), "trouble": trouble, "stalls": worker.stalls.causes}
+        self.broadcast.publish("beat", beat | {"time": now})
         await asyncio.sleep(1)
 
     async def _listen(self) -> None:

@@ -14,7 +14,7 @@ import { showStatus } from "./status.js";
 import { showSummary } from "./summary.js";
 import { followTheme } from "./theme.js";
 
-const link = { lost: null, trouble: null, paused: false, asOf: null };
+const link = { lost: null, trouble: null, stalls: [], paused: false, asOf: null };
 let [view, setup, overview, overviewAsOf] = ["overview", null, null, null];
 let [frame, pressing] = [null, false];
 
@@ -91,8 +91,8 @@ function pause(paused) {
   repaint();
 }
 
-function onBeat({ age, trouble }) {
-  Object.assign(link, { lost: null, trouble });
+function onBeat({ age, trouble, stalls }) {
+  Object.assign(link, { lost: null, trouble, stalls });
   overviewAsOf = Date.now() - 1000 * age;
   if (!link.paused) questions[view]?.repeat();
   repaint();

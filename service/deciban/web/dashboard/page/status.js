@@ -6,10 +6,11 @@ import { when } from "./words.js";
 const LIVE_WITHIN = 3000;
 
 /** `asOf` is the moment of the figures on show. */
-export function showStatus({ lost, trouble, paused, asOf }) {
+export function showStatus({ lost, trouble, stalls, paused, asOf }) {
   const stood = asOf ? `This page shows how things stood at ${when(asOf)}.` : "";
   if (lost) setLink("! Stale", "alert", `${lost} ${stood} Reconnecting…`);
   else if (trouble) setLink("✕ No broker", "flagged", `Not taking throws: ${trouble}`);
+  else if (stalls.length) setLink("✕ Stalled", "flagged", `Held up: ${stalls[0]}`);
   else if (paused) setLink("■ Paused", "alert", `Paused. ${stood}`);
   else if (!asOf) setLink("Loading", "open");
   else if (Date.now() - asOf <= LIVE_WITHIN) setLink("● Live", "cleared");
