@@ -21,7 +21,7 @@ def test_huge_and_deep_messages_are_refused_once_in_little_memory(started, tmp_p
 
     mosquitto = started(Mosquitto(tmp_path, without=["max_packet_size"]))
     bus = started(Bus(mosquitto.port, ["deciban/errors", "deciban/metrics"]))
-    worker = started(Serve(mosquitto.url, tmp_path / "state.db", "--model=tub"))
+    worker = started(Serve(mosquitto.url, tmp_path / "state.db", "--model=tub", fresh=True))
     too_little = (peak_megabytes(worker, "VmPeak") + 90) * 2**20
     resource.prlimit(worker.process.pid, resource.RLIMIT_AS, (too_little, -1))
     before = peak_megabytes(worker)
@@ -41,7 +41,7 @@ def test_huge_and_deep_messages_are_refused_once_in_little_memory(started, tmp_p
 
 
 def test_a_backlog_is_worked_off_in_bounded_memory(mosquitto, serve, started):
-    worker = serve()
+    worker = serve(fresh=True)
     idle = peak_megabytes(worker)
     worker.stop()
     line = b'{"die": "red", "face": 3, "padding": "' + b"x" * 1_000 + b'"}\n'

@@ -3,7 +3,8 @@
 import html
 from collections.abc import Callable
 
-from deciban.inference.reports import Alert, Event
+from deciban.inference.models.model import Model
+from deciban.inference.reports import Alert, Event, Report, is_inexact
 from deciban.present.terminal import printable
 from deciban.words import counted
 
@@ -18,14 +19,25 @@ def told(event: Event, quoted: Callable[[str], str] = str) -> str:
         return f"{die}: {event.kind} at throw {event.throw:,}. {quoted(event.message)}"
     verdict = event.verdict if event.code else event.decision
     throws = counted(event.throws, "throw")
-    return f"{die}: {quoted(verdict)} after {throws} (model {quoted(event.model)})"
+    caveat = ", though not exact," if is_inexact(event) else ""
+    return f"{die}: {quoted(verdict)}{caveat} after {throws} (model {quoted(event.model)})"
 
 
-def for_chat(event: Event) -> str:
-    """Slack and Markdown make no mention, link or style of what stands in backticks."""
-    return told(event, lambda text: text if text.isalnum() else f"`{_defused(text)}`")
+def for_chat(event: Event, model: Model | None = None) -> str:
+    """For Slack and its like, which read `<`, `>` and `&` as markup."""
+    return html.escape(for_any_service(event, model), quote=False)
+
+
+def for_any_service(event: Event, model: Model | None = None) -> str:
+    """With a finding's `model`, it also says how far off the die is."""
+    text = told(event, _defused)
+    if model and isinstance(event, Report) and event.throws:
+        size = model.rule.bias(event) or model.rule.face_most_off(event)
+        text += f". {_defused(size)}"
+    return text
 
 
 def _defused(text: str) -> str:
+    """Slack and Markdown make no mention, link or style of what stands in backticks."""
     plain = printable(text).translate(_DEFUSED).replace("://", f":{_NO_BREAK}//")
-    return html.escape(plain, quote=False)
+    return text if text.isalnum() else f"`{plain}`"

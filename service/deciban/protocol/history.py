@@ -72,6 +72,8 @@ class Bookmark:
     """The events up to `number` have been dealt with."""
 
     number: int = 0
+    wants_all: bool = True
+    """If not, it begins with whichever event is the oldest that is kept."""
 
     async def catch_up(
         self,
@@ -82,10 +84,11 @@ class Bookmark:
         """`read` gives the page after a number. If anything fails, call this again."""
         while True:
             page = await read(self.number)
-            if 0 < self.number < page.first - 1:
+            if (self.number or self.wants_all) and self.number < page.first - 1:
                 on_gap(
                     f"the events from {self.number + 1:,} to {page.first - 1:,} have been pruned."
                 )
+                self.number = page.first - 1
             for event in map(event_in, page.events):
                 await deal_with(event)
                 self.number = event.number or self.number

@@ -3,17 +3,19 @@
 import asyncio
 import contextlib
 import random
+import time
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import structlog
 
 from deciban.bus.running import first, together
 from deciban.errors import ServiceError
-from deciban.inference.reports import Event
+from deciban.inference.reports import Event, Report
 from deciban.protocol.history import Bookmark
 from deciban.tracking.outcome import Outcome
+from deciban.worker import posting
 from deciban.worker.engine import Engine
 from deciban.worker.webhook import Webhook
 
@@ -22,8 +24,10 @@ if TYPE_CHECKING:
 
 log = structlog.get_logger()
 
-TIMEOUT = 10.0
 SHORTEST, LONGEST = 0.1, 30.0
+REFUSALS = 3
+"""After so many, an event is set aside."""
+REMIND_EVERY = 300.0
 
 
 class Notifier:
@@ -31,6 +35,8 @@ class Notifier:
         self.webhooks = webhooks
         self.failing: dict[str, str] = {}
         """By a webhook's name: why its last request failed."""
+        self.set_aside = 0
+        """How many events the webhooks have refused for what they are."""
         self._engine = engine
         self._bookmarks: dict[str, Bookmark] = {}
         self._saved: dict[str, int] | None = None
@@ -66,14 +72,8 @@ class Notifier:
                 await asyncio.wait_for(self._save(), 1)
 
     async def _serve(self) -> None:
-        import aiohttp  # Only a worker with webhooks pays for it.
-
         self._news = [asyncio.Event() for _ in self.webhooks]
-        async with aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0),
-            timeout=aiohttp.ClientTimeout(total=TIMEOUT),
-            cookie_jar=aiohttp.DummyCookieJar(),
-        ) as client:
+        async with posting.client() as client:
             followers = (self._follow(place, client) for place in range(len(self.webhooks)))
             await together(self._keep_saving(), *followers)
 
@@ -82,17 +82,7 @@ class Notifier:
         bookmark, own_log = self._bookmarks[webhook.name], log.bind(webhook=place + 1)
         read = partial(self._engine.queries.history, wanted=webhook.wanted)
 
-        async def post(event: Event) -> None:
-            pause = SHORTEST
-            while trouble := await _attempt(client, webhook, event):
-                if self.failing.get(webhook.name) != trouble:
-                    own_log.warning("a webhook fails, and is tried again", reason=trouble)
-                self.failing[webhook.name] = trouble
-                await asyncio.sleep(pause * random.uniform(0.7, 1))
-                pause = min(2 * pause, LONGEST)
-            if self.failing.pop(webhook.name, None):
-                own_log.info("a webhook works again")
-
+        post = partial(self._post, client, webhook, own_log)
         while True:
             news.clear()
             with contextlib.suppress(ServiceError):  # The worker's own loop says what is wrong.
@@ -102,6 +92,32 @@ class Notifier:
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(5):
                     await news.wait()
+
+    async def _post(
+        self, client: "aiohttp.ClientSession", webhook: Webhook, own_log: Any, event: Event
+    ) -> None:
+        """Returns when the endpoint has the event, or has refused it for good."""
+        model = None
+        if isinstance(event, Report) and event.code > 0:
+            model = await self._engine.queries.model(event.model_digest)
+        pause, refusals, logged_at = SHORTEST, 0, time.monotonic()
+        while failure := await posting.post(client, webhook, event, model):
+            refusals += failure.is_refusal
+            if refusals == REFUSALS:
+                self.set_aside += 1
+                self.failing.pop(webhook.name, None)
+                said = {"reason": failure.reason, "answer": failure.answer}
+                own_log.error("a webhook refuses an event, which is set aside", id=event.id, **said)
+                return
+            is_news = self.failing.get(webhook.name) != failure.reason
+            if is_news or time.monotonic() > logged_at + REMIND_EVERY:
+                own_log.warning("a webhook fails, and is tried again", reason=failure.reason)
+                logged_at = time.monotonic()
+            self.failing[webhook.name] = failure.reason
+            await asyncio.sleep(max(failure.wait, pause * random.uniform(0.7, 1)))
+            pause = min(2 * pause, LONGEST)
+        if self.failing.pop(webhook.name, None):
+            own_log.info("a webhook works again")
 
     async def _keep_saving(self) -> None:
         while True:
@@ -114,19 +130,3 @@ class Notifier:
         if self._saved not in (None, numbers):
             await self._engine.save_bookmarks(numbers)
             self._saved = numbers
-
-
-async def _attempt(client: "aiohttp.ClientSession", webhook: Webhook, event: Event) -> str | None:
-    """Why it failed, in words that do not give the URL away."""
-    import aiohttp
-
-    body, headers = webhook.request(event)
-    try:
-        async with client.post(
-            webhook.url, data=body, headers=headers, allow_redirects=False
-        ) as reply:
-            return None if 200 <= reply.status < 300 else f"it answered {reply.status}"
-    except TimeoutError:
-        return f"it did not answer in {TIMEOUT:g} s"
-    except (aiohttp.ClientError, OSError, ValueError) as error:
-        return f"it cannot be reached ({type(error).__name__})"

@@ -13,10 +13,13 @@ from urllib.parse import urlsplit
 import msgspec
 
 from deciban.errors import InputError
+from deciban.inference.models.model import Model
 from deciban.inference.reports import Event
 from deciban.present.event_text import for_chat
 from deciban.protocol.history import Sort, Wanted
 
+_URLS = "its url must be http://HOST/... or https://HOST/..., or one of Apprise's."
+_HTTP = ("http://", "https://")
 On = Literal["flagged", "alerts", "decisions"]
 _SORTS: dict[On, set[Sort]] = {
     "flagged": {Sort.FLAGGED},
@@ -48,13 +51,10 @@ class Webhook:
     @classmethod
     def of(cls, table: WebhookTable) -> Self:
         url = _value(table.url)
-        try:
-            parts = urlsplit(url)
-            is_plain = url.isprintable() and " " not in url and parts.port != 0
-            if parts.scheme not in ("http", "https") or not (parts.hostname and is_plain):
-                raise ValueError
-        except ValueError:
-            raise InputError("its url must be http://HOST/... or https://HOST/...") from None
+        if url.lower().startswith(_HTTP) or "://" not in url:
+            _check_http(url)
+        else:
+            _check_apprise(url, table)
         if not table.on:
             raise InputError('`on` is empty. Give some of "flagged", "alerts" and "decisions".')
         sorts = tuple(sorted({sort for each in table.on for sort in _SORTS[each]}))
@@ -67,9 +67,14 @@ class Webhook:
         """What its bookmark is stored under."""
         return hashlib.sha256(self.url.encode()).hexdigest()[:24]
 
-    def request(self, event: Event) -> tuple[bytes, dict[str, str]]:
+    @property
+    def is_http(self) -> bool:
+        """If not, Apprise sends it the text."""
+        return self.url.lower().startswith(_HTTP)
+
+    def request(self, event: Event, model: Model | None) -> tuple[bytes, dict[str, str]]:
         """The body and the headers, as Standard Webhooks has them."""
-        body = msgspec.json.encode(msgspec.to_builtins(event) | {"text": for_chat(event)})
+        body = msgspec.json.encode(msgspec.to_builtins(event) | {"text": for_chat(event, model)})
         stamp = {"webhook-id": str(event.id), "webhook-timestamp": str(int(time.time()))}
         headers = {"Content-Type": "application/json", "User-Agent": "deciban", **stamp}
         if self.key:
@@ -78,6 +83,28 @@ class Webhook:
             )
             headers["webhook-signature"] = f"v1,{base64.b64encode(digest).decode()}"
         return body, headers
+
+
+def _check_http(url: str) -> None:
+    try:
+        parts = urlsplit(url)
+        is_plain = url.isprintable() and " " not in url and parts.port != 0
+        if parts.scheme not in ("http", "https") or not (parts.hostname and is_plain):
+            raise ValueError
+    except ValueError:
+        raise InputError(_URLS) from None
+
+
+def _check_apprise(url: str, table: WebhookTable) -> None:
+    try:
+        import apprise
+    except ModuleNotFoundError:
+        way = "Apprise needs an extra. In the clone: pip install '.[notify]'"
+        raise InputError(f"{_URLS} {way}") from None
+    if len(apprise.Apprise(url)) != 1:
+        raise InputError(f"{_URLS} Apprise does not know this one, or it lacks a part.")
+    if table.secret is not None:
+        raise InputError("only requests to http:// and https:// are signed. Leave out `secret`.")
 
 
 def _value(given: str | Variable) -> str:
