@@ -1,4 +1,4 @@
-"""What only a cluster does. tests/test_contract.py holds it to the single worker's contract."""
+"""What only a cluster does. tests/contract/ holds it to the single worker's contract."""
 
 import asyncio
 import json

@@ -8,6 +8,7 @@ import msgspec
 
 from deciban.bus.codec import EXCERPT
 from deciban.cluster.records import Piece, Terms, partition_of, question_of
+from deciban.errors import shown
 from deciban.protocol.commands import Command, Throws
 from deciban.protocol.messages import GetRequest
 from deciban.protocol.receipts import Totals
@@ -16,10 +17,14 @@ from deciban.worker.delivery import Delivery, Excerpt
 
 LAST = 2**31
 """A place after every piece of a message."""
+ENVELOPE = 4_096
+"""Bytes for all of a batch but its one command."""
 _NESTED = {list, dict}
 
 
-def batches(delivery: Delivery, terms: Terms, gateway: str, now: float) -> dict[int, list[bytes]]:
+def batches(
+    delivery: Delivery, terms: Terms, room: int, gateway: str, now: float
+) -> dict[int, list[bytes]]:
     pieces: defaultdict[int, list[bytes]] = defaultdict(list)
     resets = {a.command: question_of(a) for a in delivery.requests if a.command is not None}
     origins = delivery.origins or [Excerpt()] * len(delivery.commands)
@@ -29,12 +34,12 @@ def batches(delivery: Delivery, terms: Terms, gateway: str, now: float) -> dict[
             message, place = origin, 0
         queue = pieces[partition_of(command.die, terms.partitions)]
         topic, excerpt = origin.topic[: 4 * EXCERPT], origin.payload[:EXCERPT]
-        for part in _fitted(command, terms.room // 4):
-            ticket = (None, (delivery.ticket, index)) if delivery.ticket else ()
-            queue.append(
-                pack(((origin.serial, place), part, resets.get(index), topic, excerpt, *ticket))
-            )
-            place += 1
+        ticket = (None, (delivery.ticket, index)) if delivery.ticket else ()
+        for part, share_left in _fitted(command, room):
+            # However it is cut, so that a message which is sent again may be cut finer.
+            mark = origin.serial, place - share_left
+            queue.append(pack((mark, part, resets.get(index), topic, excerpt, *ticket)))
+        place += 1
     for asked in delivery.requests:
         if isinstance(asked.request, GetRequest):  # It waits for the throws before it.
             partition = partition_of(str(asked.request.die), terms.partitions)
@@ -44,36 +49,53 @@ def batches(delivery: Delivery, terms: Terms, gateway: str, now: float) -> dict[
     return {
         partition: [
             pack((terms.served, gateway, now, group, terms.max_dice, terms.overrides))
-            for group in _grouped(queue, terms.room // 2)
+            for group in _grouped(queue, room // 2)
         ]
         for partition, queue in pieces.items()
     }
 
 
-def _fitted(command: Command, room: int) -> Iterator[msgspec.Raw]:
-    """The command in parts that are small and flat. What cannot be made so is no face."""
+def _fitted(command: Command, room: int) -> Iterator[tuple[msgspec.Raw, float]]:
+    """The command in parts, each with the share of it that is still to come."""
     if not isinstance(command, Throws):
-        yield msgspec.Raw(pack(command))
+        yield msgspec.Raw(pack(command)), 0
         return
+    for packed, stop in _parts(command, 0, command.size, room):
+        yield msgspec.Raw(packed), 1 - stop / command.size if stop < command.size else 0
+
+
+def _parts(whole: Throws, start: int, stop: int, room: int) -> Iterator[tuple[bytes, int]]:
+    """Each is small and flat, and comes with where it stops. What cannot be made so is no face."""
+    part = whole if stop - start == whole.size else whole.part(start, stop)
+    # What has one number cannot be cut, and may fill a message by itself.
+    limit = room // 4 if stop - start > 1 else room - ENVELOPE
+    if part.bundle:
+        part = msgspec.structs.replace(part, bundle=list(map(_storable, part.bundle)))
     with contextlib.suppress(OverflowError, UnicodeError):
-        values = [*command.faces, *command.evidence.values()] if command.evidence else command.faces
-        if _NESTED.isdisjoint(map(type, values)) and len(packed := pack(command)) <= room:
-            yield msgspec.Raw(packed)
+        values = [*part.faces, *part.evidence.values()] if part.evidence else part.faces
+        if _NESTED.isdisjoint(map(type, values)) and len(packed := pack(part)) <= limit:
+            yield packed, stop
             return
-    if (size := command.size) > 1:
-        yield from _fitted(command.part(0, size // 2), room)
-        yield from _fitted(command.part(size // 2, size), room)
-    else:
-        wrong = (
-            "is too large for one `seq`"
-            if command.bundle
-            else "is not a face, nor a reading of evidence"
-        )
-        fault = command.fault or f"that {wrong}."
-        blank = msgspec.structs.replace(
-            command, faces=[None], evidence=None, counts=None, origin=None, arm=None, bundle=None
-        )
-        yield msgspec.Raw(pack(msgspec.structs.replace(blank, fault=fault)))
+    if stop - start > 1:
+        middle = (start + stop) // 2
+        yield from _parts(whole, start, middle, room)
+        yield from _parts(whole, middle, stop, room)
+        return
+    wrong = "too large for one `seq`" if part.bundle else "not a face, nor a reading of evidence"
+    blank = Throws(part.die, [None], source=part.source, seq=part.seq, settled=part.settled)
+    blank.fault = part.fault or f"that is {wrong}."
+    yield pack(blank), stop
+
+
+def _storable(throws: Throws) -> Throws:
+    """With text for a value that MessagePack cannot hold, and that no model has as a face."""
+    faces = list(throws.faces)
+    for place, face in enumerate(faces):
+        try:
+            pack(face)
+        except (OverflowError, UnicodeError):
+            faces[place] = shown(face)
+    return msgspec.structs.replace(throws, faces=faces)
 
 
 def _grouped(pieces: list[bytes], room: int) -> Iterator[list[msgspec.Raw]]:

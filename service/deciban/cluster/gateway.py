@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import secrets
 import time
+from functools import partial
 from typing import Self
 
 from nats.aio.msg import Msg
@@ -28,7 +29,9 @@ from deciban.storage.store import pack
 from deciban.tracking.outcome import Outcome
 from deciban.worker.delivery import Delivery
 from deciban.worker.engine import Queries, Tell
+from deciban.worker.stalls import Stalls
 
+UNFINISHED = "has batches that no worker finishes. See `deciban cluster status`, and their logs."
 GATHER = 0.1
 LEAD = "main"
 """The name of the gateway that takes requests and publishes."""
@@ -123,7 +126,7 @@ class Gateway:
         self._taken = len(delivery.commands)
         tickets = self._follower.tickets
         delivery.ticket = tickets.issue() if delivery.awaited else ""
-        cut = batches(delivery, self._setup.terms, self._post.name, time.time())
+        cut = batches(delivery, self._setup.terms, self._setup.room, self._post.name, time.time())
         try:
             await together(*(self._send(*each) for each in cut.items()))
         except BaseException:
@@ -147,11 +150,10 @@ class Gateway:
     def sent(self) -> None:
         self._follower.sent()
 
-    async def maintain(self, tell: Tell) -> None:
+    async def maintain(self, tell: Tell, stalls: Stalls) -> None:
         chores = Chores(self._setup, self._follower, self.submit)
-        await together(
-            self._follower.run(tell), self._watch_nats(), chores.run(), self._queries.index.run()
-        )
+        watches = self._watch_nats(), self._watch_partitions(stalls)
+        await together(self._follower.run(tell), chores.run(), self._queries.index.run(), *watches)
 
     async def settle(self) -> None:
         await self._follower.save_place()
@@ -163,6 +165,20 @@ class Gateway:
             await asyncio.sleep(1)
             lost = 0 if self._streams.client.is_connected else lost + 1
         raise StorageTrouble("NATS cannot be reached.")
+
+    async def _watch_partitions(self, stalls: Stalls) -> None:
+        def last_batch(partition: int) -> int:
+            return self._follower.ledgers[partition].batch
+
+        while True:
+            await asyncio.sleep(2)
+            busy = await self._streams.keys("batches")
+            for partition in range(self._setup.terms.partitions):
+                part = f"partition {partition}"
+                if str(partition) in busy:
+                    stalls.begin(part, f"{part} {UNFINISHED}", partial(last_batch, partition))
+                else:
+                    stalls.end(part)
 
     async def _record(self, packets: Packets) -> None:
         name = self._post.name

@@ -75,7 +75,7 @@ async def prune(setup: Setup, through: int) -> None:
 
 
 async def _keep(setup: Setup, entries: list[Entry]) -> None:
-    for part in Page(0, Ledger(), journal=entries).split(setup.terms.room - LEDGER_ROOM):
+    for part in Page(0, Ledger(), journal=entries).split(setup.room - LEDGER_ROOM):
         await setup.streams.append("kept", "all", pack(part), once=secrets.token_hex(8))
 
 

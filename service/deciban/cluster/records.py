@@ -1,6 +1,7 @@
 """What the cluster stores, as MessagePack."""
 
 import base64
+import contextlib
 import zlib
 from collections.abc import Iterator
 from typing import Any, TypeVar
@@ -89,7 +90,7 @@ def asked_in(question: Question) -> Asked:
     return Asked(fields["verb"], msgspec.convert(fields, REQUESTS[fields["verb"]]))
 
 
-Mark = tuple[int, int]
+Mark = tuple[int, float]
 """A message's serial at its gateway, and a piece's place in that message. (0, 0) for QoS 0."""
 
 
@@ -116,6 +117,20 @@ class Batch(msgspec.Struct, array_like=True):
     pieces: list[Piece]
     max_dice: int | None = None
     overrides: dict[str, Any] = {}
+
+
+def batch_in(data: bytes) -> Batch:
+    """A piece that cannot be read is counted as invalid, and costs no other piece."""
+    with contextlib.suppress(msgspec.ValidationError):
+        return unpack(data, Batch)
+    fields = unpack(data, list[msgspec.Raw])
+    pieces = []
+    for packed in unpack(bytes(fields[3]), list[msgspec.Raw]):
+        try:
+            pieces.append(unpack(bytes(packed), Piece))
+        except msgspec.ValidationError:
+            pieces.append(Piece((0, 0), None, totals=Totals(invalid=1)))
+    return unpack(pack([*fields[:3], pieces, *fields[4:]]), Batch)
 
 
 class Stored(msgspec.Struct, array_like=True, omit_defaults=True):
@@ -154,6 +169,8 @@ class Ledger(msgspec.Struct):
     """How many batches each of the latest workers has finished."""
     marked: dict[tuple[str, str, Concern], int] = {}
     """Those of the dice in `verdicts` that have raised an alert, and the replaced rounds."""
+    has_forgotten: bool = False
+    """As the roster has it."""
 
     @property
     def dice(self) -> int:

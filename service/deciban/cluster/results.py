@@ -43,7 +43,7 @@ async def write(setup: Setup, page: Page, last: Page, after: int) -> None:
     """Store a result after the partition's `last` page, less any parts that are there already."""
     streams, partition = setup.streams, page.partition
     bare = msgspec.structs.replace(page, ledger=last.ledger, claimed=last.claimed, totals=None)
-    parts = list(bare.split(setup.terms.room - LEDGER_ROOM))
+    parts = list(bare.split(setup.room - LEDGER_ROOM))
     if len(parts) > 1 or len(pack(bare)) > SMALL:  # The next worker reads the last page.
         parts.append(Page(partition, page.ledger))
     for count, part in enumerate(parts, 1):

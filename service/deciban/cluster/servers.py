@@ -27,6 +27,15 @@ log = structlog.get_logger()
 logging.getLogger("asyncio").addFilter(lambda record: "eof_received" not in str(record.msg))
 
 
+class _Client(Client):
+    async def _process_err(self, err_msg: str) -> None:
+        """nats-py would close for good. A new connection learns a limit that has been lowered."""
+        if "maximum payload" in err_msg.lower():
+            await self._process_op_err(nats.errors.Error(err_msg))
+        else:
+            await super()._process_err(err_msg)
+
+
 @dataclass(frozen=True)
 class Servers:
     """Some servers of one NATS cluster, and the name of our streams there. Never shows a secret."""
@@ -75,7 +84,7 @@ class Servers:
     @contextlib.asynccontextmanager
     async def connect(self, *, wait: bool) -> AsyncIterator[Streams]:
         """With `wait`, servers that are not up yet are waited for. A refusal is always an error."""
-        client, refused = Client(), asyncio.get_running_loop().create_future()
+        client, refused = _Client(), asyncio.get_running_loop().create_future()
         failures = 0
 
         async def on_error(error: Exception) -> None:

@@ -111,6 +111,11 @@ class Setup:
         await setup._add_streams()
         return setup
 
+    @property
+    def room(self) -> int:
+        """The most bytes in one of our messages. NATS's limit may be lower than it was."""
+        return min(self.terms.room, self.streams.client.max_payload - HEADROOM)
+
     async def save_terms(self) -> None:
         await self.streams.append("config", "layout", pack(self.terms))
 

@@ -11,7 +11,7 @@ from typing import Literal, TypeVar
 import nats.errors
 from nats.aio.client import Client
 from nats.js.api import PubAck
-from nats.js.errors import APIError, NotFoundError
+from nats.js.errors import APIError, NotFoundError, ServiceUnavailableError
 
 from deciban.bus.running import together
 from deciban.errors import StorageTrouble
@@ -26,6 +26,7 @@ TIMEOUT, PATIENCE = 2.0, 20.0
 LANES, BULK_JOBS = 32, 8
 _WRONG_LAST_SEQUENCE = (10071, 10164)
 _NO_SUCH_STREAM, _NOT_CLUSTERED = 10059, 10074
+_NOT_FOR_THE_ACCOUNT, _NEEDS_MAX_BYTES = 10039, 10113
 
 
 class Conflict(Exception):
@@ -122,6 +123,12 @@ class Streams:
         info = await self.patiently(lambda: self.js.stream_info(self.stream(stream)))
         return max(info.state.first_seq, 1), info.state.last_seq
 
+    async def keys(self, stream: Stream) -> set[str]:
+        """Those that have messages."""
+        name, every = self.stream(stream), self.subject(stream, "*")
+        info = await self.patiently(lambda: self.js.stream_info(name, subjects_filter=every))
+        return {subject.rpartition(".")[2] for subject in info.state.subjects or ()}
+
     async def last_before(self, stream: Stream, time: float) -> int:
         """The sequence up to which the stream's messages were stored before a time."""
         low, high = await self.span(stream)
@@ -164,16 +171,17 @@ class Streams:
         while True:
             try:
                 return await call()
-            except (NotFoundError, nats.errors.MaxPayloadError):
+            except NotFoundError:
                 raise
+            except nats.errors.MaxPayloadError:  # The next try is cut to the new limit.
+                raise StorageTrouble("NATS has lowered its max_payload.") from None
             except (nats.errors.Error, OSError) as error:
                 if isinstance(error, APIError) and error.err_code in _WRONG_LAST_SEQUENCE:
                     raise Conflict from None
                 if isinstance(error, APIError) and error.err_code == _NOT_CLUSTERED:
                     raise NotClustered from None
                 if time.monotonic() - began > _patience(error):
-                    cause = getattr(error, "description", None) or error
-                    raise StorageTrouble(f"JetStream cannot be used: {cause}.") from None
+                    raise StorageTrouble(_explained(error)) from None
                 await asyncio.sleep(0.1)
 
     async def _publish(
@@ -209,4 +217,18 @@ def _patience(error: Exception) -> float:
         return PATIENCE
     if "no suitable peers" in (error.description or ""):
         return 70  # Servers that have just started may take 30 s to hear of each other.
-    return 0 if error.code == 400 else PATIENCE
+    return 0 if error.code == 400 or error.err_code == _NOT_FOR_THE_ACCOUNT else PATIENCE
+
+
+def _explained(error: Exception) -> str:
+    code, description = getattr(error, "err_code", None), getattr(error, "description", None)
+    if code == _NOT_FOR_THE_ACCOUNT:
+        return "JetStream is not enabled for this NATS account. Enable it, or log in to another."
+    if code == _NEEDS_MAX_BYTES:
+        return (
+            "this NATS account has max_bytes_required, and a cluster's streams have no fixed size. "
+            "Turn that off, or log in to another account."
+        )
+    if isinstance(error, ServiceUnavailableError) and not description:
+        return "JetStream is not enabled on this NATS, or is not up. Start nats-server with -js."
+    return f"JetStream cannot be used: {description or str(error) or type(error).__name__}."

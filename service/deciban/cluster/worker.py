@@ -14,7 +14,7 @@ from deciban.cluster import judging, results
 from deciban.cluster.claiming import Claim, claim, narrowed
 from deciban.cluster.presence import attend
 from deciban.cluster.quota import allowance
-from deciban.cluster.records import Batch, Page, Terms, unpack
+from deciban.cluster.records import Batch, Page, Terms, batch_in
 from deciban.cluster.setup import ACK_WAIT, Setup
 from deciban.cluster.slots import Slots
 from deciban.cluster.streams import Conflict, Record
@@ -22,6 +22,7 @@ from deciban.errors import StorageTrouble
 from deciban.protocol.receipts import Totals
 from deciban.storage.store import pack
 from deciban.tracking.saving import Keeper
+from deciban.worker.stalls import Stalls
 
 log = structlog.get_logger()
 
@@ -33,12 +34,13 @@ class ClusterWorker:
         self.name = f"{socket.gethostname()[:40]}-{secrets.token_hex(2)}"
         self._setup, self._streams = setup, setup.streams
         self._keepers: dict[bytes, Keeper] = {}
+        self._stalls = Stalls()
 
     async def run(self) -> None:
         await self._keeper(self._setup.terms)
         await attend(self._streams, "worker", self.name)
         log.info("online", worker=self.name, partitions=self._setup.terms.partitions)
-        await together(*map(self._pull, range(self._setup.terms.partitions)))
+        await together(self._stalls.run(), *map(self._pull, range(self._setup.terms.partitions)))
 
     async def _pull(self, partition: int) -> None:
         stream, done = self._streams.stream("batches"), 0
@@ -47,7 +49,9 @@ class ClusterWorker:
             try:
                 [message] = await queue.fetch(1, timeout=1)
                 if message.metadata.sequence.stream > done:
-                    done = await first(self._finish(partition, message), _hold(message))
+                    cause = f"batch {message.metadata.sequence.stream} cannot be finished."
+                    with self._stalls.watching(f"partition {partition}", cause):
+                        done = await first(self._finish(partition, message), _hold(message))
                 await message.ack()
             except TimeoutError:
                 pass
@@ -96,7 +100,7 @@ class ClusterWorker:
         slots = Slots(streams, number)
         try:
             # 1. Read the dice as they stood before these batches.
-            work = judging.merge([unpack(each.data, Batch) for each in taken.records], taken.last)
+            work = judging.merge([batch_in(each.data) for each in taken.records], taken.last)
             # Under a limit, one die that was read out of date could change what becomes of another.
             dice = await slots.read_dice(
                 work.dice, any_replica=first_try and not work.head.max_dice
