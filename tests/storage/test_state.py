@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import signal
 import sqlite3
 import subprocess
@@ -12,8 +13,10 @@ from pathlib import Path
 import pytest
 
 from deciban import Model
+from deciban.storage.statefile import back_up
 from deciban.storage.store import Commit, Store
-from tests.programs import Bus, assert_no_alarm, until
+from tests.forks import DECIBAN
+from tests.programs import Bus, assert_no_alarm, program, until
 
 TUB = Model.load("tub")
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
@@ -181,3 +184,65 @@ def test_a_file_of_format_1_opens_whole(serve, bus, deciban, tmp_path):
     exported = deciban("export", "--state", worker.state).stdout
     reports = map(json.loads, deciban("replay", "-", "--json", input=exported).stdout.splitlines())
     assert sorted((r["die"], r["round"], r["throws"]) for r in reports if r["code"]) == decided
+
+
+def test_a_backup_and_its_name_are_on_the_disk_before_it_is_called_saved(tmp_path, monkeypatch):
+    Store(path := tmp_path / "state.db").close()
+    (folder := tmp_path / "backups").mkdir()
+    copy, synced = folder / "monday.db", []
+    monkeypatch.setattr(os, "fsync", lambda fd: synced.append((os.fstat(fd).st_ino, copy.exists())))
+    back_up(path, copy)
+    assert synced == [(copy.stat().st_ino, False), (folder.stat().st_ino, True)]
+
+
+@linux_only
+@pytest.mark.parametrize("left", ["nothing", "the WAL", "the WAL and its index"])
+def test_a_state_file_that_cannot_be_written_is_exported_and_backed_up(serve, bus, tmp_path, left):
+    (folder := tmp_path / "mount").mkdir()
+    worker = serve(state="mount/state.db")
+    bus.throw("red", 6, 2)
+    bus.ask("get", die="red")
+    worker.stop(signal.SIGTERM if left == "nothing" else signal.SIGKILL)
+    if left == "the WAL":
+        (folder / "state.db-shm").unlink()
+    for path in [*folder.iterdir(), folder]:
+        path.chmod(0o555)
+    # Root may write anywhere, until it gives that up.
+    as_a_user = [program("setpriv"), "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
+
+    def run(*arguments):
+        return subprocess.check_output([*as_a_user, *DECIBAN, *arguments], text=True)
+
+    try:
+        run("backup", tmp_path / "copy.db", "--state", worker.state)
+        for state in (worker.state, tmp_path / "copy.db"):
+            assert '"faces":["6","2"]' in run("export", "--state", state)
+    finally:
+        folder.chmod(0o755)
+
+
+@pytest.mark.parametrize("how", ["restored", "taken over"])
+def test_a_worker_goes_on_when_the_broker_forgets_that_the_prefix_changed_hands(
+    serve, mosquitto, bus, deciban, tmp_path, how
+):
+    first = serve()
+    if how == "restored":
+        assert deciban("backup", tmp_path / "next.db", "--state", first.state).returncode == 0
+    first.stop()
+    mosquitto.stop()
+    [saved] = tmp_path.glob("mosquitto-*.db")
+    before = saved.read_bytes()
+    mosquitto.start()
+    worker = serve("--model=tub", *["--take-over"] * (how != "restored"), state="next.db")
+    mosquitto.kill()
+    saved.write_bytes(before)
+    mosquitto.start()
+    until(lambda: worker.output().count('"online"') == 2)
+    bus.throw("red", 6)
+    assert bus.ask("get", die="red")["throws"] == 1
+    worker.stop()
+    refused = deciban("serve", "--model=tub", "--state", first.state, "--broker", mosquitto.url)
+    assert "last served from other state" in refused.stderr
+    serve("--model=tub", "--take-over").stop()
+    refused = deciban("serve", "--model=tub", "--state", worker.state, "--broker", mosquitto.url)
+    assert "last served from other state" in refused.stderr

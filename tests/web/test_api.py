@@ -1,4 +1,4 @@
-"""HTTP alone. What it shares with the bus is in tests/test_contract.py."""
+"""HTTP alone. What it shares with the bus is in tests/contract/."""
 
 import http.client
 import json

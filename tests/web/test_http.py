@@ -138,7 +138,7 @@ def test_a_port_in_use_is_named(deciban, broker):
 
 
 def test_without_a_page_aiohttp_is_not_imported(serve):
-    worker = serve(env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    worker = serve(env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}, fresh=True)
     imported = re.findall(r"^import time:.*\| +(\S+)$", worker.output(), re.MULTILINE)
     assert "aiomqtt" in imported
     assert "aiohttp" not in imported

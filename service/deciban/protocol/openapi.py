@@ -73,6 +73,7 @@ _MEANINGS = {
     401: "The token is missing or wrong.",
     403: "Writing is off, or this comes from another site.",
     404: "There is no such die.",
+    408: "The body took too long to arrive, and nothing counted.",
     413: "The body is past the limit of 1 MiB.",
     503: "Not now. Throws may have counted: send them again only if they are numbered.",
 }

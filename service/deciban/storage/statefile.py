@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import os
 import secrets
 import sqlite3
 import time
@@ -117,9 +118,7 @@ def open_for_reading(path: Path) -> sqlite3.Connection:
     if not path.is_file():
         raise InputError(f"there is no state file {path}. Name it with --state.")
     with explained(path):
-        database = sqlite3.connect(
-            f"{path.resolve().as_uri()}?mode=ro", uri=True, isolation_level=None
-        )
+        database = _read_only(path.resolve())
         try:
             [(application,)] = database.execute("PRAGMA application_id")
             [(version,)] = database.execute("PRAGMA user_version")
@@ -130,6 +129,21 @@ def open_for_reading(path: Path) -> sqlite3.Connection:
         except BaseException:
             database.close()
             raise
+    return database
+
+
+def _read_only(path: Path) -> sqlite3.Connection:
+    """Readers share an index of the WAL, in a file beside it that a worker always has open.
+
+    Where that is not there and cannot be made, no worker is running, so nothing need be shared.
+    """
+    address = f"{path.as_uri()}?mode=ro"
+    if Path(f"{path}-shm").exists() or os.access(path.parent, os.W_OK):
+        return sqlite3.connect(address, uri=True, isolation_level=None)
+    if not Path(f"{path}-wal").exists():
+        return sqlite3.connect(f"{address}&immutable=1", uri=True, isolation_level=None)
+    database = sqlite3.connect(f"{address}&vfs=unix-none", uri=True, isolation_level=None)
+    database.execute("PRAGMA locking_mode = EXCLUSIVE")  # Keeps the index in memory.
     return database
 
 
@@ -198,9 +212,21 @@ def _drafting(path: Path) -> Iterator[sqlite3.Connection]:
             yield database
         for stale in ("-wal", "-shm"):  # Left by a file of this name that the user has removed.
             Path(f"{path}{stale}").unlink(missing_ok=True)
+        _sync(draft)
         draft.replace(path)
+        _sync(path.parent)  # Or a power cut could take the name back.
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _sync(path: Path) -> None:
+    if os.name != "posix":  # Windows cannot open a folder, and keeps a journal of its names.
+        return
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def _remove_abandoned_drafts(folder: Path) -> None:

@@ -21,7 +21,7 @@ from deciban.protocol.parsing import converted, decode, throws_in
 from deciban.protocol.router import Asked, checked_request
 from deciban.tracking.outcome import Outcome
 from deciban.web.pooling import Order, Pool
-from deciban.web.replies import fields_of, json_reply
+from deciban.web.replies import body_of, fields_of, json_reply
 from deciban.worker.answers import reply_to
 from deciban.worker.core import Core
 from deciban.worker.delivery import MAX_FAULTS, Excerpt
@@ -48,7 +48,7 @@ class Api:
 
     async def _throws(self, request: web.Request) -> web.Response:
         try:
-            payload, die = await request.read(), request.match_info.get("die")
+            payload, die = await body_of(request), request.match_info.get("die")
         except web.HTTPRequestEntityTooLarge:
             await self.pool.fill(Order(_origin(request, b""), [], [InputError(TOO_LARGE)]))
             raise
@@ -68,7 +68,7 @@ class Api:
         return json_reply(reply, 200 if refused < sum(each.size for each in throws) else 400)
 
     async def _reset(self, request: web.Request) -> web.Response:
-        payload = await request.read()
+        payload = await body_of(request)
         fields, die = decode(payload or b"{}"), request.match_info["die"]
         if not isinstance(fields, dict) or str(fields.get("die", die)) != die:
             raise InputError(f'the body is for the die {shown(die)}, such as {{"forget": true}}.')

@@ -1,13 +1,17 @@
 """From a query to plain values, and from values and errors to JSON."""
 
+import asyncio
 import re
 from typing import Any
 
 import msgspec
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 
 from deciban.errors import InputError, shown
 from deciban.words import listed
+
+UPLOAD_SECONDS = 20
 
 _TEXTS = ("die", "page")
 _WORDS = {"": True, "true": True, "1": True, "false": False, "0": False}
@@ -34,3 +38,15 @@ def fields_of(request: web.Request, *names: str) -> dict[str, Any]:
         else:
             fields[name] = text
     return fields
+
+
+async def body_of(request: web.Request) -> bytes:
+    """An upload that stalls is given up, or it would hold its memory for as long as it liked."""
+    try:
+        async with asyncio.timeout(UPLOAD_SECONDS):
+            return await request.read()
+    except TimeoutError:
+        reason = f"the body did not arrive within {UPLOAD_SECONDS} seconds, and nothing counted."
+        raise web.HTTPRequestTimeout(text=reason, headers={"Connection": "close"}) from None
+    except (web.RequestPayloadError, HttpProcessingError):
+        raise InputError("the body is not in the encoding that its headers name.") from None
