@@ -1,5 +1,6 @@
 """Who pays for numba, and where its work is kept."""
 
+import itertools
 import os
 import shutil
 import subprocess
@@ -7,8 +8,10 @@ import sys
 
 import pytest
 
+from tests import releases
 from tests.programs import ROOT
 
+JUNK = shutil.ignore_patterns("__pycache__")
 JUDGE = "from deciban import *; print(Tracker(Model.load('tub')).throw('red', [6] * 20).throws)"
 SEND = """
 import asyncio, sys
@@ -46,8 +49,7 @@ def test_what_judges_no_throw_does_not_import_numba(serve, broker):
 
 @pytest.mark.parametrize("has_a_cache", [True, False])
 def test_an_install_that_cannot_be_written_works(tmp_path, has_a_cache):
-    junk = shutil.ignore_patterns("__pycache__")
-    package = shutil.copytree(ROOT / "service/deciban", tmp_path / "deciban", ignore=junk)
+    package = shutil.copytree(ROOT / "service/deciban", tmp_path / "deciban", ignore=JUNK)
     (package / "inference/rules/__pycache__").touch()  # Not even root can write under a file.
     cache = tmp_path / "cache"
     (cache.mkdir if has_a_cache else cache.touch)()
@@ -59,3 +61,75 @@ def test_an_install_that_cannot_be_written_works(tmp_path, has_a_cache):
 def test_the_loops_also_run_as_plain_python():
     both = f"{JUDGE}; print(Tracker(Model.load('d6')).throw('red', [6] * 20).throws)"
     assert python("-c", both, env=os.environ | {"NUMBA_DISABLE_JIT": "1"}).stdout == "14\n10\n"
+
+
+class Install:
+    """A copy of the package, with its compiled loops beside it."""
+
+    def __init__(self, folder, source=ROOT / "service" / "deciban", ignore=JUNK):
+        self.folder = folder
+        self.package = shutil.copytree(source, folder / "deciban", ignore=ignore)
+
+    def judge(self, **options):
+        """At which throw sixes decide, and whether any loop was compiled and saved for that."""
+        variables = {"PATH": os.environ["PATH"], "NUMBA_DEBUG_CACHE": "1"}
+        printed = python("-c", JUDGE, cwd=self.folder, env=variables, **options).stdout
+        return int(printed.split()[-1]), "data saved" in printed
+
+    def widen_the_slack(self):
+        """The loop of `tub` has this constant of another file built in. It now ends at throw 11."""
+        path = self.package / "inference/rules/base.py"
+        path.write_text(path.read_text().replace("SLACK = 1e-9", "SLACK = 2.0"))
+
+
+@pytest.fixture(scope="module")
+def compiled(tmp_path_factory):
+    install = Install(tmp_path_factory.mktemp("compiled"))
+    assert install.judge() == (14, True)
+    return install
+
+
+@pytest.fixture
+def install(compiled, tmp_path):
+    """Elsewhere, but with the same times on its files, so that the cache holds there too."""
+    return Install(tmp_path, compiled.package, ignore=None)
+
+
+def no_room():
+    import resource
+
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2_000, 2_000))  # An index fits, and no code.
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
+def test_an_upgrade_in_place_never_runs_the_old_code_even_on_a_full_disk(install):
+    assert install.judge() == (14, False)
+    install.widen_the_slack()
+    assert install.judge(preexec_fn=no_room)[0] == 11
+    assert install.judge() == (11, True)
+
+
+def test_a_damaged_cache_costs_only_time(install):
+    def flipped(data):
+        changed = bytearray(data)
+        changed[len(data) // 4] ^= 1  # One bit, in the machine code.
+        return changed
+
+    indexes = sorted(install.package.rglob("*.nbi"))
+    assert len(indexes) >= 3
+    for index, damage in zip(indexes, itertools.cycle(["empty", "cut", "flipped"])):
+        for code in index.parent.glob(f"{index.stem}.*.nbc"):
+            data = code.read_bytes()
+            code.write_bytes(data[:100] if damage == "cut" else flipped(data))
+        if damage == "empty":
+            index.write_bytes(b"")
+    assert install.judge() == (14, True)
+    assert install.judge() == (14, False)
+
+
+def test_the_cache_of_the_last_release_is_not_used(tmp_path):
+    old = Install(tmp_path, releases.checked_out("0.2.0").folder / "service" / "deciban")
+    old.widen_the_slack()
+    assert old.judge() == (11, True)
+    shutil.copytree(ROOT / "service/deciban", old.package, ignore=JUNK, dirs_exist_ok=True)
+    assert old.judge() == (14, True)

@@ -1,8 +1,4 @@
-"""Plain loops, compiled by numba when first called. `NUMBA_DISABLE_JIT=1` leaves them Python.
-
-numba's cache notices only a change in a loop's own file. So keep a loop's helpers beside it, and
-after changing a constant that loops import, delete the `.nbi` files.
-"""
+"""Plain loops, compiled by numba when first called. `NUMBA_DISABLE_JIT=1` leaves them Python."""
 
 from collections.abc import Callable
 from functools import cached_property, partial
@@ -37,15 +33,15 @@ class Compiled(Generic[P, T]):
     def _machine_code(self) -> Callable[P, T]:
         import numba
 
+        from deciban.inference.code_cache import keep_machine_code
+
         names = self._loop.__globals__
         for name in self._loop.__code__.co_names:
             if isinstance(helper := names.get(name), Compiled):
                 names[name] = helper._machine_code
-        compile_to: Any = partial(numba.njit, self._loop, **self.options)
-        try:
-            machine_code: Callable[P, T] = compile_to(cache=True)
-        except RuntimeError:  # No folder can be written, so it is compiled in each run.
-            machine_code = compile_to()
+        machine_code: Callable[P, T] = numba.njit(self._loop, **self.options)
+        if machine_code is not self._loop:
+            keep_machine_code(machine_code)
         return machine_code
 
 
