@@ -5,12 +5,12 @@ import json
 import random
 import signal
 import subprocess
-import sys
 import time
 from collections import Counter, defaultdict
 
 from deciban import Broker, Model
 from deciban.bus.client.sender import Sender
+from tests import forks
 from tests.programs import until
 
 OVERRIDES = ["--model", "d6", "--tolerance", "0.5"]
@@ -82,11 +82,9 @@ def crash(program, how=signal.SIGKILL):
 
 
 def replayed(text, *arguments):
-    command = [sys.executable, "-m", "deciban", "replay", "-", "--json", *arguments]
-    lines = subprocess.check_output(
-        command, input=text, text=True, stderr=subprocess.DEVNULL
-    ).splitlines()
-    return [json.loads(line) for line in lines]
+    done = forks.run([*forks.DECIBAN, "replay", "-", "--json", *arguments], text, timeout=None)
+    done.check_returncode()
+    return [json.loads(line) for line in done.stdout.splitlines()]
 
 
 def decisions(reports):
@@ -122,8 +120,9 @@ def audit(bus, throws, exported, *, in_order):
 
 
 def export(worker):
-    command = [sys.executable, "-m", "deciban", "export", "--state", worker.state]
-    return subprocess.check_output(command, text=True)
+    done = forks.run([*forks.DECIBAN, "export", "--state", worker.state], timeout=None)
+    done.check_returncode()
+    return done.stdout
 
 
 def unnumbered(mosquitto, worker, bus, count, kills):

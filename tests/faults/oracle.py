@@ -10,7 +10,7 @@ from deciban.tracking import export
 from deciban.tracking.tracker import Tracker
 from deciban.worker.local import LocalEngine
 from tests import plain
-from tests.faults.world import LOSSES
+from tests.faults.world import LOSSES, size_of
 
 
 class Expected:
@@ -26,11 +26,18 @@ class Expected:
                 continue
             if "seq" in body:
                 self._round(body["die"])
-            for offset, face in enumerate(body["faces"]):
-                if "seq" not in body or self._is_new(
-                    body["source"], body["die"], body["seq"] + offset
-                ):
-                    self._throw(body["die"], face)
+            for offset, thrown in enumerate(body.get("faces") or [body["counts"]]):
+                if "seq" not in body or self._is_new_throw(body, offset):
+                    self._throw(body["die"], thrown)
+
+    def _is_new_throw(self, body, offset):
+        """A replayed throw has two numbers. Only the oracle reads `run`."""
+        die, run = body["die"], body.get("run", 0)
+        if "replayed" not in body:
+            return self._is_new(body["source"], die, run, body["seq"] + offset)
+        source, seq = body["replayed"]
+        is_new = self._is_new(body["source"], die, 0, body["seq"] + offset)
+        return is_new and self._is_new(source, die, run, seq + offset)
 
     def _is_new(self, *key):
         return key not in self.seen and not self.seen.add(key)
@@ -48,14 +55,19 @@ class Expected:
             if body["forget"]:
                 del self.rounds[die], self.numbers[die]
 
-    def _throw(self, die, face):
-        if face == 7:
+    def _throw(self, die, thrown):
+        """A face, or a block of counts."""
+        counts = {str(thrown): 1} if isinstance(thrown, int) else thrown
+        if "7" in counts:
             return
         current = self._round(die)
         before, alerts = current.decision, set(current.alerts)
-        current.throw(face - 1)
-        self.totals["throws"] += 1
-        self.totals["late"] += before != "open"
+        if isinstance(thrown, int):
+            current.throw(thrown - 1)
+        else:
+            current.tally([counts.get(face, 0) for face in "123456"])
+        self.totals["throws"] += sum(counts.values())
+        self.totals["late"] += sum(counts.values()) * (before != "open")
         if current.decision != before:
             self.events.append((die, self.numbers[die], current.decision, current.throws))
             self.standing[die] = len(self.events)
@@ -69,7 +81,7 @@ def check_alarms(world, totals, dropped):
     assert not totals.losses or world.lost or set(world.faults) & set(LOSSES), "a false alarm"
     again = Counter(world.applied) - Counter(set(world.applied))
     doubled = sum(
-        len(each.body.get("faces", ())) * times
+        (len(each.body.get("faces", ())) + sum(each.body.get("counts", {}).values())) * times
         for each, times in again.items()
         if "seq" not in each.body
     )
@@ -85,9 +97,9 @@ def check(world, path, model):
     arrived = {id(each.body) for each in once}
     dropped = {id(each.body) for each in world.lost} - arrived
     assert all(id(body) in arrived | dropped for body in world.unnumbered), "a message was lost"
-    for (source, die), bodies in world.numbered.items():
-        last = sum(len(body["faces"]) for body in bodies)
-        assert all((source, die, n + 1) in expected.seen for n in range(last)), "a throw was lost"
+    for sender, bodies in world.numbered.items():
+        numbers = range(1, 1 + sum(map(size_of, bodies)))
+        assert all((*sender, number) in expected.seen for number in numbers), "a throw was lost"
 
     events = [json.loads(payload) for payload in dict.fromkeys(world.published)]
     assert [event["number"] for event in events] == list(range(1, len(events) + 1))

@@ -1,7 +1,11 @@
 from collections import Counter
 
 import pytest
+from msgspec.structs import replace
 
+from deciban.protocol.commands import Throws
+from deciban.tracking.runs import Sorter
+from deciban.tracking.sources import wanted_apart
 from deciban.worker.markers import Markers
 from deciban.worker.redelivery import Redeliveries
 from deciban.worker.service import Worker
@@ -10,7 +14,7 @@ from tests.faults.simulation import simulate
 from tests.faults.world import FAULTS
 
 
-@pytest.mark.parametrize("first", [0, 100, pytest.param(200, marks=pytest.mark.long)])
+@pytest.mark.parametrize("first", [0, 100, 200])
 def test_every_throw_counts_once_through_every_fault(first):
     faults = sum((simulate(seed) for seed in range(first, first + 100)), Counter())
     assert set(faults) == {*FAULTS, *HABITS}
@@ -52,3 +56,17 @@ def test_overlooking_missing_markers_turns_it_red(monkeypatch):
 def test_trusting_a_broker_that_renumbers_turns_it_red(monkeypatch):
     monkeypatch.setattr(Redeliveries, "_is_doubtful", lambda *_: False)
     assert_red("twice in silence")
+
+
+def test_overlooking_the_first_sender_of_a_replayed_throw_turns_it_red(monkeypatch):
+    def without_origins(commands, crowded):
+        own = [replace(each, origin=None) for each in commands if isinstance(each, Throws)]
+        return wanted_apart(own, crowded)
+
+    monkeypatch.setattr("deciban.worker.local.wanted_apart", without_origins)
+    assert_red("")
+
+
+def test_taking_a_new_run_for_a_repeat_turns_it_red(monkeypatch):
+    monkeypatch.setattr(Sorter, "_differs_from_first", lambda _: False)
+    assert_red("")
