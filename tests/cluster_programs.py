@@ -1,16 +1,14 @@
 """Real NATS servers on loopback, and the cluster's processes."""
 
 import json
-import subprocess
-import sys
 
+from tests import forks
+from tests.forks import DECIBAN
 from tests.programs import Process, free_port, listening, program, until
-
-DECIBAN = [sys.executable, "-m", "deciban"]
 
 
 class Nats:
-    def __init__(self, folder, count=3, extra="", routing=""):
+    def __init__(self, folder, count=3, extra="", jetstream=True, routing=""):
         self.ports = [free_port() for _ in range(count)]
         self.url = ",".join(f"nats://127.0.0.1:{port}" for port in self.ports)
         peers = [free_port() for _ in range(count)]
@@ -21,9 +19,10 @@ class Nats:
             config = folder / f"{name}.conf"
             door = f'listen: "127.0.0.1:{peer}"'
             cluster = f"cluster {{ name: test, {door}, routes: [{routes}]\n{routing} }}"
+            storage = f'jetstream {{ store_dir: "{folder / name}" }}'
             config.write_text(
                 f'server_name: {name}\nlisten: "127.0.0.1:{port}"\n'
-                f'jetstream {{ store_dir: "{folder / name}" }}\n{cluster * (count > 1)}\n{extra}\n'
+                f"{storage * jetstream}\n{cluster * (count > 1)}\n{extra}\n"
             )
             command = [program("nats-server"), "-c", config]
             self.servers[name] = Process(command, config.with_suffix(".log"))
@@ -52,10 +51,8 @@ class Cluster:
         self.options = ["--nats", url, "--cluster", name, *options]
 
     def run(self, verb, *arguments):
-        command = [*DECIBAN, "cluster", verb, *self.options, *map(str, arguments)]
-        return subprocess.run(
-            command, capture_output=True, text=True, timeout=300, env=self.environment
-        )
+        command = [*DECIBAN, "cluster", verb, *self.options, *arguments]
+        return forks.run(command, timeout=300, env=self.environment)
 
     def output(self, verb, *arguments):
         done = self.run(verb, *arguments)

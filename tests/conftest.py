@@ -1,3 +1,4 @@
+import contextlib
 import os
 import secrets
 import shutil
@@ -7,14 +8,32 @@ import sys
 import pytest
 from hypothesis import settings
 
+from tests import forks, releases
 from tests.cluster_programs import Cluster, Nats
-from tests.programs import ROOT, SEARCH_PATH, Bus, Embedded, Mosquitto, Serve, program, require
+from tests.programs import ROOT, SEARCH_PATH, Bus, Embedded, Mosquitto, Serve
 
 pytest_plugins = ["tests.browser"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.register_profile("exploring", deadline=None)
 settings.load_profile("seeded" if os.environ.get("CI") else "exploring")
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """Most tests spend most of their time waiting for a broker or a worker."""
+    return min(3 * (os.cpu_count() or 1), 12)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_setupnodes():
+    """Compiles today's loops and the last release's, side by side, before any test wants them."""
+    environments = [None]
+    with contextlib.suppress(pytest.skip.Exception, pytest.fail.Exception):
+        environments.append(releases.checked_out("0.2.0").environment)
+    command = [sys.executable, "-m", "tests.preloaded"]
+    for each in [subprocess.Popen(command, cwd=ROOT, env=each) for each in environments]:
+        each.wait()
 
 
 @pytest.fixture(autouse=True)
@@ -28,12 +47,7 @@ def _own_settings(monkeypatch, tmp_path):
 @pytest.fixture
 def deciban():
     """Runs the command as a user would, to its end."""
-
-    def run(*arguments, timeout=120, **options):
-        command = [sys.executable, "-m", "deciban", *map(str, arguments)]
-        return subprocess.run(command, capture_output=True, text=True, timeout=timeout, **options)
-
-    return run
+    return lambda *arguments, **options: forks.run([*forks.DECIBAN, *arguments], **options)
 
 
 @pytest.fixture
@@ -101,12 +115,12 @@ def cluster(nats, started, tmp_path):
     return started(Cluster(nats.url, tmp_path, secrets.token_hex(4)))
 
 
-@pytest.fixture(scope="session")
-def released(tmp_path_factory):
-    """The environment in which `python -m deciban` is release 0.1.0, from this clone's history."""
-    archive = [program("git"), "-C", ROOT, "archive", "9d1e056", "service", "examples"]
-    done = subprocess.run(archive, capture_output=True)
-    require(done.returncode == 0, "the history of release 0.1.0")
-    folder = tmp_path_factory.mktemp("released")
-    subprocess.run(["tar", "-x", "-C", folder], input=done.stdout, check=True)
-    return {"PATH": os.environ["PATH"], "PYTHONPATH": str(folder / "service")}
+@pytest.fixture(params=releases.COMMITS)
+def release(request):
+    return releases.checked_out(request.param)
+
+
+@pytest.fixture
+def released(release):
+    """The environment in which `python -m deciban` is a release."""
+    return release.environment

@@ -17,10 +17,10 @@ import re
 import shlex
 import shutil
 import signal
-import subprocess
 import sys
 from dataclasses import dataclass
 
+from tests import forks
 from tests.programs import ROOT, Bus, Process, free_port, listening, program, until
 
 NOT_RUN = {
@@ -119,10 +119,13 @@ def assert_shows(shown, done):
 
 
 class Terminal:
-    """Where one page is followed, with the `examples` and `deploy` folders of `root`."""
+    """Where one page is followed, with the `examples` and `deploy` folders of `root`.
 
-    def __init__(self, folder, root=ROOT, environment=os.environ):
-        self.folder = folder
+    If it is `forked`, deciban's commands go without a shell where they need none.
+    """
+
+    def __init__(self, folder, root=ROOT, environment=os.environ, forked=False):
+        self.folder, self._forked = folder, forked
         self._mqtt, self._http, self._nats = free_port(), free_port(), free_port()
         self._running, self._typed, self._bus = [], "", None
         self._logs = (folder / f"{number}.log" for number in itertools.count())
@@ -156,15 +159,8 @@ class Terminal:
         self._typed += f"{example.code}\n"
         if example.matches(f"{SERVICES}|{LISTENERS}|--live\\b|&$"):
             return self._start(example)
-        done = subprocess.run(
-            self._command(example),
-            input="6\n" * 300,
-            capture_output=True,
-            text=True,
-            timeout=120,
-            cwd=self.folder,
-            env=self._environment,
-        )
+        options = {"cwd": self.folder, "env": self._environment}
+        done = forks.run(self._command(example), "6\n" * 300, **options)
         assert done.returncode == 0, f"{example.code}\n{done.stdout}{done.stderr}"
         return done
 
@@ -207,8 +203,10 @@ class Terminal:
             self._decide(named[1])
 
     def _start(self, example):
-        options = {"cwd": self.folder, "env": self._environment, "start_new_session": True}
-        running = Process(self._command(example), next(self._logs), **options).spawn()
+        command, options = self._command(example), {"cwd": self.folder, "env": self._environment}
+        if not forks.suits(command, options):
+            options["start_new_session"] = True
+        running = Process(command, next(self._logs), **options).spawn()
         self._running.append((example, running))
         if example.matches(SERVICES):
             running.wait_for('"online"')
@@ -235,6 +233,8 @@ class Terminal:
         code = re.sub(r"^deciban (demo|feed)\b(?!.*--seed)", rf"\g<0> --seed {SEED}", code)
         for host in re.findall(r"(?:://(?:[^\s/@]*@)?| -h )([\w.-]+)", code):
             assert host == "127.0.0.1", f"only what stays on loopback can be run: {example.code}"
+        if self._forked and re.fullmatch(r"deciban [^|&<>$*~;]*", code):
+            return [*forks.DECIBAN, *shlex.split(code)[1:]]
         if not example.python:
             return ["bash", "-o", "pipefail", "-c", code]
         if not code.startswith(">>>"):

@@ -10,7 +10,6 @@ import shutil
 import signal
 import socket
 import subprocess
-import sys
 import threading
 import time
 from collections import defaultdict
@@ -19,7 +18,7 @@ from pathlib import Path
 import paho.mqtt.client as paho
 import pytest
 
-from deciban.bus.embedded import embedded_broker
+from tests import forks
 
 ROOT = Path(__file__).parent.parent
 SEARCH_PATH = f"{os.environ['PATH']}{os.pathsep}/usr/sbin"
@@ -63,15 +62,22 @@ def listening(port):
 
 
 class Process:
-    """A program whose output goes to a file, and that can be stopped and started again."""
+    """A program whose output goes to a file, and that can be stopped and started again.
 
-    def __init__(self, command, log, **options):
+    deciban is forked, unless a test that looks at its memory or its imports wants it `fresh`.
+    """
+
+    def __init__(self, command, log, fresh=False, **options):
         self.command, self.log, self.options = [str(word) for word in command], log, options
-        self.process = None
+        self.process, self._fresh = None, fresh
 
     def spawn(self):
         with self.log.open("wb") as log:
-            self.process = subprocess.Popen(self.command, stdout=log, stderr=log, **self.options)
+            if forks.suits(self.command, self.options) and not self._fresh:
+                self.process = forks.Fork(self.command, self.log, self.log, **self.options)
+            else:
+                options = {"stdout": log, "stderr": log, **self.options}
+                self.process = subprocess.Popen(self.command, **options)
         return self
 
     def output(self):
@@ -143,6 +149,8 @@ class Embedded:
         return self
 
     async def _serve(self):
+        from deciban.bus.embedded import embedded_broker
+
         async with embedded_broker() as broker:
             self.port = broker.port
             await asyncio.to_thread(self._done.wait)
@@ -157,7 +165,7 @@ class Serve(Process):
 
     def __init__(self, url, state, *arguments, **options):
         self.state = state
-        command = [sys.executable, "-m", "deciban", "serve", "--broker", url, "--state", state]
+        command = [*forks.DECIBAN, "serve", "--broker", url, "--state", state]
         super().__init__([*command, *arguments], state.with_suffix(".log"), **options)
 
     def start(self):
@@ -167,14 +175,14 @@ class Serve(Process):
 class Bus:
     """A plain paho client that records everything under one filter, or several."""
 
-    def __init__(self, port, topic="deciban/#", prefix="deciban"):
+    def __init__(self, port, topic="deciban/#", prefix="deciban", version=4):
         self.port, self.prefix = port, prefix
         topics = [topic] if isinstance(topic, str) else topic
         self.messages = []
         self._by_topic = defaultdict(list)
         self.subscribed = threading.Event()
         self._asked = 0
-        self._client = client = paho.Client(paho.CallbackAPIVersion.VERSION2)
+        self._client = client = paho.Client(paho.CallbackAPIVersion.VERSION2, protocol=version)
         client.reconnect_delay_set(0.05, 0.2)
         client.on_connect = lambda *_: client.subscribe([(each, 1) for each in topics])
         client.on_socket_open = lambda _, __, sock: sock.setsockopt(*NO_DELAY)

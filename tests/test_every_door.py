@@ -132,7 +132,7 @@ def last_of_each(reports):
 
 @pytest.mark.parametrize(
     "overrides",
-    [{}, pytest.param({"alpha": 0.01, "beta": 0.02}, marks=pytest.mark.long)],
+    [{}, {"alpha": 0.01, "beta": 0.02}],
     ids=["plain", "overridden"],
 )
 def test_every_door_gives_the_same_reports(overrides, deciban, broker, started, tmp_path):

@@ -1,43 +1,34 @@
-"""Every command and Python example in the manual of 0.1.0 still gives its result."""
+"""Every command and Python example in a release's manual still gives its result."""
 
 import re
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from tests.manual import Terminal, assert_shows, examples, pages
-from tests.programs import ROOT, program
+from tests.programs import ROOT
 
-PAGES = [
-    "README.md",
-    *(f"docs/{name}.md" for name in ("architecture", "cluster", "dashboard", "files", "method")),
-    *(f"docs/{name}.md" for name in ("models", "operations", "performance", "planning")),
-    *(f"docs/{name}.md" for name in ("reliability", "serving", "topics")),
-]
+FIRST_PAGES = "architecture cluster dashboard files method models operations performance planning"
+FIRST_PAGES += " reliability serving topics"
+LATER_PAGES = "bag brokers canary choosing commands events glossary http loot lots python split"
+PAGES = {
+    version: ["README.md", *sorted(f"docs/{name}.md" for name in names.split())]
+    for version, names in {"0.1.0": FIRST_PAGES, "0.2.0": f"{FIRST_PAGES} {LATER_PAGES}"}.items()
+}
 NEVER_STABLE = r"^python -m deciban\."  # That manual promises only the names in `deciban` itself.
 
-# One-hypothesis models have a new method. Their verdicts stay; their throws and plans do not.
+# In 0.1.0 one-hypothesis models had another method. Their verdicts stay, but not their throws.
 ONE_HYPOTHESIS = r"\b(d\d+|coin)\b"
 VERDICT = r"(?m)^(\S.*?)(?::| {2,}\S+) +(loaded|fair|undecided)\b"
 NO_FIXED_OUTPUT = (
     rf"^deciban (demo|feed(?!.*--seed)|cluster|serve|backup|plan.*{ONE_HYPOTHESIS})|^cp |&$"
 )
+DRAWN = r"\b([0-9a-f]{8}|[0-9a-f]{12})-(?=\d)|\d{4}-\d\d-\d\d[T ][\d:.]+Z?"
 STANDS_ALONE = r"^deciban (demo|feed --|plan|ask|replay(?!.*--broker))|\bTracker\("
 
 
-@pytest.fixture(scope="module")
-def checkout(released, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("checkout")
-    paths = "README.md", "docs", "examples", "deploy"
-    archive = subprocess.check_output([program("git"), "-C", ROOT, "archive", "9d1e056", *paths])
-    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
-    assert list(map(str, pages(folder))) == PAGES
-    return folder
-
-
 def is_compared(example):
-    """Whether only a run of 0.1.0 can say what it should print."""
+    """Whether only a run of the release can say what it should print."""
     return not example.shows_output and not example.matches(NO_FIXED_OUTPUT)
 
 
@@ -55,20 +46,21 @@ def to_run(page):
 
 
 def result(example, terminal):
-    """What it prints, less the ids that `feed` draws, and the file that it writes."""
+    """What it prints, less ids and the present time, and the file that it writes."""
     done = terminal.run(example)
     if done:
-        done.stdout = re.sub(r"\b[0-9a-f]{8}-(?=\d)", "", done.stdout)
+        done.stdout = re.sub(DRAWN, "", done.stdout)
     if written := example.matches(r"--out (\S+)"):
         done.stdout += (terminal.folder / written[1]).read_text()
     return done
 
 
-def assert_same(example, before, done):
-    if example.matches("^deciban plan"):  # It has gained sentences on the watch.
+def assert_same(example, before, done, version):
+    is_first = version == "0.1.0"
+    if is_first and example.matches("^deciban plan"):  # It has gained sentences on the watch.
         done.stdout = re.sub(r"(?m)^A .* raises .*`changed`.*\n", "", done.stdout)
     verdicts = sorted(re.findall(VERDICT, before))
-    if verdicts and re.search(ONE_HYPOTHESIS, before):
+    if is_first and verdicts and re.search(ONE_HYPOTHESIS, before):
         assert sorted(re.findall(VERDICT, done.stdout)) == verdicts, example.code
     elif example.shown:
         assert_shows(before, done)
@@ -76,11 +68,16 @@ def assert_same(example, before, done):
         assert done.stdout.split() == before.split(), example.code
 
 
-@pytest.mark.parametrize("page", PAGES)
-def test_a_released_page_gives_the_same_results(page, checkout, released, started, tmp_path):
-    now = started(Terminal(tmp_path / "now", checkout))
-    then = started(Terminal(tmp_path / "then", checkout, released))
-    steps = to_run((checkout / page).read_text())
+@pytest.mark.parametrize(
+    ("release", "page"),
+    [(version, page) for version, listed in PAGES.items() for page in listed],
+    indirect=["release"],
+)
+def test_a_released_page_gives_the_same_results(release, page, started, tmp_path):
+    assert list(map(str, pages(release.folder))) == PAGES[release.version]
+    now = started(Terminal(tmp_path / "now", release.folder, forked=True))
+    then = started(Terminal(tmp_path / "then", release.folder, release.environment, forked=True))
+    steps = to_run((release.folder / page).read_text())
     with ThreadPoolExecutor() as pool:
         for place, example in enumerate(steps):
             sets_up = example.matches("^deciban serve ") and any(map(is_compared, steps[place:]))
@@ -89,5 +86,5 @@ def test_a_released_page_gives_the_same_results(page, checkout, released, starte
             done = result(example, now)
             before = earlier and earlier.result()
             if compared or example.shown:
-                assert_same(example, example.shown or before.stdout, done)
+                assert_same(example, example.shown or before.stdout, done, release.version)
     now.stop()

@@ -1,4 +1,4 @@
-"""What release 0.1.0 stored opens whole, and goes on as it would have under 0.1.0 itself."""
+"""What a release stored opens whole, and goes on as it would have under that release itself."""
 
 import contextlib
 import json
@@ -101,10 +101,10 @@ AFTERWARDS = [
 DICE = sorted({each["die"] for each in PUBLISHED + UNSENT + QUEUED})
 
 
-@pytest.fixture(scope="module")
-def models(released, tmp_path_factory):
+@pytest.fixture
+def models(release, tmp_path_factory):
     """The options that serve them. The last is dropped at the upgrade."""
-    shipped = Path(released["PYTHONPATH"]).parent / "examples" / "models"
+    shipped = release.folder / "examples" / "models"
     folder = tmp_path_factory.mktemp("models")
     (per_face := folder / "per_face.toml").write_text(PER_FACE)
     line = folder / "production_line.toml"
@@ -122,9 +122,9 @@ def reports(bus):
     return {die: without(bus.ask("get", die=die), "transaction") for die in DICE}
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def oracle(released, models, tmp_path_factory):
-    """What 0.1.0 makes of all four parts, with no upgrade."""
+    """What the release makes of all four parts, with no upgrade."""
     folder = tmp_path_factory.mktemp("oracle")
     with contextlib.ExitStack() as stack:
         stack.callback((broker := Mosquitto(folder)).kill)
@@ -185,7 +185,7 @@ def decisions(events):
 
 
 class Relay:
-    """Stands between 0.1.0 and the broker, and once `muted` swallows whatever 0.1.0 publishes."""
+    """Stands between a release and the broker. Once `muted`, it swallows what that publishes."""
 
     def __init__(self, port):
         self._port, self.muted, self.acknowledged = port, False, 0
@@ -339,6 +339,7 @@ def format_of(state, scratch):
 
 
 @pytest.mark.skipif(not Path("/proc/self/io").exists(), reason="needs Linux's count of writes")
+@pytest.mark.parametrize("release", ["0.1.0"], indirect=True)
 def test_kills_during_the_first_start_lose_nothing(
     released, models, mosquitto, bus, started, tmp_path
 ):

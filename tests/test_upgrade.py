@@ -1,4 +1,4 @@
-"""What release 0.1.0 stored, made by its own code, goes on under this one."""
+"""What a release stored, made by its own code, goes on under this one."""
 
 import json
 from random import Random

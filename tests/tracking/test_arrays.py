@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from deciban import InputError, Model, Tracker
+from tests.programs import ROOT
 
 
 def test_a_die_that_is_named_and_not_thrown_is_left_alone():
@@ -39,3 +40,8 @@ def test_a_call_large_enough_to_be_sorted_gives_what_small_ones_give(repeat):
     assert len(events) > 1_000
     assert whole.throw_arrays(names, dice, faces) == events
     assert list(whole.reports(names, detailed=True)) == list(parts.reports(names, detailed=True))
+
+
+def test_the_changelog_says_that_a_name_alone_makes_no_die():
+    changelog = " ".join((ROOT / "CHANGELOG.md").read_text().split())
+    assert "`throw_arrays` makes no die of a name that it does not throw" in changelog
