@@ -1,6 +1,11 @@
 """Real NATS servers on loopback, and the cluster's processes."""
 
+import asyncio
+import contextlib
 import json
+from concurrent.futures import ThreadPoolExecutor
+
+import nats
 
 from tests import forks
 from tests.forks import DECIBAN
@@ -32,6 +37,18 @@ class Nats:
             server.spawn()
         until(lambda: all(map(listening, self.ports)))
         return self
+
+    def remove_streams(self):
+        """Replicas keep in touch even when they are idle, which would slow each later test."""
+
+        async def remove():
+            async with await nats.connect(self.url.split(",")) as client:
+                js = client.jetstream()
+                names = [each.config.name for each in await js.streams_info()]
+                await asyncio.gather(*map(js.delete_stream, names))
+
+        with contextlib.suppress(nats.errors.Error, OSError), ThreadPoolExecutor(1) as thread:
+            thread.submit(asyncio.run, remove()).result()
 
     def kill(self):
         for server in self.servers.values():

@@ -112,7 +112,9 @@ def nats(tmp_path_factory):
 
 @pytest.fixture
 def cluster(nats, started, tmp_path):
-    return started(Cluster(nats.url, tmp_path, secrets.token_hex(4)))
+    yield (cluster := started(Cluster(nats.url, tmp_path, secrets.token_hex(4))))
+    cluster.kill()
+    nats.remove_streams()
 
 
 @pytest.fixture(params=releases.COMMITS)

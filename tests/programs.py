@@ -49,10 +49,10 @@ def free_port():
 
 def until(condition, timeout=30):
     """The condition's first true value."""
-    deadline = time.monotonic() + timeout
+    deadline, pause = time.monotonic() + timeout, 0.004
     while not (value := condition()):
         assert time.monotonic() < deadline, "the condition did not come true in time"
-        time.sleep(0.01)
+        time.sleep(pause := min(pause * 1.3, 0.1))
     return value
 
 

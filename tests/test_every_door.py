@@ -70,6 +70,20 @@ ONE_OF_EACH = [
 ]
 
 
+def from_honest_senders(script):
+    """A message with a number that its source has used becomes a retry, or moves on past a gap."""
+    sent = defaultdict(list)
+    for command in script:
+        if "seq" in command:
+            own = sent[command["die"], command["source"]]
+            if command["seq"] <= min(len(own), 3):
+                command = own[-command["seq"]]
+            else:
+                last = own[-1]["seq"] + len(own[-1].get("faces", "1")) - 1 if own else 0
+                own.append(command := command | {"seq": last + 1 + command["seq"] % 2})
+        yield command
+
+
 def topic(command):
     return "request/reset" if "forget" in command else "throws"
 
@@ -97,9 +111,9 @@ def through_python(tracker, script):
         for seq, (call, value) in enumerate(calls(tracker, command), command.get("seq", 0)):
             if "seq" in command and (command["source"], seq) in seen[die]:
                 continue
-            seen[die].add((command.get("source"), seq))
             with contextlib.suppress(InputError):
                 call(die, value, model=command.get("model"))
+                seen[die].add((command.get("source"), seq))
     return {
         report.die: {name: getattr(report, name) for name in FIELDS}
         | {"alerts": [(alert.kind, alert.throw) for alert in report.alerts]}
@@ -153,6 +167,10 @@ def test_every_door_gives_the_same_reports(overrides, deciban, broker, started, 
     )
     runs = count()
 
+    def renamed(script):
+        run = next(runs)
+        return [each | {"die": f"{each['die']}{run}"} for each in script]
+
     # Each example starts a process, so there are few of them, long, and none is shrunk.
     @settings(max_examples=6, phases=[Phase.explicit, Phase.generate])
     @given(scripts)
@@ -160,12 +178,17 @@ def test_every_door_gives_the_same_reports(overrides, deciban, broker, started, 
     def check(script):
         # A last throw that every model takes, since `replay` also prints the dice that are gone.
         script = [*script, *({"die": die, "face": 1} for die in DICE)]
-        run = next(runs)
-        script = [each | {"die": f"{each['die']}{run}"} for each in script]
-        expected = through_python(Tracker(*models), script)
-        assert through_capture(deciban, options, script) == expected
-        assert through_bus(single, script) == expected
-        assert through_bus(clustered, script) == expected
+        honest = renamed(from_honest_senders(script))
+        expected = through_python(Tracker(*models), honest)
+        assert through_capture(deciban, options, honest) == expected
+        assert through_bus(single, honest) == expected
+        assert through_bus(clustered, honest) == expected
+
+        # Numbers that clash make new runs and doubts, which Python has no way to be told of.
+        clashing = renamed(script)
+        expected = through_capture(deciban, options, clashing)
+        assert through_bus(single, clashing) == expected
+        assert through_bus(clustered, clashing) == expected
 
     check()
 

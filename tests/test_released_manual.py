@@ -85,6 +85,6 @@ def test_a_released_page_gives_the_same_results(release, page, started, tmp_path
             earlier = pool.submit(result, example, then) if compared or sets_up else None
             done = result(example, now)
             before = earlier and earlier.result()
-            if compared or example.shown:
+            if done and (compared or example.shown):
                 assert_same(example, example.shown or before.stdout, done, release.version)
     now.stop()

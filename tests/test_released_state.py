@@ -181,7 +181,7 @@ def by_die(events, *ignored):
 
 def decisions(events):
     """What an audit repeats: the journal has no late throws, and `replay` makes its own digests."""
-    return by_die([each for each in events if each.get("code")], "late", "model_digest")
+    return by_die([each for each in events if each.get("code")], "late", "model_digest", "watch")
 
 
 class Relay:

@@ -91,6 +91,18 @@ def check_alarms(world, totals, dropped):
         assert doubled <= totals.uncertain, "a throw counted twice in silence"
 
 
+def before_any_recovery(events):
+    """The plain method knows no recovery, and so no turn of a watch after one."""
+    recovered = set()
+    for event in events:
+        if "decision" in event:
+            recovered.discard(event["die"])
+        elif event["kind"] == "recovered":
+            recovered.add(event["die"])
+        if event.get("kind") not in ("changed", "recovered") or event["die"] not in recovered:
+            yield event
+
+
 def check(world, path, model):
     once = list(dict.fromkeys(world.applied))
     expected = Expected(once if world.broker.habit == "faithful" else world.applied)
@@ -103,13 +115,16 @@ def check(world, path, model):
 
     events = [json.loads(payload) for payload in dict.fromkeys(world.published)]
     assert [event["number"] for event in events] == list(range(1, len(events) + 1))
+    known = list(before_any_recovery(events))
     assert expected.events == [
         (e["die"], e["round"], e.get("kind") or e["decision"], e.get("throw") or e["throws"])
-        for e in events
+        for e in known
     ]
     retained = world.broker.retained.items()
-    assert {t: json.loads(p)["number"] for t, p in retained if p and "/decisions/" in t} == {
-        f"deciban/decisions/{quote(die, safe='')}": n for die, n in expected.standing.items()
+    decisions = {t: json.loads(p)["number"] for t, p in retained if p and "/decisions/" in t}
+    assert decisions == {
+        f"deciban/decisions/{quote(die, safe='')}": known[n - 1]["number"]
+        for die, n in expected.standing.items()
     }
 
     with contextlib.closing(Store(path)) as store:

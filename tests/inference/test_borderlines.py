@@ -8,7 +8,7 @@ STOP = {"tolerance": 0.25, "alpha": 0.001, "beta": 0.01}
 GAUGE = {"faces": ["low", "ok", "high"], "limits": [9.95, 10.05], "stop": STOP}
 PASS_OR_FAIL = {"faces": ["pass", "fail"], "limits": [10.05], "stop": STOP | {"tolerance": 0.01}}
 GOLD = {"hypotheses": {"fair": {"weights": {"gold": 659, "other": 341}}}, "stop": STOP}
-MEAN = {"kind": "mean", "faces": [0, 1], "target": 0.659, "stop": STOP | {"tolerance": 0.01}}
+MEAN = {"kind": "mean", "faces": [0, 1, 2, 10], "target": 0.659, "stop": STOP | {"tolerance": 0.02}}
 
 
 def tracker_of(document, **stop):

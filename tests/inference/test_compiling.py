@@ -73,7 +73,7 @@ class Install:
     def judge(self, **options):
         """At which throw sixes decide, and whether any loop was compiled and saved for that."""
         variables = {"PATH": os.environ["PATH"], "NUMBA_DEBUG_CACHE": "1"}
-        printed = python("-c", JUDGE, cwd=self.folder, env=variables, **options).stdout
+        printed = python("-B", "-c", JUDGE, cwd=self.folder, env=variables, **options).stdout
         return int(printed.split()[-1]), "data saved" in printed
 
     def widen_the_slack(self):
