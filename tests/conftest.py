@@ -1,4 +1,5 @@
 import contextlib
+import gc
 import os
 import secrets
 import shutil
@@ -17,6 +18,22 @@ pytest_plugins = ["tests.browser"]
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.register_profile("exploring", deadline=None)
 settings.load_profile("seeded" if os.environ.get("CI") else "exploring")
+
+
+KEEP_MEMORY = dict.fromkeys(("MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"), str(2**28))
+"""For the test processes alone. A virtual machine takes long to give freed memory out again."""
+
+
+def pytest_configure(config):
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Its idle threads spin.
+    for name, value in KEEP_MEMORY.items():
+        os.environ.pop(name, None)
+        if config.getoption("numprocesses", None):
+            os.environ[name] = value
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -108,6 +125,14 @@ def nats(tmp_path_factory):
     servers = Nats(tmp_path_factory.mktemp("nats")).start()
     yield servers
     servers.kill()
+
+
+@pytest.fixture(scope="session")
+def lone_nats(tmp_path_factory):
+    """One server, for tests that replication has no bearing on."""
+    server = Nats(tmp_path_factory.mktemp("nats"), count=1).start()
+    yield server
+    server.kill()
 
 
 @pytest.fixture

@@ -31,7 +31,12 @@ class Endpoint:
         endpoint = self
 
         class Handler(BaseHTTPRequestHandler):
+            protocol_version = "HTTP/1.1"
+            disable_nagle_algorithm = True
+
             def do_POST(self):
+                if endpoint._server is not self.server:  # It was killed, so hang up.
+                    raise ConnectionError
                 body = self.rfile.read(int(self.headers["Content-Length"]))
                 endpoint.requests.append((self.path, dict(self.headers), body))
                 endpoint.times.append(time.time())
@@ -40,6 +45,7 @@ class Endpoint:
                 self.send_response(status)
                 for name, value in endpoint.headers.items():
                     self.send_header(name, value)
+                self.send_header("Content-Length", len(endpoint.body))
                 self.end_headers()
                 self.wfile.write(endpoint.body)
 
@@ -47,6 +53,7 @@ class Endpoint:
                 endpoint.requests.append((self.path, dict(self.headers), b""))
                 host, _, port = self.path.rpartition(":")
                 assert host == "127.0.0.1"
+                self.close_connection = True
                 with socket.create_connection((host, int(port))) as onward:
                     self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
                     ends = {self.connection: onward, onward: self.connection}

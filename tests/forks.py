@@ -1,7 +1,7 @@
 """Starts `python -m deciban` as a fork of a process that has imported everything already.
 
 A fork is a real process, with its own signals, state and exit status, but it starts in a twentieth
-of the time. The manual's tests start theirs afresh, so a missing import is still found.
+of the time. The README's test starts its processes afresh, so a missing import is still found.
 """
 
 import contextlib
@@ -108,8 +108,10 @@ def _become(arguments, pipe, out, err, environment, place):
     runpy.run_module("deciban", run_name="__main__")
 
 
-def _switch_to(release):
-    """The libraries stay as they are, and deciban is imported again from another folder."""
-    for name in [name for name in sys.modules if name.split(".")[0] == "deciban"]:
-        del sys.modules[name]
-    sys.path.insert(0, release)
+def _switch_to(folder):
+    """The libraries stay as they are, and deciban is that of another folder."""
+    from tests import preloaded
+
+    preloaded.take_out_deciban()
+    sys.modules.update(preloaded.RELEASED.get(folder, {}))
+    sys.path.insert(0, folder)

@@ -16,7 +16,8 @@ def follow(page, terminal):
 
 @pytest.mark.parametrize("page", pages(ROOT), ids=str)
 def test_a_page_can_be_followed(page, started, tmp_path):
-    follow((ROOT / page).read_text(), started(Terminal(tmp_path)))
+    terminal = Terminal(tmp_path, forked=page.name != "README.md")
+    follow((ROOT / page).read_text(), started(terminal))
 
 
 @pytest.mark.parametrize(

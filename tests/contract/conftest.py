@@ -11,6 +11,11 @@ def door(request):
 
 
 @pytest.fixture
+def nats(lone_nats):
+    return lone_nats
+
+
+@pytest.fixture
 def web(door):
     return Web() if door.endswith("http") else None
 

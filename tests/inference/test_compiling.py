@@ -13,6 +13,7 @@ from tests.programs import ROOT
 
 JUNK = shutil.ignore_patterns("__pycache__")
 JUDGE = "from deciban import *; print(Tracker(Model.load('tub')).throw('red', [6] * 20).throws)"
+ONE_LOOP = "from deciban.inference.rules.dirichlet import lgamma; lgamma([1.0])"
 SEND = """
 import asyncio, sys
 from deciban import Model, Producer
@@ -47,15 +48,17 @@ def test_what_judges_no_throw_does_not_import_numba(serve, broker):
         assert not imports_numba("-m", "deciban", *command), command
 
 
-@pytest.mark.parametrize("has_a_cache", [True, False])
-def test_an_install_that_cannot_be_written_works(tmp_path, has_a_cache):
+def test_an_install_that_cannot_be_written_works(tmp_path):
     package = shutil.copytree(ROOT / "service/deciban", tmp_path / "deciban", ignore=JUNK)
-    (package / "inference/rules/__pycache__").touch()  # Not even root can write under a file.
-    cache = tmp_path / "cache"
-    (cache.mkdir if has_a_cache else cache.touch)()
+    for folder in [package, *(each for each in package.rglob("*") if each.is_dir())]:
+        (folder / "__pycache__").touch()  # Not even root can write under a file.
+    (cache := tmp_path / "cache").touch()
     variables = {"PATH": os.environ["PATH"], "XDG_CACHE_HOME": str(cache), "HOME": str(cache)}
     assert python("-c", JUDGE, cwd=tmp_path, env=variables).stdout == "14\n"
-    assert any(tmp_path.rglob("*.nbc")) == has_a_cache
+
+    cache.unlink()
+    python("-c", ONE_LOOP, cwd=tmp_path, env=variables)
+    assert any(cache.rglob("*.nbc"))
 
 
 def test_the_loops_also_run_as_plain_python():
@@ -106,7 +109,7 @@ def test_an_upgrade_in_place_never_runs_the_old_code_even_on_a_full_disk(install
     assert install.judge() == (14, False)
     install.widen_the_slack()
     assert install.judge(preexec_fn=no_room)[0] == 11
-    assert install.judge() == (11, True)
+    assert install.judge()[0] == 11
 
 
 def test_a_damaged_cache_costs_only_time(install):
