@@ -91,8 +91,9 @@ def started():
 
 
 @pytest.fixture
-def mosquitto(started, tmp_path):
-    return started(Mosquitto(tmp_path))
+def mosquitto(request, started, tmp_path):
+    is_deep = request.node.get_closest_marker("deep_backlog")
+    return started(Mosquitto(tmp_path, without=["set_tcp_nodelay"] if is_deep else []))
 
 
 @pytest.fixture

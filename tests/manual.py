@@ -39,6 +39,7 @@ NEED_A_WORKER = (
     r"\bdeciban (get|reset|export|backup|history|feed(?!.*--out)|replay.*--broker)\b"
     r"|\bmosquitto_pub |^curl |\b(Producer|Consumer)\(|" + LISTENERS
 )
+A_PLAN_OF_A_PRESET = r"^deciban plan(?!.*\.toml)"  # It takes seconds, and is the same on any page.
 SEED = 339  # For a search that names none: `feed` then finds the loaded die early.
 FENCE = re.compile(r"^( *)```(\w*)[^\n]*\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
 SCRIPT = """
@@ -70,6 +71,10 @@ def pages(root):
     return [
         path.relative_to(root) for path in [root / "README.md", *sorted(root.glob("docs/*.md"))]
     ]
+
+
+def all_examples(root):
+    return [each for path in pages(root) for each in examples((root / path).read_text())]
 
 
 def examples(page):

@@ -1,13 +1,12 @@
 """Every command and Python example in a release's manual still gives its result."""
 
-import copy
 import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from tests import releases
-from tests.manual import Terminal, assert_shows, examples, pages
+from tests.manual import A_PLAN_OF_A_PRESET, Terminal, all_examples, assert_shows, examples, pages
 from tests.programs import ROOT
 
 FIRST_PAGES = "architecture cluster dashboard files method models operations performance planning"
@@ -26,7 +25,6 @@ NO_FIXED_OUTPUT = (
     rf"^deciban (demo|feed(?!.*--seed)|cluster|serve|backup|plan.*{ONE_HYPOTHESIS})|^cp |&$"
 )
 DRAWN = r"\b([0-9a-f]{8}|[0-9a-f]{12})-(?=\d)|\d{4}-\d\d-\d\d[T ][\d:.]+Z?"
-A_PLAN_OF_A_PRESET = r"^deciban plan(?!.*\.toml)"
 STANDS_ALONE = r"^deciban (demo|feed --|plan|ask|replay(?!.*--broker))|\bTracker\("
 
 
@@ -35,14 +33,18 @@ def is_compared(example):
     return not example.shows_output and not example.matches(NO_FIXED_OUTPUT)
 
 
-def to_run(page):
-    """Less what tests/test_manual.py checks just as closely, unless a later example may need it."""
-    today = [each for path in pages(ROOT) for each in examples((ROOT / path).read_text())]
+def to_run(release, page):
+    """Less what another test checks just as closely, unless a later example may need it."""
+    today, last = all_examples(ROOT), releases.checked_out("0.2.0")
+    in_the_last = [] if release == last else all_examples(last.folder)
 
     def covered(example):
+        if example in in_the_last and example.matches(A_PLAN_OF_A_PRESET):
+            return True
         return example in today and not is_compared(example)
 
-    found = [each for each in examples(page) if not each.matches(NEVER_STABLE)]
+    found = examples((release.folder / page).read_text())
+    found = [each for each in found if not each.matches(NEVER_STABLE)]
     if all(map(covered, found)):
         return []
     return [each for each in found if not (covered(each) and each.matches(STANDS_ALONE))]
@@ -71,29 +73,23 @@ def assert_same(example, before, done, version):
         assert done.stdout.split() == before.split(), example.code
 
 
-def follow(release, page, started, folder, printed):
-    """`printed` has what today's plans have printed, for a page of an earlier release."""
-    now = started(Terminal(folder / "now", release.folder, forked=True))
-    then = started(Terminal(folder / "then", release.folder, release.environment, forked=True))
-    steps = to_run((release.folder / page).read_text())
+@pytest.mark.parametrize(
+    ("release", "page"),
+    [(version, page) for version, listed in PAGES.items() for page in listed],
+    indirect=["release"],
+)
+def test_a_released_page_gives_the_same_results(release, page, started, tmp_path):
+    assert list(map(str, pages(release.folder))) == PAGES[release.version]
+    now = started(Terminal(tmp_path / "now", release.folder, forked=True))
+    then = started(Terminal(tmp_path / "then", release.folder, release.environment, forked=True))
+    steps = to_run(release, page)
     with ThreadPoolExecutor() as pool:
         for place, example in enumerate(steps):
             sets_up = example.matches("^deciban serve ") and any(map(is_compared, steps[place:]))
             compared = is_compared(example)
             earlier = pool.submit(result, example, then) if compared or sets_up else None
-            done = copy.copy(printed.get(example.code)) or result(example, now)
-            if example.matches(A_PLAN_OF_A_PRESET):
-                printed[example.code] = copy.copy(done)
+            done = result(example, now)
             before = earlier and earlier.result()
             if done and (compared or example.shown):
                 assert_same(example, example.shown or before.stdout, done, release.version)
     now.stop()
-
-
-@pytest.mark.parametrize("page", PAGES["0.2.0"])
-def test_a_released_page_gives_the_same_results(page, started, tmp_path):
-    printed = {}
-    for version in (version for version, listed in PAGES.items() if page in listed):
-        release = releases.checked_out(version)
-        assert list(map(str, pages(release.folder))) == PAGES[version]
-        follow(release, page, started, tmp_path / version, printed)

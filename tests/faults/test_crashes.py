@@ -1,5 +1,7 @@
 """Small versions of benchmarks/crashes.py."""
 
+import pytest
+
 from deciban.storage.store import Reader
 from tests.brokers import packet, pipeline
 from tests.cluster_programs import Cluster, Nats
@@ -25,6 +27,7 @@ def test_unnumbered_throws_count_once_through_kills(mosquitto, serve, bus):
     bus.metrics(throws=20_000)
 
 
+@pytest.mark.deep_backlog
 def test_kills_deep_in_a_backlog_of_equal_throws_double_none(mosquitto, serve, started):
     worker = serve()
     worker.stop()

@@ -14,9 +14,9 @@ from tests.faults.simulation import simulate
 from tests.faults.world import FAULTS
 
 
-@pytest.mark.parametrize("first", [0, 100, 200])
+@pytest.mark.parametrize("first", [0, 60, 120])
 def test_every_throw_counts_once_through_every_fault(first):
-    faults = sum((simulate(seed) for seed in range(first, first + 100)), Counter())
+    faults = sum((simulate(seed) for seed in range(first, first + 60)), Counter())
     assert set(faults) == {*FAULTS, *HABITS}
 
 

@@ -1,6 +1,5 @@
 """Who pays for numba, and where its work is kept."""
 
-import itertools
 import os
 import shutil
 import subprocess
@@ -14,6 +13,13 @@ from tests.programs import ROOT
 JUNK = shutil.ignore_patterns("__pycache__")
 JUDGE = "from deciban import *; print(Tracker(Model.load('tub')).throw('red', [6] * 20).throws)"
 ONE_LOOP = "from deciban.inference.rules.dirichlet import lgamma; lgamma([1.0])"
+THE_RULE_ALONE = """
+import numpy as np
+from deciban import Model
+from deciban.inference.planning.simulation import play
+sixes = np.eye(6)[5:]
+print(play(Model.load("tub"), sixes, np.zeros(2, int), np.random.default_rng()).throws[0])
+"""
 SEND = """
 import asyncio, sys
 from deciban import Model, Producer
@@ -73,10 +79,10 @@ class Install:
         self.folder = folder
         self.package = shutil.copytree(source, folder / "deciban", ignore=ignore)
 
-    def judge(self, **options):
+    def judge(self, code=THE_RULE_ALONE, **options):
         """At which throw sixes decide, and whether any loop was compiled and saved for that."""
         variables = {"PATH": os.environ["PATH"], "NUMBA_DEBUG_CACHE": "1"}
-        printed = python("-B", "-c", JUDGE, cwd=self.folder, env=variables, **options).stdout
+        printed = python("-B", "-c", code, cwd=self.folder, env=variables, **options).stdout
         return int(printed.split()[-1]), "data saved" in printed
 
     def widen_the_slack(self):
@@ -109,23 +115,18 @@ def test_an_upgrade_in_place_never_runs_the_old_code_even_on_a_full_disk(install
     assert install.judge() == (14, False)
     install.widen_the_slack()
     assert install.judge(preexec_fn=no_room)[0] == 11
-    assert install.judge()[0] == 11
+    assert install.judge() == (11, True)
 
 
-def test_a_damaged_cache_costs_only_time(install):
-    def flipped(data):
-        changed = bytearray(data)
-        changed[len(data) // 4] ^= 1  # One bit, in the machine code.
-        return changed
-
-    indexes = sorted(install.package.rglob("*.nbi"))
-    assert len(indexes) >= 3
-    for index, damage in zip(indexes, itertools.cycle(["empty", "cut", "flipped"])):
-        for code in index.parent.glob(f"{index.stem}.*.nbc"):
-            data = code.read_bytes()
-            code.write_bytes(data[:100] if damage == "cut" else flipped(data))
-        if damage == "empty":
-            index.write_bytes(b"")
+@pytest.mark.parametrize("damage", ["cut", "flipped"])
+def test_a_damaged_cache_costs_only_time(install, damage):
+    kept = list(install.package.rglob("*.nb[ci]"))
+    assert kept
+    for path in kept:
+        data = bytearray(path.read_bytes())
+        if path.suffix == ".nbc":
+            data[len(data) // 4] ^= 1  # One bit, in the machine code.
+        path.write_bytes(data[:100] if damage == "cut" else data)
     assert install.judge() == (14, True)
     assert install.judge() == (14, False)
 
@@ -135,4 +136,4 @@ def test_the_cache_of_the_last_release_is_not_used(tmp_path):
     old.widen_the_slack()
     assert old.judge() == (11, True)
     shutil.copytree(ROOT / "service/deciban", old.package, ignore=JUNK, dirs_exist_ok=True)
-    assert old.judge() == (14, True)
+    assert old.judge(JUDGE) == (14, True)

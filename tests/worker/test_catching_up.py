@@ -7,6 +7,8 @@ import socket
 import threading
 import time
 
+import pytest
+
 from deciban import Broker, Producer
 from deciban.bus.connecting import connect
 from deciban.bus.dispatch import Publication
@@ -43,6 +45,7 @@ class SlowLink:
         self._door.close()
 
 
+@pytest.mark.deep_backlog
 def test_decisions_flow_and_get_waits_while_a_backlog_drains(mosquitto, serve, started, deciban):
     (worker := serve()).stop()
     throws = [b'{"die": %d, "face": 1}' % (n // 4) for n in range(8_000)]

@@ -5,12 +5,14 @@ A webhook's URL is a secret, so no reason gives it away.
 
 import asyncio
 import contextlib
+import functools
 import logging
 import re
 import time
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 from deciban.inference.models.model import Model
 from deciban.inference.reports import Event
@@ -43,7 +45,6 @@ def client() -> "aiohttp.ClientSession":
         connector=aiohttp.TCPConnector(limit=0),
         timeout=aiohttp.ClientTimeout(total=TIMEOUT),
         cookie_jar=aiohttp.DummyCookieJar(),
-        trust_env=True,  # HTTPS_PROXY, HTTP_PROXY and NO_PROXY.
     )
 
 
@@ -55,9 +56,14 @@ async def post(
     if not webhook.is_http:
         return await asyncio.to_thread(_through_apprise, webhook, for_any_service(event, model))
     body, headers = webhook.request(event, model)
+    proxy = _proxy(webhook.url)
     try:
         async with session.post(
-            webhook.url, data=body, headers=headers, allow_redirects=False
+            webhook.url,
+            data=body,
+            headers=headers,
+            allow_redirects=False,
+            proxy=proxy,
         ) as reply:
             if 200 <= reply.status < 300:
                 return None
@@ -73,6 +79,18 @@ async def post(
         return Failure(f"it did not answer in {TIMEOUT:g} s")
     except (aiohttp.ClientError, OSError, ValueError) as error:
         return Failure(f"it cannot be reached ({type(error).__name__})")
+
+
+@functools.cache
+def _proxy(url: str) -> str | None:
+    """By HTTPS_PROXY, HTTP_PROXY and NO_PROXY. aiohttp would ask a thread for each request."""
+    import urllib.request
+
+    parts = urlsplit(url)
+    if urllib.request.proxy_bypass(parts.netloc.rpartition("@")[2]):
+        return None
+    proxy = urllib.request.getproxies().get(parts.scheme)
+    return proxy if proxy is None or "://" in proxy else f"http://{proxy}"
 
 
 def _through_apprise(webhook: Webhook, text: str) -> Failure | None:
