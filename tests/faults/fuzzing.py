@@ -20,8 +20,8 @@ from deciban.cluster.records import Batch, Terms, unpack
 from deciban.protocol.inputs import Input
 from deciban.protocol.router import Router
 from deciban.protocol.topics import Topics
+from deciban.storage.dice import Keeper
 from deciban.storage.store import pack
-from deciban.tracking.saving import Keeper
 from deciban.worker.intake import Intake
 from tests.hosted import packet
 from tests.programs import ROOT

@@ -5,8 +5,8 @@ import json
 from collections import Counter
 from urllib.parse import quote
 
+from deciban.storage import export
 from deciban.storage.store import Store
-from deciban.tracking import export
 from deciban.tracking.tracker import Tracker
 from deciban.worker.local import LocalEngine
 from tests import plain

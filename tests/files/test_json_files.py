@@ -6,7 +6,7 @@ import pytest
 
 from deciban import InputError, Model, Tracker
 from deciban.protocol.commands import Reset, Throws
-from deciban.tracking.export import lines
+from deciban.storage.export import lines
 
 THROWS = [{"die": "red", "face": 6}, {"die": 7, "faces": [3, "3"]}, {"die": "red", "face": 2}]
 COUNTS = {"red": {"2": 1, "6": 1}, "7": {"3": 2}}

@@ -10,11 +10,11 @@ import pytest
 
 from deciban import Model, Tracker
 from deciban.inference.arrays import fresh_state
-from deciban.inference.rules.base import NO_TRAIL, OPEN
+from deciban.inference.rules.driver import OPEN, look_at, refresh_each, throw_each
 from deciban.protocol.commands import Throws
+from deciban.storage.dice import Keeper
+from deciban.storage.export import Audit, lines
 from deciban.storage.store import Store
-from deciban.tracking.export import Audit, lines
-from deciban.tracking.saving import Keeper
 from deciban.worker.delivery import Delivery
 from deciban.worker.local import LocalEngine
 from tests.inference.simulated import decide, is_likely
@@ -22,25 +22,30 @@ from tests.inference.simulated import decide, is_likely
 
 def command(model, die, symbol):
     arm, face = divmod(symbol, len(model.faces))
-    return Throws(
-        die, [model.faces.names[face]], arm=model.rule.arms and model.rule.arms.names[arm]
-    )
+    return Throws(die, [model.faces.names[face]], arm=model.arms and model.arms.names[arm])
 
 
 def extreme(model):
     """The pmf of a die that is as faulty as can be."""
-    pmf = np.eye(model.rule.outcomes)[-1]
-    return (pmf + pmf[::-1]) / 2 if model.rule.arms else pmf
+    pmf = np.eye(model.rule.sample.symbols)[-1]
+    return (pmf + pmf[::-1]) / 2 if model.arms else pmf
 
 
 def mixed_throws(model, dice=12, each=400):
     """Of healthy dice, faulty ones and an extreme one, shuffled together. Half way, they change."""
-    random, truths = np.random.default_rng(0), model.rule.truths
+    random, truths = np.random.default_rng(0), model.rule.scenarios
     pmfs = [extreme(model), *(truths[die % len(truths)].pmf for die in range(1, dice))]
     turns = random.permutation(np.arange(dice).repeat(each))
     changed = (turns + (np.arange(len(turns)) > len(turns) / 2)) % dice
-    symbols = (random.choice(model.rule.outcomes, p=pmfs[kind]) for kind in changed)
+    symbols = (random.choice(model.rule.sample.symbols, p=pmfs[kind]) for kind in changed)
     return [command(model, str(die), symbol) for die, symbol in zip(turns, symbols, strict=True)]
+
+
+def thrown(model, symbols, traced=True):
+    """Two records, of which the first has had the throws; and its log-odds after each."""
+    state, trail = fresh_state(model.fields, 2), np.zeros(len(symbols) if traced else 0)
+    throw_each(model.rounds(state), np.zeros_like(symbols), symbols.astype(np.uint16), trail)
+    return state, trail
 
 
 def in_batches(tracker, throws, size):
@@ -61,7 +66,7 @@ def with_stop(model, **stop):
 class RuleSuite:
     @pytest.mark.parametrize("stop", [{}, {"repeat": True, "min_throws": 20, "max_throws": 90}])
     def test_batching_changes_nothing(self, model, stop):
-        each = 1_200 if model.rule.arms else 400  # Two arms take longer to recover.
+        each = 1_200 if model.arms else 400  # Two arms take longer to recover.
         model, throws = with_stop(model, **stop), mixed_throws(model, each=each)
         events, reports = in_batches(Tracker(model), throws, len(throws))
         assert {"accept", "reject"} <= {getattr(event, "decision", None) for event in events}
@@ -85,43 +90,48 @@ class RuleSuite:
 
     def test_the_step_agrees_with_the_formula_on_the_counts(self, model):
         rule, random = model.rule, np.random.default_rng(1)
-        for truth in rule.truths * 20:
-            symbols = random.choice(len(truth.pmf), random.integers(1, 300), p=truth.pmf)
-            die, trail = fresh_state(rule.fields, 1), np.zeros(len(symbols))
-            rule.stepper(die)(np.zeros_like(symbols), symbols.astype(np.uint16), 0, trail)
-            taken = die["throws"][0]
-            assert die["counts"][0, : len(truth.pmf)].tolist() == (
-                np.bincount(symbols[:taken], minlength=len(truth.pmf)).tolist()
+        for scenario in rule.scenarios * 20:
+            symbols = random.choice(len(scenario.pmf), random.integers(1, 300), p=scenario.pmf)
+            state, trail = thrown(model, symbols)
+            taken = state["throws"][0]
+            assert state["counts"][0, : len(scenario.pmf)].tolist() == (
+                np.bincount(symbols[:taken], minlength=len(scenario.pmf)).tolist()
             )
-            rule.refresh(again := die.copy())
-            assert rule.log_odds(die) == pytest.approx(rule.log_odds(again), abs=1e-9)
-            assert rule.log_odds(die) == pytest.approx(trail[taken - 1], abs=1e-9)
-            assert rule.judge(again) == die["ending"]
+            refresh_each(rule.test(again := state.copy()), np.zeros(0, np.int64), 1)
+            log_odds, finding, _ = look_at(rule.test(again), 0)
+            assert log_odds == pytest.approx(look_at(rule.test(state), 0)[0], abs=1e-9)
+            assert log_odds == pytest.approx(trail[taken - 1], abs=1e-9)
+            assert finding == max(state["ending"][0], OPEN)
+
+    def test_a_look_that_is_spared_would_have_changed_nothing(self, model):
+        random = np.random.default_rng(3)
+        for scenario in model.rule.scenarios * 5:
+            symbols = random.choice(len(scenario.pmf), 1_000, p=scenario.pmf)
+            rounds = model.rounds(state := fresh_state(model.fields, 2))
+            for symbol in symbols:  # As plain Python, with a look at every throw.
+                if rounds.throw(0, symbol) or rounds.decide(0, False):
+                    break
+            compiled, _ = thrown(model, symbols, traced=False)
+            assert compiled[["ending", "throws"]][0] == state[["ending", "throws"]][0]
 
     def test_an_ended_round_takes_no_more(self, model):
-        rule, rows = model.rule, np.zeros(1_000, np.int64)
-        die, stuck = (
-            fresh_state(rule.fields, 1),
-            np.resize(extreme(model).nonzero()[0], 1_000).astype(np.uint16),
-        )
-        place = rule.stepper(die)(rows, stuck, 0, NO_TRAIL)
-        at_the_end = die.tobytes()
-        assert (die["ending"][0] != OPEN, die["throws"][0]) == (True, place + 1)
-        assert rule.stepper(die)(rows, stuck, place + 1, NO_TRAIL) == len(stuck)
-        assert die.tobytes() == at_the_end
+        stuck = np.resize(extreme(model).nonzero()[0], 1_000)
+        state, _ = thrown(model, stuck)
+        assert state["ending"][0] != OPEN and state["throws"][0] < 1_000
+        assert thrown(model, stuck[: state["throws"][0]])[0].tobytes() == state.tobytes()
 
     def test_the_error_rates_hold(self, model):
         dice, stop = 4_000, model.definition["stop"]
         # Wald's bounds, which a test by Ville's inequality keeps too.
         alpha, beta = stop["alpha"] / (1 - stop["beta"]), stop["beta"] / (1 - stop["alpha"])
-        for seed, truth in enumerate(model.rule.truths):
+        for seed, truth in enumerate(model.rule.scenarios):
             codes, _ = decide(model, truth.pmf, dice, seed)
             wrong, rate = ((codes < 0).sum(), beta) if seed else ((codes > 0).sum(), alpha)
             assert wrong < dice * rate or is_likely(wrong, dice, rate)
 
     def test_counts_mixed_with_throws_hold_the_rates_and_audit_to_the_same_rounds(self, model):
         stop, random, dice = model.definition["stop"], np.random.default_rng(2), 150
-        for place, truth in enumerate(model.rule.truths):
+        for place, truth in enumerate(model.rule.scenarios):
             tracker, journal = Tracker(model), []
             while names := [
                 n for n in map(str, range(dice)) if n not in tracker or not tracker.report(n).code
@@ -151,7 +161,7 @@ class RuleSuite:
 
     def test_no_number_is_nan_or_infinite(self, model):
         tracker, names = Tracker(with_stop(model, min_throws=10**6)), model.faces.names
-        arms = model.rule.arms.names if model.rule.arms else [None]
+        arms = model.arms.names if model.arms else [None]
         for arm, face in itertools.product(arms, names):
             tracker.throw(f"only {face}", [face] * 50_000, arm=arm)
             tracker.tally(f"a heap of {face}", {face: 10**9}, arm=arm)

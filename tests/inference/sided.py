@@ -75,7 +75,7 @@ def compare(model, traffic, rates, dice, seed, *, as_counts=False):
         if as_counts:
             for die, symbols in zip(waiting, 2 * arms + events, strict=True):
                 by_arm = np.bincount(symbols, minlength=4).reshape(2, 2).tolist()
-                for arm, (ok, error) in zip(model.rule.arms.names, by_arm, strict=True):
+                for arm, (ok, error) in zip(model.arms.names, by_arm, strict=True):
                     report = tracker.tally(die, {"ok": ok, "error": error}, arm=arm)
                 decided |= {die: report} if report.code else {}
         else:

@@ -36,7 +36,7 @@ def throw_each(tracker, names, pmf, times, random):
     faces = random.choice(len(pmf), len(names) * times, p=pmf)
     dice, model = np.arange(len(names)).repeat(times), tracker.catalogue.default
     arms, faces = np.divmod(faces, len(model.faces))
-    return tracker.throw_arrays(names, dice, faces, arms=arms if model.rule.arms else None)
+    return tracker.throw_arrays(names, dice, faces, arms=arms if model.arms else None)
 
 
 def decide(model, pmf, dice, seed):

@@ -12,7 +12,7 @@ from tests.programs import ROOT
 
 JUNK = shutil.ignore_patterns("__pycache__")
 JUDGE = "from deciban import *; print(Tracker(Model.load('tub')).throw('red', [6] * 20).throws)"
-ONE_LOOP = "from deciban.inference.rules.dirichlet import lgamma; lgamma([1.0])"
+ONE_LOOP = "from deciban.inference.intervals import log_rising; log_rising(1.0, 1)"
 THE_RULE_ALONE = """
 import numpy as np
 from deciban import Model
@@ -87,8 +87,9 @@ class Install:
 
     def widen_the_slack(self):
         """The loop of `tub` has this constant of another file built in. It now ends at throw 11."""
-        path = self.package / "inference/rules/base.py"
-        path.write_text(path.read_text().replace("SLACK = 1e-9", "SLACK = 2.0"))
+        for path in (self.package / "inference/rules").glob("*.py"):
+            if "SLACK = 1e-9" in path.read_text():
+                path.write_text(path.read_text().replace("SLACK = 1e-9", "SLACK = 2.0"))
 
 
 @pytest.fixture(scope="module")

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from deciban import InputError, Model, Report, Tracker
 from deciban.protocol.commands import Throws
 from deciban.protocol.parsing import decode, parse
-from deciban.tracking import export
+from deciban.storage import export
 from tests.conftest import ROOT
 
 EXAMPLES = ROOT / "examples" / "models"

@@ -67,7 +67,7 @@ def test_a_pmf_close_to_one_is_normalised():
     hypotheses = {"a": {"pmf": [0.1] * 10}, "b": {"pmf": ["1/6"] * 5 + [0.0333] * 5}}
     stop = {"alpha": 0.1, "beta": 0.1}
     model = Model.from_dict("m", {"faces": list(range(10)), "hypotheses": hypotheses, "stop": stop})
-    assert model.rule.pair.sum(axis=1) == pytest.approx([1, 1], abs=1e-15)
+    assert model.rule.planning.pair.sum(axis=1) == pytest.approx([1, 1], abs=1e-15)
 
 
 @pytest.mark.parametrize(

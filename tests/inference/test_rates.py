@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from deciban import Model, Tracker
-from deciban.inference.rules.dirichlet import dirichlet_log_factor
+from deciban.inference.arrays import fresh_state
+from deciban.inference.rules.driver import tally_each
 from tests.inference import simulated
 from tests.inference.simulated import (
     FAIR,
@@ -51,15 +52,18 @@ def test_faces_in_rotation_clear_each_edge_by_itself_at_a_known_throw(preset, th
 
 
 @pytest.mark.parametrize(
-    ("null", "prior", "counts", "factor"),
+    ("null", "weight", "counts", "factor"),
     [
-        ([0.1, 0.4, 0.5], [10, 40, 50], [40, 129, 233], 3.0271009447912),
-        (FAIR, [1] * 6, [5, 15, 15, 15, 15, 35], 5.571642424203),
+        ([0.1, 0.4, 0.5], 100, [40, 129, 233], 3.0271009447912),
+        (FAIR, 6, [5, 15, 15, 15, 15, 35], 5.571642424203),
     ],
 )
-def test_one_dirichlet_prior_gives_the_known_bayes_factor(null, prior, counts, factor):
-    found = dirichlet_log_factor(np.array(counts), np.array(null), np.array(prior, float))
-    assert found == pytest.approx(factor, abs=1e-11)
+def test_one_dirichlet_prior_gives_the_known_bayes_factor(null, weight, counts, factor):
+    model = Model.load("d6", {"faces": list(range(len(null))), "hypotheses.fair.pmf": null})
+    rounds = model.rounds(state := fresh_state(model.fields, 2))
+    rounds.test.priors[0]["weight"] = weight
+    tally_each(rounds, np.array([0]), np.array([counts]))
+    assert state["factors"][0, 0] == pytest.approx(factor, abs=1e-11)
 
 
 @pytest.mark.parametrize(("preset", "pmf"), [("d6", FAIR), ("d6", LOADED), ("coin", [0.9, 0.1])])

@@ -106,7 +106,7 @@ def test_the_simulation_is_what_search_and_tracker_do_with_the_same_throws(sourc
     model, dice, tubs = Model.load(source, **stop), 5, 4
     names = [str(die) for die in range(dice)]
     truths = (np.arange(dice * tubs) % 7 == 3).astype(int)
-    pmfs = np.array([model.rule.healthy, LOADED])
+    pmfs = np.array([model.healthy, LOADED])
     rounds = play(model, pmfs, truths, np.random.default_rng(7), trace=True)
     search = Search(names, strategy, start=model.prior_log_odds)
     faces = [iter(own.tolist()) for own in np.split(rounds.faces, rounds.throws.cumsum())]
@@ -148,4 +148,4 @@ def test_a_seed_fixes_the_simulation():
 
 
 def test_the_hardest_d6_has_one_face_a_quarter_too_likely():
-    assert Model.load("d6").rule.truths[1].pmf == pytest.approx(simulated.one_face_off(6, 1.25))
+    assert Model.load("d6").rule.scenarios[1].pmf == pytest.approx(simulated.one_face_off(6, 1.25))

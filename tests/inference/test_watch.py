@@ -40,7 +40,7 @@ def test_a_lasting_fault_stays_and_one_that_ends_recovers_and_can_come_again(kin
     dice = Watched(model, 200, seed=3)
     assert np.isfinite(dice.first("recovered", faulty, 10 * spell)).mean() <= 0.05
     assert dice.steady().mean() <= 0.05
-    assert np.isfinite(dice.first("recovered", model.rule.healthy, 4 * spell)).mean() > 0.97
+    assert np.isfinite(dice.first("recovered", model.healthy, 4 * spell)).mean() > 0.97
     is_armed = dice.steady()
     assert np.isfinite(dice.first("changed", faulty, spell))[is_armed].mean() > 0.97
 
@@ -50,7 +50,7 @@ def test_a_flagged_die_recovers_only_when_it_is_right(kind):
     model, faulty, spell = KINDS[kind]
     dice = Watched(model, 200, seed=4, cleared_by=0)
     assert np.isfinite(dice.first("recovered", faulty, 5 * spell)).mean() <= 0.05
-    assert np.isfinite(dice.first("recovered", model.rule.healthy, 4 * spell)).mean() > 0.95
+    assert np.isfinite(dice.first("recovered", model.healthy, 4 * spell)).mean() > 0.95
 
 
 def test_a_swapped_die_is_noticed_after_a_median_of_123_throws():

@@ -38,8 +38,8 @@ class Watched:
     def __init__(self, model, dice, seed, healthy=None, cleared_by=10**6):
         self.tracker, self.names = Tracker(model), [str(die) for die in range(dice)]
         self.random, self.thrown = np.random.default_rng(seed), 0
-        pmf = model.rule.healthy if healthy is None else np.asarray(healthy)
-        arms = model.rule.arms.names if model.rule.arms else [None]
+        pmf = model.healthy if healthy is None else np.asarray(healthy)
+        arms = model.arms.names if model.arms else [None]
         for arm, shares in zip(arms, pmf.reshape(len(arms), -1), strict=True):
             counts = dict(
                 zip(model.faces.names, (cleared_by * shares).round().tolist(), strict=True)
@@ -74,13 +74,13 @@ class Watched:
 
 def between_false_alerts(model, dice, throws, seed):
     """All the throws of some healthy dice, over all their `changed` alerts; and how many."""
-    events = Watched(model, dice, seed).throw(model.rule.healthy, throws)
+    events = Watched(model, dice, seed).throw(model.healthy, throws)
     alerts = sum(event.kind == "changed" for _, event in events)
     return dice * throws / max(alerts, 1), alerts
 
 
 def delays(model, faulty, dice, seed, *, before=2_000, longest=5_000):
     watched = Watched(model, dice, seed)
-    watched.throw(model.rule.healthy, before)
+    watched.throw(model.healthy, before)
     is_steady = watched.steady()
     return watched.first("changed", faulty, longest)[is_steady]

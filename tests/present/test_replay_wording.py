@@ -24,7 +24,7 @@ def told(model, faces, *, evidence=None):
 )
 def test_the_forecast_for_a_new_die_is_near_a_fair_die_s_mean_throws(name, mean):
     model = Model.load(name)
-    forecast = throws_to_clear(model.rule, Tracker(model).tally("new", {}))
+    forecast = throws_to_clear(model, Tracker(model).tally("new", {}))
     assert forecast == pytest.approx(mean, rel=0.1)
 
 
@@ -32,9 +32,7 @@ def test_the_forecast_waits_for_a_face_that_only_a_fair_die_shows():
     hypotheses = {"fair": {"pmf": "uniform"}, "loaded": {"pmf": [0] + [1 / 19] * 19}}
     stop = {"alpha": 0.01, "beta": 0.01}
     model = Model.from_dict("m", {"faces": [*range(20)], "hypotheses": hypotheses, "stop": stop})
-    assert throws_to_clear(model.rule, Tracker(model).tally("new", {})) == pytest.approx(
-        20, rel=0.25
-    )
+    assert throws_to_clear(model, Tracker(model).tally("new", {})) == pytest.approx(20, rel=0.25)
 
 
 def test_two_throws_are_too_few():

@@ -24,7 +24,7 @@ def taken(payload, topic="deciban/throws", inputs=()):
     outcome = Tracker(TUB).apply(delivery.commands)
     faces = {}
     for entry in outcome.journal:
-        faces.setdefault(entry.die, []).extend(symbol + 1 for symbol in entry.symbols)
+        faces.setdefault(entry.die, []).extend(symbol + 1 for symbol in entry.what.symbols)
     reasons = [reason for _, reason in delivery.faults] + [r.reason for r in outcome.refusals]
     msgspec.json.encode([outcome.receipts, outcome.journal, reasons, delivery.requests])
     return faces, reasons

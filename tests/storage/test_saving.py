@@ -8,7 +8,7 @@ import pytest
 
 from deciban import Model, Tracker
 from deciban.inference.arrays import Field
-from deciban.inference.rules import alerts
+from deciban.inference.watches import alerts
 from deciban.protocol.commands import Reset, Throws
 from deciban.storage.store import Store
 from deciban.worker.delivery import Delivery
@@ -92,13 +92,12 @@ async def test_fields_are_loaded_by_name_whatever_their_order(tmp_path, monkeypa
     model, throws = Model.load("tub"), [6, 2, 6, 6, 3, 6]
     with engine_on(path := tmp_path / "state.db", model) as engine:
         await engine.submit(Delivery([Throws("red", throws)]))
-    original = alerts.Alerts.__init__
+    original = alerts.alert_fields
 
-    def reordered(self, *arguments):
-        original(self, *arguments)
-        self.fields = [Field("new", initial=3), *reversed(self.fields)]
+    def reordered(symbols):
+        return [Field("new", initial=3), *reversed(original(symbols))]
 
-    monkeypatch.setattr(alerts.Alerts, "__init__", reordered)
+    monkeypatch.setattr(alerts, "alert_fields", reordered)
     with engine_on(path, model) as engine:
         await engine.submit(Delivery([Throws("red", [6] * 30)]))
         after = reports(engine)

@@ -39,7 +39,7 @@ CASES = [
 
 def eventful(rng, model, size):
     """Stretches of fair, biased and sticky throws, so that every decision and alert comes up."""
-    faces, weights = [], model.rule.healthy
+    faces, weights = [], model.healthy
     while len(faces) < size:
         stickiness = rng.choice([0, 0, 0, 0.5, 0.95])
         for _ in range(rng.randint(20, 300)):
@@ -127,8 +127,10 @@ def test_repeat_starts_a_round_with_the_throw_after_each_decision(seed, size):
     found = [(r.round, r.decision, r.throws, r.late) for r in tracker.rounds()]
     assert found == [(n, r.decision, r.throws, 0) for n, r in enumerate(rounds, 1)]
     for number, expected in enumerate(rounds, 1):
-        assert [s for e in journal if e.round == number for s in e.symbols] == expected.history
-    assert all(e.symbols == faces[e.seq - 1 : e.seq - 1 + len(e.symbols)] for e in journal)
+        assert [s for e in journal if e.round == number for s in e.what.symbols] == expected.history
+    assert all(
+        e.what.symbols == faces[e.seq - 1 : e.seq - 1 + len(e.what.symbols)] for e in journal
+    )
 
 
 def test_a_batch_larger_than_one_step_loses_nothing():

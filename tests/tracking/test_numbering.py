@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from deciban import Model, Tracker
 from deciban.protocol.commands import Reset, Throws
 from deciban.protocol.receipts import Totals
-from deciban.tracking.saving import Keeper
+from deciban.storage.dice import Keeper
 
 TUB = Model.load("tub")
 
@@ -42,7 +42,7 @@ def test_a_refused_throw_uses_up_its_number():
     progress = outcome.receipts["rig"].dice["red"]
     assert (progress.seq, outcome.totals.throws, outcome.totals.invalid) == (5, 2, 3)
     assert "43 is not a face" in progress.error
-    assert [(entry.seq, entry.symbols) for entry in outcome.journal] == [(1, [5]), (3, [5])]
+    assert [(entry.seq, entry.what.symbols) for entry in outcome.journal] == [(1, [5]), (3, [5])]
 
 
 def test_a_number_that_had_another_face_is_reported():

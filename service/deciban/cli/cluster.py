@@ -134,7 +134,7 @@ def export(die: str | None, servers: options.Bundle) -> None:
     """Print the throws behind the decisions, for `replay` to check."""
     nats = _servers(servers)
     from deciban.cluster.journal import copy_of_journal
-    from deciban.tracking.export import lines
+    from deciban.storage.export import lines
 
     print_json(lines(*_once(nats, lambda setup: copy_of_journal(setup, die))))
 

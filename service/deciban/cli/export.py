@@ -16,9 +16,9 @@ from deciban.present.terminal import print_json
 @options.prefix
 def export(die: str | None, **where: str | None) -> None:
     """Print the throws behind the decisions, for `replay` to check."""
+    from deciban.storage.dice import Keeper
+    from deciban.storage.export import lines
     from deciban.storage.store import Reader
-    from deciban.tracking.export import lines
-    from deciban.tracking.saving import Keeper
     from deciban.tracking.tracker import Tracker
     from deciban.worker.settings import Settings
 

@@ -18,13 +18,13 @@ DIE = "stdin"
 def take_typed(final: Tracker) -> None:
     """Ask for faces until the die is decided, or the person stops. Then give them to `final`."""
     model = final.catalogue.named(None)
-    arms = model.rule.arms
+    arms = model.arms
     first = f"the arm ({arms}) and then " if arms else ""
     say(f"Type {first}each face of your {model.name} ({model.faces}), then Enter.")
     say("`undo` takes back the last throw. `quit` or Ctrl-D stops early.")
-    if model.rule.picture.axis == "evidence":
-        needed = odds(model.rule.upper)
-        say(f"It is called {model.rule.suspicion} once the odds for that reach {needed}.")
+    if model.rule.explain(None).axis == "evidence":
+        needed = odds(model.rule.bounds.upper)
+        say(f"It is called {model.rule.verdicts.suspicion} once the odds for that reach {needed}.")
     thrown, tracker = list[Throws](), Tracker(model)
     with suppress(KeyboardInterrupt):
         while model.repeat or not thrown or tracker.open:

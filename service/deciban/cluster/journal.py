@@ -10,14 +10,14 @@ from collections.abc import AsyncIterator, Iterator
 from deciban.cluster.records import Ledger, Page, Pruned, Slot, key_of, partition_of, unpack
 from deciban.cluster.results import LEDGER_ROOM, pages
 from deciban.cluster.setup import Setup
-from deciban.cluster.streams import Streams
 from deciban.errors import StorageTrouble
 from deciban.inference.models.model import Model
+from deciban.storage.dice import Keeper
+from deciban.storage.migrations.records import entries_in
 from deciban.storage.pruning import Pruner
 from deciban.storage.spool import Spool
 from deciban.storage.store import pack
-from deciban.tracking.outcome import Entry
-from deciban.tracking.saving import Keeper
+from deciban.tracking.journal import Entry
 from deciban.tracking.tracker import Tracker
 
 COPIED_TOGETHER = 5_000
@@ -31,7 +31,7 @@ async def copy_of_journal(
         pruned, spool, dice = await setup.pruned(), Spool(), dict[str, None]()
         end = await setup.streams.length("results")
         try:
-            async for _, entries in _pages(setup.streams, pruned, end):
+            async for _, entries in _pages(setup, pruned, end):
                 spool.add(pack(own := [each for each in entries if die in (None, each.die)]))
                 dice |= dict.fromkeys(each.die for each in own)
         except StorageTrouble:
@@ -50,7 +50,7 @@ async def _epilogues(setup: Setup, names: list[str], end: int) -> list[Entry]:
         tracker = await setup.tracker_of(names[start : start + COPIED_TOGETHER])
         epilogues += Keeper(tracker).epilogues(tracker)
     later = pages(streams, end, await streams.length("results"))
-    moved = {entry.die async for _, page in later for entry in page.journal}
+    moved = {die async for _, page in later for die, *_ in page.journal}
     return [each for each in epilogues if each.die not in moved]
 
 
@@ -61,7 +61,7 @@ async def prune(setup: Setup, through: int) -> None:
         pruner = await _survey(setup, pruned, through)
         after = await streams.length("kept")
         kept: list[Entry] = []
-        async for seq, entries in _pages(streams, pruned, through):
+        async for seq, entries in _pages(setup, pruned, through):
             kept += pruner.sift(entries)
             if kept and (len(kept) >= COPIED_TOGETHER or seq == through):
                 await _keep(setup, kept)
@@ -85,7 +85,7 @@ async def _survey(setup: Setup, pruned: Pruned, through: int) -> Pruner:
     streams, pruner, latest = setup.streams, Pruner(), dict[str, int]()
     partitions = range(setup.terms.partitions)
     finished = [(await setup.last_page(each))[1].ledger.batch for each in partitions]
-    async for seq, entries in _pages(streams, pruned, await streams.length("results")):
+    async for seq, entries in _pages(setup, pruned, await streams.length("results")):
         pruner.survey(entries, old=seq <= through)
         latest |= {e.die: e.round for e in entries if seq <= through or e.die in latest}
 
@@ -106,16 +106,14 @@ async def _survey(setup: Setup, pruned: Pruned, through: int) -> Pruner:
     return pruner
 
 
-async def _pages(
-    streams: Streams, pruned: Pruned, end: int
-) -> AsyncIterator[tuple[int, list[Entry]]]:
+async def _pages(setup: Setup, pruned: Pruned, end: int) -> AsyncIterator[tuple[int, list[Entry]]]:
     """Each page's sequence among the results, or 0 if it is a kept one, and its entries."""
-    count = 0
+    streams, models, count = setup.streams, {each.digest: each for each in await setup.models()}, 0
     async for _, page in pages(streams, pruned.after, pruned.last, "kept"):
         count += 1
-        yield 0, page.journal
+        yield 0, entries_in(pack(page.journal), models)
     async for seq, page in pages(streams, pruned.through, end):
         count += 1
-        yield seq, page.journal
+        yield seq, entries_in(pack(page.journal), models)
     if count < pruned.last - pruned.after + end - pruned.through:
         raise StorageTrouble("a part of the journal cannot be read.")

@@ -10,8 +10,8 @@ from deciban.cluster.records import Batch, Ledger, Mark, Page, Piece, Stored
 from deciban.inference.reports import Event
 from deciban.protocol.commands import Command, Throws
 from deciban.protocol.events import Cleared
+from deciban.storage.dice import Keeper
 from deciban.tracking.outcome import Apart, Outcome
-from deciban.tracking.saving import Keeper
 from deciban.tracking.standings import Standings
 from deciban.tracking.tracker import Tracker
 

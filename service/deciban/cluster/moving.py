@@ -21,9 +21,9 @@ from deciban.cluster.records import (
 from deciban.cluster.results import LEDGER_ROOM
 from deciban.cluster.setup import Setup
 from deciban.errors import InputError
+from deciban.storage.dice import Keeper
 from deciban.storage.session import Packets
 from deciban.storage.store import Store, pack
-from deciban.tracking.saving import Keeper
 from deciban.tracking.standings import Attention
 from deciban.tracking.tracker import Tracker
 

@@ -122,6 +122,6 @@ class ClusterQueries:
         """A ledger keeps words. The served models come first, and so have the last one here."""
         if (model, verdict) not in self._codes:
             for each in reversed(await self._setup.models()):
-                for place, word in enumerate(each.rule.verdicts):
+                for place, word in enumerate(each.rule.verdicts.names):
                     self._codes[each.name, word] = 1 if place else -1
         return self._codes.setdefault((model, verdict), 0)

@@ -14,17 +14,15 @@ from deciban.protocol.events import Letter
 from deciban.protocol.messages import REQUESTS
 from deciban.protocol.receipts import Progress, Totals
 from deciban.protocol.router import Asked
+from deciban.storage.dice import SavedDie
 from deciban.storage.session import Session
 from deciban.storage.store import pack
-from deciban.tracking.outcome import Entry, Refusal
-from deciban.tracking.saving import SavedDie
+from deciban.tracking.outcome import Refusal
 from deciban.tracking.sources import FILE
 from deciban.tracking.standings import Concern
 from deciban.worker.retention import Retention
 
 T = TypeVar("T")
-
-FORMAT = 2
 
 
 def unpack(data: bytes, kind: type[T]) -> T:
@@ -197,7 +195,8 @@ class Page(msgspec.Struct, omit_defaults=True):
     """How many parts of an unfinished batch there are, this one included."""
     time: float = 0.0
     totals: Totals | None = None
-    journal: list[Entry] = []
+    journal: list[Any] = []
+    """Entries, which `entries_in` reads back."""
     letters: list[Letter] = []
     receipts: list[tuple[str, str, Progress]] = []
     faults: list[tuple[bytes, bytes, str]] = []

@@ -12,7 +12,6 @@ from nats.js import api
 from deciban.bus.running import together
 from deciban.cluster.presence import roll_call
 from deciban.cluster.records import (
-    FORMAT,
     Batch,
     Ledger,
     Page,
@@ -28,8 +27,10 @@ from deciban.cluster.upgrading import upgrade
 from deciban.errors import InputError, ServiceError, shown
 from deciban.inference.models.catalogue import Catalogue
 from deciban.inference.models.model import Model
+from deciban.storage.dice import Keeper, SavedDie, Schema
+from deciban.storage.migrations import FORMAT
+from deciban.storage.migrations.records import stored_model
 from deciban.storage.store import pack
-from deciban.tracking.saving import Keeper, SavedDie, Schema
 from deciban.tracking.tracker import Tracker
 from deciban.worker.retention import Retention
 
@@ -132,7 +133,7 @@ class Setup:
             if record is None:
                 raise ServiceError(f"the cluster has no model {digest}.")
             name, definition = msgspec.json.decode(record.data)
-            self._models[digest] = Model(name, definition, digest)
+            self._models[digest] = stored_model(name, definition, digest)
         return self._models[digest]
 
     async def keeper(self, terms: Batch | Terms | None = None) -> Keeper:

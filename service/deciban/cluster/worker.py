@@ -20,8 +20,8 @@ from deciban.cluster.slots import Slots
 from deciban.cluster.streams import Conflict, Record
 from deciban.errors import StorageTrouble
 from deciban.protocol.receipts import Totals
+from deciban.storage.dice import Keeper
 from deciban.storage.store import pack
-from deciban.tracking.saving import Keeper
 from deciban.worker.stalls import Stalls
 
 log = structlog.get_logger()

@@ -21,7 +21,7 @@ def record(tub: Tub, path: Path, per_die: int, batch: int, source: str) -> None:
             else stack.enter_context(path.open("w", encoding="utf-8"))
         )
         if path.suffix.lower() == ".csv":
-            arm = ["arm"] if tub.model.rule.arms else []
+            arm = ["arm"] if tub.model.arms else []
             rows = ((t.die, *[t.arm] * len(arm), face) for _, t in thrown for face in t.faces)
             csv.writer(out, lineterminator="\n").writerows(chain([("die", *arm, "face")], rows))
             return

@@ -29,14 +29,14 @@ class Tub:
         self.model = model
         self.dice = [f"{label}-{place:0{len(str(dice))}}" for place in range(1, dice + 1)]
         self.loaded = [self.dice[place] for place in loaded]
-        kinds = faulty_kinds(model.rule.truths, len(loaded), random)
+        kinds = faulty_kinds(model.rule.scenarios, len(loaded), random)
         self._kinds = dict(zip(self.loaded, kinds.tolist(), strict=True))
-        self._cup = Cup(pmfs_in(model.rule.truths), random)
+        self._cup = Cup(pmfs_in(model.rule.scenarios), random)
 
     def throw(self, die: str, times: int) -> Iterator[Throws]:
         """One command, or one for each run of an arm."""
         symbols = self._cup.throw(np.array([self._kinds.get(die, 0)]), times).tolist()
-        faces, arms = self.model.definition["faces"], self.model.rule.arms
+        faces, arms = self.model.definition["faces"], self.model.arms
         for arm, run in groupby(symbols, lambda symbol: symbol // len(faces)):
             thrown = [faces[symbol % len(faces)] for symbol in run]
             yield Throws(die, thrown, arm=arms.names[arm] if arms else None)

@@ -57,7 +57,7 @@ class Dice:
             raise InputError(f"{shown(named)} names no model. {NO_MODEL}")
         model = model or infile.catalogue.named(None)
         arm = parts.pop() if self._layout.arm else None
-        if model.rule.arms and arm is None and self._layout.column_dice:
+        if model.arms and arm is None and self._layout.column_dice:
             arm = parts.pop(0)
         first = model.first_symbol(arm)
         spelled = " ".join(unicodedata.normalize("NFC", " ".join(parts)).split())

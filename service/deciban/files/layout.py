@@ -59,7 +59,7 @@ class Layout:
 
     @property
     def _each(self) -> str:
-        return "an arm" if self.known.models[0].rule.arms and not self.arm else "a die"
+        return "an arm" if self.known.models[0].arms and not self.arm else "a die"
 
     def _name(self, face: str) -> str:
         return self.known.models[0].faces.names[self.known.place(face) or 0]

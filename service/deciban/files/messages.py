@@ -14,7 +14,7 @@ from deciban.files.rows import CHUNK
 from deciban.protocol.commands import Command
 from deciban.protocol.messages import ThrowMessage
 from deciban.protocol.parsing import parse_one
-from deciban.tracking.export import is_model
+from deciban.storage.export import is_model
 from deciban.words import listed
 
 BATCH = 10_000

@@ -74,8 +74,8 @@ class Oddities:
             is_whole = len(counts) == sides < len(model.faces) and model.faces.names[
                 sides - 1
             ] == str(sides)
-            chance = model.rule.healthy[:sides].sum() ** counts.total()
-            if sides in KINDS and is_whole and model.rule.truths[0].stated and chance < 1e-6:
+            chance = model.healthy[:sides].sum() ** counts.total()
+            if sides in KINDS and is_whole and model.rule.scenarios[0].stated and chance < 1e-6:
                 yield (
                     f"{shown(self._dice.names[die])} shows 1 to {sides} and nothing higher in "
                     f"{counts.total():,} throws, as a d{sides} would. Check --model."

@@ -12,8 +12,9 @@ import msgspec
 from deciban.errors import InputError, shown
 from deciban.inference.models.model import Model
 from deciban.protocol.commands import Reset, Throws
-from deciban.tracking.export import throws_of
-from deciban.tracking.outcome import Entry, Outcome
+from deciban.storage.export import throws_of
+from deciban.tracking.journal import Ended, Entry
+from deciban.tracking.outcome import Outcome
 from deciban.tracking.sources import FILE
 from deciban.tracking.tracker import Tracker
 
@@ -65,12 +66,12 @@ class Recording:
     def add(self, outcome: Outcome) -> None:
         models = self._tracker.models
         for entry in outcome.taken:
-            if entry.forget:
+            if entry.removes_die:
                 raise InputError(
                     f"{self.label}: a reset removes the die {shown(entry.die)}, and the numbers "
                     "that make its throws count once. Take that line out, or leave out --broker."
                 )
-            if not entry.is_reset:
+            if not isinstance(entry.what, Ended):
                 self._add_throws(entry, models[entry.model_digest])
             elif entry.die in self._begun:
                 self._begun.remove(entry.die)

@@ -15,7 +15,7 @@ from deciban.files.reading import read
 from deciban.inference.reports import is_inexact
 from deciban.protocol.commands import MAX_NAME, Reset, Throws
 from deciban.protocol.receipts import Totals
-from deciban.tracking.export import Audit, is_model
+from deciban.storage.export import Audit, is_model
 from deciban.tracking.outcome import Outcome
 from deciban.tracking.tracker import Tracker
 from deciban.words import listed

@@ -56,7 +56,7 @@ class Survey:
         self._total = self._asked("total", options.total_column)
         self.dice = [self._column("die", name) for name in options.die_column]
         self.arm, self._arm_columns = self._asked("arm", options.arm_column), list[Column]()
-        if arms := self.faces.models[0].rule.arms:
+        if arms := self.faces.models[0].arms:
             self._find_arms(arms)
         used = Counter(
             filter(None, [*self.given, *self._counts, *self.dice, self._total, self.arm])

@@ -32,7 +32,7 @@ class Tallies:
     def add(self, die: int, symbol: int, count: int, period: Period = ()) -> None:
         self._periods[period] = None
         is_summed = not period and symbol in self._counts[die][period]
-        if is_summed and self._dice.models[die].rule.arms and not self._infile.options.unordered:
+        if is_summed and self._dice.models[die].arms and not self._infile.options.unordered:
             self._is_summed = True
         self._counts[die][period][symbol] += count
 
@@ -55,7 +55,7 @@ class Tallies:
             blocks += [(turns[period], die, period, counts) for period, counts in own]
         blocks.sort(key=lambda each: each[:2])
         commands = [self._command(die, counts, times[period]) for _, die, period, counts in blocks]
-        if not any(model.rule.arms for model in self._dice.models):
+        if not any(model.arms for model in self._dice.models):
             return commands
         moments = [times[period] if is_dated else turn for turn, _, period, _ in blocks]
         return in_pairs(commands, [each or 0 for each in moments], self._infile)

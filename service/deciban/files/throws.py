@@ -60,7 +60,7 @@ class Collector:
     def batches(self, *, at_end: bool = False) -> Iterator[Batch]:
         is_full = len(self._faces) + 16 * len(self._timed) >= BATCH
         # Only the whole of a table shows whether it is sorted by arm.
-        has_arms = self._layout.known.models[0].rule.arms is not None
+        has_arms = self._layout.known.models[0].arms is not None
         if at_end or (is_full and not has_arms):
             which, faces = as_array(self._which), as_array(self._faces, "h")
             self._oddities.note(which, faces)
@@ -192,7 +192,7 @@ class Collector:
             die, count = dice.numbers[self._within(column, row)], _count_in(row[column.place])
             cell = row[layout.faces[0].place] if layout.faces else face
             model, place = dice.models[die], dice.models[die].faces.find(cell)
-            if count or place is None or model.rule.possible[place]:
+            if count or place is None or model.possible[place]:
                 found.append((die, dice.symbols[die][cell], count))
         if layout.total:
             rest = _count_in(row[layout.total.place]) - sum(count for *_, count in found)

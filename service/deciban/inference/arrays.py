@@ -1,7 +1,7 @@
 """The arrays that the mathematics passes around."""
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -16,6 +16,9 @@ State = NDArray[np.void]
 
 NO_THROWS: tuple[Ints, Ints] = np.empty(0, np.int64), np.empty(0, np.uint16)
 """Rows and symbols, of the types that the loops take."""
+
+as_index: Callable[[Any], int] = np.uint64  # type: ignore[assignment]
+"""Without a sign, which spares compiled code from checking for one that counts from the end."""
 
 NEVER = 2**62
 """Later than any throw."""

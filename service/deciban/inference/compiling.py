@@ -1,20 +1,30 @@
-"""Plain loops, compiled by numba when first called. `NUMBA_DISABLE_JIT=1` leaves them Python."""
+"""Plain loops, compiled by numba when first called. `NUMBA_DISABLE_JIT=1` leaves them Python.
 
+A loop's arrays and constants are the fields of a named tuple, and its steps are that tuple's
+methods. So one loop serves every tuple that has those methods, and numba compiles it for each.
+Compiled code may make no array: counting references to them would be half of its work.
+
+A program that judges no throw never pays for importing numba.
+"""
+
+import functools
+import inspect
 from collections.abc import Callable
-from functools import cached_property, partial
-from typing import Any, ClassVar, Generic, ParamSpec, TypeVar
+from typing import Any, Generic, ParamSpec, TypeVar
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
+_methods: dict[str, Callable[..., object]] = {}
+"""One of each name."""
+
 
 class Compiled(Generic[P, T]):
-    """A decorator. A program that judges no throw never pays for importing numba."""
+    """A decorator, for a function that Python or other compiled code may call."""
 
-    options: ClassVar[dict[str, Any]] = {"error_model": "numpy"}
-
-    def __init__(self, loop: Callable[P, T]) -> None:
-        self._loop = loop
+    def __init__(self, function: Callable[P, T]) -> None:
+        self._function = function
 
     def __call__(self, *arguments: P.args, **named: P.kwargs) -> T:
         return self._machine_code(*arguments, **named)
@@ -24,28 +34,52 @@ class Compiled(Generic[P, T]):
         to check them at each call would take longer than a throw does."""
         import numba
 
-        loop: Any = self._machine_code
-        if loop is not self._loop:
-            loop = loop.compile(tuple(map(numba.typeof, (*first, *like))))
-        return partial(loop, *first)
+        function: Any = self._machine_code
+        if function is not self._function:
+            _introduce_methods()
+            function = function.compile(tuple(map(numba.typeof, (*first, *like))))
+        return functools.partial(function, *first)
 
-    @cached_property
+    @functools.cached_property
     def _machine_code(self) -> Callable[P, T]:
         import numba
 
         from deciban.inference.code_cache import keep_machine_code
 
-        names = self._loop.__globals__
-        for name in self._loop.__code__.co_names:
-            if isinstance(helper := names.get(name), Compiled):
-                names[name] = helper._machine_code
-        machine_code: Callable[P, T] = numba.njit(self._loop, **self.options)
-        if machine_code is not self._loop:
+        machine_code: Callable[P, T] = numba.njit(self._function, **_OPTIONS)
+        if machine_code is not self._function:
             keep_machine_code(machine_code)
+            _introduce_methods()
         return machine_code
 
+    @property
+    def _numba_type_(self) -> Any:
+        return self._machine_code._numba_type_  # type: ignore[attr-defined]
 
-class Lean(Compiled[P, T]):
-    """For a loop that makes no array. Counting references to them would be half of its work."""
 
-    options: ClassVar[dict[str, Any]] = Compiled.options | {"_nrt": False}
+def compiled_methods(kind: type[T]) -> type[T]:
+    """A decorator, for a named tuple whose methods compiled code may call."""
+    for name, method in inspect.getmembers(kind, inspect.isfunction):
+        if method.__module__ == kind.__module__ and not name.startswith("__"):
+            namesake = _methods.setdefault(name, method)
+            if namesake.__code__.co_argcount != method.__code__.co_argcount:
+                raise TypeError(f"compiled methods named {name} must take as many arguments.")
+    return kind
+
+
+def _introduce_methods() -> None:
+    for name in _methods:
+        _introduce(name)
+
+
+@functools.cache
+def _introduce(name: str) -> None:
+    """Tell numba that a named tuple's attribute of this name is a method of its class."""
+    from numba import extending, types
+
+    @functools.wraps(_methods[name])
+    def method_of(kind: Any, *_: object, **__: object) -> Any:
+        return getattr(kind.instance_class, name, None)
+
+    options: Any = {"strict": False, "jit_options": _OPTIONS | {"forceinline": True}}
+    extending.overload_method(types.BaseNamedTuple, name, **options)(method_of)

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 import numpy as np
@@ -17,6 +17,10 @@ from deciban.words import listed
 Label = bool | int | float | str
 Number = float | str  # A string holds a fraction: "1/6".
 ByFace = list[Number] | dict[str, Number]
+Side = Literal["both", "above", "below"]
+
+SIGNS: dict[Side, tuple[int, ...]] = {"both": (1, -1), "above": (1,), "below": (-1,)}
+WORDS = {1: "higher", -1: "lower"}
 
 _TYPES = {
     "int": "a whole number",
@@ -55,6 +59,15 @@ class Stop(Section, frozen=True, kw_only=True):
     min_throws: Annotated[int, msgspec.Meta(ge=0, le=10**7)] = 0
     max_throws: Annotated[int, msgspec.Meta(ge=1, le=10**15)] | None = None
     repeat: bool = False
+
+
+class SidedStop(Stop, frozen=True, kw_only=True):
+    """Of the tests that end as `higher`, `lower` or `within`."""
+
+    tolerance: float
+    alpha: float
+    beta: float
+    side: Side = "both"
 
 
 def parsed(document: Mapping[str, Any], kind: type[Section]) -> Any:

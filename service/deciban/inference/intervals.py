@@ -1,50 +1,100 @@
-"""How far each face's true probability can be from its share of the throws.
-
-The interval holds the probabilities that a beta-binomial mixture test has not rejected, at
-0.05/k for each of k faces. By Ville's inequality, all k intervals hold together at every throw
-with probability 95%, so looking is free.
-"""
+"""95% intervals that hold however often one looks, by Ville's inequality."""
 
 import math
 
 import numpy as np
 
 from deciban.inference.arrays import Floats, Ints
-from deciban.inference.rules.dirichlet import WEIGHTS, lgamma
+from deciban.inference.compiling import Compiled
+from deciban.inference.reports import Estimate
 
 MISS = 0.05
+WEIGHTS = np.array([1.0, 10.0, 100.0, 1000.0])
+"""Of the priors that stand for "any bias at all", per face: from a gross bias to a slight one."""
+
+USUAL = 12
+_STAKES = 0.9 / 3.0 ** np.arange(26)
+_PARTS = np.append(1 / np.arange(1, USUAL + 1), np.full(len(_STAKES) - USUAL, 1e-5))
+_PARTS /= _PARTS.sum()
+"""An interval's stakes, which must suit any number of throws, and how it spreads its wealth.
+Those past the usual ones matter only to very rare events among millions of throws."""
 
 
-def face_intervals(counts: Ints, fair: Floats) -> tuple[Floats, Floats, Floats]:
-    """By die and face: the share of the throws, and the interval's low and high ends."""
+def face_intervals(counts: Ints, fair: Floats) -> Floats:
+    """By die and face: the share of the throws, and the interval's low and high ends.
+
+    It holds the chances that a beta-binomial mixture has not rejected, at 0.05/k for each of k
+    faces. So all k hold together.
+    """
+    ends = np.empty((*counts.shape, 3))
+    _face_intervals(np.ascontiguousarray(counts), fair.clip(1e-6, 1 - 1e-6), ends)
+    return ends
+
+
+@Compiled
+def _face_intervals(counts: Ints, fair: Floats, ends: Floats) -> None:
     faces = len(fair)
-    hits, throws = counts, counts.sum(axis=1, keepdims=True)
-    misses = throws - hits
-    centre = fair.clip(1e-6, 1 - 1e-6)
-    evidence = np.logaddexp.reduce(
-        [
-            _marginal(hits, misses, weight * centre, weight * (1 - centre))
-            for weight in WEIGHTS * faces
-        ]
-    )
-    least_likelihood = evidence - math.log(len(WEIGHTS)) - math.log(faces / MISS)
-    share = hits / np.maximum(throws, 1)
-
-    def bisect(end: float) -> Floats:
-        inside, outside = share, np.full(share.shape, end)
-        for _ in range(32):
-            middle = ((inside + outside) / 2).clip(1e-15, 1 - 1e-15)
-            kept = hits * np.log(middle) + misses * np.log1p(-middle) > least_likelihood
-            inside, outside = np.where(kept, middle, inside), np.where(kept, outside, middle)
-        return outside
-
-    return share, bisect(0.0), bisect(1.0)
+    for die in range(len(counts)):
+        throws = counts[die].sum()
+        for face in range(faces):
+            hits, misses, evidence = counts[die, face], throws - counts[die, face], -np.inf
+            for weight in WEIGHTS:
+                a, b = weight * faces * fair[face], weight * faces * (1 - fair[face])
+                marginal = log_rising(a, hits) + log_rising(b, misses) - log_rising(a + b, throws)
+                evidence = np.logaddexp(evidence, marginal)
+            least = evidence - math.log(len(WEIGHTS)) - math.log(faces / MISS)
+            ends[die, face, 0] = hits / max(throws, 1)
+            ends[die, face, 1] = _farthest_chance(hits, misses, least, 0.0)
+            ends[die, face, 2] = _farthest_chance(hits, misses, least, 1.0)
 
 
-def _marginal(hits: Ints, misses: Ints, a: Floats, b: Floats) -> Floats:
-    """The log probability of a sequence under a Beta(a, b) prior."""
-    return _log_rising(a, hits) + _log_rising(b, misses) - _log_rising(a + b, hits + misses)
+@Compiled
+def _farthest_chance(hits: int, misses: int, least_likelihood: float, outside: float) -> float:
+    inside = hits / max(hits + misses, 1)
+    for _ in range(32):
+        middle = min(max((inside + outside) / 2, 1e-15), 1 - 1e-15)
+        if hits * math.log(middle) + misses * math.log1p(-middle) > least_likelihood:
+            inside = middle
+        else:
+            outside = middle
+    return outside
 
 
-def _log_rising(base: Floats, steps: Ints) -> Floats:
-    return lgamma(base + steps) - lgamma(base)
+@Compiled
+def log_rising(base: float, steps: int) -> float:
+    """The log of base x (base + 1) x ..., with so many factors."""
+    return math.lgamma(base + steps) - math.lgamma(base)
+
+
+def average(counts: Ints, values: Floats) -> Estimate | None:
+    """The interval holds the means that no bet has beaten, from above or from below."""
+    if not (throws := counts.sum()):
+        return None
+    mean = float(counts @ values / throws)
+    low, high = _least_mean(counts, values, mean), -_least_mean(counts, -values, -mean)
+    return Estimate(*(significant(each) for each in (mean, low, high)))
+
+
+def significant(value: float) -> float:
+    """Six decimals, or for a small number six digits."""
+    return (round(value, 6) if abs(value) > 0.1 else float(f"{value:.6g}")) + 0.0
+
+
+@Compiled
+def _least_mean(counts: Ints, values: Floats, mean: float) -> float:
+    least = min(values)
+    beaten, kept, stakes = least, mean, len(_STAKES) if counts.sum() > 1e6 else USUAL
+    for _ in range(24 if mean > least else 0):
+        middle, wealth = (beaten + kept) / 2, 0.0
+        for bet in range(stakes):
+            gain = 0.0
+            for face in range(len(counts)):
+                if counts[face]:
+                    excess = (values[face] - middle) / (middle - least)
+                    gain += counts[face] * math.log1p(_STAKES[bet] * excess)
+            wealth += _PARTS[bet] * math.exp(min(gain, 100.0))
+        if wealth >= 2 / MISS:
+            beaten = middle
+        else:
+            kept = middle
+    return float(beaten)

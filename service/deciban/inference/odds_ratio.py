@@ -1,8 +1,8 @@
 """What a block of throws of two arms says of their odds ratio, and the estimate from many blocks.
 
-Given a block's size in each arm and its total of events, the events in the second arm follow
-Fisher's noncentral hypergeometric law. That depends on the odds ratio alone, so the base rate and
-the share of the traffic may differ from block to block.
+A block closes as soon as it holds both arms. Given its size in each arm and its total of events,
+the events in the second arm follow Fisher's noncentral hypergeometric law. That depends on the odds
+ratio alone, so the base rate and the share of the traffic may differ from block to block.
 
 The log likelihood is a smooth curve in the log of the odds ratio. A die keeps its values at
 Chebyshev points, from which the interval is worked out: the odds ratios that a mixture of all of
@@ -14,10 +14,16 @@ import math
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from deciban.inference.arrays import Floats
+from deciban.inference.arrays import Floats, Ints
 from deciban.inference.compiling import Compiled
+from deciban.inference.intervals import MISS, significant
 from deciban.inference.reports import Estimate
-from deciban.inference.rules.betting import MISS, significant
+
+CELLS = 6
+FIRST_OTHERS, FIRST_EVENTS, SECOND_OTHERS, SECOND_EVENTS, FOR, AGAINST = range(CELLS)
+"""A block is four counts; and two weights, whose sums over many blocks have the odds ratio as their
+ratio (Mantel and Haenszel's estimate)."""
+FIRST, SECOND = slice(FIRST_OTHERS, SECOND_OTHERS), slice(SECOND_OTHERS, FOR)
 
 REACH = 6.0
 """The curve is kept for log odds ratios up to this size."""
@@ -41,15 +47,59 @@ def estimate(curve: Floats, log_odds: float, rough: float) -> Estimate:
 
 
 @Compiled
-def block_ratios(block: Floats, logs: Floats) -> Floats:
-    """For some log odds ratios: the log ratio to no difference. `block` has the first arm's
-    others and events, and then the second's."""
-    first, second, events = block[0] + block[1], block[2] + block[3], block[1] + block[3]
-    ratios = np.empty(len(logs))
-    equal = _log_total(first, second, events, block[3], 0.0)
-    for each in range(len(logs)):
-        ratios[each] = equal - _log_total(first, second, events, block[3], logs[each])
-    return ratios
+def add_throw(block: Floats, cell: int) -> tuple[float, float, float]:
+    """If the throw closes the block, it stands alone in its arm. Then this returns the block's
+    size; whether the throw speaks for a higher odds ratio; and the chance of that with equal arms.
+    """
+    block[cell] += 1
+    first, second = _sizes(block)
+    if not (first and second):
+        return 0.0, 0.0, 0.0
+    share = (block[FIRST_EVENTS] + block[SECOND_EVENTS]) / (first + second)
+    favours = 1.0 if cell in (FIRST_OTHERS, SECOND_EVENTS) else 0.0
+    chance = share if cell >= SECOND_OTHERS else 1 - share
+    block[FOR], block[AGAINST] = favours * (1 - chance), (1 - favours) * chance
+    return first + second, favours, chance
+
+
+@Compiled
+def gain(odds: float, favours: float, chance: float) -> float:
+    """An odds ratio's likelihood ratio to no difference, for a block that `add_throw` closed."""
+    return (odds if favours else 1.0) / (1 + chance * (odds - 1)) if 0 < chance < 1 else 1.0
+
+
+@Compiled
+def add_counts(block: Floats, cell_of: Ints, counts: Ints) -> float:
+    """Returns the block's size, if they close it.
+
+    Earlier throws of the same arm that still wait are of another time, so they are not compared.
+    """
+    first, second = _sizes(block)
+    for symbol, count in enumerate(counts):
+        if count and (second if cell_of[symbol] >= SECOND_OTHERS else first):
+            block[:] = 0
+    for symbol, count in enumerate(counts):
+        block[cell_of[symbol]] += count
+    first, second = _sizes(block)
+    if not (first and second):
+        return 0.0
+    block[FOR] = block[FIRST_OTHERS] * block[SECOND_EVENTS] / (first + second)
+    block[AGAINST] = block[FIRST_EVENTS] * block[SECOND_OTHERS] / (first + second)
+    return first + second
+
+
+@Compiled
+def log_ratio(block: Floats, log: float) -> float:
+    """Of a log odds ratio to no difference."""
+    first, second = _sizes(block)
+    events, seen = block[FIRST_EVENTS] + block[SECOND_EVENTS], block[SECOND_EVENTS]
+    equal = _log_total(first, second, events, seen, 0.0)
+    return equal - _log_total(first, second, events, seen, log)
+
+
+@Compiled
+def _sizes(block: Floats) -> tuple[float, float]:
+    return block[FIRST_OTHERS] + block[FIRST_EVENTS], block[SECOND_OTHERS] + block[SECOND_EVENTS]
 
 
 @Compiled
@@ -61,9 +111,10 @@ def _log_total(first: float, second: float, events: float, seen: float, log: flo
         x = np.floor((low + high) / 2)
         rises = math.exp(log) * (second - x) * (events - x) > (x + 1) * (first - events + x + 1)
         low, high = (x + 1, high) if rises else (low, x)
-    cells = np.array([low, second - low, events - low, first - events + low]) + 1
-    spread = (1 / cells).sum() ** -0.5
-    stride = max(1.0, np.floor(spread / 2))  # A bell this wide sums like its integral.
+    precision = 0.0
+    for cell in (low, second - low, events - low, first - events + low):
+        precision += 1 / (cell + 1)
+    stride = max(1.0, np.floor(precision**-0.5 / 2))  # A bell this wide sums like its integral.
     top, total = _log_ways(first, second, events, low), 0.0
     for steps in range(-40, 41):
         x = low + steps * stride

@@ -52,51 +52,52 @@ class FacesChart(msgspec.Struct):
 
 
 def odds_label(model: Model, log_odds: float) -> str:
-    return _LABELS[model.rule.picture.axis](log_odds)
+    return _LABELS[model.rule.explain(None).axis](log_odds)
 
 
 def odds_chart(model: Model, walks: Iterable[Walk]) -> OddsChart:
-    rule, axis = model.rule, model.rule.picture.axis
+    rule, picture = model.rule, model.rule.explain(None)
+    axis = picture.axis
     lowest = (
-        min([-3, *(min(walk.log_odds) for walk in walks)]) if rule.lower is None else rule.lower
+        min([-3, *(min(walk.log_odds) for walk in walks)])
+        if rule.bounds.lower is None
+        else rule.bounds.lower
     )
-    margin = 0.18 * (rule.upper - lowest)
-    low, high = lowest - margin, rule.upper + margin
-    key: dict[Tone, str] = {"flagged": rule.suspicion, "cleared": rule.verdicts[0]}
+    margin = 0.18 * (rule.bounds.upper - lowest)
+    low, high = lowest - margin, rule.bounds.upper + margin
+    key: dict[Tone, str] = {"flagged": rule.verdicts.suspicion, "cleared": rule.verdicts.cleared}
     ends: list[tuple[float | None, float, Tone]]
     ends = [
-        (rule.lower if rule.picture.has_floor else None, low, "cleared"),
-        (rule.upper, high, "flagged"),
+        (rule.bounds.lower if picture.has_floor else None, low, "cleared"),
+        (rule.bounds.upper, high, "flagged"),
     ]
     bounds = [
         Bound(at, edge, end, f"{key[end][:24]} at {name and name + ' = '}{odds_label(model, at)}")
-        for (at, edge, end), name in zip(ends, rule.picture.bound_names, strict=True)
+        for (at, edge, end), name in zip(ends, picture.bound_names, strict=True)
         if at is not None
     ]
     ticks = [(at, odds_label(model, at)) for at in _ticks(low, high, axis == "chance")]
-    title = f"{axis.capitalize()} {rule.picture.subject or 'that the die is ' + rule.suspicion}"
+    title = f"{axis.capitalize()} {picture.subject or 'that the die is ' + rule.verdicts.suspicion}"
     return OddsChart(title, low, high, ticks, bounds, key | {"open": "undecided"})
 
 
 def faces_chart(model: Model, report: Report | None) -> FacesChart:
     """With the late throws, if the report has them."""
-    rule, picture = model.rule, model.rule.picture
+    rule, picture = model.rule, model.rule.explain(report)
     counts = all_counts(report) if report else [0] * len(model.faces)
-    bars = rule.bars(report) or Bars(
-        "Faces", model.faces.names, counts, [sum(counts)] * len(counts)
-    )
+    bars = picture.bars or Bars("Faces", model.faces.names, counts, [sum(counts)] * len(counts))
     shares = np.array(bars.hits) / np.maximum(bars.throws, 1)
     chart = FacesChart(bars.title, bars.names, bars.hits, rounded(shares), 0)
     drawn = [1.25 * shares.max() or 0.1]
-    if report and report.shares and report.throws and not rule.arms:
+    if report and report.shares and report.throws and not model.arms:
         chart.intervals = [(each.low, each.high) for each in report.shares.values()]
         sure = {face.name for face in faces_most_off(report, model) if face.surely_off}
         chart.off = [place for place, name in enumerate(bars.names) if name in sure]
-    if rule.truths[0].stated:
-        chart.expected = rule.truths[0].name, rounded(rule.healthy)
+    if rule.scenarios[0].stated:
+        chart.expected = rule.scenarios[0].name, rounded(model.healthy)
         chart.marks = [(name, rounded(pmf)) for name, pmf in picture.marks.items()][:MOST_MARKS]
         chart.band = None if picture.band is None else rounded(picture.band)
-        pmfs = [rule.healthy, *(pmf for _, pmf in chart.marks), *(chart.band or ())]
+        pmfs = [model.healthy, *(pmf for _, pmf in chart.marks), *(chart.band or ())]
         drawn.append(1.3 * np.array(pmfs).max())
     chart.top = float(min(max(drawn), 1))
     return chart

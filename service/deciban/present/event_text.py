@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from deciban.inference.models.model import Model
 from deciban.inference.reports import Alert, Event, Report, is_inexact
+from deciban.inference.rules.base import face_most_off
 from deciban.present.terminal import printable
 from deciban.words import counted
 
@@ -32,7 +33,7 @@ def for_any_service(event: Event, model: Model | None = None) -> str:
     """With a finding's `model`, it also says how far off the die is."""
     text = told(event, _defused)
     if model and isinstance(event, Report) and event.throws:
-        size = model.rule.bias(event) or model.rule.face_most_off(event)
+        size = model.rule.explain(event).bias or face_most_off(event, model.healthy)
         text += f". {_defused(size)}"
     return text
 

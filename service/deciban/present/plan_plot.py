@@ -42,10 +42,10 @@ def draw(model: Model, path: Path, *, seed: int = 0) -> None:
         chances, throws = figure.subplots(1, 2, sharex=True)
         for curve, along, colour in zip(lines, positions, COLOURS, strict=False):
             prefix = f"towards {plain(curve.towards)}: " if len(lines) > 1 else ""
-            _chances(chances, curve, along, colour, prefix, plain(model.rule.verdicts[0]))
+            _chances(chances, curve, along, colour, prefix, plain(model.rule.verdicts.cleared))
             _throws(throws, curve, along, colour, prefix)
         ends = {
-            0: model.rule.verdicts[0],
+            0: model.rule.verdicts.cleared,
             1: "as modelled" if label.startswith("Strength") else lines[0].towards,
         }
         for axes in (chances, throws):
@@ -62,8 +62,9 @@ def draw(model: Model, path: Path, *, seed: int = 0) -> None:
 
 def _horizontal(model: Model, lines: Sequence[Curve]) -> tuple[str, list[Floats]]:
     """One curve runs along the face that changes most; several, along the strength of the bias."""
-    if measures := [each for curve in lines if (each := model.rule.measure(curve.pmfs))]:
-        return plain(measures[0][0]), [along for _, along in measures]
+    if model.rule.planning.measure:
+        name, weights = model.rule.planning.measure
+        return plain(name), [curve.pmfs @ weights for curve in lines]
     changes = lines[0].pmfs[-1] - lines[0].pmfs[0]
     if len(lines) > 1 or not changes.any():
         return "Strength of the bias", [curve.strengths for curve in lines]

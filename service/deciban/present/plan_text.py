@@ -12,7 +12,7 @@ from deciban.inference.planning.plan import Plan
 from deciban.inference.planning.simulation import GROWTH
 from deciban.inference.planning.thresholds import Cheapest
 from deciban.inference.planning.tubs import TubCost
-from deciban.inference.rules.base import REJECT
+from deciban.inference.rules.driver import REJECT
 from deciban.present.tables import table
 from deciban.words import decimals, rate
 
@@ -49,25 +49,29 @@ def describe(model: Model, plan: Plan) -> Iterator[str]:
 def _cheapest(model: Model, best: Cheapest) -> Iterator[str]:
     cost, stop = f"{best.expected_cost:,.{decimals(best.expected_cost)}f}", model.definition["stop"]
     if best.decision:
-        verdict = model.rule.verdicts[best.decision == model.rule.decision(1)]
+        verdict = model.rule.verdicts.names[best.decision == model.rule.verdicts.decision(1)]
         yield f"No throw is worth its cost. Call every die {verdict} untested, at {cost} a die."
         return
     limits = {key: stop[key] for key in ("min_throws", "max_throws", "repeat") if key in stop}
     limited = ", if the throws were not limited" if limits.keys() - {"repeat"} else ""
-    prior = 1 / (1 + math.exp(-model.rule.start))
+    prior = 1 / (1 + math.exp(-model.rule.bounds.start))
     yield f"The cheapest thresholds cost {cost} a die on average{limited}."
-    yield f"They hold for a prior of {prior:g} on {model.rule.verdicts[1]}."
+    yield f"They hold for a prior of {prior:g} on {model.rule.verdicts.names[1]}."
     yield from ["", "[stop]", f"p1 = {best.p1!r}", f"p2 = {best.p2!r}"]
     yield from (f"{key} = {str(value).lower()}" for key, value in limits.items())
     yield ""
 
 
 def _truths(model: Model, plan: Plan) -> Iterator[list[str]]:
-    fair, *others = model.rule.verdicts
-    found = model.rule.suspicion if len(others) < 2 or not model.rule.truths[1].stated else "other"
-    columns: dict[str, str] = {model.rule.decision(REJECT): f"called {fair}"}
-    columns[model.rule.decision(1)] = f"called {found}"
-    if model.rule.max_throws < NEVER:
+    fair, *others = model.rule.verdicts.names
+    found = (
+        model.rule.verdicts.suspicion
+        if len(others) < 2 or not model.rule.scenarios[1].stated
+        else "other"
+    )
+    columns: dict[str, str] = {model.rule.verdicts.decision(REJECT): f"called {fair}"}
+    columns[model.rule.verdicts.decision(1)] = f"called {found}"
+    if model.max_throws < NEVER:
         columns["inconclusive"] = "inconclusive"
     yield ["truth", *columns.values(), "mean throws", "50%", "95%", "99%"]
     for name, each in plan.truths.items():
@@ -83,7 +87,7 @@ def _truths(model: Model, plan: Plan) -> Iterator[list[str]]:
 def _notes(model: Model, plan: Plan) -> Iterator[str]:
     yield "50%, 95% and 99% of rounds are over within the throws shown."
     for name, each in plan.truths.items():
-        if each.verdicts and each.accept and model.rule.truths[1].stated:
+        if each.verdicts and each.accept and model.rule.scenarios[1].stated:
             called = sorted(each.verdicts.items(), key=lambda item: -item[1])[:4]
             shares = ", ".join(f"{verdict} {rate(share, 2)}" for verdict, share in called if share)
             yield f"{name} is called: {shares}."
@@ -101,7 +105,7 @@ def _notes(model: Model, plan: Plan) -> Iterator[str]:
             "Approximate: rounds this long were simulated as counts, looked at after each "
             f"{GROWTH:.0%} more throws."
         )
-    yield from model.rule.plan_notes()
+    yield from model.rule.planning.notes
 
 
 def _watch(watch: WatchPlan) -> Iterator[str]:
@@ -116,7 +120,9 @@ def _watch(watch: WatchPlan) -> Iterator[str]:
 
 def _inspection(model: Model, inspection: Inspection) -> Iterator[str]:
     rule, rows = model.rule, inspection.rows
-    good, bad = (f"{rule.decision(end)} as {rule.verdict(end)}" for end in (REJECT, 1))
+    good, bad = (
+        f"{rule.verdicts.decision(end)} as {rule.verdicts.verdict(end)}" for end in (REJECT, 1)
+    )
     yield f"Count the items that show {inspection.defect}. Stop as soon as a number is reached."
     yield ""
     cells = [["items", f"{good}: at most", f"{bad}: at least"]]
@@ -126,7 +132,7 @@ def _inspection(model: Model, inspection: Inspection) -> Iterator[str]:
             [items, *("-" if each is None else f"{each:,}" for each in (row.good, row.bad))]
         )
     yield from _table(cells)
-    if rows[-1].last < rule.max_throws:
+    if rows[-1].last < model.max_throws:
         yield from ["", "The table goes on. With max_throws it has an end."]
 
 

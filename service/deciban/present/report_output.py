@@ -41,7 +41,7 @@ def flat(report: Report, model: Model) -> dict[str, object]:
     fields = report.to_dict()
     row = {name: value for name, value in fields.items() if not isinstance(value, dict)}
     row["alerts"] = "; ".join(f"{each.kind} at {each.throw}" for each in report.alerts or ())
-    row["more_throws"] = throws_to_clear(model.rule, report)
+    row["more_throws"] = throws_to_clear(model, report)
     for worst in faces_most_off(report, model)[:1]:
         row |= {"most_off_face": worst.name, "most_off_fair": round(worst.fair, 6)}
         row |= {f"most_off_{end}": value for end, value in msgspec.to_builtins(worst.seen).items()}

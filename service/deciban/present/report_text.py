@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from deciban.inference.intervals import average
 from deciban.inference.models.model import Model
 from deciban.inference.planning.remaining import throws_to_clear
 from deciban.inference.reports import Estimate, Report, Share, is_inexact
-from deciban.inference.rules.betting import average
 from deciban.present.tables import table
 from deciban.present.terminal import printable
 from deciban.words import counted, decimals, listed, odds, percent
@@ -81,7 +81,7 @@ def face_table(
             *([arm, *map("{:,}".format, n.values())] for arm, n in by_arm),
         ]
     is_stated, counts = (
-        model.rule.truths[0].stated,
+        model.rule.scenarios[0].stated,
         dict(zip(report.counts, all_counts(report), strict=True)),
     )
     rows = [["face", "throws", "came up", "should be", "true share (95% sure)", ""]]
@@ -106,8 +106,8 @@ def progress(report: Report, model: Model) -> str:
     if report.decision != "open":
         return headline(report)
     side = "for" if report.log_odds > 0 else "against"
-    standing = f"{odds(report.log_odds)} {side} {model.rule.suspicion}{model.rule.progress(report)}"
-    return f"{counted(report.throws, 'throw')}: {standing}"
+    standing = f"{odds(report.log_odds)} {side} {model.rule.verdicts.suspicion}"
+    return f"{counted(report.throws, 'throw')}: {standing}{model.rule.explain(report).progress}"
 
 
 def title(report: Report) -> str:
@@ -139,8 +139,8 @@ def standing(report: Report) -> str:
 
 def average_of(report: Report, model: Model) -> Estimate | None:
     """Over all its throws, if its faces are numbers."""
-    values = model.faces.values if model.rule.values is None else model.rule.values
-    if values is None or model.rule.arms:
+    values = model.faces.values if model.rule.sample.values is None else model.rule.sample.values
+    if values is None or model.arms:
         return None
     return average(np.array(all_counts(report)), np.array(values, float))
 
@@ -152,7 +152,7 @@ def all_counts(report: Report) -> list[int]:
 
 def faces_most_off(report: Report, model: Model) -> list[Face]:
     """None of them, if the model does not say how often each should come up."""
-    faces = _faces(report, model) if model.rule.truths[0].stated else []
+    faces = _faces(report, model) if model.rule.scenarios[0].stated else []
     # Of two faces equally far off, as a coin's are, the one that comes too often says more.
     return sorted(
         faces, key=lambda f: (not f.surely_off, -round(f.surprise, 3), f.seen.share < f.fair)
@@ -160,7 +160,7 @@ def faces_most_off(report: Report, model: Model) -> list[Face]:
 
 
 def _faces(report: Report, model: Model) -> list[Face]:
-    shares, healthy = (report.shares or {}).items(), model.rule.healthy.tolist()
+    shares, healthy = (report.shares or {}).items(), model.healthy.tolist()
     return [Face(*pair, fair) for pair, fair in zip(shares, healthy, strict=False)]
 
 
@@ -170,16 +170,16 @@ def wrapped(text: str, indent: str = "  ") -> list[str]:
 
 def _meaning(report: Report, model: Model) -> Iterator[str]:
     rule = model.rule
-    yield from rule.meaning(report)
+    yield from rule.explain(report).meaning
     if is_inexact(report):
         yield "It is not exact: the throws prove a difference, but one inside the tolerance."
     if report.decision == "inconclusive":
         yield "The round reached the model's max_throws before the evidence was enough."
-    elif more := throws_to_clear(rule, report):
+    elif more := throws_to_clear(model, report):
         needed = counted(more, "more throw")
-        yield f"If it is {rule.verdicts[0]}, showing that takes about {needed}."
-        if report.throws + more > rule.max_throws:
-            yield f"The model stops at {rule.max_throws:,} throws, which may be too few."
+        yield f"If it is {rule.verdicts.cleared}, showing that takes about {needed}."
+        if report.throws + more > model.max_throws:
+            yield f"The model stops at {model.max_throws:,} throws, which may be too few."
 
 
 def _diagnosis(report: Report) -> Iterator[str]:

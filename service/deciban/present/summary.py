@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 
 from deciban.inference.models.model import Model
+from deciban.inference.odds_ratio import UNBOUNDED
 from deciban.inference.planning.remaining import throws_to_clear
 from deciban.inference.reports import Estimate, Report
-from deciban.inference.rules.odds_ratio import UNBOUNDED
 from deciban.present.report_text import (
     average_of,
     describe,
@@ -106,7 +106,7 @@ def answer(reports: Sequence[Report], models: Mapping[str, Model]) -> Iterator[s
         verdicts = Counter(report.verdict for report in others)
         parts = (f"{_are(count)} {verdict}" for verdict, count in verdicts.items())
         yield f"No proof against {whom}: {listed(parts)}."
-    alarms = sum(models[report.model_digest].rule.false_alarms for report in ranked)
+    alarms = sum(models[report.model_digest].rule.bounds.false_alarms for report in ranked)
     shown = format(Decimal(f"{alarms:.2g}"), ",f")
     yield f"Among {everything} with nothing wrong, expect at most {shown} false alarms on average."
     if kinds := Counter(alert.kind for report in ranked for alert in report.alerts or ()):
@@ -128,7 +128,7 @@ def _are(count: int, of: str = "") -> str:
 
 def _row(report: Report, model: Model) -> dict[str, str]:
     faces = faces_most_off(report, model) if report.throws else []
-    more, mean = throws_to_clear(model.rule, report), average_of(report, model)
+    more, mean = throws_to_clear(model, report), average_of(report, model)
     biases = (f"{f.name}: {f.written(f.seen.share)} (fair {f.written(f.fair)})" for f in faces)
     return {
         "die": title(report),

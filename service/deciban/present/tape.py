@@ -4,19 +4,19 @@ import heapq
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
-from itertools import pairwise
+from operator import itemgetter
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from deciban.errors import InputError
-from deciban.inference.arrays import Field, Ints, fresh_state
+from deciban.inference.arrays import Ints
 from deciban.inference.models.model import Model
 from deciban.inference.reports import Report
-from deciban.inference.rules.base import NO_TRAIL
 from deciban.present.walks import MAX_POINTS, Panel, Walk
+from deciban.tracking.journal import Read, Thrown
 from deciban.tracking.outcome import Outcome
-from deciban.tracking.reporting import Reporter
+from deciban.tracking.table import DiceTable
 from deciban.tracking.tracker import Tracker
 from deciban.words import listed
 
@@ -40,6 +40,8 @@ class Tape:
         self._tracker = tracker
         tracker.observers.append(self._record)
         self._symbols: dict[tuple[str, int], array[int]] = {}
+        self._readings: dict[tuple[str, int], list[tuple[int, list[int]]]] = {}
+        """Each with the number of throws before it."""
         self._room = MAX_SYMBOLS
 
     def length(self, die: str, round: int) -> int:
@@ -49,8 +51,13 @@ class Tape:
         for entry in outcome.journal:
             key = entry.die, entry.round
             if self._room > 0 and (key in self._symbols or len(self._symbols) < MAX_ROUNDS):
-                self._symbols.setdefault(key, array("H")).extend(entry.symbols[: self._room])
-                self._room -= len(entry.symbols)
+                symbols = self._symbols.setdefault(key, array("H"))
+                if isinstance(entry.what, Thrown):
+                    symbols.extend(entry.what.symbols[: self._room])
+                    self._room -= len(entry.what.symbols)
+                elif isinstance(entry.what, Read):
+                    self._readings.setdefault(key, []).append((len(symbols), entry.what.parts))
+                    self._room -= 1
         if self._room <= 0:
             self._tracker.observers.remove(self._record)
 
@@ -83,22 +90,25 @@ class Tape:
         walk.stride = max(1, report.throws // MAX_POINTS * 2)
         symbols = np.array(self._symbols.get((report.die, report.round), ()), np.uint16)
         counts = np.array(list(report.counts.values()))
-        faces = symbols[symbols < model.rule.outcomes] % len(counts)
-        untaped = counts - np.bincount(faces, minlength=len(counts))
+        untaped = counts - np.bincount(symbols % len(counts), minlength=len(counts))
         # A tally has no order, and a worker may have had other throws of the die before.
         if not untaped.any() or (self._room <= 0 and untaped.min() >= 0):
-            _retrace(walk, model, symbols)
+            _retrace(walk, model, symbols, self._readings.get((report.die, report.round), []))
         walk.reach(report, model)
         return walk
 
 
-def _retrace(walk: Walk, model: Model, symbols: Ints) -> None:
+def _retrace(
+    walk: Walk, model: Model, symbols: Ints, readings: list[tuple[int, list[int]]]
+) -> None:
     """Throw a round again, this time looking as it goes."""
-    rule, rows = model.rule, np.zeros(len(symbols), np.int64)
-    die = fresh_state([Field("round"), Field("total"), Field("turned"), *rule.fields], 2)
-    throws = (symbols < rule.outcomes).cumsum()
-    step, report = rule.stepper(die), Reporter(model, die).report
-    symbols = np.ascontiguousarray(symbols, np.uint16)
-    for start, stop in pairwise([0, *(np.flatnonzero(throws % walk.stride == 0) + 1).tolist()]):
-        step(rows, symbols[:stop], start, NO_TRAIL)
-        walk.step((look := report("", 0)).throws, rule.height(look))
+    table = DiceTable(model)
+    row, thrown = table.add(walk.die), 0
+    rows = np.full(len(symbols), row)
+    looks = [(throws, list[int]()) for throws in range(walk.stride, len(symbols), walk.stride)]
+    for throws, parts in sorted([*looks, *readings], key=itemgetter(0)):
+        table.throw(rows[thrown:throws], symbols[thrown:throws], None)
+        thrown = throws
+        if parts:
+            table.tally(row, model.rule.sample.counts_of(parts), None)
+        walk.step(throws, model.rule.explain(table.report(row)).height)

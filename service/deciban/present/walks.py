@@ -35,7 +35,7 @@ class Walk(msgspec.Struct):
 
     @classmethod
     def begin(cls, die: str, round: int, model: Model) -> Self:
-        return cls(die, round, model.digest, [0], [model.rule.first_height])
+        return cls(die, round, model.digest, [0], [model.rule.explain(None).height])
 
     def step(self, throws: int, log_odds: float) -> None:
         if throws < self.throws[-1]:
@@ -53,7 +53,7 @@ class Walk(msgspec.Struct):
     def reach(self, report: Report, model: Model) -> None:
         """Go on to where a report says that the round stands."""
         if self.tone == "open":
-            self.step(report.throws, model.rule.height(report))
+            self.step(report.throws, model.rule.explain(report).height)
             self.tone, self.verdict = tone_of(report), report.verdict
 
 

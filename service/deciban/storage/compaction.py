@@ -1,7 +1,7 @@
 """Chooses the unchanged dice that a commit saves again, so that old rows of the store can go."""
 
+from deciban.storage.dice import Keeper
 from deciban.storage.store import Commit
-from deciban.tracking.saving import Keeper
 
 SLACK = 3_000_000
 """Stale bytes that are always put up with, so that a few busy dice are left in peace."""

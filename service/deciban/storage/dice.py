@@ -3,21 +3,22 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from deciban.inference.arrays import Field, State, fresh_state, record_of
 from deciban.inference.models.catalogue import Catalogue
 from deciban.inference.models.model import Model
-from deciban.tracking.format_1 import columns_of_format_1
-from deciban.tracking.outcome import Apart, Entry, Outcome
+from deciban.inference.rules.driver import refresh_each
+from deciban.storage.migrations import FORMAT
+from deciban.storage.migrations import records as old
+from deciban.tracking.journal import Ended, Entry, Thrown
+from deciban.tracking.outcome import Apart, Outcome
+from deciban.tracking.records import Records
 from deciban.tracking.roster import Die
 from deciban.tracking.table import DiceTable
 from deciban.tracking.tracker import Tracker
-from deciban.tracking.watching import Watches
 
 LARGE = 1_024
 """A die of more bytes is saved as its new throws, while those are few."""
@@ -25,7 +26,6 @@ THROW_COST = 64
 """The bytes that a throw counts as, for the time that replaying it takes."""
 
 Schema = list[tuple[str, str, tuple[int, ...]]]
-Columns = Mapping[str, NDArray[Any]]
 
 
 class SavedDie(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
@@ -39,7 +39,6 @@ class SavedDie(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     time: float
     apart: int = 0
     schema: str = ""
-    """Format 1 had none."""
     symbols: tuple[int, ...] = ()
     watch: bytes = b""
     watch_schema: str = ""
@@ -60,7 +59,7 @@ class Keeper:
     def __init__(self, tracker: Tracker) -> None:
         self.tracker, self._roster = tracker, tracker.roster
         self._stored_schemas: dict[str, Schema] = {}
-        self._schema_ids: dict[DiceTable | Watches, str] = {}
+        self._schema_ids: dict[Records, str] = {}
 
     @property
     def size(self) -> int:
@@ -101,16 +100,16 @@ class Keeper:
 
     def _saved(self, name: str, die: Die) -> SavedDie:
         table = die.table
-        watch = table.watches.save(die.row)
+        watch = table.saved_watch(die.row)
         return SavedDie(
             name,
             table.model.digest,
-            table.save(die.row),
+            table.records.read(die.row),
             die.begun,
             die.sources,
             die.time,
             die.apart,
-            self._schema_ids.get(table) or self._id(table),
+            self._schema_ids.get(table.records) or self._id(table.records),
             (),
             watch,
             self._id(table.watches) if watch else "",
@@ -120,16 +119,12 @@ class Keeper:
         """The dice that a batch changed, at a cost that follows its throws."""
         dice = self._roster.dice
         tables = {dice[name].table for name in outcome.changed}
-        if all(table.size + table.watches.size * bool(table.watches) <= LARGE for table in tables):
+        if all(_largest(table) <= LARGE for table in tables):
             return list(map(self.save, outcome.changed))
-        thrown: dict[str, list[int]] = {
-            name: []
-            for name in outcome.changed
-            if (die := dice[name]).table.size_of(die.row) > LARGE
-        }
-        for entry in outcome.taken if thrown else ():
-            if entry.die in thrown:
-                thrown[entry.die] += entry.symbols
+        thrown = {name: list[int]() for name in outcome.changed if _size(dice[name]) > LARGE}
+        for entry in outcome.taken:
+            if entry.die in thrown and isinstance(entry.what, Thrown):
+                thrown[entry.die] += entry.what.symbols
         return [
             self._continued(name, thrown[name]) if name in thrown else self.save(name)
             for name in outcome.changed
@@ -142,7 +137,10 @@ class Keeper:
             alike[saved.model_digest, saved.schema].append(saved)
         for (digest, schema), group in alike.items():
             table = self._roster.tables[digest]
-            records, current = b"".join([each.record for each in group]), schema == self._id(table)
+            records, current = (
+                b"".join([each.record for each in group]),
+                schema == self._id(table.records),
+            )
             if not current:
                 records = self._converted(table, schema, records, len(group))
             rows = table.load([saved.name for saved in group], records)
@@ -151,9 +149,12 @@ class Keeper:
                     table, row, saved.begun, saved.sources, saved.time, saved.apart, current
                 )
                 if saved.watch:
-                    table.watches.load(row, self._watch(table, saved))
-                if saved.symbols:
-                    table.advance(np.full(len(saved.symbols), row), np.array(saved.symbols), None)
+                    table.load_watch(row, self._watch(table, saved))
+                if saved.symbols and old.is_current(schema):
+                    symbols = np.array(saved.symbols, np.uint16)
+                    table.throw(np.full(len(symbols), row), symbols, None)
+                elif saved.symbols:
+                    old.throw_again(table, row, saved.symbols)
 
     def recall(self, apart: Apart, replies: dict[tuple[str, str], bytes]) -> None:
         """What the next batch needs of all that the store keeps beside the dice."""
@@ -180,7 +181,7 @@ class Keeper:
             die = self._roster.dice[name]
             if epilogue := die.table.epilogue(die.row):
                 number, digest = die.table.round(die.row), die.table.model.digest
-                yield Entry(name, number, digest, [], die.time, epilogue=epilogue)
+                yield Entry(name, number, digest, Ended(epilogue=epilogue), die.time)
 
     def idle(self, since: float) -> list[str]:
         return [name for name, die in self._roster.dice.items() if die.time < since]
@@ -196,56 +197,68 @@ class Keeper:
 
     def _continued(self, name: str, symbols: list[int]) -> SavedDie:
         die = self._roster.dice[name]
-        if not die.only_thrown or THROW_COST * len(symbols) > die.table.size_of(die.row):
+        if not die.only_thrown or THROW_COST * len(symbols) > _size(die):
             return self.save(name)
         extras = die.begun, die.sources, die.time, die.apart
         return SavedDie(name, die.table.model.digest, b"", *extras, "", tuple(symbols))
 
-    def _stores(self) -> Iterator[DiceTable | Watches]:
+    def _stores(self) -> Iterator[Records]:
         for table in self._roster.tables.values():
-            yield from (table, table.watches)
+            yield from (table.records, table.watches)
 
-    def _id(self, store: DiceTable | Watches) -> str:
+    def _id(self, store: Records) -> str:
         if store not in self._schema_ids:
             text = msgspec.json.encode(_schema(store))
-            self._schema_ids[store] = hashlib.sha256(text).hexdigest()[:8]
+            self._schema_ids[store] = f"{FORMAT}.{hashlib.sha256(text).hexdigest()[:6]}"
         return self._schema_ids[store]
 
     def _converted(self, table: DiceTable, schema: str, records: bytes, dice: int) -> bytes:
         """A field that the records lack starts afresh; the rule's own are made from the counts."""
         model = table.model
-        columns = (
-            self._columns(schema, records) if schema else columns_of_format_1(model, records, dice)
-        )
-        state, missing = _by_name(table.fields, columns, dice)
-        if not missing.isdisjoint(model.rule.own_fields):
-            model.rule.refresh(state)
-        return state.tobytes()
+        if old.is_current(schema):
+            columns = self._columns(schema, records)
+        elif schema:
+            columns = old.die_columns(model, self._columns(schema, records))
+        else:
+            columns = old.die_columns(model, old.columns_of_format_1(model, records, dice))
+        state, missing = _by_name(table.records.fields, columns, dice)
+        if not missing.isdisjoint(model.rule.fields):
+            refresh_each(model.rule.test(state), np.zeros(0, np.int64), dice)
+        return state[:dice].tobytes()
 
     def _watch(self, table: DiceTable, saved: SavedDie) -> bytes:
         if saved.watch_schema == self._id(table.watches):
             return saved.watch
-        columns = self._columns(saved.watch_schema, saved.watch)
-        return _by_name(table.watches.fields, columns, 1)[0].tobytes()
+        columns = old.watch_columns(self._columns(saved.watch_schema, saved.watch))
+        state, _ = _by_name(table.watches.fields, columns, 1)
+        return state[:1].tobytes()
 
-    def _columns(self, schema: str, records: bytes) -> Columns:
+    def _columns(self, schema: str, records: bytes) -> old.Columns:
         kind = record_of([Field(*each) for each in self._stored_schemas[schema]])
         stored = np.frombuffer(records, kind)
         return {name: stored[name] for name in kind.names or ()}
 
 
-def _by_name(fields: Sequence[Field], columns: Columns, dice: int) -> tuple[State, set[Field]]:
+def _by_name(fields: Sequence[Field], columns: old.Columns, dice: int) -> tuple[State, set[Field]]:
     """Records with those of the columns that fit, and the fields that none fits."""
-    state, missing = fresh_state(fields, dice), set()
+    state, missing = fresh_state(fields, dice + 1), set()  # One would be another type to numba.
     for each in fields:
         if each.name in columns and columns[each.name].shape[1:] == each.shape:
-            state[each.name] = columns[each.name]
+            state[each.name][:dice] = columns[each.name]
         else:
             missing.add(each)
     return state, missing
 
 
-def _schema(store: DiceTable | Watches) -> Schema:
+def _size(die: Die) -> int:
+    return die.table.records.size + len(die.table.saved_watch(die.row))
+
+
+def _largest(table: DiceTable) -> int:
+    return table.records.size + (table.watches.size if table.watches else 0)
+
+
+def _schema(store: Records) -> Schema:
     return [each[:3] for each in store.fields]
 
 

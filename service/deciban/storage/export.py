@@ -12,11 +12,13 @@ from deciban.inference.models.model import Model
 from deciban.inference.reports import Raised
 from deciban.protocol.commands import Command, Reset, Throws, checked_name, counts_in
 from deciban.protocol.parsing import parse_one, timestamp
-from deciban.tracking.outcome import Entry, Epilogue
+from deciban.storage.migrations import FORMAT
+from deciban.storage.migrations.records import stored_model
+from deciban.tracking.journal import Ended, Entry, Epilogue, Read, Tallied, Thrown
+from deciban.tracking.reporting import by_arm
 from deciban.tracking.table import DiceTable
 from deciban.tracking.tracker import Tracker
 
-FORMAT = 2
 Line = dict[str, Any]
 
 
@@ -31,7 +33,7 @@ def lines(
     known, rounds = {model.digest: model for model in models}, dict[str, int]()
     for entry in journal:
         model = known[entry.model_digest]
-        if not entry.is_reset:
+        if not isinstance(entry.what, Ended):
             rounds[entry.die], throws = entry.round, throws_of(entry, model)
             thrown = {
                 name: getattr(throws, name) for name in ("arm", "faces", "evidence", "counts")
@@ -40,7 +42,7 @@ def lines(
             continue
         if rounds.pop(entry.die, None) == entry.round:
             yield from _epilogue(entry, model)
-        yield _line(entry, model, {"reset": True, "forget": entry.forget})
+        yield _line(entry, model, {"reset": True, "forget": entry.removes_die})
     for entry in epilogues:
         if rounds.get(entry.die) == entry.round:  # Or else it has been pruned.
             yield from _epilogue(entry, known[entry.model_digest])
@@ -54,28 +56,23 @@ def _line(entry: Entry, model: Model, content: Line) -> Line:
 
 
 def _epilogue(entry: Entry, model: Model) -> Iterator[Line]:
-    if epilogue := entry.epilogue:
-        late = dict(_by_arm(model, epilogue.late))
+    if isinstance(entry.what, Ended) and (epilogue := entry.what.epilogue):
+        late = by_arm(model, epilogue.late)
         yield _line(entry, model, {"late": late.get(None, late), "alerts": epilogue.alerts})
-
-
-def _by_arm(model: Model, counts: list[int]) -> Iterator[tuple[str | None, dict[str, int]]]:
-    faces, arms = model.faces.names, model.rule.arms
-    for place, arm in enumerate(arms.names if arms else [None]):
-        yield arm, dict(zip(faces, counts[place * len(faces) :], strict=False))
 
 
 def throws_of(entry: Entry, model: Model) -> Throws:
     """The command that an entry of the journal stands for."""
     throws, names = Throws(entry.die, [], None, entry.source, entry.seq), model.faces.names
-    if entry.counts:
-        blocks = _by_arm(model, entry.counts)
-        throws.arm, throws.counts = next(each for each in blocks if any(each[1].values()))
-    elif entry.symbols[0] < model.rule.outcomes:
-        throws.faces = [names[symbol % len(names)] for symbol in entry.symbols]
-        throws.arm = model.rule.arms and model.rule.arms.names[entry.symbols[0] // len(names)]
-    else:
-        throws.evidence = model.rule.reading(entry.symbols)
+    match entry.what:
+        case Tallied(counts):
+            blocks = by_arm(model, counts).items()
+            throws.arm, throws.counts = next(each for each in blocks if any(each[1].values()))
+        case Thrown(symbols):
+            throws.faces = [names[symbol % len(names)] for symbol in symbols]
+            throws.arm = model.arms and model.arms.names[symbols[0] // len(names)]
+        case Read(parts):
+            throws.evidence = model.rule.sample.evidence.joined(parts)
     return throws
 
 
@@ -137,8 +134,8 @@ class Audit:
             raise InputError(f"die {shown(name)} has late throws, but its own do not decide it.")
         model = die.table.model
         try:
-            by_arm = line["late"] if model.rule.arms else {None: line["late"]}
-            blocks = [model.tally(counts_in(counts), arm) for arm, counts in by_arm.items()]
+            late = line["late"] if model.arms else {None: line["late"]}
+            blocks = [model.tally(counts_in(counts), arm) for arm, counts in late.items()]
             alerts = msgspec.convert(line.get("alerts", []), list[Raised])
         except (AttributeError, msgspec.ValidationError):
             raise InputError(f"die {shown(name)}: `late` or `alerts` is damaged.") from None
@@ -153,4 +150,4 @@ class Audit:
 def _model(line: Line) -> Model:
     if line.get("format", 1) not in range(1, FORMAT + 1):
         raise InputError(f"this export has format {shown(line['format'])}. Upgrade deciban.")
-    return Model(str(line.get("model")), line["definition"], line["model_digest"])
+    return stored_model(str(line.get("model")), line["definition"], line["model_digest"])

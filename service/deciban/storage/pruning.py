@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from deciban.storage.store import Reader, pack
-from deciban.tracking.outcome import Entry
+from deciban.tracking.journal import Entry
 
 Round = tuple[str, int, int]
 """A die, how often it had been removed before, and a round's number."""
@@ -37,7 +37,7 @@ class Pruner:
 def _rounds(entries: Iterable[Entry], removals: Counter[str]) -> Iterator[tuple[Entry, Round]]:
     for entry in entries:
         yield entry, (entry.die, removals[entry.die], entry.round)
-        if entry.forget:
+        if entry.removes_die:
             removals[entry.die] += 1
 
 

@@ -1,7 +1,6 @@
 """The state file as a file: its format, creating it, checking it, locking it and copying it."""
 
 import contextlib
-import functools
 import os
 import secrets
 import sqlite3
@@ -14,55 +13,34 @@ import msgspec
 import platformdirs
 
 from deciban.errors import InputError, ServiceError, StorageTrouble
-from deciban.protocol.events import event_in
-from deciban.storage.history_index import COLUMNS, INDEXES, index_keys
+from deciban.storage.history_index import COLUMNS, INDEXES
+from deciban.storage.migrations import FORMAT, tables
 from deciban.storage.session import Session
 
-FORMAT = 2
 APPLICATION = int.from_bytes(b"dBan")
 
-_SINCE_2 = """
-CREATE TABLE schemas (id TEXT PRIMARY KEY, fields BLOB NOT NULL);
-CREATE TABLE resets (
-    die TEXT, request TEXT, reply BLOB NOT NULL, time REAL NOT NULL, PRIMARY KEY (die, request)
-) WITHOUT ROWID;
-CREATE TABLE sources (
-    die TEXT, source TEXT, seen BLOB NOT NULL, PRIMARY KEY (die, source)
-) WITHOUT ROWID;
-"""
 SCHEMA = f"""
 PRAGMA application_id = {APPLICATION};
 PRAGMA user_version = {FORMAT};
 BEGIN;
 CREATE TABLE settings (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
 CREATE TABLE models (digest TEXT PRIMARY KEY, name TEXT NOT NULL, definition BLOB NOT NULL);
+CREATE TABLE schemas (id TEXT PRIMARY KEY, fields BLOB NOT NULL);
 CREATE TABLE dice (id INTEGER PRIMARY KEY, sweep INTEGER NOT NULL, changes BLOB NOT NULL);
 CREATE TABLE journal (id INTEGER PRIMARY KEY, time REAL NOT NULL, entries BLOB NOT NULL);
 CREATE TABLE history (number INTEGER PRIMARY KEY, payload BLOB NOT NULL, {", ".join(COLUMNS)});
 {INDEXES}
 CREATE TABLE outbox (id INTEGER PRIMARY KEY AUTOINCREMENT, kind TEXT, die TEXT, payload BLOB);
 CREATE TABLE packets (count INTEGER PRIMARY KEY, packets BLOB NOT NULL);
-{_SINCE_2}
+CREATE TABLE resets (
+    die TEXT, request TEXT, reply BLOB NOT NULL, time REAL NOT NULL, PRIMARY KEY (die, request)
+) WITHOUT ROWID;
+CREATE TABLE sources (
+    die TEXT, source TEXT, seen BLOB NOT NULL, PRIMARY KEY (die, source)
+) WITHOUT ROWID;
 COMMIT;
 """
 _HOLD = "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE; COMMIT"
-_FROM_1 = f"""
-BEGIN;
-ALTER TABLE resets RENAME TO former;
-{_SINCE_2}
-INSERT INTO resets SELECT json_extract(CAST(reply AS TEXT), '$.die') AS die, request, reply,
-    strftime('%s') FROM former WHERE die IS NOT NULL;
-DROP TABLE former;
-{"".join(f"ALTER TABLE history ADD {column};" for column in COLUMNS)}
-UPDATE history SET die = key_of(payload, 0), sort = key_of(payload, 1), time = key_of(payload, 2);
-{INDEXES}
-INSERT INTO settings SELECT 'session', json_object('holder', value, 'client_id', value, 'filters',
-    json(ifnull((SELECT CAST(value AS TEXT) FROM settings WHERE name = 'filters'), '[]')))
-    FROM settings WHERE name = 'client_id';
-DELETE FROM settings WHERE name IN ('client_id', 'filters');
-PRAGMA user_version = 2;
-COMMIT;
-"""
 
 
 def default_path(host: str, port: int, prefix: str) -> Path:
@@ -163,10 +141,7 @@ def open_for_writing(path: Path) -> sqlite3.Connection:
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;"
             "PRAGMA secure_delete = OFF; PRAGMA journal_size_limit = 67108864"
         )
-        if database.execute("PRAGMA user_version").fetchone() == (1,):
-            keys = functools.lru_cache(1)(lambda payload: index_keys(event_in(payload)))
-            database.create_function("key_of", 2, lambda payload, place: keys(payload)[place])
-            database.executescript(_FROM_1)  # One transaction: a crash leaves either format whole.
+        tables.upgrade(database)
     return database
 
 

@@ -9,10 +9,10 @@ import contextlib
 import functools
 import secrets
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -22,16 +22,18 @@ from deciban.protocol.history import Wanted
 from deciban.protocol.parsing import timestamp
 from deciban.protocol.receipts import Totals
 from deciban.storage import statefile
+from deciban.storage.dice import Keeper, SavedDie, Schema
 from deciban.storage.history_index import numbers_in
+from deciban.storage.migrations.records import entries_in, stored_model
+from deciban.storage.migrations.tables import has_schemas
 from deciban.storage.session import MEMORY, Packets, Session
 from deciban.storage.spool import Spool
-from deciban.tracking.outcome import Apart, Entry
-from deciban.tracking.saving import Keeper, SavedDie, Schema
+from deciban.tracking.journal import Entry
+from deciban.tracking.outcome import Apart
 
 pack = msgspec.msgpack.Encoder().encode
-_decoder = functools.cache(msgspec.msgpack.Decoder)
 
-_JOURNAL = "SELECT entries FROM journal ORDER BY id"
+T = TypeVar("T")
 
 
 class Changes(msgspec.Struct, array_like=True):
@@ -53,6 +55,11 @@ class _Glance(msgspec.Struct, array_like=True):
 
     removed: list[str] = []
     saved: list[_Named] = []
+
+
+_decode_changes = msgspec.msgpack.Decoder(Changes).decode
+_decode_glance = msgspec.msgpack.Decoder(_Glance).decode
+_decode_packets = msgspec.msgpack.Decoder(Packets).decode
 
 
 @dataclass
@@ -98,11 +105,12 @@ class Reader:
 
     def models(self) -> list[Model]:
         rows = self._rows("SELECT name, definition, digest FROM models ORDER BY rowid")
-        return [Model(name, msgspec.json.decode(text), digest) for name, text, digest in rows]
+        return [
+            stored_model(name, msgspec.json.decode(text), digest) for name, text, digest in rows
+        ]
 
     def schemas(self) -> dict[str, Schema]:
-        [(has_any,)] = self._rows("SELECT user_version > 1 FROM pragma_user_version")
-        rows = self._rows("SELECT id, fields FROM schemas") if has_any else ()
+        rows = self._rows("SELECT id, fields FROM schemas") if has_schemas(self._database) else ()
         return {key: msgspec.json.decode(text, type=Schema) for key, text in rows}
 
     def restore(self, keeper: Keeper) -> int:
@@ -112,12 +120,12 @@ class Reader:
         removed, unfinished, cost = set[str](), dict[str, SavedDie](), 0
         # Newest first. Within one commit, a die is saved after it is removed.
         for (packed,) in self._rows("SELECT changes FROM dice ORDER BY id DESC"):
-            glance = self._decode(packed, _Glance)
+            glance = self._decode(packed, _decode_glance)
             if keeper.has_all(each.name for each in glance.saved):
                 cost += len(packed)
                 removed.update(glance.removed)
                 continue
-            changes, whole = self._decode(packed, Changes), dict[str, SavedDie]()
+            changes, whole = self._decode(packed, _decode_changes), dict[str, SavedDie]()
             cost += changes.cost
             for saved in keeper.absent(reversed(changes.saved)):
                 if (name := saved.name) not in whole and name not in removed:
@@ -133,21 +141,21 @@ class Reader:
         return int(next(self._rows("SELECT sweep FROM dice ORDER BY id DESC LIMIT 1"), [0])[0])
 
     def journal(self) -> Iterator[Entry]:
-        for entries in self._decoded(list[Entry], _JOURNAL):
+        for _, _, entries in self.journal_pages():
             yield from entries
 
     def copy_of_journal(self) -> Iterator[Entry]:
         """The journal, from a temporary file: a slow reader need not hold up a snapshot."""
-        spool = Spool()
-        for (page,) in self._rows(_JOURNAL):
+        spool, decode = Spool(), self._journal_decoder()
+        for (page,) in self._rows("SELECT entries FROM journal ORDER BY id"):
             spool.add(page)
-        return (entry for page in spool for entry in self._decode(page, list[Entry]))
+        return (entry for page in spool for entry in self._decode(page, decode))
 
     def journal_pages(self) -> Iterator[tuple[int, float, list[Entry]]]:
         """Each commit's id, time and entries."""
-        decode = msgspec.msgpack.Decoder(list[Entry]).decode
+        decode = self._journal_decoder()
         for page, time, entries in self._rows("SELECT id, time, entries FROM journal ORDER BY id"):
-            yield page, time, decode(entries)
+            yield page, time, self._decode(entries, decode)
 
     def numbers(
         self, wanted: Wanted, span: range, limit: int, *, newest: bool = False
@@ -175,7 +183,8 @@ class Reader:
         return [(place, Letter(*letter)) for place, *letter in self._rows(query, after, limit)]
 
     def packets(self) -> list[Packets]:
-        return list(self._decoded(Packets, "SELECT packets FROM packets ORDER BY count"))
+        rows = self._rows("SELECT packets FROM packets ORDER BY count")
+        return [self._decode(packed, _decode_packets) for (packed,) in rows]
 
     def resets(self) -> Iterator[tuple[str, str, bytes]]:
         return self._rows("SELECT die, request, reply FROM resets ORDER BY time")
@@ -197,12 +206,12 @@ class Reader:
         with statefile.explained(self.path):
             yield from self._database.execute(query, values)
 
-    def _decoded(self, kind: Any, query: str) -> Iterator[Any]:
-        return (self._decode(packed, kind) for (packed,) in self._rows(query))
+    def _journal_decoder(self) -> Callable[[bytes], list[Entry]]:
+        return functools.partial(entries_in, models={each.digest: each for each in self.models()})
 
-    def _decode(self, packed: bytes, kind: Any) -> Any:
+    def _decode(self, packed: bytes, decode: Callable[[bytes], T]) -> T:
         try:
-            return _decoder(kind).decode(packed)
+            return decode(packed)
         except (msgspec.DecodeError, UnicodeError) as error:
             raise statefile.damaged(self.path, error) from None
 

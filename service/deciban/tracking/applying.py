@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 import msgspec
+import numpy as np
 
 from deciban.errors import InputError, shown
 from deciban.inference.models.model import Model
@@ -11,8 +12,9 @@ from deciban.protocol.events import Cleared
 from deciban.protocol.messages import Refused, ResetReply
 from deciban.tracking.bulk import parts_of
 from deciban.tracking.deduplication import Deduplicator
-from deciban.tracking.outcome import Entry, Outcome, Refusal, Refusals
-from deciban.tracking.queueing import Queues
+from deciban.tracking.journal import Ended, Entry, Observed, Read, Tallied, Thrown
+from deciban.tracking.outcome import Outcome, Refusal, Refusals
+from deciban.tracking.queueing import Queue
 from deciban.tracking.ranges import Span
 from deciban.tracking.roster import Die, Roster
 from deciban.tracking.table import DiceTable
@@ -25,7 +27,7 @@ class Applier:
         self._roster, self._now = roster, now
         self._keep_rounds, self._journal_bulk = keep_rounds, journal_bulk
         self._outcome = Outcome()
-        self._queues = Queues(self._outcome, keep_rounds=keep_rounds)
+        self._queue = Queue(self._outcome, keep_rounds=keep_rounds)
         self._refusals = Refusals(self._outcome)
         self._numbers = Deduplicator(roster, self._outcome, self._refusals, self._admit_numbered)
         self._refused_numbers: list[Span] = []
@@ -44,7 +46,7 @@ class Applier:
                 self._take_bulk(command)
             else:
                 self._numbers.skip(command)
-        self._queues.flush()
+        self._queue.flush()
         self._numbers.finish()
         return self._outcome
 
@@ -81,7 +83,7 @@ class Applier:
         """An edited model takes over at the next lot, so go a throw at a time until that starts."""
         edited = self._roster.successor(table)
         for done in range(throws.size):
-            self._queues.flush()
+            self._queue.flush()
             if not table.is_open(die.row):
                 if done or not _is_empty(throws, edited.model):
                     self._roster.restart(throws.die, edited, table.round(die.row) + 1)
@@ -107,18 +109,16 @@ class Applier:
         except InputError:
             stretches = list(self._good_stretches(throws, model))
         for offset, symbols in stretches:
-            if symbols and self._enqueue(throws, table, offset, symbols):
+            if symbols and self._enqueue(throws, table, offset, Thrown(symbols)):
                 self._outcome.totals.throws += len(symbols)
         try:
             if throws.evidence is not None:
-                self._enqueue(
-                    throws, table, len(faces), model.rule.reading_symbols(throws.evidence)
-                )
+                parts = model.rule.sample.evidence.find(throws.evidence)
+                self._enqueue(throws, table, len(faces), Read(parts))
             elif throws.counts is not None:
                 counts = model.tally(throws.counts, throws.arm)
-                self._outcome.totals.throws += sum(counts) * self._enqueue(
-                    throws, table, 0, [], counts
-                )
+                if self._enqueue(throws, table, 0, Tallied(counts)):
+                    self._outcome.totals.throws += sum(counts)
         except InputError as error:
             self._refuse(throws, str(error), 1, offset=len(faces))
 
@@ -133,31 +133,29 @@ class Applier:
                 start, symbols = offset + 1, []
         yield start, symbols
 
-    def _enqueue(
-        self,
-        throws: Throws,
-        table: DiceTable,
-        offset: int,
-        symbols: list[int],
-        counts: list[int] | None = None,
-    ) -> bool:
+    def _enqueue(self, throws: Throws, table: DiceTable, offset: int, what: Observed) -> bool:
         name = throws.die
         die = self._roster.dice.get(name)
         if die is None or not die.begun:
             try:
                 die = self._roster.begin(name, table)
             except InputError as error:
-                self._refuse(throws, str(error), len(symbols) or 1, offset)
+                self._refuse(
+                    throws, str(error), len(what.symbols) if isinstance(what, Thrown) else 1, offset
+                )
                 return False
         die.time, self._outcome.changed[name] = self._now, None
         time = (throws.arrived or self._now) if throws.time is None else throws.time
         seq = throws.seq and throws.seq + offset
-        entry = Entry(name, 0, table.model.digest, symbols, time, throws.source, seq, False, counts)
-        if counts is None:
-            self._queues.add(table, die.row, entry, throws.time)
-        else:
-            die.only_thrown = False
-            self._queues.add_counts(table, die.row, entry, throws.time)
+        entry = Entry(name, 0, table.model.digest, what, time, throws.source, seq)
+        if isinstance(what, Thrown):
+            self._queue.add(table, die.row, entry, what.symbols, throws.time)
+            return True
+        sample, die.only_thrown = table.model.rule.sample, False
+        counts = (
+            np.array(what.counts) if isinstance(what, Tallied) else sample.counts_of(what.parts)
+        )
+        self._queue.add_block(table, die.row, entry, counts, throws.time)
         return True
 
     def _take_bulk(self, bulk: Bulk) -> None:
@@ -166,7 +164,7 @@ class Applier:
         except InputError as error:
             self._outcome.refusals.append(Refusal(self._refusals.command, str(error)))
             return
-        self._queues.add_bulk(parts, journalled=self._journal_bulk)
+        self._queue.add_bulk(parts, journalled=self._journal_bulk)
         self._outcome.changed |= dict.fromkeys(names)
         self._outcome.totals.throws += len(bulk.faces)
 
@@ -188,19 +186,19 @@ class Applier:
         die = self._roster.dice.get(name)
         if reset.if_idle_since is not None and (die is None or die.time > reset.if_idle_since):
             return None
-        self._queues.flush()
+        self._queue.flush()
         outcome.events.append(Cleared(name))  # Even with no die: other state may have left one.
         if die is None:
             reason = f"there is no die {shown(name)}."
             outcome.refusals.append(Refusal(self._refusals.command, reason))
             return Refused(error=reason)
         number = die.table.round(die.row)
-        entry = Entry(name, number, die.table.model.digest, [], self._now, forget=reset.forget)
-        entry.epilogue = die.table.epilogue(die.row)
+        ended = Ended(reset.forget, die.table.epilogue(die.row))
+        entry = Entry(name, number, die.table.model.digest, ended, self._now)
         outcome.taken.append(entry)
         outcome.journal.append(entry)
         if self._keep_rounds:
-            outcome.finished += die.table.reports([die.row], detailed=True)
+            outcome.finished += die.table.detailed_reports([die.row])
         if reset.forget:
             self._roster.remove(name)
             self._numbers.forget(name)
@@ -214,6 +212,6 @@ class Applier:
 
 def _is_empty(throws: Throws, model: Model) -> bool:
     """Whether it is a block of zeros. Raises InputError if its arm or its counts do not suit."""
-    if throws.arm is not None or model.rule.arms:
+    if throws.arm is not None or model.arms:
         model.first_symbol(throws.arm)
     return throws.counts is not None and not any(model.tally(throws.counts, throws.arm))

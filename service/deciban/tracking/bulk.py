@@ -2,17 +2,30 @@
 
 from collections.abc import Sequence
 from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from deciban.errors import InputError, shown
-from deciban.inference.arrays import Ints
+from deciban.inference.arrays import Ints, as_index
+from deciban.inference.compiling import Compiled
 from deciban.inference.models.model import Model
 from deciban.protocol.commands import Bulk
-from deciban.tracking.queueing import Part
 from deciban.tracking.roster import Roster
 from deciban.tracking.table import DiceTable
+
+CACHE = 2**20
+
+
+class Part(NamedTuple):
+    """The throws of one table among some in bulk."""
+
+    table: DiceTable
+    rows: Ints
+    symbols: Ints
+    places: Ints | None
+    """Among them all, unless these are all."""
 
 
 def parts_of(bulk: Bulk, roster: Roster) -> tuple[Sequence[str], list[Part]]:
@@ -47,8 +60,8 @@ def parts_of(bulk: Bulk, roster: Roster) -> tuple[Sequence[str], list[Part]]:
         places = {table: np.flatnonzero(by_throw == kind) for table, kind in kinds.items()}
     shown_by = {table: faces if own is None else faces[own] for table, own in places.items()}
     for table, symbols in shown_by.items():
-        _check_places("faces", symbols, table.model.rule.outcomes)
-        for place in np.flatnonzero(~table.model.rule.possible):
+        _check_places("faces", symbols, table.model.rule.sample.symbols)
+        for place in table.model.rule.sample.impossible:
             if place in symbols:
                 table.model.symbol(table.model.faces.names[place])
     rows = np.array(roster.begin_all(names, tables), np.int32).take(dice, mode="clip")
@@ -71,14 +84,14 @@ def flat(what: str, values: ArrayLike) -> Ints:
 def symbols_in(model: Model, faces: ArrayLike, arms: ArrayLike | None) -> Ints:
     """From places among a model's faces and arms."""
     places = flat("faces", faces)
-    if arms is None or model.rule.arms is None:
+    if arms is None or model.arms is None:
         model.first_symbol(arms if arms is None else "given")  # Refuses one without the other.
         return places
     if (sides := flat("arms", arms)).shape != places.shape:
         raise InputError("`arms` and `faces` must be flat arrays of the same length.")
     if places.size:
         _check_places("faces", places, len(model.faces))
-        _check_places("arms", sides, len(model.rule.arms))
+        _check_places("arms", sides, len(model.arms))
     symbols: Ints = sides.astype(np.int64) * len(model.faces) + places
     return symbols
 
@@ -88,3 +101,36 @@ def _check_places(what: str, values: Ints, size: int) -> None:
     is_whole = values.dtype.kind in "iu"
     if not is_whole or values.astype(np.int64, copy=False).view(np.uint64).max(initial=0) >= size:
         raise InputError(f"`{what}` must hold places from 0 to {size - 1}.")
+
+
+def is_worth_sorting(part: Part) -> bool:
+    """Many throws go faster die by die: each record is then fetched from memory once."""
+    records = part.table.records
+    return len(records) * records.size > CACHE and 8 * len(records) < len(part.rows)
+
+
+def by_die(part: Part) -> Part:
+    """In a stable order of rows."""
+    counts = np.zeros(part.rows.max() + 1, np.int64)
+    _count(part.rows, counts)
+    symbols, former = np.empty(len(part.rows), np.uint16), np.empty(len(part.rows), np.uint32)
+    unsorted = np.ascontiguousarray(part.symbols, np.uint16)
+    _deal(part.rows, unsorted, counts.cumsum() - counts, symbols, former)
+    places = former if part.places is None else part.places[former]
+    return Part(part.table, np.arange(len(counts)).repeat(counts), symbols, places)
+
+
+@Compiled
+def _count(rows: Ints, counts: Ints) -> None:
+    """`np.bincount` would first copy the rows to a wider type."""
+    for row in rows:
+        counts[as_index(row)] += 1
+
+
+@Compiled
+def _deal(rows: Ints, symbols: Ints, free: Ints, dealt: Ints, places: Ints) -> None:
+    for place in range(len(rows)):
+        row = as_index(rows[place])
+        at = as_index(free[row])
+        dealt[at], places[at] = symbols[place], place
+        free[row] += 1

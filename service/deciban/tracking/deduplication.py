@@ -6,7 +6,7 @@ from collections.abc import Callable
 import msgspec
 
 from deciban.errors import InputError, shown
-from deciban.inference.rules.base import code_of
+from deciban.inference.rules.driver import code_of
 from deciban.protocol.commands import Skip, Throws
 from deciban.protocol.receipts import Progress, Receipt, capped
 from deciban.tracking import ranges
@@ -135,7 +135,7 @@ class Deduplicator:
             name for dice in self._heard.values() for name in dice if name in self._roster.dice
         }
         standing = {
-            name: (page.model.rule.decision(ending), log_odds, code_of(ending))
+            name: (page.model.rule.verdicts.decision(ending), log_odds, code_of(ending))
             for page in standings_of(self._roster, names)
             for name, log_odds, ending in page
         }

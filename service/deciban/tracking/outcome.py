@@ -3,49 +3,18 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import msgspec
-
 from deciban.errors import shown
-from deciban.inference.reports import Alert, Event, Raised, Report
+from deciban.inference.reports import Alert, Event, Report
 from deciban.protocol.commands import Throws
 from deciban.protocol.events import Cleared
 from deciban.protocol.receipts import Receipt, Totals
+from deciban.tracking.journal import Entry
 
 MAX_REFUSALS = 1_000
 """Past these, a batch keeps only the first reason of each command."""
 
 Apart = dict[str, dict[str, bytes]]
 """By die and source: the seen numbers that are not kept within their die."""
-
-
-class Epilogue(msgspec.Struct, array_like=True, gc=False):
-    """What came after a round's decision."""
-
-    late: list[int]
-    """By symbol."""
-    alerts: list[Raised]
-
-
-class Entry(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
-    """A line of the journal: what a round took, or the reset that ended it."""
-
-    die: str
-    round: int
-    model_digest: str
-    symbols: list[int]
-    """Consecutive throws, or the parts of one reading."""
-    time: float
-    source: str | None = None
-    seq: int | None = None
-    forget: bool = False
-    counts: list[int] | None = None
-    """A block of throws, by symbol."""
-    epilogue: Epilogue | None = None
-    """With a reset."""
-
-    @property
-    def is_reset(self) -> bool:
-        return not self.symbols and self.counts is None
 
 
 class Refusal(NamedTuple):
@@ -61,7 +30,7 @@ class Outcome:
     events: list[Event | Cleared] = field(default_factory=list)
     """In the order of the commands that caused them."""
     taken: list[Entry] = field(default_factory=list)
-    """All that was valid and new, as it came. Its rounds say nothing."""
+    """All that was valid and new, as it came."""
     journal: list[Entry] = field(default_factory=list)
     """The same by round, and without late throws."""
     finished: list[Report] = field(default_factory=list)

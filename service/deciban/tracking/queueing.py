@@ -1,147 +1,158 @@
-"""Throws that wait for their tables, so that each compiled loop takes a whole batch at once."""
+"""Throws wait for their tables, so that the compiled loop takes a whole batch at once. What they
+did is then told in the order in which they came."""
 
 from bisect import bisect
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import accumulate, chain, pairwise
+from itertools import accumulate
 from operator import itemgetter
-from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
 from deciban.inference.arrays import Ints, as_array
-from deciban.inference.reports import Event
+from deciban.inference.reports import Event, Report
 from deciban.protocol.parsing import timestamp
-from deciban.tracking import sorting
-from deciban.tracking.outcome import Entry, Outcome
-from deciban.tracking.table import Advance, DiceTable
-
-Waiting = tuple[Entry, int, int, float | None]
-"""An entry, its turn among those of all tables, its die's row, and when it was thrown."""
+from deciban.tracking.bulk import Part, by_die, is_worth_sorting
+from deciban.tracking.journal import Entry, Thrown
+from deciban.tracking.outcome import Outcome
+from deciban.tracking.table import DiceTable
 
 
-class Queues:
+class Waiting(msgspec.Struct, gc=False):
+    """Consecutive throws of one die."""
+
+    entry: Entry
+    symbols: list[int]
+    table: DiceTable
+    row: int
+    round: int | None
+    """That of the first, unless it is late. A decision earlier in the queue may change this."""
+    thrown_at: float | None
+    events: tuple[tuple[int, Event], ...] = ()
+    """Each with its place among the symbols."""
+
+
+class Queue:
     def __init__(self, outcome: Outcome, *, keep_rounds: bool) -> None:
         self._outcome = outcome
         self._finished = outcome.finished if keep_rounds else None
-        self._entries: list[Entry] = []
-        self._queues: defaultdict[DiceTable, list[Waiting]] = defaultdict(list)
+        self._waiting: list[Waiting] = []
 
-    def add(self, table: DiceTable, row: int, entry: Entry, thrown_at: float | None) -> None:
-        entry.round = table.next_round(row)
-        self._queues[table].append((entry, len(self._entries), row, thrown_at))
-        self._entries.append(entry)
+    def add(
+        self, table: DiceTable, row: int, entry: Entry, symbols: list[int], thrown_at: float | None
+    ) -> None:
+        self._waiting.append(Waiting(entry, symbols, table, row, table.next_round(row), thrown_at))
 
-    def add_counts(self, table: DiceTable, row: int, entry: Entry, thrown_at: float | None) -> None:
+    def add_block(
+        self, table: DiceTable, row: int, entry: Entry, counts: Ints, thrown_at: float | None
+    ) -> None:
+        """It is judged at once, after all that has waited."""
         self.flush()
-        entry.round = table.next_round(row)
-        done = table.advance_counts(row, np.array(entry.counts), self._finished)
-        done.events = [(0, _dated(event, thrown_at)) for _, event in done.events]
-        self._note([entry], [entry], [done])
+        outcome, number = self._outcome, table.next_round(row)
+        outcome.taken.append(entry)
+        if number is not None:
+            entry.round = number
+            outcome.journal.append(entry)
+        progress = table.tally(row, counts, self._finished)
+        outcome.totals.late += progress.late
+        for _, event in progress.events:
+            outcome.count(_dated(event, thrown_at))
 
-    def add_bulk(self, parts: Iterable["Part"], *, journalled: bool) -> None:
-        """Its journal goes die by die."""
+    def add_bulk(self, parts: Iterable[Part], *, journalled: bool) -> None:
         self.flush()
-        entries: list[Entry] = []
-        journal: list[Entry] = []
-        advances = []
-        for table, rows, symbols, places in parts:
-            if journalled:
-                order = rows.argsort(kind="stable")
-                dice, starts = np.unique(rows[order], return_index=True)
-                queue, digest = list[Waiting](), table.model.digest
-                for row, own in zip(
-                    dice.tolist(), np.split(symbols[order], starts[1:]), strict=True
-                ):
-                    entry = Entry(table.names[row], table.next_round(row), digest, own.tolist(), 0)
-                    queue.append((entry, len(queue), row, None))
-                done, split = self._advance(table, queue)
-                entries += (taken := [entry for entry, *_ in queue])
-                journal += _in_parts(taken, split)
-                places = order if places is None else places[order]
-            else:
-                if sorting.is_worth_it(len(rows), len(table.names), table.size):
-                    rows, symbols, former = sorting.by_die(rows, symbols)
-                    places = former if places is None else places[former]
-                done = table.advance(rows, symbols, self._finished)
-            if places is not None:
-                done.events = [(int(places[place]), event) for place, event in done.events]
-            advances.append(done)
-        self._note(entries, journal, advances)
-
-    def flush(self) -> None:
-        """Apply what is queued, and put the tables' results back into the order of arrival."""
-        if not (entries := self._entries):
-            return
-        split, advances = dict[int, list[Entry]](), []
-        for table, queue in self._queues.items():
-            done, parts = self._advance(table, queue)
-            if done.events:
-                split |= parts
-                ends = list(accumulate(len(each[0].symbols) for each in queue))
-                whose = ((queue[bisect(ends, place)], event) for place, event in done.events)
-                done.events = [(turn, _dated(event, time)) for (_, turn, _, time), event in whose]
-            advances.append(done)
-        self._entries = []
-        self._queues.clear()
-        self._note(entries, _in_parts(entries, split) if split else entries, advances)
-
-    def _advance(
-        self, table: DiceTable, queue: list[Waiting]
-    ) -> tuple[Advance, dict[int, list[Entry]]]:
-        """An entry in which a round ends is also returned in parts, by its turn. The die's later
-        entries are given their new round."""
-        entries, turns, own_rows, _ = zip(*queue, strict=True)
-        rows, symbols = np.array(own_rows), list[int]()
-        for entry in entries:
-            symbols += entry.symbols
-        if len(symbols) > len(entries):
-            rows = rows.repeat([len(entry.symbols) for entry in entries])
-        done = table.advance(rows, as_array(symbols, "H"), self._finished)
-
-        places, moved_on, split = done.decided[::-1], dict[str, int](), {}
-        end, repeat = 0, table.model.repeat
-        for turn, entry in zip(turns, entries, strict=True) if places else ():
-            start, end, cuts = end, end + len(entry.symbols), []
-            entry.round = moved_on.get(entry.die, entry.round)
-            while places and places[-1] < end:
-                cuts.append(places.pop() + 1 - start)
-            if cuts:
-                split[turn] = list(_by_round(entry, cuts, repeat))
-                moved_on[entry.die] = (entry.round + len(cuts)) * repeat
-        return done, split
-
-    def _note(self, taken: list[Entry], journal: Iterable[Entry], advances: list[Advance]) -> None:
-        self._outcome.taken += taken
-        self._outcome.journal += [entry for entry in journal if entry.round]
-        self._outcome.totals.late += sum(done.late for done in advances)
-        events = chain.from_iterable(done.events for done in advances)
+        judge = self._judge_by_die if journalled else self._judge_bulk
+        events = [placed for part in parts for placed in judge(part)]
         for _, event in sorted(events, key=itemgetter(0)):
             self._outcome.count(event)
 
+    def flush(self) -> None:
+        for each in self._judge_waiting():
+            for _, event in each.events:
+                self._outcome.count(_dated(event, each.thrown_at))
 
-class Part(NamedTuple):
-    """The throws of one table among some in bulk."""
+    def _judge_waiting(self) -> list[Waiting]:
+        """Empties the queue, and writes the journal. Returns what was in it."""
+        waiting, self._waiting = self._waiting, []
+        by_table: dict[DiceTable, list[Waiting]] = {}
+        for each in waiting:
+            by_table.setdefault(each.table, []).append(each)
+        for table, own in by_table.items():
+            self._judge(table, own)
 
-    table: DiceTable
-    rows: Ints
-    symbols: Ints
-    places: Ints | None
-    """Among them all, unless these are all."""
+        journal, taken = self._outcome.journal, self._outcome.taken
+        moved_on: dict[str, int | None] = {}
+        for each in waiting:
+            taken.append(each.entry)
+            if moved_on:
+                each.round = moved_on.get(each.entry.die, each.round)
+            if each.events:
+                journal += _by_round(each)
+                moved_on[each.entry.die] = each.round
+            elif each.round is not None:
+                each.entry.round = each.round
+                journal.append(each.entry)
+        return waiting
+
+    def _judge(self, table: DiceTable, waiting: list[Waiting]) -> None:
+        """Gives each of them its `events`."""
+        rows, symbols = as_array([each.row for each in waiting]), []
+        for each in waiting:
+            symbols += each.symbols
+        if len(symbols) > len(waiting):
+            rows = rows.repeat([len(each.symbols) for each in waiting])
+        progress = table.throw(rows, as_array(symbols, "H"), self._finished)
+        self._outcome.totals.late += progress.late
+        if not progress.events:
+            return
+        starts = list(accumulate((len(each.symbols) for each in waiting), initial=0))
+        found: dict[int, list[tuple[int, Event]]] = {}
+        for place, event in progress.events:
+            whose = bisect(starts, place) - 1
+            found.setdefault(whose, []).append((place - starts[whose], event))
+        for whose, events in found.items():
+            waiting[whose].events = tuple(events)
+
+    def _judge_bulk(self, part: Part) -> Iterator[tuple[int, Event]]:
+        """The events, each with its place among all the throws."""
+        table = part.table
+        if is_worth_sorting(part):
+            part = by_die(part)
+        rows, symbols = part.rows.astype(np.int64, copy=False), part.symbols
+        progress = table.throw(rows, np.ascontiguousarray(symbols, np.uint16), self._finished)
+        self._outcome.totals.late += progress.late
+        for place, event in progress.events:
+            yield place if part.places is None else part.places.item(place), event
+
+    def _judge_by_die(self, part: Part) -> Iterator[tuple[int, Event]]:
+        """As `_judge_bulk` does, but with one entry in the journal for each die."""
+        table, rows, symbols, places = by_die(part)
+        assert places is not None
+        dice, starts = np.unique(rows, return_index=True)
+        for row, own in zip(dice.tolist(), np.split(symbols, starts[1:]), strict=True):
+            thrown = Thrown(own.tolist())
+            entry = Entry(table.names[row], table.round(row), table.model.digest, thrown, 0)
+            self.add(table, row, entry, thrown.symbols, None)
+        for each, start in zip(self._judge_waiting(), starts, strict=True):
+            for place, event in each.events:
+                yield places.item(start + place), event
+
+
+def _by_round(waiting: Waiting) -> Iterator[Entry]:
+    """Its entry, cut after each decision and without late throws. Moves its `round` on."""
+    entry, start = waiting.entry, 0
+
+    def part(stop: int, number: int) -> Entry:
+        thrown, seq = Thrown(waiting.symbols[start:stop]), entry.seq and entry.seq + start
+        return msgspec.structs.replace(entry, round=number, what=thrown, seq=seq)
+
+    for place, event in waiting.events:
+        if isinstance(event, Report):
+            yield part(place + 1, event.round)
+            start = place + 1
+            waiting.round = event.round + 1 if waiting.table.model.repeat else None
+    if waiting.round is not None and start < len(waiting.symbols):
+        yield part(len(waiting.symbols), waiting.round)
 
 
 def _dated(event: Event, time: float | None) -> Event:
     return event if time is None else msgspec.structs.replace(event, thrown_at=timestamp(time))
-
-
-def _in_parts(entries: list[Entry], split: dict[int, list[Entry]]) -> Iterator[Entry]:
-    return chain.from_iterable(split.get(turn) or [each] for turn, each in enumerate(entries))
-
-
-def _by_round(entry: Entry, cuts: list[int], repeat: bool) -> Iterator[Entry]:
-    ends = [*cuts, len(entry.symbols)] if repeat else cuts
-    for number, (start, stop) in enumerate(pairwise([0, *ends]), entry.round):
-        if start < stop:
-            symbols, seq = entry.symbols[start:stop], entry.seq and entry.seq + start
-            yield msgspec.structs.replace(entry, round=number, symbols=symbols, seq=seq)

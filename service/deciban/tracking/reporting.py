@@ -7,38 +7,42 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from deciban.inference.arrays import State, rounded
+from deciban.inference.arrays import State, rounded, rounded_one
+from deciban.inference.intervals import face_intervals
 from deciban.inference.models.model import Model
 from deciban.inference.reports import Report, Share
-from deciban.inference.rules.alerts import has_changed, raised
-from deciban.inference.rules.base import INCONCLUSIVE, OPEN, code_of
-from deciban.inference.rules.intervals import face_intervals
+from deciban.inference.rules.driver import INCONCLUSIVE, OPEN, code_of, look_at
+from deciban.inference.watches.alerts import has_changed, raised
 
 
 class Reporter:
     """Of the dice in some records, as they stand whenever it is asked."""
 
     def __init__(self, model: Model, state: State) -> None:
-        rule = model.rule
-        self._model, self._state, self._own = model, state, rule.reporter(state)
-        self._faces, self._counts = model.faces.names, state["counts"][:, : rule.outcomes]
+        rule, verdicts = model.rule, model.rule.verdicts
+        self._model, self._state, self._test = model, state, rule.test(state)
+        self._look = look_at.given(self._test, like=(0,))
+        self._faces, self._counts = model.faces.names, state["counts"][:, : rule.sample.symbols]
         self._round, self._ending, self._throws, self._total, self._turned = (
             state[name].item for name in ("round", "ending", "throws", "total", "turned")
         )
         self._words = {
-            ending: (rule.decision(ending), rule.verdict(ending), code_of(ending))
-            for ending in range(INCONCLUSIVE, len(rule.verdicts))
+            ending: (verdicts.decision(ending), verdicts.verdict(ending), code_of(ending))
+            for ending in range(INCONCLUSIVE, len(verdicts.names))
         }
-        self._bounds = None if rule.lower is None else round(rule.lower, 6), round(rule.upper, 6)
-        self._is_watched = "changed" in model.watch.alerts
+        self._lower = None if rule.bounds.lower is None else round(rule.bounds.lower, 6)
+        self._upper = round(rule.bounds.upper, 6)
 
     def report(self, die: str, row: int, **details: Any) -> Report:
         model, ending, throws = self._model, self._ending(row), self._throws(row)
-        (decision, verdict, code), (lower, upper) = self._words[ending], self._bounds
-        counts = _by_face(model, self._counts[row]) if model.rule.arms else self._counts[row]
-        if ending != OPEN and self._is_watched:
+        log_odds, _, cleared = self._look(row)
+        details |= model.rule.report_fields(self._test, row, log_odds, cleared)
+        if ending != OPEN and "changed" in model.watch.alerts:
             details["watch"] = "changed" if has_changed(ending, self._turned(row)) else "steady"
-        late = self._total(row) - throws
+        counts = self._counts[row]
+        if model.arms:
+            details["arms"], counts = by_arm(model, counts.tolist()), _by_face(model, counts)
+        decision, verdict, code = self._words[ending]
         return Report(
             die=die,
             round=self._round(row),
@@ -47,12 +51,13 @@ class Reporter:
             verdict=verdict,
             code=code,
             throws=throws,
-            late=late if late > 0 else 0,
+            late=self._total(row) - throws,
             counts=dict(zip(self._faces, counts.tolist())),  # noqa: B905 (`strict` is slow)
-            lower=lower,
-            upper=upper,
+            log_odds=rounded_one(log_odds),
+            lower=self._lower,
+            upper=self._upper,
             model_digest=model.digest,
-            **(self._own(row) | details),
+            **details,
         )
 
     def detailed(self, dice: Sequence[str], rows: Sequence[int]) -> list[Report]:
@@ -81,16 +86,25 @@ def with_shares(decision: Report, model: Model) -> Report:
     return msgspec.structs.replace(decision, shares=shares)
 
 
+def by_arm(model: Model, counts: list[int]) -> dict[Any, dict[str, int]]:
+    """Counts by symbol, with names. A model with no arms has them all under None."""
+    faces, arms = model.faces.names, model.arms.names if model.arms else [None]
+    return {
+        arm: dict(zip(faces, counts[place * len(faces) :], strict=False))
+        for place, arm in enumerate(arms)
+    }
+
+
 def _shares(model: Model, counts: NDArray[Any]) -> list[dict[str, Share]]:
-    healthy = _by_face(model, model.rule.healthy)
+    healthy = _by_face(model, model.healthy)
     return [
         {face: Share(*ends) for face, ends in zip(model.faces.names, row, strict=True)}
-        for row in rounded(np.stack(face_intervals(counts, healthy), axis=-1))
+        for row in rounded(face_intervals(counts, healthy))
     ]
 
 
 def _by_face(model: Model, by_symbol: NDArray[Any]) -> NDArray[Any]:
     """With the arms together."""
-    thrown = by_symbol[..., : model.rule.outcomes]
+    thrown = by_symbol[..., : model.rule.sample.symbols]
     by_face: NDArray[Any] = thrown.reshape(*thrown.shape[:-1], -1, len(model.faces)).sum(axis=-2)
     return by_face

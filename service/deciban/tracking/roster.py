@@ -26,7 +26,7 @@ class Die(msgspec.Struct, gc=False):
     apart: int = 0
     """How many more sources it has than those in `sources`."""
     only_thrown: bool = False
-    """Whether nothing but throws and readings has changed its record since it was saved."""
+    """Whether nothing but single throws has changed its record since it was saved."""
 
 
 class Roster:
@@ -81,7 +81,7 @@ class Roster:
         die = self.dice[name]
         die.table.remove(die.row)
         die.table, die.row, die.begun, die.only_thrown = table, table.add(name), False, False
-        table.records["round"][die.row] = number
+        table.records.state["round"][die.row] = number
 
     def begin(self, name: str, table: DiceTable) -> Die:
         """The die, enrolled if it is new, with its round under way in `table`."""
@@ -96,7 +96,7 @@ class Roster:
         new = [name for name in dict.fromkeys(names) if name not in self.dice]
         self._check_room(len(new))
         if new and tables.count(table := tables[0]) == len(tables):
-            rows = table.add_all(new)
+            rows = table.load(new, table.records.fresh * len(new))
             self.dice.update(zip(new, map(Die, repeat(table), rows, repeat(True)), strict=True))
         return [
             die.row if die and die.begun else self.begin(name, table).row

@@ -3,17 +3,16 @@
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from enum import IntFlag
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from deciban.inference.arrays import Floats, Ints, Mask, State, rounded
-from deciban.inference.models.model import Model
-from deciban.inference.rules.alerts import is_changed
-from deciban.inference.rules.base import OPEN, code_of
+from deciban.inference.arrays import Floats, Ints, Mask, rounded
+from deciban.inference.rules.driver import OPEN, code_of
+from deciban.inference.watches.alerts import has_changed
 from deciban.tracking.roster import Roster
+from deciban.tracking.table import DiceTable
 
 PAGE_BYTES = 2**22
 
@@ -44,17 +43,16 @@ class Group(NamedTuple):
     concern: Concern = ""
 
 
-@dataclass
 class Standings:
-    """Some dice of one model."""
+    """Some dice of one model. It is to be read at once."""
 
-    model: Model
-    names: list[str]
-    _state: State
+    def __init__(self, table: DiceTable, rows: list[int]) -> None:
+        self.model, self.names = table.model, [table.names[row] for row in rows]
+        self._table, self._rows, self._state = table, rows, table.records.state.take(rows)
 
     @property
     def log_odds(self) -> Floats:
-        return self.model.rule.log_odds(self._state)
+        return self._table.log_odds(self._rows)
 
     @property
     def is_open(self) -> Mask:
@@ -78,7 +76,7 @@ class Standings:
             Attention.SUSPICIOUS: state["stuck"] + state["dependent"] > 0,
             Attention.EARLIER: state["earlier"][:, 1] > 0,
             Attention.FLAGGED: state["ending"] > 0,
-            Attention.CHANGED: is_changed(state),
+            Attention.CHANGED: has_changed(state["ending"], state["turned"]),
         }
         attention: Ints = np.array(list(reasons)) @ np.array(list(reasons.values()))
         return attention
@@ -89,9 +87,9 @@ class Standings:
         for (ending, attention), count in alike.items():
             concern: Concern = "suspicious" if attention & Attention.SUSPICIOUS else ""
             concern = "changed" if attention & Attention.CHANGED else concern
-            groups[Group(name, rule.verdict(ending), code_of(ending), concern)] += count
+            groups[Group(name, rule.verdicts.verdict(ending), code_of(ending), concern)] += count
         over, flagged = self._state["earlier"].sum(axis=0).tolist()
-        groups[Group(name, rule.suspicion, 1, "past")] = flagged
+        groups[Group(name, rule.verdicts.suspicion, 1, "past")] = flagged
         groups[Group(name, "", 0, "past")] = over - flagged
         return +groups
 
@@ -104,14 +102,14 @@ def standings_of(roster: Roster, names: Iterable[str] | None = None) -> Iterator
     """Of some dice; or of all, a page at a time, and then they may change in between."""
     if names is not None:
         for table, rows in roster.by_table(names):
-            yield Standings(table.model, [table.names[r] for r in rows], table.records.take(rows))
+            yield Standings(table, rows)
         return
     for table in list(roster.tables.values()):
-        size = max(1, PAGE_BYTES // table.size)
+        size = max(1, PAGE_BYTES // table.records.size)
         for start in range(0, len(table.names), size):
             page = table.names[start : start + size]
-            rows = [row for row, name in enumerate(page, start) if name]  # A free row has no name.
-            yield Standings(table.model, list(filter(None, page)), table.records.take(rows))
+            if rows := [row for row, name in enumerate(page, start) if name]:
+                yield Standings(table, rows)
 
 
 class Ranking:

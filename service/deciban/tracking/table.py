@@ -1,265 +1,319 @@
-"""All the dice of one model, as numpy records, and the loop that moves them on."""
+"""All the dice of one model: their records, their watches, and the loop that moves them on."""
 
-from bisect import bisect_left
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from operator import itemgetter
 
 import msgspec
 import numpy as np
 
-from deciban.inference.arrays import NO_THROWS, Field, Ints, fresh_state
+from deciban.inference.arrays import NO_THROWS, Field, Floats, Ints, as_index
+from deciban.inference.compiling import Compiled
 from deciban.inference.models.model import Model
 from deciban.inference.reports import Alert, Event, Report
-from deciban.inference.rules.alerts import Alerts, raised, restore
-from deciban.inference.rules.base import NO_TRAIL, OPEN, STEP, Step
-from deciban.inference.rules.watch import Findings
-from deciban.tracking.outcome import Epilogue
+from deciban.inference.rules.driver import OPEN, Rounds, tally_each, weigh_each
+from deciban.inference.watches import alerts
+from deciban.inference.watches.base import Findings, WatchLoop
+from deciban.tracking.journal import Epilogue
+from deciban.tracking.records import Records
 from deciban.tracking.reporting import Reporter
-from deciban.tracking.watching import Watches
 
-_place = itemgetter(0)
+NO_WATCH = -1
+
+# Why the loop has paused at a throw. The last two come before it is taken.
+DECIDED, ALERTED, TURN_DUE, NEEDS_ROUND, NEEDS_WATCH = 1, 2, 4, 8, 16
 
 
-class Advance(msgspec.Struct):
+class Progress(msgspec.Struct, gc=False):
     """What some throws did."""
 
-    decided: list[int] = []
-    """The places of the throws that ended a round."""
     events: list[tuple[int, Event]] = []
-    """Each with its place. A decision comes before an alert of the same throw."""
+    """Each with its throw's place. A decision comes before an alert of the same throw."""
     late: int = 0
 
 
 class DiceTable:
+    """A decided die has a watch only from its first late throw on."""
+
     def __init__(self, model: Model) -> None:
         self.model = model
-        self._alerts = Alerts(model.rule, model.watch.alerts)
-        # `earlier` counts the rounds that `repeat` has replaced, and the flagged ones among them.
-        self.fields = [
+        fields = [
             Field("round", initial=1),
-            Field("earlier", shape=(2,)),
-            *model.rule.fields,
-            *self._alerts.fields,
+            Field("earlier", shape=(2,)),  # The rounds that `repeat` has replaced; flagged ones.
+            *model.fields,
+            *alerts.alert_fields(model.rule.sample.symbols),
         ]
-        self.records = fresh_state(self.fields, 16)
-        self.watches = Watches(model, len(self.records))
+        self.records = Records(fields, self._drop_views)
+        self.watch = model.rule.watch(model.watch.false_alarm_every)
+        self.watches = Records(self.watch.fields, self._drop_views)
+        self.slots = np.empty(0, np.int64)
+        """By row: the die's row in `watches`."""
         self.names: list[str] = []
+        """By row. One that is free has none."""
         self.open = 0
         """How many of the dice are undecided."""
-        self._free: list[int] = []
-        self._fresh = self.records[0].tobytes()
-        self.size = len(self._fresh)
-        """The bytes of one die."""
-        self._look_again()
 
-    def __len__(self) -> int:
-        return len(self.names) - len(self._free)
+    # Dice come and go.
 
     def add(self, name: str) -> int:
-        """A row for a new die."""
-        row = self._row_for(name)
-        self._bytes[row * self.size : (row + 1) * self.size] = self._fresh
+        row = self.records.add()
+        self._enrol([name], [row])
         self.open += 1
         return row
 
-    def add_all(self, names: Sequence[str]) -> list[int]:
-        return self.load(names, self._fresh * len(names))
-
     def load(self, names: Sequence[str], saved: bytes) -> list[int]:
-        """Rows for saved dice, whose records come end to end."""
-        rows = list(map(self._row_for, names[: len(self._free)]))
-        first = len(self.names)
-        self.names += names[len(rows) :]
-        rows += range(first, len(self.names))
-        self._make_room()
-        places = np.array(rows)
-        self.records.view(f"V{self.size}")[places] = np.frombuffer(saved, f"V{self.size}")
-        is_open = self.records["ending"][places] == OPEN
-        self.open += int(is_open.sum())
-        self.watches.expect(places[~is_open])
+        """Rows for dice whose records come end to end."""
+        rows = self.records.add_all(saved)
+        self._enrol(names, rows)
+        self.open += int((self.records.state["ending"][rows] == OPEN).sum())
         return rows
 
     def remove(self, row: int) -> None:
         self.open -= self.is_open(row)
-        self.watches.end(row)
-        self.names[row] = ""
-        self._free.append(row)
+        if self.slots.item(row) != NO_WATCH:
+            self.watches.remove(self.slots.item(row))
+        self.records.remove(row)
+        self.names[row], self.slots[row] = "", NO_WATCH
 
-    def save(self, row: int) -> bytes:
-        return self._bytes[row * self.size : (row + 1) * self.size].tobytes()
+    def saved_watch(self, row: int) -> bytes:
+        slot = self.slots.item(row)
+        return b"" if slot == NO_WATCH else self.watches.read(slot)
 
-    def size_of(self, row: int) -> int:
-        return self.size + self.watches.size * self.watches.has(row)
+    def load_watch(self, row: int, saved: bytes) -> None:
+        [self.slots[row]] = self.watches.add_all(saved)
+
+    # Where they stand.
 
     def is_open(self, row: int) -> bool:
-        return bool(self._endings[row] == OPEN)
+        return self._views.endings[row] == OPEN
 
     def round(self, row: int) -> int:
-        return self._rounds[row]
+        return self._views.numbers[row]
 
-    def next_round(self, row: int) -> int:
-        """The round that the die's next throw would count in, or 0 if it would be late."""
-        if self._endings[row] == OPEN:
-            return self._rounds[row]
-        return self._rounds[row] + 1 if self.model.repeat else 0
+    def next_round(self, row: int) -> int | None:
+        """The one that the die's next throw would count in, unless it would be late."""
+        views = self._views
+        if views.endings[row] == OPEN:
+            return views.numbers[row]
+        return views.numbers[row] + 1 if self.model.repeat else None
+
+    def log_odds(self, rows: Sequence[int]) -> Floats:
+        log_odds = np.empty(len(rows))
+        self._views.weigh(np.array(rows, np.int64), log_odds)
+        return log_odds
 
     def report(self, row: int) -> Report:
-        return self._reporter.report(self.names[row], row)
+        return self._views.reporter.report(self.names[row], row)
 
-    def reports(self, rows: Sequence[int], *, detailed: bool = False) -> list[Report]:
-        if not detailed:
-            return list(map(self.report, rows))
-        reports = self._reporter.detailed([self.names[row] for row in rows], rows)
+    def detailed_reports(self, rows: Sequence[int]) -> list[Report]:
+        reports = self._views.reporter.detailed([self.names[row] for row in rows], rows)
         for place, row in enumerate(rows):
-            if reports[place].watch == "changed":
-                change = self.watches.change(row, self.records[row])
+            if reports[place].watch == "changed" and self.slots[row] != NO_WATCH:
+                change = self.watch.change(*self._watched(row))["message"]
                 reports[place] = msgspec.structs.replace(reports[place], change=change)
         return reports
 
     def epilogue(self, row: int) -> Epilogue | None:
-        die = self.records[row]
+        die = self.records.state[row]
         late = die["seen"] - die["counts"][: len(die["seen"])]
-        return Epilogue(late.tolist(), raised(die)) if late.any() else None
+        return Epilogue(late.tolist(), alerts.raised(die)) if late.any() else None
+
+    # What moves them on. Rounds that `repeat` replaces go to `finished`, if that is wanted.
+
+    def throw(self, rows: Ints, symbols: Ints, finished: list[Report] | None) -> Progress:
+        """Give each symbol to the die in its row, in order. The types are those of NO_THROWS."""
+        progress, place, replaced = Progress(), 0, []
+        while place < len(rows):
+            place, why, late = self._views.run(rows, symbols, place)
+            progress.late += late
+            if not why:
+                break
+            row = rows.item(place)
+            if why == NEEDS_ROUND:
+                replaced.append(self._start_next_round(row))
+            elif why == NEEDS_WATCH:
+                self._begin_watch(row)
+            else:
+                progress.events += [(place, event) for event in self._events(row, why)]
+                place += 1
+        if replaced and finished is not None:
+            finished += self._reports_of(replaced)
+        return progress
+
+    def tally(self, row: int, counts: Ints, finished: list[Report] | None) -> Progress:
+        """Give a die a block of throws or a reading."""
+        if self.model.repeat and not self.is_open(row):
+            replaced = self._start_next_round(row)
+            if finished is not None:
+                finished += self._reports_of([replaced])
+        thrown, late, why = counts[: self.model.rule.sample.symbols], 0, 0
+        if self.is_open(row):
+            self._views.tally(np.array([row]), counts[None])
+            why = 0 if self.is_open(row) else DECIDED
+        elif (late := int(thrown.sum())) and self.model.is_watched:
+            if self.slots[row] == NO_WATCH:
+                self._begin_watch(row)
+            why = TURN_DUE if self._views.watch_tally(self.slots.item(row), thrown) else 0
+        if thrown.any():
+            alerts.note_block(self.records.state[row], thrown)
+        return Progress([(0, event) for event in self._events(row, why)], late)
 
     def restore(self, row: int, epilogue: Epilogue) -> None:
         """Give a decided die what its journal lacks."""
-        self._alerts.step_counts(self.records[row : row + 1], np.array(epilogue.late))
-        restore(self.records[row], epilogue.alerts)
-
-    def advance(self, rows: Ints, symbols: Ints, finished: list[Report] | None) -> Advance:
-        """Give each symbol to the die in its row, in order. Replaced rounds go to `finished`."""
-        rows = np.ascontiguousarray(rows, np.int64)
-        symbols = np.ascontiguousarray(symbols, np.uint16)
-        result, start, size, repeat = Advance(), 0, len(rows), self.model.repeat
-        over = self._start_lots(rows) if repeat else []
-        while start < size:
-            # 1. The rule goes as far as the next decision.
-            place = self._judge(rows, symbols, start, NO_TRAIL)
-            if place == size:
-                self._follow(rows, symbols, start, size, result)
-                break
-            # 2. The watch and the alerts follow it there.
-            row, earlier = rows.item(place), len(result.events)
-            self._follow(rows, symbols, start, start := place + 1, result)
-            at = bisect_left(result.events, place, earlier, key=_place)
-            result.events.insert(at, (place, self.report(row)))
-            result.decided.append(place)
-            self.open -= 1
-            # 3. With `repeat`, a decision stands until the die's next throw.
-            if not repeat:
-                self.watches.expect(row)
-            elif place < self._last_places[row]:
-                over.append(self._repeat(row))
-        if over and finished is not None:
-            finished += self._reports_of(*zip(*over, strict=True))
-        return result
-
-    def advance_counts(self, row: int, counts: Ints, finished: list[Report] | None) -> Advance:
-        if self.model.repeat and not self.is_open(row):
-            if finished is not None:
-                finished += self.reports([row], detailed=True)
-            self._repeat(row)
-        result, die, late = Advance(), self.records[row : row + 1], not self.is_open(row)
-        is_due = late and self.watches.step_counts(row, die, counts)
-        if late:
-            result.late = int(counts.sum())
-        else:
-            self.model.rule.step_counts(die, counts[None])
-        self._alerts.step_counts(die, counts)
-        if not late and not self.is_open(row):
-            self.open -= 1
-            self.watches.expect(row)
-            result.events.append((0, self.report(row)))
-        if is_due:
-            result.events += self._turn(0, row)
-        return result
+        alerts.note_block(self.records.state[row], np.array(epilogue.late))
+        alerts.restore(self.records.state[row], epilogue.alerts)
 
     def warm_up(self) -> None:
         """Compile the loops now, and not while a throw waits."""
-        self._judge(*STEP)
-        self._alert(*NO_THROWS, 0, 0)
-        self.watches.warm_up()
-        self._reports_of([""], [self._fresh])
-        self.model.rule.log_odds(self.records[:2])
+        for loop in ("run", "tally", "watch_tally", "weigh"):
+            getattr(self._views, loop)
+        self._reports_of([("", self.records.fresh)])
 
-    @cached_property
-    def _judge(self) -> Step:
-        return self.model.rule.stepper(self.records)
+    def _events(self, row: int, why: int) -> list[Event]:
+        events: list[Event] = []
+        if why & DECIDED:
+            self.open -= 1
+            events.append(self.report(row))
+        if why & ALERTED:
+            fired = alerts.fired(self.records.state[row], self.model.faces.names)
+            events += [self._alert(row, findings) for findings in fired]
+        if why & TURN_DUE:
+            watch, die = self._watched(row)
+            if findings := self.watch.turn(watch, die):
+                alerts.note_turn(die, int(die["total"]))
+                events.append(self._alert(row, findings))
+        return events
 
-    @cached_property
-    def _alert(self) -> Callable[[Ints, Ints, int, int], tuple[int, int]]:
-        return self._alerts.stepper(self.records)
+    def _alert(self, row: int, findings: Findings) -> Alert:
+        throw, name = int(self.records.state["total"][row]), self.names[row]
+        return Alert(
+            die=name, round=self.round(row), model=self.model.name, throw=throw, **findings
+        )
 
-    @cached_property
-    def _reporter(self) -> Reporter:
-        return Reporter(self.model, self.records)
+    def _begin_watch(self, row: int) -> None:
+        self.slots[row] = self.watches.add()
+        watch, die = self._watched(row)
+        fault = None
+        if alerts.has_changed(die["ending"], die["turned"]):  # Its watch was not stored.
+            fault = die["seen"] - die["counts"][: len(die["seen"])]
+        elif die["ending"] > 0 and not die["turned"]:
+            fault = die["seen"]
+        self.watch.begin(watch, die, fault)
 
-    def _look_again(self) -> None:
-        """At records that may have moved. Whatever points into them is made here, or cached."""
-        for name in ("_judge", "_alert", "_reporter"):
-            vars(self).pop(name, None)
-        records = self.records
-        self._bytes = records.view(np.uint8).data
-        self._rounds, self._endings = records["round"].data, records["ending"].data
-        self._lots, self._flagged_lots = (each.data for each in records["earlier"].T)
-        self._last_faces, self._streaks = records["last_face"].data, records["streak"].data
-        self._last_places = np.zeros(len(records) * self.model.repeat, np.int64)
+    def _watched(self, row: int) -> tuple[np.void, np.void]:
+        """A die's watch, and the die."""
+        return self.watches.state[self.slots[row]], self.records.state[row]
 
-    def _follow(self, rows: Ints, symbols: Ints, start: int, stop: int, result: Advance) -> None:
-        while start < stop:
-            due = self.watches.step(self.records, rows, symbols, start, stop)
-            reach = due + 1 if due < stop else stop
-            while start < reach:
-                fired, late = self._alert(rows, symbols, start, reach)
-                result.late, start = result.late + late, fired + 1
-                if fired < reach:
-                    found = self._alerts.fired(self.records[row := rows.item(fired)])
-                    result.events += [(fired, self._raised(row, each)) for each in found]
-            if (start := reach) > due:
-                result.events += self._turn(due, rows.item(due))
-
-    def _turn(self, place: int, row: int) -> list[tuple[int, Event]]:
-        findings = self.watches.turn(row, self.records[row])
-        return [(place, self._raised(row, findings))] if findings else []
-
-    def _raised(self, row: int, findings: Findings) -> Alert:
-        where: Findings = {"round": self.round(row), "throw": int(self.records["total"][row])}
-        return Alert(die=self.names[row], model=self.model.name, **(where | findings))
-
-    def _reports_of(self, names: Sequence[str], saved: Sequence[bytes]) -> list[Report]:
-        # With one more, or a single record would be another type to numba.
-        state = np.frombuffer(bytearray().join([*saved, self._fresh]), self.records.dtype)
-        return Reporter(self.model, state).detailed(names, range(len(names)))
-
-    def _start_lots(self, rows: Ints) -> list[tuple[str, bytes]]:
-        """Note each die's last throw among these, and replace the rounds that are over."""
-        self._last_places[rows] = np.arange(len(rows))
-        ended = self.records["ending"][rows] != OPEN
-        return [self._repeat(row) for row in dict.fromkeys(rows[ended].tolist())]
-
-    def _repeat(self, row: int) -> tuple[str, bytes]:
-        """Start a die's next round. Returns its name, and the round that is over."""
-        over, was_flagged = self.save(row), self._endings[row] > 0
-        counted = self._rounds[row] + 1, self._lots[row] + 1, self._flagged_lots[row] + was_flagged
-        run = self._last_faces[row], self._streaks[row]  # Lots can be shorter than a telling one.
-        self._bytes[row * self.size : (row + 1) * self.size] = self._fresh
-        self._rounds[row], self._lots[row], self._flagged_lots[row] = counted
-        self._last_faces[row], self._streaks[row] = run
+    def _start_next_round(self, row: int) -> tuple[str, bytes]:
+        """Returns the die's name, and the record of the round that is over."""
+        views, over = self._views, self.records.read(row)
+        number, lots = views.numbers[row] + 1, views.lots[row] + 1
+        flagged = views.flagged_lots[row] + (views.endings[row] > 0)
+        # A lot can be shorter than a telling streak, so that carries over.
+        last_face, streak = views.last_faces[row], views.streaks[row]
+        self.records.write(row, self.records.fresh)
+        views.numbers[row], views.lots[row], views.flagged_lots[row] = number, lots, flagged
+        views.last_faces[row], views.streaks[row] = last_face, streak
         self.open += 1
         return self.names[row], over
 
-    def _row_for(self, name: str) -> int:
-        if self._free:
-            self.names[row := self._free.pop()] = name
-            return row
-        self.names.append(name)
-        self._make_room()
-        return len(self.names) - 1
+    def _reports_of(self, rounds: Sequence[tuple[str, bytes]]) -> list[Report]:
+        names, saved = zip(*rounds, strict=True)
+        # With one more, or a single record would be another type to numba.
+        joined = bytearray().join([*saved, self.records.fresh])
+        state = np.frombuffer(joined, self.records.state.dtype)
+        return Reporter(self.model, state).detailed(names, range(len(names)))
 
-    def _make_room(self) -> None:
-        if (rows := len(self.names)) > len(self.records):
-            # Resizing in place spares a second copy of a million dice.
-            self.records.resize(rows * 9 // 8 + min(rows, 64), refcheck=False)
-            self._look_again()
-            self.watches.make_room(len(self.records))
+    def _enrol(self, names: Iterable[str], rows: Iterable[int]) -> None:
+        if (more := len(self.records.state) - len(self.names)) > 0:
+            self._drop_views()
+            self.names += [""] * more
+            self.slots = np.append(self.slots, np.full(more, NO_WATCH))
+        for name, row in zip(names, rows, strict=True):
+            self.names[row] = name
+
+    @cached_property
+    def _views(self) -> "_Views":
+        return _Views(self)
+
+    def _drop_views(self) -> None:
+        vars(self).pop("_views", None)
+
+
+class _Views:
+    """All that points into a table's records, and so must be made again when they move."""
+
+    def __init__(self, table: DiceTable) -> None:
+        self._table, self._model = table, table.model
+        self._state = state = table.records.state
+        # Python reads and writes these several times faster than it does arrays.
+        self.numbers, self.endings = state["round"].data, state["ending"].data
+        self.lots, self.flagged_lots = (each.data for each in state["earlier"].T)
+        self.last_faces, self.streaks = state["last_face"].data, state["streak"].data
+
+    @cached_property
+    def reporter(self) -> Reporter:
+        return Reporter(self._model, self._state)
+
+    @cached_property
+    def run(self) -> Callable[[Ints, Ints, int], tuple[int, int, int]]:
+        model = self._model
+        parts = model.rounds(self._state), model.alerts(self._state), self._watch
+        settings = self._table.slots, model.is_watched, model.repeat
+        return _run.given(*parts, *settings, like=(*NO_THROWS, 0))
+
+    @cached_property
+    def tally(self) -> Callable[[Ints, Ints], None]:
+        like = np.empty(0, np.int64), np.empty((0, 0), np.int64)
+        return tally_each.given(self._model.rounds(self._state), like=like)
+
+    @cached_property
+    def watch_tally(self) -> Callable[[int, Ints], bool]:
+        return _watch_tally.given(self._watch, like=(0, np.empty(0, np.int64)))
+
+    @cached_property
+    def weigh(self) -> Callable[[Ints, Floats], None]:
+        like = np.empty(0, np.int64), np.empty(0)
+        return weigh_each.given(self._model.rule.test(self._state), like=like)
+
+    @property
+    def _watch(self) -> WatchLoop:
+        return self._table.watch.loop(self._table.watches.state)
+
+
+@Compiled
+def _run(
+    rounds: Rounds,
+    signs: alerts.Alerts,
+    watch: WatchLoop,
+    slots: Ints,
+    is_watched: bool,
+    repeats: bool,
+    rows: Ints,
+    symbols: Ints,
+    start: int,
+) -> tuple[int, int, int]:
+    """Returns the place at which it has paused, why, and how many throws came late."""
+    late = 0
+    for place in range(start, len(symbols)):
+        row, symbol, why = as_index(rows[place]), symbols[place], 0
+        if rounds.endings[row] == OPEN:
+            if rounds.throw(row, symbol):
+                why |= DECIDED
+        elif repeats:
+            return place, NEEDS_ROUND, late
+        elif is_watched and slots[row] == NO_WATCH:
+            return place, NEEDS_WATCH, late
+        else:
+            late += 1
+            if is_watched and watch.watch_throw(as_index(slots[row]), symbol):
+                why |= TURN_DUE
+        if signs.follow(row, symbol, rounds.endings[row] > 0):
+            why |= ALERTED
+        if why:
+            return place, why, late
+    return len(symbols), 0, late
+
+
+@Compiled
+def _watch_tally(watch: WatchLoop, slot: int, counts: Ints) -> bool:
+    return watch.watch_tally(as_index(slot), counts)

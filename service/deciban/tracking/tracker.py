@@ -109,7 +109,7 @@ class Tracker:
             table, finished = known.table, self._finished if self._keep_rounds else None
             if not table.model.repeat or roster.successor(table) is table:
                 symbols = np.array(table.model.symbols(thrown, arm), np.uint16)
-                table.advance(np.array([known.row] * len(thrown)), symbols, finished)
+                table.throw(np.array([known.row] * len(thrown)), symbols, finished)
                 return table.report(known.row)
         self.model_of(die, model).symbols(thrown, arm)
         return self._take(Throws(checked_name("die", die), thrown, model=model, arm=arm))
@@ -172,7 +172,9 @@ class Tracker:
         if die not in self:
             raise InputError(f"there is no die {shown(die)}.")
         known = self.roster.dice[str(die)]
-        return known.table.reports([known.row], detailed=detailed)[0]
+        if detailed:
+            return known.table.detailed_reports([known.row])[0]
+        return known.table.report(known.row)
 
     def reports(
         self, dice: Iterable[Name] | None = None, *, detailed: bool = False
@@ -183,7 +185,9 @@ class Tracker:
             made = {
                 report.die: report
                 for table, rows in self.roster.by_table(page)
-                for report in table.reports(rows, detailed=detailed)
+                for report in (
+                    table.detailed_reports(rows) if detailed else map(table.report, rows)
+                )
             }
             yield from (made[name] for name in page)
 

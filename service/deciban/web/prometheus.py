@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import Any
+from typing import Any, get_args
 
 from prometheus_client import ProcessCollector, generate_latest
 from prometheus_client.core import (
@@ -20,9 +20,8 @@ from prometheus_client.utils import floatToGoString
 
 from deciban.errors import ServiceError
 from deciban.inference.models.model import Model
-from deciban.inference.reports import Alert, Report
-from deciban.inference.rules.alerts import KINDS
-from deciban.inference.rules.base import OPEN, REJECT, code_of
+from deciban.inference.reports import Alert, Kind, Report
+from deciban.inference.rules.driver import OPEN, REJECT, code_of
 from deciban.protocol.receipts import Totals
 from deciban.tracking.outcome import Outcome
 from deciban.tracking.standings import Group
@@ -82,9 +81,9 @@ class Exporter:
 
     def _start_at_zero(self, model: Model) -> None:
         """Prometheus sees no increase in a series that is born at 1."""
-        for ending in (OPEN, REJECT, *range(1, len(model.rule.verdicts))):
-            self._decisions[model.name, model.rule.verdict(ending), code_of(ending)] += 0
-        self._alerts.update({(model.name, kind): 0 for kind in KINDS})
+        for ending in (OPEN, REJECT, *range(1, len(model.rule.verdicts.names))):
+            self._decisions[model.name, model.rule.verdicts.verdict(ending), code_of(ending)] += 0
+        self._alerts.update({(model.name, kind): 0 for kind in get_args(Kind)})
 
     def _own(self) -> Iterator[Metric]:
         info = GaugeMetricFamily("deciban_build_info", "The version.", labels=["version"])

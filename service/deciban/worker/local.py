@@ -12,12 +12,12 @@ from deciban.bus.running import together
 from deciban.protocol.commands import Command, Reset, Throws
 from deciban.protocol.events import Cleared, Letter, stamped
 from deciban.storage.compaction import Compaction
+from deciban.storage.dice import Keeper
 from deciban.storage.history_index import index_keys
 from deciban.storage.pruning import pruned_pages
 from deciban.storage.session import Packets
 from deciban.storage.store import Changes, Commit, Store
 from deciban.tracking.outcome import Apart, Outcome
-from deciban.tracking.saving import Keeper
 from deciban.tracking.sources import wanted_apart
 from deciban.tracking.tracker import Tracker
 from deciban.worker.aside import Aside

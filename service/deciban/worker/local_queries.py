@@ -13,8 +13,8 @@ from deciban.inference.reports import Event, Report
 from deciban.protocol.events import event_in
 from deciban.protocol.history import EVERYTHING, PAGE, History, Wanted
 from deciban.protocol.receipts import SentFile, Totals
+from deciban.storage.dice import Keeper
 from deciban.storage.store import Store
-from deciban.tracking.saving import Keeper
 from deciban.tracking.sources import FILE, sent_files
 from deciban.tracking.standings import ANY, Attention, Group, Ranking, Standings
 from deciban.tracking.tracker import Tracker

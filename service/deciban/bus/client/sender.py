@@ -123,7 +123,7 @@ class Sender:
             model.symbols(throws.faces, throws.arm)
             model.tally(throws.counts or {}, throws.arm)
             if throws.evidence is not None:
-                model.rule.reading_symbols(throws.evidence)
+                model.rule.sample.evidence.find(throws.evidence)
             throws.model = model.name
         die = throws.die = checked_name("die", throws.die)
         parts = list(self._fitted(throws))

@@ -11,7 +11,7 @@ from deciban.inference.models.overrides import PAIRS, Overrides
 from deciban.inference.models.presets import NAMES, PRESETS, preset_name
 from deciban.inference.rules import RULES, rule_of
 from deciban.inference.rules.base import Rule
-from deciban.inference.rules.watch import WatchTable
+from deciban.inference.watches.base import WatchTable
 
 NO_MODEL = f"Say what the die should be with --model: a preset ({NAMES}) or a TOML file."
 

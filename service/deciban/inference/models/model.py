@@ -9,14 +9,18 @@ from pathlib import Path
 from typing import Any, Self
 
 import msgspec
+import numpy as np
 
 from deciban.errors import InputError, shown
+from deciban.inference.arrays import NEVER, Field, State
 from deciban.inference.definition import Section, keys_of, parsed
 from deciban.inference.labels import Labels
 from deciban.inference.models.overrides import Overrides, overridden, overrides_from
 from deciban.inference.models.presets import NAMES, PRESETS, preset_name
 from deciban.inference.rules import rule_of, usual_kind
-from deciban.inference.rules.watch import WatchTable
+from deciban.inference.rules.driver import Rounds
+from deciban.inference.watches.alerts import Alerts, alerts_on
+from deciban.inference.watches.base import WatchTable
 from deciban.words import listed
 
 MAX_FACES = 1_000
@@ -44,19 +48,25 @@ class Model:
         shared = parsed({k: document[k] for k in keys_of(_Shared) if k in document}, _Shared)
         own = _with_faces({k: v for k, v in document.items() if k not in SHARED_KEYS})
         definition = parsed(own, kind.Definition)
-        if digest:
-            definition = parsed(kind.as_stored(own), kind.Definition)
         if not 2 <= len(definition.faces) <= MAX_FACES:
             raise InputError(f"faces: a model has from 2 faces to the limit of {MAX_FACES:,}.")
         aliases = getattr(definition, "aliases", {})
         self.name, self.faces = name, Labels("faces", definition.faces, aliases, shared.limits)
-        self.rule = kind(definition, self.faces)
-        healthy = self.rule.truths[0]
-        # A target for the average of two faces says how often each comes up.
-        if healthy.stated or len(healthy.pmf) == 2:
-            self.faces.favour(healthy.pmf.tolist())
+        self.min_throws: int = definition.stop.min_throws
+        self.max_throws: int = definition.stop.max_throws or NEVER
+        if self.min_throws > self.max_throws:
+            raise InputError("stop.min_throws is above stop.max_throws.")
         self.repeat: bool = definition.stop.repeat
         self.watch: WatchTable = shared.watch
+        self.is_watched = "changed" in self.watch.alerts and not self.repeat
+
+        self.rule = rule = kind(definition, self.faces)
+        self.arms, self.healthy = rule.sample.arms, rule.scenarios[0].pmf
+        self.possible = ~np.isin(np.arange(len(self.faces)), rule.sample.impossible)
+        """By face: whether a throw may show it."""
+        # A target for the average of two faces says how often each comes up.
+        if rule.scenarios[0].stated or len(self.healthy) == 2:
+            self.faces.favour(self.healthy.tolist())
 
         self.definition: dict[str, Any] = msgspec.to_builtins(definition) | msgspec.to_builtins(
             shared
@@ -72,7 +82,7 @@ class Model:
             for face in (*definition.faces, *self.faces.names, *aliases)
             if type(face) in _PLAIN
             and (place := self.faces.find(face)) is not None
-            and self.rule.possible[place]
+            and self.possible[place]
         }
 
     def __repr__(self) -> str:
@@ -102,7 +112,35 @@ class Model:
     @property
     def prior_log_odds(self) -> float:
         """The `log_odds` of a die that has not been thrown."""
-        return round(self.rule.start, 6)
+        return round(self.rule.bounds.start, 6)
+
+    @property
+    def fields(self) -> list[Field]:
+        """What `rounds` needs in each die's record."""
+        counts = Field("counts", shape=(self.rule.sample.width,))
+        return [Field("ending"), Field("throws"), counts, *self.rule.fields]
+
+    def rounds(self, state: State) -> Rounds:
+        sample = self.rule.sample
+        return Rounds(
+            test=self.rule.test(state),
+            endings=state["ending"],
+            throws=state["throws"],
+            counts=state["counts"],
+            is_decisive=np.isin(np.arange(sample.width), sample.decisive),
+            symbols=sample.symbols,
+            min_throws=self.min_throws,
+            max_throws=self.max_throws,
+            decides_at_max=self.rule.bounds.decides_at_max,
+        )
+
+    def alerts(self, state: State) -> Alerts:
+        likeliest = self.rule.sample.likeliest
+        if likeliest is None:
+            likeliest = np.max([each.pmf for each in self.rule.scenarios], axis=0)
+        # Arms may come in any pattern.
+        wanted = [each for each in self.watch.alerts if each != "dependent" or not self.arms]
+        return alerts_on(state, self.healthy, likeliest, wanted)
 
     def symbol(self, face: object) -> int:
         """A face's place in `faces`, however it is spelled, or the place of a measurement."""
@@ -111,13 +149,13 @@ class Model:
             plain = isinstance(face, str) and len(face) < 20 and face.isascii() and face.isdigit()
             value = face if plain else shown(face)
             raise InputError(f"{value} is not a face of {self.name} ({self.faces}).")
-        if not self.rule.possible[place]:
+        if not self.possible[place]:
             raise InputError(f"every hypothesis of {self.name} forbids the face {shown(face)}.")
         return place
 
     def symbols(self, faces: Sequence[object], arm: object = None) -> list[int]:
         """`symbol` of each face, counted on from the arm's first."""
-        if (arm is not None or self.rule.arms) and faces and (first := self.first_symbol(arm)):
+        if (arm is not None or self.arms) and faces and (first := self.first_symbol(arm)):
             return [first + self.symbol(face) for face in faces]
         if _PLAIN.issuperset(map(type, faces)):  # True equals 1, but is another face.
             try:
@@ -130,7 +168,7 @@ class Model:
 
     def first_symbol(self, arm: object) -> int:
         """An arm is refused by a model that has none, which would mix the arms' throws."""
-        arms = self.rule.arms
+        arms = self.arms
         if arms is None and arm is not None:
             raise InputError(
                 f"{self.name} has no arms. Leave out `arm`, or use a model of the kind compare."
@@ -144,7 +182,7 @@ class Model:
 
     def tally(self, counts: Mapping[Any, int], arm: object = None) -> list[int]:
         """By symbol: the counts of all of a face's spellings."""
-        tally, first = [0] * self.rule.outcomes, self.first_symbol(arm)
+        tally, first = [0] * self.rule.sample.symbols, self.first_symbol(arm)
         for face, count in counts.items():
             if count or self.faces.find(face) is None:
                 tally[first + self.symbol(face)] += count

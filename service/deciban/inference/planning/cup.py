@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from deciban.inference.arrays import Floats, Ints
-from deciban.inference.rules.base import Truth
+from deciban.inference.rules.base import Scenario
 
 BITS = 53
 
@@ -27,10 +27,10 @@ class Cup:
         return faces.ravel().astype(np.uint16)
 
 
-def pmfs_in(truths: Sequence[Truth]) -> Floats:
+def pmfs_in(truths: Sequence[Scenario]) -> Floats:
     return np.array([truth.pmf for truth in truths])
 
 
-def faulty_kinds(truths: Sequence[Truth], count: int, random: np.random.Generator) -> Ints:
+def faulty_kinds(truths: Sequence[Scenario], count: int, random: np.random.Generator) -> Ints:
     """Places in `truths`, after the healthy one, drawn by their chances."""
     return 1 + random.choice(len(truths) - 1, count, p=[each.chance for each in truths[1:]])

@@ -3,11 +3,12 @@
 import msgspec
 import numpy as np
 
-from deciban.inference.arrays import Field, Floats, Ints, fresh_state
+from deciban.inference.arrays import Field, Floats, Ints, as_index, fresh_state
+from deciban.inference.compiling import Compiled
 from deciban.inference.models.model import Model
 from deciban.inference.planning.cup import Cup
 from deciban.inference.planning.estimates import Interval, mean_interval
-from deciban.inference.rules.watch import UNWATCHED
+from deciban.inference.watches.base import WatchLoop
 
 SCOUTS, MOST_DICE = 10, 400
 BUDGET = 2e9
@@ -24,7 +25,7 @@ class WatchPlan(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 def watch_plan(model: Model, given: Floats | None, seed: int) -> WatchPlan | None:
-    if "changed" not in model.watch.alerts or model.repeat:
+    if not model.is_watched:
         return None
     every, random = model.watch.false_alarm_every, np.random.default_rng(seed)
     if given is None:
@@ -46,26 +47,36 @@ def _delays(
     model: Model, given: Floats, dice: int, before: int, longest: int, random: np.random.Generator
 ) -> Ints:
     """By die, but for any that raised a false alarm before the change. `longest` ends them all."""
-    rule, cup = model.rule, Cup(np.array([model.rule.healthy, given]), random)
-    watch = rule.watch(model.watch.false_alarm_every)
-    spots, slots = fresh_state(watch.fields, 2), np.array([0, UNWATCHED])
-    cells = spots.view(np.float64).reshape(2, -1)
-    [die] = fresh_state([Field("total"), Field("seen", shape=(rule.outcomes,))], 1)
-    die["seen"][:], die["total"] = rule.healthy * 10**9, 10**9
+    cup = Cup(np.array([model.healthy, given]), random)
+    watch = model.rule.watch(model.watch.false_alarm_every)
+    state = fresh_state(watch.fields, 2)
+    until_due = _until_due.given(watch.loop(state), like=(np.empty(0, np.uint16),))
+    [die] = fresh_state([Field("total"), Field("seen", shape=model.healthy.shape)], 1)
+    die["seen"][:], die["total"] = model.healthy * 10**9, 10**9
 
     def until_alert(kind: int, most: int) -> int:
         done = 0
         while done < most:
-            symbols = cup.throw(np.array([kind]), size := min(256 + done // 4, most - done))
-            done += (place := watch.step(cells, slots, np.zeros(size, np.int64), symbols, 0, size))
+            size = min(256 + done // 4, most - done)
+            place = until_due(cup.throw(np.array([kind]), size))
+            done += place
             if place < size:
                 return done + 1
         return most + 1
 
     delays: list[int] = []
     while len(delays) < dice and longest not in delays[-1:]:
-        cells[:] = 0
-        watch.begin(spots[0], die, None)
+        state[0] = state[1]
+        watch.begin(state[0], die, None)
         if until_alert(0, before) > before:
             delays.append(min(until_alert(1, longest), longest))
     return np.array(delays)
+
+
+@Compiled
+def _until_due(watch: WatchLoop, symbols: Ints) -> int:
+    """The place of the first throw that makes the first watch's turn due, if there is one."""
+    for place, symbol in enumerate(symbols):
+        if watch.watch_throw(as_index(0), symbol):
+            return place
+    return len(symbols)

@@ -7,7 +7,7 @@ and put the tub's misses 46% too high.
 
 >>> from deciban import Model
 >>> model = Model.load("tub")
->>> endings = exact_endings(model.rule, model.rule.pair, model.rule.pair)
+>>> endings = exact_endings(model, model.rule.planning.pair, model.rule.planning.pair)
 >>> round(float(endings[:, 1, REJECTED].sum()), 9)
 0.006792804
 """
@@ -15,7 +15,9 @@ and put the tub's misses 46% too high.
 import numpy as np
 
 from deciban.inference.arrays import Floats
-from deciban.inference.rules.base import SLACK, Rule, log_ratios
+from deciban.inference.models.model import Model
+from deciban.inference.rules.driver import SLACK
+from deciban.inference.watches.alternatives import log_ratios
 
 ACCEPTED, REJECTED, UNDECIDED = range(3)
 
@@ -32,19 +34,24 @@ THROW_COST = 2_000
 """numpy's overhead for each throw, in the cells that it could have handled in that time."""
 
 
-def exact_endings(rule: Rule, hypotheses: Floats, truths: Floats) -> Floats | None:
+def exact_endings(model: Model, hypotheses: Floats, truths: Floats) -> Floats | None:
     """By throw (from 1), truth and ending: the chance that a round ends there in that way.
 
     None if the lattice grows too large. `truths` are pmfs, and must include the two `hypotheses`:
     that keeps even a tiny error rate right to many digits.
     """
+    rule = model.rule
     steps, chances, outright = _classes(hypotheses, truths)
     drift = abs(chances[:2] @ steps).min() + outright[:2].sum() + 1e-300
-    if min(3 * (rule.upper - (rule.lower or 0)) / drift, rule.max_throws) * THROW_COST > BUDGET:
+    if (
+        min(3 * (rule.bounds.upper - (rule.bounds.lower or 0)) / drift, model.max_throws)
+        * THROW_COST
+        > BUDGET
+    ):
         return None
-    odds = np.array([rule.start])
+    odds = np.array([rule.bounds.start])
     mass: Floats = np.ones((len(truths), 1))
-    bounds = np.array([(rule.lower or 0) + SLACK, rule.upper - SLACK])
+    bounds = np.array([(rule.bounds.lower or 0) + SLACK, rule.bounds.upper - SLACK])
     endings: list[Floats] = []
     work = 0
     while (still_open := mass.sum(axis=1)).max() > TAIL:
@@ -58,14 +65,14 @@ def exact_endings(rule: Rule, hypotheses: Floats, truths: Floats) -> Floats | No
         )
         ending = still_open[:, None] * outright
         endings.append(ending)
-        if len(endings) >= rule.min_throws:
+        if len(endings) >= model.min_throws:
             low, high = odds.searchsorted(bounds)
             ending[:, REJECTED] += mass[:, :low].sum(axis=1)
             ending[:, ACCEPTED] += mass[:, high:].sum(axis=1)
             odds, mass = odds[low:high], mass[:, low:high]
-        if len(endings) == rule.max_throws:
+        if len(endings) == model.max_throws:
             is_likelier = odds > SLACK
-            ends = (ACCEPTED, REJECTED) if rule.decides_at_max else (UNDECIDED, UNDECIDED)
+            ends = (ACCEPTED, REJECTED) if rule.bounds.decides_at_max else (UNDECIDED, UNDECIDED)
             for end, which in zip(ends, (is_likelier, ~is_likelier), strict=True):
                 ending[:, end] += mass[:, which].sum(axis=1)
             break

@@ -13,10 +13,11 @@ from deciban.inference.planning.delay import WatchPlan, watch_plan
 from deciban.inference.planning.estimates import Interval, mean_interval, rate_interval
 from deciban.inference.planning.lots import Inspection, inspection
 from deciban.inference.planning.search import Strategy
-from deciban.inference.planning.simulation import Rounds, least_work, play, play_in_blocks
+from deciban.inference.planning.simulation import Played, least_work, play, play_in_blocks
 from deciban.inference.planning.thresholds import Cheapest
 from deciban.inference.planning.tubs import TubCost, simulate_tubs
-from deciban.inference.rules.base import INCONCLUSIVE, OPEN, REJECT, Truth
+from deciban.inference.rules.base import Scenario
+from deciban.inference.rules.driver import INCONCLUSIVE, OPEN, REJECT
 
 PERCENTS = (50, 95, 99)
 BUDGET = 120e6
@@ -79,7 +80,7 @@ def make_plan(
     if dice and tub and exact:
         tub["serial"] = serial_cost(fair, loaded, dice)
     longest = max(each.quantiles["99"] for each in truths.values())
-    if model.rule.accepts_the_healthy:
+    if model.rule.verdicts.accepts_the_healthy:
         truths = {name: _swapped(each) for name, each in truths.items()}
     return Plan(
         model=model.name,
@@ -106,7 +107,10 @@ def _swapped(forecast: Forecast) -> Forecast:
 def truths_of(model: Model, given: Floats | None = None) -> dict[str, Floats]:
     """The pmfs to plan for, by name."""
     truths: dict[str, Floats] = {}
-    for name, pmf, *_ in (*model.rule.truths, *([] if given is None else [Truth("given", given)])):
+    for name, pmf, *_ in (
+        *model.rule.scenarios,
+        *([] if given is None else [Scenario("given", given)]),
+    ):
         while name in truths:
             name += "'"
         truths[name] = pmf
@@ -126,7 +130,7 @@ def forecast(model: Model, truths: Mapping[str, Floats], *, seed: int = 0) -> di
         _simulated(model, pmf, np.random.default_rng([seed, place]), BUDGET / max(len(pmfs), 3))
         for place, pmf in enumerate(pmfs)
     ]
-    stated = {truth.name for truth in model.rule.truths if truth.stated}
+    stated = {truth.name for truth in model.rule.scenarios if truth.stated}
     return {
         name: each if name in stated else msgspec.structs.replace(each, pmf=pmf.tolist())
         for name, pmf, each in zip(truths, pmfs, forecasts, strict=True)
@@ -153,9 +157,9 @@ def serial_cost(fair: Forecast, loaded: Forecast, dice: int) -> TubCost:
 
 
 def _exact(model: Model, pmfs: Floats) -> list[Forecast] | None:
-    if (pair := model.rule.pair) is None:
+    if (pair := model.rule.planning.pair) is None:
         return None
-    endings = lattice.exact_endings(model.rule, pair, np.vstack([pair, pmfs]))
+    endings = lattice.exact_endings(model, pair, np.vstack([pair, pmfs]))
     if endings is None:
         return None
     forecasts = []
@@ -178,13 +182,13 @@ def _exact(model: Model, pmfs: Floats) -> list[Forecast] | None:
 def _simulated(model: Model, pmf: Floats, random: np.random.Generator, budget: float) -> Forecast:
     """A few scouts show how many dice the budget can pay for."""
 
-    def rounds_of(dice: int, limit: float) -> Rounds:
+    def rounds_of(dice: int, limit: float) -> Played:
         return play(model, pmf[None], np.zeros(dice, np.int64), random, budget=limit)
 
     scouts = rounds_of(SCOUTS, budget / 8)
     affordable = math.floor(SCOUTS * budget / max(scouts.work, SCOUTS * least_work(model)))
     if OPEN in scouts.endings:
-        dice = np.clip(budget / 4_000 / model.rule.block_effort, SCOUTS, 1_000)
+        dice = np.clip(budget / 4_000 / model.rule.planning.block_effort, SCOUTS, 1_000)
         coarse = _measured(model, play_in_blocks(model, pmf, _round_down(int(dice)), random))
         return msgspec.structs.replace(coarse, coarse=True)
     return _measured(model, rounds_of(min(_round_down(affordable), MOST_DICE), 2 * budget))
@@ -195,7 +199,7 @@ def _round_down(count: int) -> int:
     return count // unit * unit
 
 
-def _measured(model: Model, rounds: Rounds) -> Forecast:
+def _measured(model: Model, rounds: Played) -> Forecast:
     endings, throws = rounds.endings, rounds.throws
     ends = {
         "accept": endings > 0,
@@ -204,7 +208,7 @@ def _measured(model: Model, rounds: Rounds) -> Forecast:
     }
     verdicts = {
         name: float(np.mean(endings == (place or REJECT)))
-        for place, name in enumerate(model.rule.verdicts)
+        for place, name in enumerate(model.rule.verdicts.names)
     }
     # A die that is still open could yet end either way.
     intervals = {

@@ -11,19 +11,21 @@ import math
 import numpy as np
 
 from deciban.inference.arrays import Floats
+from deciban.inference.models.model import Model
 from deciban.inference.reports import Report
-from deciban.inference.rules.base import Rule
 
 DRAWS = 400
 
 
-def throws_to_clear(rule: Rule, report: Report) -> int | None:
+def throws_to_clear(model: Model, report: Report) -> int | None:
     """To two figures. None if throws alone cannot clear the die, or the round is over."""
-    ways = rule.ways_to_clear(report) if report.decision == "open" else None
-    more = ways and _slowest(*ways, rule.healthy)
+    ways_to_clear = model.rule.planning.ways_to_clear
+    if ways_to_clear is None or report.decision != "open":
+        return None
+    more = _slowest(*ways_to_clear(report), model.healthy)
     if more is None:
         return None
-    more = max(more, 1, rule.min_throws - report.throws)
+    more = max(more, 1, model.min_throws - report.throws)
     return round(more, 2 - len(str(more)))
 
 

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from deciban.inference.arrays import Floats, Ints, fresh_state
+from deciban.inference.arrays import NO_THROWS, Floats, Ints, fresh_state
 from deciban.inference.models.model import Model
 from deciban.inference.planning.cup import Cup
-from deciban.inference.rules.base import OPEN
+from deciban.inference.rules.driver import OPEN, tally_each, throw_each
 
 STEP = 2**16
 """The work of the throws that are drawn at once."""
@@ -20,7 +20,7 @@ GROWTH, LONGEST = 0.03, 10**14
 
 
 @dataclass(frozen=True)
-class Rounds:
+class Played:
     """By die: one round each. A die is still OPEN only if the budget ran out."""
 
     endings: Ints
@@ -40,16 +40,17 @@ def play(
     *,
     budget: float = math.inf,
     trace: bool = False,
-) -> Rounds:
+) -> Played:
     """One round for each die, where die i follows `pmfs[truths[i]]`.
 
     >>> only_sixes = np.array([[0, 0, 0, 0, 0, 1.0]])
     >>> play(Model.load("tub"), only_sixes, np.zeros(2, int), np.random.default_rng(0)).throws
     array([14, 14])
     """
-    rule, cup = model.rule, Cup(pmfs, random)
-    state = fresh_state(rule.fields, len(truths))
-    step, (per_throw, per_visit) = rule.stepper(state), _prices(model)
+    cup, (per_throw, per_visit) = Cup(pmfs, random), _prices(model)
+    state = fresh_state(model.fields, len(truths) + 1)  # One record would be another type to numba.
+    throw = throw_each.given(model.rounds(state), like=(*NO_THROWS, np.empty(0)))
+    state = state[:-1]
     traced: list[tuple[Ints, Ints, Floats]] = [(np.empty(0, int), np.empty(0, int), np.empty(0))]
     thrown, work = 0, 0.0
 
@@ -59,9 +60,8 @@ def play(
         price = reach * per_throw + per_visit
         for group in np.array_split(dice, min(len(dice), math.ceil(len(dice) * price / STEP))):
             rows, faces = group.repeat(reach), cup.throw(truths[group], reach)
-            trail, place = np.full(len(rows) * trace, np.nan), 0
-            while place < len(rows):
-                place = step(rows, faces, place, trail) + 1
+            trail = np.full(len(rows) if trace else 0, np.nan)
+            throw(rows, faces, trail)
             if trace:
                 taken = ~np.isnan(trail)
                 traced.append((rows[taken], faces[taken], trail[taken]))
@@ -69,18 +69,18 @@ def play(
         work += len(dice) * price
     rows, faces, log_odds = map(np.concatenate, zip(*traced, strict=True))
     by_die = rows.argsort(kind="stable")
-    return Rounds(state["ending"], state["throws"], work, faces[by_die], log_odds[by_die].round(6))
+    return Played(state["ending"], state["throws"], work, faces[by_die], log_odds[by_die].round(6))
 
 
-def play_in_blocks(model: Model, pmf: Floats, dice: int, random: np.random.Generator) -> Rounds:
+def play_in_blocks(model: Model, pmf: Floats, dice: int, random: np.random.Generator) -> Played:
     """For rounds too long to throw singly: counts, looked at each time they grow by `GROWTH`."""
-    rule, thrown = model.rule, 0
-    state = fresh_state(rule.fields, dice)
+    state, thrown = fresh_state(model.fields, dice), 0
+    rounds = model.rounds(state)
     while thrown < LONGEST and (rows := np.flatnonzero(state["ending"] == OPEN)).size:
-        size, going = min(max(50, int(GROWTH * thrown)), rule.max_throws - thrown), state[rows]
-        rule.step_counts(going, random.multinomial(size, pmf / pmf.sum(), len(rows)))
-        state[rows], thrown = going, thrown + size
-    return Rounds(state["ending"], state["throws"], 0, np.empty(0, int), np.empty(0))
+        size = min(max(50, int(GROWTH * thrown)), model.max_throws - thrown)
+        tally_each(rounds, rows, random.multinomial(size, pmf / pmf.sum(), len(rows)))
+        thrown += size
+    return Played(state["ending"], state["throws"], 0, np.empty(0, int), np.empty(0))
 
 
 def least_work(model: Model) -> float:
@@ -92,4 +92,5 @@ def least_work(model: Model) -> float:
 def _prices(model: Model) -> tuple[float, float]:
     """The work of one throw, and of fetching and storing one die."""
     rule = model.rule
-    return rule.effort, rule.symbols * (1 + sum(truth.stated for truth in rule.truths) / 25)
+    stated = sum(each.stated for each in rule.scenarios)
+    return rule.planning.effort, rule.sample.width * (1 + stated / 25)

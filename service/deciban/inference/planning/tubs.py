@@ -13,8 +13,9 @@ from deciban.inference.models.model import Model
 from deciban.inference.planning.cup import faulty_kinds, pmfs_in
 from deciban.inference.planning.estimates import Interval, mean_interval, rate_interval
 from deciban.inference.planning.search import STRATEGIES, Search, Strategy
-from deciban.inference.planning.simulation import Rounds, least_work, play
-from deciban.inference.rules.base import OPEN, Truth
+from deciban.inference.planning.simulation import Played, least_work, play
+from deciban.inference.rules.base import Scenario
+from deciban.inference.rules.driver import OPEN
 
 MAX_DICE = 100_000
 FEWEST_TUBS = 10
@@ -66,7 +67,9 @@ def simulate_tubs(
     if dice * least_work(model) > share:
         raise _too_slow(model, dice)
     random = np.random.default_rng(seed)
-    kinds = model.rule.truths if loaded is None else [model.rule.truths[0], Truth("", loaded)]
+    kinds = (
+        model.rule.scenarios if loaded is None else [model.rule.scenarios[0], Scenario("", loaded)]
+    )
     names = [str(place) for place in range(dice)]
     searches = {each: Search(names, each, start=model.prior_log_odds) for each in STRATEGIES}
     found: dict[Strategy, list[Ints]] = {each: [] for each in STRATEGIES}
@@ -92,7 +95,7 @@ def simulate_tubs(
     return {each: _cost(np.array(places), *np.vstack(found[each]).T) for each in STRATEGIES}
 
 
-def search_tubs(search: Search, rounds: Rounds, dice: int) -> Ints:
+def search_tubs(search: Search, rounds: Played, dice: int) -> Ints:
     """By tub of traced rounds: the accepted die's place or NONE, the throws, and the pick-ups.
 
     The search's dice are named by their places.

@@ -16,32 +16,33 @@ Each block of throws gives a likelihood ratio that depends on the odds ratio alo
 
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from deciban.errors import InputError, shown
-from deciban.inference.arrays import Field, Floats, Ints, State, rounded_one
-from deciban.inference.definition import Label, Section, error_rates
+from deciban.inference import odds_ratio
+from deciban.inference.arrays import Field, Floats, Ints, Mask, State, rounded_one
+from deciban.inference.compiling import compiled_methods
+from deciban.inference.definition import SIGNS, WORDS, Label, Section, SidedStop, error_rates
 from deciban.inference.labels import Labels
-from deciban.inference.reports import Report
-from deciban.inference.rules import blocks
-from deciban.inference.rules.arm_watch import ArmWatch
+from deciban.inference.odds_ratio import AGAINST, CELLS, FOR, NODES, REACH, UNBOUNDED
+from deciban.inference.reports import Estimate, Report
 from deciban.inference.rules.base import (
-    OPEN,
-    REJECT,
-    SLACK,
-    STEP,
     Bars,
+    Bounds,
+    Explanation,
     Fields,
-    Picture,
+    Planning,
     Rule,
-    Step,
-    Truth,
+    Sample,
+    Scenario,
+    Verdicts,
     allowed,
 )
-from deciban.inference.rules.odds_ratio import NODES, REACH, UNBOUNDED, block_ratios, estimate
-from deciban.inference.rules.sides import SIGNS, WORDS, SidedStop, verdicts_for
-from deciban.inference.rules.watch import Watch
+from deciban.inference.rules.driver import OPEN, SLACK, Look
+from deciban.inference.watches.arms import ArmWatch
+from deciban.inference.watches.base import Watch
 from deciban.words import figure, rate
 
 POWERS = np.array([1, 2, 4])
@@ -57,170 +58,197 @@ class CompareDefinition(Section, frozen=True):
     aliases: dict[str, Label] = {}
 
 
-class Compare(Rule):
-    """Its symbols are the faces of the first arm, and then those of the second."""
+@compiled_methods
+class CompareTest(NamedTuple):
+    waiting: Floats
+    """The block that does not hold both arms yet."""
+    weights: Floats
+    """The sums of the blocks' FOR and AGAINST."""
+    ratios: Floats
+    beaten: Mask
+    """By side: whether its edge has been ruled out."""
+    cell_of: Ints
+    """By symbol: its cell in a block."""
+    logs: Floats
+    """The log odds ratios of `ratios`: each side's `POWERS`, and then the curve's."""
+    growths: Floats
+    """Those odds ratios, less 1."""
+    lower: float
+    upper: float
 
+    def take(self, row: int, symbol: int) -> bool:
+        size, favours, chance = odds_ratio.add_throw(self.waiting[row], self.cell_of[symbol])
+        if 0 < chance < 1:
+            for each in range(len(self.logs)):
+                step = favours * self.logs[each] - math.log(1 + chance * self.growths[each])
+                self.ratios[row, each] += step
+        if size:
+            self.close_block(row)
+        is_near, is_within = False, True
+        for side in range(self.beaten.shape[1]):
+            edge = side * len(POWERS)
+            self.beaten[row, side] |= self.ratios[row, edge] <= self.lower
+            is_within &= self.beaten[row, side]
+            for each in range(edge, edge + len(POWERS)):  # A mean is at most its largest part.
+                is_near |= self.ratios[row, each] >= self.upper
+        return is_near or is_within
+
+    def take_block(self, row: int, counts: Ints) -> None:
+        if odds_ratio.add_counts(self.waiting[row], self.cell_of, counts):
+            for each in range(len(self.logs)):
+                self.ratios[row, each] += odds_ratio.log_ratio(self.waiting[row], self.logs[each])
+            self.close_block(row)
+
+    def close_block(self, row: int) -> None:
+        self.weights[row, 0] += self.waiting[row, FOR]
+        self.weights[row, 1] += self.waiting[row, AGAINST]
+        for cell in range(CELLS):
+            self.waiting[row, cell] = 0
+
+    def look(self, row: int) -> Look:
+        ratios, sides = self.ratios[row], self.beaten.shape[1]
+        is_within, is_inside, cleared = True, True, 1.0
+        for side in range(sides):
+            at_edge = ratios[side * len(POWERS)]
+            self.beaten[row, side] |= at_edge <= self.lower
+            is_inside &= at_edge <= self.lower
+            if not self.beaten[row, side]:
+                is_within, cleared = False, min(cleared, max(at_edge / self.lower, 0.0))
+        tested, best, total = sides * len(POWERS), 0, 0.0
+        for each in range(tested):
+            best = each if ratios[each] > ratios[best] else best
+        for each in range(tested):
+            total += math.exp(ratios[each] - ratios[best])
+        log_odds = ratios[best] + math.log(total / tested)
+        finding = 1 + best // len(POWERS) if log_odds >= self.upper else OPEN
+        return Look(log_odds, finding, is_within, is_inside, cleared)
+
+
+class Compare(Rule):
     Definition = CompareDefinition
-    arms: Labels
-    block_effort = 150.0
 
     def __init__(self, definition: CompareDefinition, faces: Labels) -> None:
-        self.arms, stop = Labels("arms", definition.arms), definition.stop
-        super().__init__(definition, faces)
-        if len(self.arms) != 2:
+        arms, stop, base = Labels("arms", definition.arms), definition.stop, definition.rate
+        if len(arms) != 2:
             raise InputError('arms: give two, the baseline first, such as ["baseline", "canary"].')
         if (event := faces.find(definition.event)) is None:
             raise InputError(f"event is {shown(definition.event)}, which is not a face ({faces}).")
-        if not 1e-6 <= stop.tolerance <= 1e6 or not 0 < definition.rate < 1:
+        if not 1e-6 <= stop.tolerance <= 1e6 or not 0 < base < 1:
             raise InputError(
                 "stop.tolerance must be from 0.000001 to 1000000, and rate from 0 to 1."
             )
-        self._event, self._signs, self._factor = event, SIGNS[stop.side], 1 + stop.tolerance
-        self._alpha, self._beta = error_rates(stop.alpha, stop.beta)
-        self.verdicts, self.upper = verdicts_for(stop.side), -math.log(self._alpha)
-        self._lower = math.log(self._beta) + SLACK
-
+        error_rates(stop.alpha, stop.beta)
+        self._arms, self._event, self._stop = arms.names, faces.names[event], stop
+        self._signs, self._factor = SIGNS[stop.side], 1 + stop.tolerance
         self._tested = np.outer(self._signs, POWERS).ravel() * math.log(self._factor)
-        self._logs = np.append(self._tested, NODES)
-        is_event = np.arange(len(faces)) == event
-        self._cell_of = np.append(is_event, 2 + is_event)
-        self._tables = self._cell_of, self._logs, np.expm1(self._logs)
-        self.own_fields = [
-            Field("waiting", "<f8", (blocks.BLOCK,)),
-            Field("weights", "<f8", (2,)),
-            Field("ratios", "<f8", (len(self._logs),)),
-            Field("beaten", "?", (len(self._signs),)),
-        ]
-
-        self.picture = Picture(subject=f"that {self.arms.names[1]} is {self.suspicion}")
-        self._rate = base = definition.rate
-        self.truths = [Truth("equal", self.at_rates(base, base), stated=False)]
-        for sign in self._signs:
-            odds = base / (1 - base) * self._factor**sign
-            pmf = self.at_rates(base, odds / (1 + odds))
-            self.truths.append(Truth(WORDS[sign], pmf, 1 / len(self._signs), stated=False))
-        self.likeliest, self.effort = np.ones(self.outcomes), 3 + 30 * base * (1 - base)
-
-    def stepper(self, state: State) -> Step:
-        dice = state["ending"], state["throws"], state["counts"]
-        own = state["waiting"], state["weights"], state["ratios"], state["beaten"]
-        stop = self.upper - SLACK, self._lower, self.min_throws, self.max_throws
-        return blocks.step.given(dice, own, self._tables, stop, like=STEP)
-
-    def add_counts(self, state: State, counts: Ints) -> None:
-        for die, own in zip(state, counts, strict=True):
-            block = blocks.filled(die["waiting"], np.bincount(self._cell_of, own).astype(float))
-            if block is not None:
-                die["weights"][:] += block[blocks.FOR :]
-                die["ratios"][:] += block_ratios(block, self._logs)
-        super().add_counts(state, counts)
-
-    def refresh(self, state: State) -> None:
-        """The counts do not say how the blocks fell, so their ratios stay as they are."""
-        state["beaten"] |= self._edges(state) <= self._lower
-
-    def judge(self, state: State) -> Ints:
-        best = state["ratios"][:, : len(self._tested)].argmax(axis=1)
-        is_inside = (self._edges(state) <= self._lower).all(axis=1)
-        differs = (self.log_odds(state) >= self.upper - SLACK) & ~is_inside
-        ends = [differs, state["beaten"].all(axis=1)]
-        return np.select(ends, [1 + best // len(POWERS), REJECT], OPEN)
-
-    def log_odds(self, state: State) -> Floats:
-        ratios = state["ratios"][:, : len(self._tested)]
-        log_odds: Floats = np.logaddexp.reduce(ratios, axis=1) - math.log(len(self._tested))
-        return log_odds
-
-    def report_fields(self, die: State) -> Fields:
-        left, [log_odds] = self._edges(die)[~die["beaten"]] / self._lower, self.log_odds(die)
-        higher, lower = die["weights"][0] + 0.5
-        curve, by_arm = die["ratios"][0, len(self._tested) :], die["counts"].reshape(2, -1).tolist()
-        return {
-            "log_odds": rounded_one(log_odds),
-            "cleared": rounded_one(max(min([1, *left.tolist()]), 0)),
-            "estimate": estimate(curve, log_odds, math.log(higher / lower)),
-            "arms": {
-                arm: dict(zip(self.faces.names, counts, strict=True))
-                for arm, counts in zip(self.arms.names, by_arm, strict=True)
-            },
-        }
-
-    def watch(self, false_alarm_every: float) -> Watch:
-        event = self.faces.names[self._event]
-        return ArmWatch(false_alarm_every, self._tested, self._cell_of, self.arms.names, event)
-
-    def at_rates(self, first: float, second: float) -> Floats:
-        is_event, rest = self._cell_of[: len(self.faces)], len(self.faces) - 1
-        by_arm = [np.where(is_event, each, (1 - each) / rest) for each in (first, second)]
-        pmf: Floats = np.concatenate(by_arm) / 2
-        return pmf
-
-    @property
-    def suspicion(self) -> str:
-        return " or ".join(self.verdicts[1:])
-
-    def measure(self, pmfs: Floats) -> tuple[str, Floats]:
-        label = f"True rate of {self.faces.names[self._event]} in {self.arms.names[1]}"
-        return label, 2 * pmfs[:, len(self.faces) + self._event]
-
-    def bars(self, report: Report | None) -> Bars:
-        event, by_arm = self.faces.names[self._event], (report and report.arms) or {}
-        hits = [by_arm.get(arm, {}).get(event, 0) for arm in self.arms.names]
-        throws = [sum(by_arm.get(arm, {}).values()) for arm in self.arms.names]
-        return Bars(f"Rate of {event} in each arm", self.arms.names, hits, throws)
-
-    def meaning(self, report: Report) -> Iterator[str]:
-        (first, second), event = self.arms.names, self.faces.names[self._event]
-        yield f"{self.bias(report)}."
-        low, value, high = (0.0, 1.0, UNBOUNDED)
-        if found := report.estimate:
-            low, value, high = found.low, found.value, found.high
-        if low or high < UNBOUNDED:
-            span = f"from {figure(low)} " + (f"to {figure(high)}" if high < UNBOUNDED else "up")
-            if low < value < high and abs(math.log(value)) < 0.999 * REACH:
-                yield (
-                    f"The odds of {event} in {second} are {figure(value)} times those in "
-                    f"{first}. The true ratio is {span} (95% sure)."
-                )
-            else:
-                yield f"The ratio of {second}'s odds of {event} to {first}'s is {span} (95% sure)."
-            bars = self.bars(report)
-            odds = [
-                (n + 0.5) / (of - n + 0.5) for n, of in zip(bars.hits, bars.throws, strict=True)
-            ]
-            if not low <= odds[1] / odds[0] <= high:
-                yield "The totals differ from that, which compares only throws of the same time."
-        if report.code > 0:
-            yield f"Equal arms are called different at most 1 time in {1 / self._alpha:,.0f}."
-        elif report.code < 0:
-            ends = [
-                f"as {('low', 'high')[s > 0]} as {figure(self._factor**s)}" for s in self._signs
-            ]
-            yield (
-                f"The ratio is not {', nor '.join(ends)}. Arms that far apart get this verdict "
-                f"at most 1 time in {1 / self._beta:,.0f}."
-            )
-            if any(low < self._factor**sign < high for sign in self._signs):
-                yield "That test is sharper than the interval, which has to suit every ratio."
-
-    def progress(self, report: Report) -> str:
-        return f"; {report.cleared:.0%} of the way to within"
-
-    def bias(self, report: Report) -> str:
-        event, parts = self.faces.names[self._event], []
-        for arm, counts in (report.arms or {}).items():
-            throws = sum(counts.values())
-            share = rate(counts[event] / throws) if throws else "none"
-            parts.append(f"{share} of {throws:,} throws of {arm}")
-        return f"{event} came up in {', and in '.join(parts)}"
-
-    def plan_notes(self) -> Iterator[str]:
-        yield allowed(self._alpha, self._beta)
-        yield (
-            f"The throws are of both arms, at random, with {self.arms.names[0]} at a rate of "
-            f"{rate(self._rate)}: --set rate=R changes that. Arms in turn need about a fifth fewer."
+        self._is_event = is_event = np.arange(len(faces)) == event
+        self._cell_of = np.append(
+            np.where(is_event, odds_ratio.FIRST_EVENTS, odds_ratio.FIRST_OTHERS),
+            np.where(is_event, odds_ratio.SECOND_EVENTS, odds_ratio.SECOND_OTHERS),
         )
 
-    def _edges(self, state: State) -> Floats:
-        edges: Floats = state["ratios"][:, : len(self._tested) : len(POWERS)]
-        return edges
+        self.sample = Sample(faces, arms, likeliest=np.ones(2 * len(faces)))
+        self.bounds, self.verdicts = Bounds(-math.log(stop.alpha)), Verdicts.of_sides(stop.side)
+        self.fields = [
+            Field("waiting", "<f8", (CELLS,)),
+            Field("weights", "<f8", (2,)),
+            Field("ratios", "<f8", (len(self._tested) + len(NODES),)),
+            Field("beaten", "?", (len(self._signs),)),
+        ]
+        self.scenarios = scenarios = [Scenario("equal", self._at_rates(base, base), stated=False)]
+        for sign in self._signs:
+            odds = base / (1 - base) * self._factor**sign
+            pmf = self._at_rates(base, odds / (1 + odds))
+            scenarios.append(Scenario(WORDS[sign], pmf, 1 / len(self._signs), stated=False))
+        at_random = (
+            f"The throws are of both arms, at random, with {self._arms[0]} at a rate of "
+            f"{rate(base)}: --set rate=R changes that. Arms in turn need about a fifth fewer."
+        )
+        second_rate = 2.0 * (self._cell_of == odds_ratio.SECOND_EVENTS)
+        self.planning = Planning(
+            effort=3 + 30 * base * (1 - base),
+            block_effort=150.0,
+            notes=[allowed(stop.alpha, stop.beta), at_random],
+            measure=(f"True rate of {self._event} in {self._arms[1]}", second_rate),
+            at_rates=self._at_rates,
+        )
+
+    def test(self, state: State) -> CompareTest:
+        logs = np.append(self._tested, NODES)
+        return CompareTest(
+            **{each.name: state[each.name] for each in self.fields},
+            cell_of=self._cell_of,
+            logs=logs,
+            growths=np.expm1(logs),
+            lower=math.log(self._stop.beta) + SLACK,
+            upper=self.bounds.upper - SLACK,
+        )
+
+    def report_fields(self, test: CompareTest, row: int, log_odds: float, cleared: float) -> Fields:
+        higher, lower = test.weights[row] + 0.5
+        curve = test.ratios[row, len(self._tested) :]
+        estimate = odds_ratio.estimate(curve, log_odds, math.log(higher / lower))
+        return {"cleared": rounded_one(cleared), "estimate": estimate}
+
+    def watch(self, false_alarm_every: float) -> Watch:
+        return ArmWatch(false_alarm_every, self._tested, self._cell_of, self._arms, self._event)
+
+    def explain(self, report: Report | None) -> Explanation:
+        explanation, by_arm = super().explain(report), (report and report.arms) or {}
+        explanation.subject = f"that {self._arms[1]} is {self.verdicts.suspicion}"
+        hits = [by_arm.get(arm, {}).get(self._event, 0) for arm in self._arms]
+        throws = [sum(by_arm.get(arm, {}).values()) for arm in self._arms]
+        bars = explanation.bars = Bars(
+            f"Rate of {self._event} in each arm", self._arms, hits, throws
+        )
+        if report is None:
+            return explanation
+        shares = (
+            f"{rate(some / total) if total else 'none'} of {total:,} throws of {arm}"
+            for arm, some, total in zip(self._arms, hits, throws, strict=True)
+        )
+        explanation.bias = f"{self._event} came up in {', and in '.join(shares)}"
+        found = report.estimate or Estimate(1.0, 0.0, UNBOUNDED)
+        explanation.meaning = [
+            f"{explanation.bias}.",
+            *self._of_the_ratio(found, bars),
+            *self._of_the_verdict(found, report.code),
+        ]
+        explanation.progress = f"; {report.cleared:.0%} of the way to within"
+        return explanation
+
+    def _of_the_ratio(self, found: Estimate, bars: Bars) -> Iterator[str]:
+        (first, second), event = self._arms, self._event
+        low, value, high = found.low, found.value, found.high
+        if not low and high >= UNBOUNDED:
+            return
+        span = f"from {figure(low)} " + (f"to {figure(high)}" if high < UNBOUNDED else "up")
+        if low < value < high and abs(math.log(value)) < 0.999 * REACH:
+            yield (
+                f"The odds of {event} in {second} are {figure(value)} times those in "
+                f"{first}. The true ratio is {span} (95% sure)."
+            )
+        else:
+            yield f"The ratio of {second}'s odds of {event} to {first}'s is {span} (95% sure)."
+        odds = [(n + 0.5) / (of - n + 0.5) for n, of in zip(bars.hits, bars.throws, strict=True)]
+        if not low <= odds[1] / odds[0] <= high:
+            yield "The totals differ from that, which compares only throws of the same time."
+
+    def _of_the_verdict(self, found: Estimate, code: int) -> Iterator[str]:
+        stop, edges = self._stop, [self._factor**sign for sign in self._signs]
+        if code > 0:
+            yield f"Equal arms are called different at most 1 time in {1 / stop.alpha:,.0f}."
+        elif code < 0:
+            ends = [f"as {'high' if edge > 1 else 'low'} as {figure(edge)}" for edge in edges]
+            yield (
+                f"The ratio is not {', nor '.join(ends)}. Arms that far apart get this verdict "
+                f"at most 1 time in {1 / stop.beta:,.0f}."
+            )
+            if any(found.low < edge < found.high for edge in edges):
+                yield "That test is sharper than the interval, which has to suit every ratio."
+
+    def _at_rates(self, first: float, second: float) -> Floats:
+        others = len(self._is_event) - 1
+        by_arm = [np.where(self._is_event, each, (1 - each) / others) for each in (first, second)]
+        pmf: Floats = np.concatenate(by_arm) / 2
+        return pmf

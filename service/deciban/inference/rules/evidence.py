@@ -11,13 +11,14 @@ array([0.75])
 
 import itertools
 import math
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from deciban.errors import InputError, shown
-from deciban.inference.arrays import Floats
+from deciban.inference.arrays import Floats, Ints
 from deciban.inference.definition import distribution
 from deciban.inference.labels import Labels
 
@@ -27,12 +28,14 @@ MAX_READINGS = 1_000
 class Evidence:
     """Every reading that a model's tables allow, numbered, with its likelihoods."""
 
-    def __init__(self, tables: Mapping[str, Mapping[str, Any]], hypotheses: Sequence[str]) -> None:
+    def __init__(
+        self, tables: Mapping[str, Mapping[str, Any]] | None = None, hypotheses: Sequence[str] = ()
+    ) -> None:
         self.readings: list[dict[str, str]] = []
         self._tables: list[dict[str, Labels]] = []
         self._values: dict[str, Labels] = {}
         self.likelihoods: Floats = np.empty((len(hypotheses), 0))
-        for name, table in tables.items():
+        for name, table in (tables or {}).items():
             self._add(name, table, hypotheses)
 
     def find(self, reading: Mapping[str, object]) -> list[int]:
@@ -45,6 +48,18 @@ class Evidence:
         if not self.likelihoods[:, found].all(axis=1).any():
             raise InputError(f"every hypothesis forbids the evidence {shown(named)}.")
         return found
+
+    def joined(self, parts: Sequence[int]) -> dict[str, str]:
+        """The reading that `find` gave these numbers for."""
+        return {kind: value for part in parts for kind, value in self.readings[part].items()}
+
+    def by_kind(self, counts: Ints) -> dict[str, dict[str, int]]:
+        """How often each value has been read, from the counts of the readings."""
+        found: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        for place in np.flatnonzero(counts).tolist():
+            for kind, value in self.readings[place].items():
+                found[kind][value] += int(counts[place])
+        return {kind: dict(values) for kind, values in found.items()}
 
     def _name(self, kind: str, value: object) -> tuple[str, str]:
         values = self._values.get(kind)

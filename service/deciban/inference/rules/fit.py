@@ -16,14 +16,12 @@ Little evidence of a bias would not do: a slightly loaded die shows that for a l
 """
 
 import math
-from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from deciban.errors import InputError
-from deciban.inference.arrays import Field, Floats, Ints, State, rounded_one
+from deciban.inference.arrays import Field, Floats, State, rounded_one
 from deciban.inference.definition import (
     Hypothesis,
     Label,
@@ -34,24 +32,27 @@ from deciban.inference.definition import (
     pmfs_of,
     priors,
 )
+from deciban.inference.intervals import WEIGHTS
 from deciban.inference.labels import Labels
 from deciban.inference.reports import Report
-from deciban.inference.rules import fit_loop
-from deciban.inference.rules.alternatives import FORBIDDEN, POWERS, one_face_off
 from deciban.inference.rules.base import (
-    OPEN,
-    REJECT,
-    SLACK,
-    STEP,
+    Bounds,
+    Explanation,
     Fields,
-    Picture,
+    Planning,
     Rule,
-    Step,
-    Truth,
+    Sample,
+    Scenario,
+    Verdicts,
     allowed,
+    face_most_off,
 )
-from deciban.inference.rules.dirichlet import WEIGHTS, dirichlet_log_factor
-from deciban.inference.rules.edges import HIGH, Edges
+from deciban.inference.rules.driver import SLACK
+from deciban.inference.rules.edges import HIGH, Edges, hardest_die, ways_to_clear
+from deciban.inference.rules.fit_loop import PRIOR, RANGE, FitTest
+from deciban.inference.watches.alternatives import POWERS, one_face_off
+from deciban.inference.watches.base import Watch
+from deciban.inference.watches.faces import FaceWatch
 from deciban.words import rate
 
 Family = Literal["any", "one face", "opposite faces"]
@@ -78,141 +79,97 @@ class Fit(Rule):
     Definition = FitDefinition
 
     def __init__(self, definition: FitDefinition, faces: Labels) -> None:
-        super().__init__(definition, faces)
         if len(definition.hypotheses) != 1:
             raise InputError("hypotheses: this kind has one, which says what fair looks like.")
         priors(definition.hypotheses)
-        stop, [fair], [pmf] = (
-            definition.stop,
-            definition.hypotheses,
-            pmfs_of(definition.hypotheses, faces),
-        )
-        self._tolerance = _tolerance(stop, faces)
+        stop, [fair] = definition.stop, definition.hypotheses
+        [pmf] = pmfs_of(definition.hypotheses, faces)
+        self._pmf, self._tolerance = pmf, _tolerance(stop, faces)
         self._alpha, self._beta = error_rates(stop.alpha, stop.beta)
-        self.upper, self.verdicts, self.decisive = (
-            -math.log(self._alpha),
-            (fair, "loaded"),
-            pmf == 0,
-        )
-        self.alternatives = one_face_off(pmf, self._tolerance)
+        self._families = _families(stop, len(pmf))
+        self._priors = _dirichlet_priors(self._families, len(pmf))
+        self._faults = one_face_off(pmf, self._tolerance)
 
-        families = _families(stop, len(pmf))
-        self.spelled_out = {"suspect": families}
-        self._priors = _dirichlet_priors(families, len(pmf))
-        columns = len(POWERS) * ("one face" in families)
-        on_any = self.alternatives.base.reshape(len(pmf), -1)
-        on_own, on_any = (each[:, :columns].copy() for each in (self.alternatives.own, on_any))
-        self._one_face = on_own, on_any, 1 / (len(families) * len(pmf) * len(POWERS))
-
-        are_alike = np.ptp(pmf) < 1e-12 and np.ptp(self._tolerance) < 1e-12
+        are_alike = bool(np.ptp(pmf) < 1e-12 and np.ptp(self._tolerance) < 1e-12)
         if stop.clear == "together" and not are_alike:
             raise InputError(
                 'stop.clear = "together" needs the same chance and tolerance for all faces.'
             )
-        together = bool(are_alike) and stop.clear != "separately"
-        self._edges = edges = Edges(pmf, self._tolerance, self._beta, together=together)
-        self._edge_tables = edges.tested, edges.on_hit, edges.on_miss, edges.bound + SLACK, together
+        together = are_alike and stop.clear != "separately"
+        self._chances = chances = pmf * (1 + np.outer([1, -1], self._tolerance))
+        self._edges = edges = Edges.around(pmf, chances, self._beta, together=together)
+        loaded = hardest_die(edges, pmf, chances)
 
-        self.own_fields = [
+        likeliest = np.where(edges.tested[HIGH], chances[HIGH], pmf)
+        self.sample = Sample(faces, decisive=np.flatnonzero(pmf == 0).tolist(), likeliest=likeliest)
+        self.bounds, self.verdicts = Bounds(-math.log(self._alpha)), Verdicts((fair, "loaded"))
+        self.scenarios = [Scenario(fair, pmf), Scenario("loaded", loaded, stated=False)]
+        self.spelled_out = {"suspect": self._families}
+        self.fields = [
             Field("factors", "<f8", (len(self._priors),)),
             Field("gains", "<f8", (len(self._priors),), initial=1),
             Field("ruled_out", "?", (2, len(pmf))),
-            Field("next_look"),  # Nothing but a low edge by itself can fall before this throw.
+            Field("next_look"),
             Field("next_weighing"),
         ]
-        self.truths = [Truth(fair, pmf), Truth("loaded", edges.hardest_die(), stated=False)]
-        self.picture = Picture(band=edges.chances[::-1].clip(0, 1))
-        self.likeliest = np.where(edges.tested[HIGH], edges.chances[HIGH], pmf)
-        self.effort, self.block_effort = 3 + len(pmf) / 10, 10 + len(pmf) / 2
+        off = int(abs(loaded / np.where(pmf > 0, pmf, 1) - 1).round(9).argmax())
+        at_the_edge = (
+            f"The loaded die is just at the tolerance: {faces.names[off]} comes up "
+            f"{rate(loaded[off])} of the time, not {rate(pmf[off])}."
+        )
+        self.planning = Planning(
+            effort=3 + len(pmf) / 10,
+            block_effort=10 + len(pmf) / 2,
+            notes=[allowed(self._alpha, self._beta), at_the_edge],
+            ways_to_clear=lambda report: ways_to_clear(edges, np.array([*report.counts.values()])),
+        )
 
-    @classmethod
-    def as_stored(cls, document: Mapping[str, Any]) -> Mapping[str, Any]:
-        """Format 1 knew one family, and one way to clear a die, so it named neither."""
-        if "suspect" in document["stop"]:
-            return document
-        return {**document, "stop": {**document["stop"], "suspect": ["any"], "clear": "separately"}}
+    def test(self, state: State) -> FitTest:
+        faces, upper = len(self._pmf), self.bounds.upper - SLACK
+        multipliers = len(POWERS) if "one face" in self._families else 0
+        return FitTest(
+            throws=state["throws"],
+            counts=state["counts"],
+            **{each.name: state[each.name] for each in self.fields},
+            pmf=self._pmf,
+            priors=self._priors,
+            on_own=self._faults.own[:, :multipliers].copy(),
+            on_any=self._faults.base.reshape(faces, -1)[:, :multipliers].copy(),
+            part=1 / (len(self._families) * faces * len(POWERS)),
+            edges=self._edges,
+            upper=upper,
+            largest_gain=math.exp(min(upper - 1e-6, RANGE)),
+        )
 
-    def stepper(self, state: State) -> Step:
-        dice = state["ending"], state["throws"], state["counts"]
-        own = state["ruled_out"], state["next_look"], state["next_weighing"]
-        tables = self.healthy, self._mixture(state), self._edge_tables
-        stop = self.upper - SLACK, self.min_throws, self.max_throws
-        return fit_loop.step.given(dice, own, *tables, stop, like=STEP)
+    def report_fields(self, test: Any, row: int, log_odds: float, cleared: float) -> Fields:
+        return {"cleared": rounded_one(cleared)}
 
-    def refresh(self, state: State) -> None:
-        forbidden = state["counts"][:, self.decisive].any(axis=1)
-        for prior, (weight, paired, _) in enumerate(self._priors):
-            counts, pmf = state["counts"], self.healthy
-            if paired:
-                counts, pmf = _in_pairs(counts), _in_pairs(pmf)
-            factor = dirichlet_log_factor(counts[:, pmf > 0], pmf[pmf > 0], weight * pmf[pmf > 0])
-            proved = factor.clip(-FORBIDDEN / 2) + FORBIDDEN
-            state["factors"][:, prior] = np.where(forbidden, proved, factor)
-        state["gains"], state["next_look"], state["next_weighing"] = 1, 0, 0
-        state["ruled_out"] |= self._edges.ratios(state["counts"]) <= self._edges.bound + SLACK
+    def watch(self, false_alarm_every: float) -> Watch:
+        return FaceWatch(false_alarm_every, self._faults, self.sample.faces, self._pmf, True)
 
-    def judge(self, state: State) -> Ints:
-        is_fair = state["ruled_out"][:, self._edges.tested].all(axis=1)
-        are_out = self._edges.ratios(state["counts"]) <= self._edges.bound + SLACK
-        is_inside = are_out[:, self._edges.tested].all(axis=1)
-        is_inside &= ~state["counts"][:, self.decisive].any(axis=1)
-        is_loaded = (self.log_odds(state) >= self.upper - SLACK) & ~is_inside
-        return np.select([is_loaded, is_fair], [1, REJECT], OPEN)
+    def explain(self, report: Report | None) -> Explanation:
+        explanation = super().explain(report)
+        explanation.band = self._chances[::-1].clip(0, 1)
+        if report:
+            explanation.meaning = [self._meaning(report)]
+            explanation.progress = f"; {report.cleared:.0%} of the way to fair"
+            explanation.bias = face_most_off(report, self._pmf) if report.throws else None
+        return explanation
 
-    def log_odds(self, state: State) -> Floats:
-        log_odds = np.empty(len(state))
-        state = state.repeat(2) if len(state) == 1 else state  # Or numba would compile it again.
-        fit_loop.evidence(self._mixture(state), state["counts"], log_odds)
-        return log_odds
-
-    def reporter(self, state: State) -> Callable[[int], Fields]:
-        edges = state["ruled_out"], self._edge_tables, self._edges.bound
-        standing = fit_loop.standing.given(self._mixture(state), state["counts"], *edges, like=(0,))
-
-        def fields(row: int) -> Fields:
-            log_odds, cleared = standing(row)
-            return {"log_odds": rounded_one(log_odds), "cleared": rounded_one(cleared)}
-
-        return fields
-
-    def meaning(self, report: Report) -> Iterator[str]:
+    def _meaning(self, report: Report) -> str:
         if report.decision == "accept":
-            yield (
+            return (
                 "Its faces do not come up as often as they should. A fair die gets this verdict "
                 f"at most 1 time in {1 / self._alpha:,.0f}."
             )
-        elif report.decision == "reject":
+        if report.decision == "reject":
             least, most = self._tolerance.min(), self._tolerance.max()
             limit = f"{most * 100:g}% of its fair share" if least == most else "its tolerance"
-            yield (
+            return (
                 f"No face is off by as much as {limit}. A die that far off gets this verdict "
                 f"at most 1 time in {1 / self._beta:,.0f}."
             )
-        else:
-            yield "There is no proof that it is loaded, and not yet enough to call it fair."
-
-    def progress(self, report: Report) -> str:
-        return f"; {report.cleared:.0%} of the way to fair"
-
-    def bias(self, report: Report) -> str:
-        return self.face_most_off(report)
-
-    def ways_to_clear(self, report: Report) -> tuple[Floats, Floats]:
-        return self._edges.ways_to_clear(np.array(list(report.counts.values())))
-
-    def plan_notes(self) -> Iterator[str]:
-        yield allowed(self._alpha, self._beta)
-        faces = zip(self.faces.names, self.truths[1].pmf, self.healthy, strict=True)
-        face, loaded, fair = max(
-            faces, key=lambda each: round(abs(each[1] / (each[2] or 1) - 1), 9)
-        )
-        yield (
-            f"The loaded die is just at the tolerance: {face} comes up {rate(loaded)} of the time, "
-            f"not {rate(fair)}."
-        )
-
-    def _mixture(self, state: State) -> fit_loop.Mixture:
-        return state["factors"], state["gains"], self._priors, self._one_face
+        return "There is no proof that it is loaded, and not yet enough to call it fair."
 
 
 def _families(stop: FitStop, faces: int) -> list[Family]:
@@ -225,26 +182,17 @@ def _families(stop: FitStop, faces: int) -> list[Family]:
     return families
 
 
-def _dirichlet_priors(families: list[Family], faces: int) -> Floats:
-    """A row for each, as `fit_loop` wants them."""
+def _dirichlet_priors(families: list[Family], faces: int) -> State:
     weights = {
         "any": WEIGHTS * faces,
         "opposite faces": np.multiply(PAIR_WEIGHTS, (faces + 1) // 2),
     }
     rows = [
-        (weight, family != "any", 1 / (len(families) * len(weights[family])))
+        (weight, 1 / (len(families) * len(weights[family])), family != "any")
         for family in families
         for weight in weights.get(family, ())
     ]
-    return np.array(rows, float).reshape(-1, 3)
-
-
-def _in_pairs(by_face: NDArray[Any]) -> NDArray[Any]:
-    """The first with the last, and so on. A middle face stays by itself."""
-    faces = by_face.shape[-1]
-    pairs = by_face[..., : (faces + 1) // 2].copy()
-    pairs[..., : faces // 2] += by_face[..., ::-1][..., : faces // 2]
-    return pairs
+    return np.array(rows, PRIOR)
 
 
 def _tolerance(stop: FitStop, faces: Labels) -> Floats:

@@ -13,17 +13,15 @@ bound.
 
 import itertools
 import math
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
-from typing import Any, Literal
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from deciban import words
 from deciban.errors import InputError, shown
-from deciban.inference.arrays import Field, Floats, Ints, Mask, State, rounded_one
-from deciban.inference.compiling import Lean
+from deciban.inference.arrays import Field, Floats, Ints, Mask, State, rounded, rounded_one
+from deciban.inference.compiling import compiled_methods
 from deciban.inference.definition import (
     Hypothesis,
     Label,
@@ -37,22 +35,19 @@ from deciban.inference.definition import (
 )
 from deciban.inference.labels import Labels
 from deciban.inference.reports import Report
-from deciban.inference.rules.actions import Actions, named
-from deciban.inference.rules.alternatives import FORBIDDEN
 from deciban.inference.rules.base import (
-    INCONCLUSIVE,
-    OPEN,
-    REJECT,
-    SLACK,
-    STEP,
+    Bounds,
+    Explanation,
     Fields,
-    Picture,
+    Planning,
     Rule,
-    Step,
-    Truth,
-    log_ratios,
+    Sample,
+    Scenario,
+    Verdicts,
 )
+from deciban.inference.rules.driver import OPEN, SLACK, Look
 from deciban.inference.rules.evidence import Evidence
+from deciban.inference.watches.alternatives import FORBIDDEN, log_ratios
 
 MAX_HYPOTHESES = 100
 
@@ -75,261 +70,204 @@ class HypothesesDefinition(Section, frozen=True):
     actions: dict[str, dict[str, float]] = {}
 
 
-class Hypotheses(Rule):
-    """Its symbols are the faces, then the readings of evidence, then the readings again.
+@compiled_methods
+class HypothesesTest(NamedTuple):
+    """Scores and odds are against the first hypothesis."""
 
-    The second copy of a reading means "more of this reading follows", and never decides.
-    """
-
-    Definition = HypothesesDefinition
+    counts: Ints
+    scores: Floats
+    disproved: Mask
+    steps: Floats
+    """By count and later hypothesis."""
+    forbids: Mask
+    may_disprove: bool
+    prior_odds: Floats
+    odds: Floats
+    """By hypothesis, for the die that was last looked at."""
     lower: float
+    upper: float
+
+    def take(self, row: int, symbol: int) -> bool:
+        for other in range(len(self.prior_odds)):
+            self.scores[row, other] += self.steps[symbol, other]
+        if self.may_disprove:
+            for each in range(len(self.odds)):
+                self.disproved[row, each] |= self.forbids[symbol, each]
+        log_odds = self.prior_odds[0] + self.scores[row, 0]
+        return self.may_disprove or len(self.odds) > 2 or not self.lower < log_odds < self.upper
+
+    def take_block(self, row: int, counts: Ints) -> None:
+        self.scores[row, :] = 0
+        for place, count in enumerate(self.counts[row]):
+            for other in range(len(self.prior_odds)):
+                self.scores[row, other] += count * self.steps[place, other]
+            for each in range(len(self.odds)):
+                self.disproved[row, each] |= count > 0 and self.forbids[place, each]
+
+    def look(self, row: int) -> Look:
+        odds = self.odds
+        odds[0] = 0.0
+        for other in range(len(self.prior_odds)):
+            odds[1 + other] = self.prior_odds[other] + self.scores[row, other]
+        if self.may_disprove:
+            self.hold_down(row)
+        together, finding = odds[1], OPEN
+        for each in range(2, len(odds)):
+            together = np.logaddexp(together, odds[each])
+        if together >= self.upper:  # No hypothesis is likelier than all of them together.
+            least = np.logaddexp(0.0, together) - np.logaddexp(0.0, -self.upper)
+            for each in range(1, len(odds)):
+                if len(odds) == 2 or odds[each] >= least:
+                    finding = each
+                    break
+        return Look(together, finding, together <= self.lower, False, 0.0)
+
+    def hold_down(self, row: int) -> None:
+        """No number of other throws makes up for one that a hypothesis forbids."""
+        odds, ceiling = self.odds, -np.inf
+        for each in range(len(odds)):
+            if not self.disproved[row, each]:
+                ceiling = max(ceiling, odds[each] - FORBIDDEN / 2)
+        if ceiling == -np.inf:
+            return
+        for each in range(len(odds)):
+            if self.disproved[row, each]:
+                odds[each] = min(odds[each], ceiling)
+        first = odds[0]
+        for each in range(len(odds)):
+            odds[each] -= first
+
+
+class Hypotheses(Rule):
+    Definition = HypothesesDefinition
 
     def __init__(self, definition: HypothesesDefinition, faces: Labels) -> None:
-        super().__init__(definition, faces)
-        self.verdicts = names = tuple(definition.hypotheses)
+        self._names = names = tuple(definition.hypotheses)
         if not 2 <= len(names) <= MAX_HYPOTHESES:
             raise InputError(f"hypotheses: this kind has from 2 to the limit of {MAX_HYPOTHESES}.")
-        chances, pmfs = priors(definition.hypotheses), pmfs_of(definition.hypotheses, faces)
-        self._evidence = Evidence(definition.evidence, names)
-        self._actions = Actions(definition.actions, names)
-        likelihoods = np.hstack([pmfs, *[self._evidence.likelihoods] * 2])
+        stop, chances = definition.stop, priors(definition.hypotheses)
+        pmfs, evidence = pmfs_of(definition.hypotheses, faces), Evidence(definition.evidence, names)
+        self._actions = _actions(definition.actions, names)
+        likelihoods = np.hstack([pmfs, evidence.likelihoods])
         _check_distinct(names, likelihoods)
+        self._lower, upper = _bounds(chances, stop)
+        _check_lots(stop, names)
 
-        self.symbols = likelihoods.shape[1]
-        self.possible, self.decisive = pmfs.max(axis=0) > 0, likelihoods.min(axis=0) == 0
-        self.own_fields = [
+        self._forbids = np.ascontiguousarray(likelihoods.T == 0)
+        self._steps = np.ascontiguousarray(log_ratios(likelihoods)[1:].T)
+        self._chances, self._prior_odds = chances, np.log(chances[1:] / chances[0])
+        self._has_prior = any(each.prior is not None for each in definition.hypotheses.values())
+
+        impossible = np.flatnonzero(pmfs.max(axis=0) == 0).tolist()
+        decisive = np.flatnonzero(likelihoods.min(axis=0) == 0).tolist()
+        self.sample = Sample(faces, evidence=evidence, impossible=impossible, decisive=decisive)
+        start = math.log(chances[1:].sum() / chances[0])
+        self.bounds = Bounds(upper, self._lower, start, decides_at_max=stop.at_max == "decide")
+        self.verdicts = Verdicts(names, accepts_the_healthy=stop.accept == names[0])
+        self.scenarios = list(map(Scenario, names, pmfs, chances / chances[1:].sum()))
+        self.fields = [
             Field("scores", "<f8", (len(names) - 1,)),
             Field("disproved", "?", (len(names),)),
         ]
-        self._forbids = np.ascontiguousarray(likelihoods.T == 0)
-        self._may_disprove = bool(self._forbids.any())
-        self._steps = np.ascontiguousarray(log_ratios(likelihoods)[1:].T)
-        self._chances = chances
-        self._prior_odds = np.log(chances[1:] / chances[0])
-        self.start = math.log(chances[1:].sum() / chances[0])
-        self.lower, self.upper = _bounds(chances, definition.stop)
-        self._for_lots(definition.stop)
-
-        self.truths = list(map(Truth, names, pmfs, chances / chances[1:].sum()))
-        self.pair, self.effort = (pmfs, 1.0) if len(names) == 2 else (None, 1.0 + len(names))
-        marks = dict(zip(names[1:], pmfs[1:], strict=True))
-        self._has_prior = any(each.prior is not None for each in definition.hypotheses.values())
-        self.picture = (
-            Picture("chance", ("p1", "p2"), marks) if self._has_prior else Picture(marks=marks)
+        throws_alone = "The plan counts throws alone, with no readings of evidence."
+        self.planning = Planning(
+            effort=1.0 if len(names) == 2 else 1.0 + len(names),
+            notes=[throws_alone] if evidence.readings else [],
+            pair=pmfs if len(names) == 2 else None,
+            ways_to_clear=self._ways_to_clear,
         )
-        if len(names) > 2:
-            self.picture = replace(self.picture, subject="of the likeliest fault", has_floor=False)
 
-    def _for_lots(self, stop: HypothesesStop) -> None:
-        self.decides_at_max = stop.at_max == "decide"
-        self.accepts_the_healthy = stop.accept == self.verdicts[0]
-        if len(self.verdicts) > 2 and (self.decides_at_max or stop.accept is not None):
-            raise InputError("stop.at_max and stop.accept need two hypotheses.")
-        if stop.accept not in (None, *self.verdicts):
-            raise InputError(
-                f"stop.accept is {shown(stop.accept)}; give {' or '.join(self.verdicts)}."
-            )
-        if self.decides_at_max and stop.max_throws is None:
-            raise InputError('stop.at_max = "decide" needs stop.max_throws.')
+    def test(self, state: State) -> HypothesesTest:
+        return HypothesesTest(
+            counts=state["counts"],
+            scores=state["scores"],
+            disproved=state["disproved"],
+            steps=self._steps,
+            forbids=self._forbids,
+            may_disprove=bool(self.sample.decisive),
+            prior_odds=self._prior_odds,
+            odds=np.zeros(len(self._names)),
+            lower=self._lower + SLACK,
+            upper=self.bounds.upper - SLACK,
+        )
 
-    def stepper(self, state: State) -> Step:
-        dice = state["ending"], state["throws"], state["counts"]
-        tables = self._steps, self.decisive, self._forbids
-        sizes = len(self.faces), self.symbols - len(self._evidence.readings)
-        stop = self.lower, self.upper, self.min_throws, self.max_throws, self.decides_at_max
-        return _step.given(dice, self._own(state), tables, sizes, stop, like=STEP)
-
-    def refresh(self, state: State) -> None:
-        state["scores"] = state["counts"] @ self._steps
-        state["disproved"] = (state["counts"] > 0) @ self._forbids
-
-    def judge(self, state: State) -> Ints:
-        return np.array([_ending(odds, self.lower, self.upper)[0] for odds in self._odds(state)])
-
-    def log_odds(self, state: State) -> Floats:
-        log_odds: Floats = np.logaddexp.reduce(self._odds(state)[:, 1:], axis=1)
-        return log_odds
-
-    def reporter(self, state: State) -> Callable[[int], Fields]:
-        standing = _standing.given(own := self._own(state), like=(0,))
-        is_diagnosis = len(self.verdicts) > 2 or self._evidence.readings or self._actions.names
-
-        def fields(row: int) -> Fields:
-            log_odds, posterior = standing(row)
-            found = {"log_odds": rounded_one(log_odds), "posterior": rounded_one(posterior)}
-            return found | self._diagnosis(own[3], state["counts"][row]) if is_diagnosis else found
-
+    def report_fields(
+        self, test: HypothesesTest, row: int, log_odds: float, cleared: float
+    ) -> Fields:
+        fields: Fields = {"posterior": rounded_one((1 + math.tanh(log_odds / 2)) / 2)}
+        evidence = self.sample.evidence
+        if len(self._names) == 2 and not evidence.readings and not self._actions:
+            return fields
+        weights = np.exp(test.odds - test.odds.max())
+        posteriors = weights / weights.sum()
+        fields["posteriors"] = dict(zip(self._names, rounded(posteriors), strict=True))
+        fields["map"] = self._names[posteriors.argmax()]
+        fields["readings"] = evidence.by_kind(test.counts[row, self.sample.symbols :]) or None
+        if self._actions:
+            worth = {name: (posteriors * each).sum() for name, each in self._actions.items()}
+            fields["action"] = best = max(worth, key=worth.__getitem__)
+            fields["utilities"] = {name: rounded(each) for name, each in worth.items()}
+            fields["expected_utility"] = fields["utilities"][best]
         return fields
 
-    def reading_symbols(self, reading: Mapping[str, object]) -> list[int]:
-        *parts, last = (len(self.faces) + part for part in self._evidence.find(reading))
-        return [*(part + len(self._evidence.readings) for part in parts), last]
+    def explain(self, report: Report | None) -> Explanation:
+        explanation = Explanation(round(logit(min(self._chances[1:].max(), 1 - 1e-16)), 6))
+        explanation.marks = {each.name: each.pmf for each in self.scenarios[1:]}
+        if self._has_prior:
+            explanation.axis, explanation.bound_names = "chance", ("p1", "p2")
+        if len(self._names) > 2:
+            explanation.subject, explanation.has_floor = "of the likeliest fault", False
+        if report is None:
+            return explanation
+        explanation.height, explanation.meaning = report.log_odds, list(self._meaning(report))
+        if self._has_prior:
+            explanation.progress = f", a chance of {words.percent(report.posterior or 0)}"
+        if report.posteriors and len(self._names) > 2:
+            # A fault is accepted on its own odds, not on those of all the faults together.
+            explanation.fault = max(self._names[1:], key=report.posteriors.__getitem__)
+            chance = min(max(report.posteriors[explanation.fault], 1e-7), 1 - 1e-7)
+            explanation.height = min(logit(chance), report.log_odds)
+        return explanation
 
-    def reading(self, symbols: Sequence[int]) -> dict[str, str]:
-        readings = self._evidence.readings
-        parts = (readings[(symbol - len(self.faces)) % len(readings)] for symbol in symbols)
-        return {kind: value for part in parts for kind, value in part.items()}
-
-    def likeliest_fault(self, report: Report) -> str | None:
-        chances = report.posteriors if len(self.verdicts) > 2 else None
-        return max(self.verdicts[1:], key=chances.__getitem__) if chances else None
-
-    def height(self, report: Report) -> float:
-        """A fault is accepted on its own odds, not on those of all the faults together."""
-        if not (report.posteriors and (fault := self.likeliest_fault(report))):
-            return report.log_odds
-        return min(logit(min(max(report.posteriors[fault], 1e-7), 1 - 1e-7)), report.log_odds)
-
-    @property
-    def first_height(self) -> float:
-        return round(logit(min(self._chances[1:].max(), 1 - 1e-16)), 6)
-
-    def meaning(self, report: Report) -> Iterator[str]:
-        if len(self.verdicts) == 2 and self._has_prior:
-            chance = words.percent(report.posterior or 0)
-            yield f"The chance that it is {self.verdicts[1]} is {chance}."
-        elif len(self.verdicts) == 2:
-            other, likelier = self.verdicts[:: 1 if report.log_odds > 0 else -1]
+    def _meaning(self, report: Report) -> Iterator[str]:
+        names, bounds = self._names, self.bounds
+        if len(names) == 2 and self._has_prior:
+            yield f"The chance that it is {names[1]} is {words.percent(report.posterior or 0)}."
+        elif len(names) == 2:
+            other, likelier = names if report.log_odds > 0 else reversed(names)
             yield f"The evidence is {words.odds(report.log_odds)} for {likelier}, not {other}."
-        if report.code and self.decides_at_max and self.lower < report.log_odds < self.upper:
+        if report.code and bounds.decides_at_max and self._lower < report.log_odds < bounds.upper:
             yield "The round reached max_throws, so this is only the likelier side."
         if report.code < 0:
             yield "The model looks only for the bias that it describes, not for any other."
 
-    def progress(self, report: Report) -> str:
-        return f", a chance of {words.percent(report.posterior or 0)}" * self._has_prior
-
-    def ways_to_clear(self, report: Report) -> tuple[Floats, Floats]:
-        steps = self._steps[: len(self.faces)].T
+    def _ways_to_clear(self, report: Report) -> tuple[Floats, Floats]:
+        steps = self._steps[: self.sample.symbols].T
         each = steps @ list(report.counts.values()) + self._prior_odds
         # Evidence other than throws shows in the log-odds alone.
-        return steps, each - np.logaddexp.reduce(each) + report.log_odds - self.lower
-
-    def plan_notes(self) -> Iterator[str]:
-        if self._evidence.readings:
-            yield "The plan counts throws alone, with no readings of evidence."
-
-    def _own(self, state: State) -> "Own":
-        odds = np.zeros(len(self.verdicts))
-        return state["scores"], state["disproved"], self._prior_odds, odds, self._may_disprove
-
-    def _diagnosis(self, odds: Floats, counts: Ints) -> Fields:
-        weights = np.exp(odds - odds.max())
-        posteriors = weights / weights.sum()
-        return {
-            "posteriors": named(self.verdicts, posteriors),
-            "map": self.verdicts[posteriors.argmax()],
-            "readings": self._readings(counts[len(self.faces) :]),
-            **self._actions.report_fields(posteriors),
-        }
-
-    def _readings(self, counts: Ints) -> dict[str, dict[str, int]] | None:
-        found: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        for place in np.flatnonzero(counts).tolist():
-            for kind, value in self._evidence.readings[
-                place % len(self._evidence.readings)
-            ].items():
-                found[kind][value] += int(counts[place])
-        return {kind: dict(values) for kind, values in found.items()} or None
-
-    def _odds(self, state: State) -> Floats:
-        """By die and hypothesis: the log-odds against the first."""
-        odds = np.zeros((len(state), len(self.verdicts)))
-        odds[:, 1:] = state["scores"] + self._prior_odds
-        for row in np.flatnonzero(state["disproved"].any(axis=1)) if self._may_disprove else ():
-            _hold_down(odds[row], state["disproved"][row])
-        return odds
+        return steps, each - np.logaddexp.reduce(each) + report.log_odds - self._lower
 
 
-Own = tuple[Floats, Mask, Floats, Floats, bool]
-"""By die, its scores and what it has disproved; the prior odds; room for one die's odds against
-the first hypothesis; and whether anything can be disproved."""
+def _actions(worth: Mapping[str, Mapping[str, float]], names: Sequence[str]) -> dict[str, Floats]:
+    """What each action is worth under each hypothesis."""
+    for action, each in worth.items():
+        if each.keys() != set(names):
+            all_names = ", ".join(names)
+            raise InputError(
+                f"actions.{action} needs one utility for each hypothesis: {all_names}."
+            )
+        if not all(abs(value) < 1e100 for value in each.values()):
+            raise InputError(f"actions.{action}: a utility must be a finite number.")
+    return {action: np.array([each[name] for name in names]) for action, each in worth.items()}
 
 
-@Lean
-def _step(
-    dice: tuple[Ints, Ints, Ints],
-    own: Own,
-    tables: tuple[Floats, Mask, Mask],
-    sizes: tuple[int, int],
-    stop: tuple[float, float, int, int, bool],
-    rows: Ints,
-    symbols: Ints,
-    start: int,
-    trail: Floats,
-) -> int:
-    endings, throws, counts = dice
-    scores, disproved, prior_odds, odds, may_disprove = own
-    steps, decisive, forbids = tables
-    faces, complete = sizes
-    lower, upper, min_throws, max_throws, decides_at_max = stop
-    for place in range(start, len(symbols)):
-        row, symbol = np.uint64(rows[place]), symbols[place]
-        if endings[row] != OPEN:
-            continue
-        counts[row, symbol] += 1
-        throws[row] += symbol < faces
-        for other in range(len(prior_odds)):
-            scores[row, other] += steps[symbol, other]
-        for each in range(len(odds) if may_disprove else 0):
-            disproved[row, each] |= forbids[symbol, each]
-        ending, log_odds = OPEN, prior_odds[0] + scores[row, 0]
-        if may_disprove or len(odds) > 2 or not lower + SLACK < log_odds < upper - SLACK:
-            _weigh(own, rows[place])
-            ending, log_odds = _ending(odds, lower, upper)
-        if len(trail):
-            trail[place] = log_odds
-        if symbol >= complete or (throws[row] < min_throws and not decisive[symbol]):
-            continue
-        if ending != OPEN or throws[row] >= max_throws:
-            likelier = 1 if log_odds > SLACK else REJECT
-            endings[row] = ending or (likelier if decides_at_max else INCONCLUSIVE)
-            return place
-    return len(symbols)
-
-
-@Lean
-def _standing(own: Own, row: int) -> tuple[float, float]:
-    """The log-odds, and the chance that they come to."""
-    _weigh(own, row)
-    _, log_odds = _ending(own[3], -np.inf, np.inf)
-    return log_odds, math.exp(-np.logaddexp(0.0, -log_odds))
-
-
-@Lean
-def _weigh(own: Own, row: int) -> None:
-    scores, disproved, prior_odds, odds, may_disprove = own
-    odds[0] = 0.0
-    for other in range(len(prior_odds)):
-        odds[1 + other] = prior_odds[other] + scores[row, other]
-    if may_disprove:
-        _hold_down(odds, disproved[row])
-
-
-@Lean
-def _hold_down(odds: Floats, disproved: Mask) -> None:
-    """No number of other throws makes up for one that a hypothesis forbids."""
-    ceiling = -np.inf
-    for each in range(len(odds)):
-        ceiling = ceiling if disproved[each] else max(ceiling, odds[each] - FORBIDDEN / 2)
-    if ceiling > -np.inf:
-        first = min(odds[0], ceiling) if disproved[0] else odds[0]
-        for each in range(len(odds)):
-            odds[each] = (min(odds[each], ceiling) if disproved[each] else odds[each]) - first
-
-
-@Lean
-def _ending(odds: Floats, lower: float, upper: float) -> tuple[int, float]:
-    """From each hypothesis's log-odds against the first: the ending, and the others' together."""
-    together = odds[1]
-    for other in range(2, len(odds)):
-        together = np.logaddexp(together, odds[other])
-    if together >= upper - SLACK:  # No hypothesis is likelier than all of them together.
-        total = np.logaddexp(0.0, together)
-        for each in range(1, len(odds)):
-            if len(odds) == 2 or odds[each] - total >= -np.logaddexp(0.0, SLACK - upper):
-                return each, together
-    return (REJECT if together <= lower + SLACK else OPEN), together
+def _check_lots(stop: HypothesesStop, names: Sequence[str]) -> None:
+    if len(names) > 2 and (stop.at_max == "decide" or stop.accept is not None):
+        raise InputError("stop.at_max and stop.accept need two hypotheses.")
+    if stop.accept not in (None, *names):
+        raise InputError(f"stop.accept is {shown(stop.accept)}; give {' or '.join(names)}.")
+    if stop.at_max == "decide" and stop.max_throws is None:
+        raise InputError('stop.at_max = "decide" needs stop.max_throws.')
 
 
 def _check_distinct(names: Sequence[str], likelihoods: Floats) -> None:

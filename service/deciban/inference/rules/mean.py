@@ -4,6 +4,10 @@
 2/alpha if both sides are asked about. *Within* when bets against the target plus the tolerance,
 and against the target less it, have each reached 1/beta. A die can be within and far from fair.
 
+If the mean is at most m, no stake on "above m" gains on average, whatever the shape of the values.
+So by Ville's inequality, a wealth that is spread over several stakes ever grows x times with
+probability at most 1/x.
+
 >>> from deciban import Model, Tracker
 >>> report = Tracker(Model.load("d6:mean")).throw("red", [6] * 20)
 >>> report.verdict, report.throws
@@ -12,41 +16,47 @@ and against the target less it, have each reached 1/beta. A die can be within an
 
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from deciban.errors import InputError
-from deciban.inference.arrays import Field, Floats, Ints, Mask, State, rounded_one
-from deciban.inference.compiling import Lean
+from deciban.inference.arrays import Field, Floats, Ints, Mask, State, as_index, rounded_one
+from deciban.inference.compiling import compiled_methods
 from deciban.inference.definition import (
+    SIGNS,
+    WORDS,
     ByFace,
     Label,
     Number,
     Section,
+    SidedStop,
     error_rates,
     in_order,
     number,
     pmf_of,
 )
+from deciban.inference.intervals import average
 from deciban.inference.labels import Labels
 from deciban.inference.reports import Report
-from deciban.inference.rules.alternatives import Alternatives
 from deciban.inference.rules.base import (
-    INCONCLUSIVE,
-    OPEN,
-    REJECT,
-    SLACK,
-    STEP,
+    Bounds,
+    Explanation,
     Fields,
-    Picture,
+    Planning,
     Rule,
-    Step,
-    Truth,
+    Sample,
+    Scenario,
+    Verdicts,
     allowed,
 )
-from deciban.inference.rules.betting import average, log_gains
-from deciban.inference.rules.sides import SIGNS, WORDS, SidedStop, verdicts_for
+from deciban.inference.rules.driver import OPEN, SLACK, Look
+from deciban.inference.watches.alternatives import Alternatives
+from deciban.inference.watches.base import Watch
+from deciban.inference.watches.faces import FaceWatch
 from deciban.words import figure
+
+LARGEST_STAKE = 0.75
 
 
 class MeanDefinition(Section, frozen=True):
@@ -59,88 +69,152 @@ class MeanDefinition(Section, frozen=True):
     aliases: dict[str, Label] = {}
 
 
-class Mean(Rule):
-    """Its tests are one against the target for each side, and then one against each edge."""
+@compiled_methods
+class MeanTest(NamedTuple):
+    """It has one purse of bets against the target for each side, and then one for each edge."""
 
+    counts: Ints
+    bets: Floats
+    """The log of each one's wealth."""
+    beaten: Mask
+    """By edge."""
+    gains: Floats
+    """By face and bet."""
+    firsts: Ints
+    """Where each purse's bets begin, and where the last one's end."""
+    bounds: Floats
+    sides: int
+
+    def take(self, row: int, symbol: int) -> bool:
+        is_near, is_within = False, True
+        for purse in range(len(self.bounds)):
+            best = -np.inf  # A purse has at most the wealth of its best bet.
+            for bet in range(as_index(self.firsts[purse]), as_index(self.firsts[purse + 1])):
+                self.bets[row, bet] += self.gains[symbol, bet]
+                best = max(best, self.bets[row, bet])
+            if purse < self.sides or not self.beaten[row, purse - self.sides]:
+                is_near |= best >= self.bounds[purse]
+                is_within &= purse < self.sides
+        return is_near or is_within
+
+    def take_block(self, row: int, counts: Ints) -> None:
+        self.bets[row, :] = 0
+        for face, count in enumerate(self.counts[row]):
+            for bet in range(self.gains.shape[1]):
+                self.bets[row, bet] += count * self.gains[face, bet]
+
+    def look(self, row: int) -> Look:
+        log_odds, finding = -np.inf, OPEN
+        for side in range(self.sides):
+            wealth = self.wealth(row, side)
+            if wealth > log_odds:
+                log_odds, finding = wealth, (1 + side if wealth >= self.bounds[side] else OPEN)
+        is_within, is_inside, cleared = True, True, 1.0
+        for edge in range(self.beaten.shape[1]):
+            wealth, bound = self.wealth(row, self.sides + edge), self.bounds[self.sides + edge]
+            self.beaten[row, edge] |= wealth >= bound
+            is_inside &= wealth >= bound
+            if not self.beaten[row, edge]:
+                is_within, cleared = False, min(cleared, max(wealth / bound, 0.0))
+        return Look(log_odds, finding, is_within, is_inside, cleared)
+
+    def wealth(self, row: int, purse: int) -> float:
+        """As a log."""
+        bets = self.bets[row, self.firsts[purse] : self.firsts[purse + 1]]
+        best, total = -np.inf, 0.0
+        for bet in bets:
+            best = max(best, bet)
+        for bet in bets:
+            total += math.exp(bet - best)
+        return best + math.log(total / len(bets))
+
+
+class Mean(Rule):
     Definition = MeanDefinition
 
     def __init__(self, definition: MeanDefinition, faces: Labels) -> None:
-        super().__init__(definition, faces)
         stop, target = definition.stop, number("target", definition.target)
-        self.values = self._values = values = _values(definition, faces)
-        self._target, self._tolerance, self._signs = target, stop.tolerance, SIGNS[stop.side]
-        self._side = stop.side
-        self._alpha, self._beta = error_rates(stop.alpha, stop.beta)
-        self.verdicts, self.upper = (
-            verdicts_for(stop.side),
-            math.log(len(self._signs) / self._alpha),
-        )
-
+        self._values = values = _values(definition, faces)
+        self._target, self._stop, self._signs = target, stop, SIGNS[stop.side]
+        error_rates(stop.alpha, stop.beta)
         edges = _edges(values, target, stop)
-        tests = [log_gains(values, target, stop.tolerance, sign) for sign in self._signs]
-        tests += [log_gains(values, edge, stop.tolerance, -sign) for sign, edge in edges.items()]
-        self._gains, self._firsts = np.hstack(tests), np.cumsum([0, *(t.shape[1] for t in tests)])
-        bounds = [self.upper] * len(self._signs) + [-math.log(self._beta)] * len(edges)
-        self._bounds = np.array(bounds) - SLACK
-        self.own_fields = [
-            Field("bets", "<f8", (self._gains.shape[1],)),
+        self._purses = [_gains(values, target, stop.tolerance, sign) for sign in self._signs]
+        self._purses += [_gains(values, at, stop.tolerance, -sign) for sign, at in edges.items()]
+
+        self.sample = Sample(faces, values=values, likeliest=_likeliest(values, edges))
+        self.bounds = Bounds(math.log(len(self._signs) / stop.alpha), sides=len(self._signs))
+        self.verdicts = Verdicts.of_sides(stop.side)
+        self.fields = [
+            Field("bets", "<f8", (sum(purse.shape[1] for purse in self._purses),)),
             Field("beaten", "?", (len(edges),)),
         ]
-
         shape, is_given = _shape(definition, faces, values)
-        self._given_average = float(shape @ values) if is_given else None
-        is_stated = is_given and abs(float(shape @ values) - target) < stop.tolerance / 100
-        self.truths = [Truth("on target", _tilted(shape, values, target), stated=is_stated)]
-        self.truths += [
-            Truth(WORDS[sign], _tilted(shape, values, edge), 1 / len(edges), stated=False)
+        given = float(shape @ values) if is_given else None
+        is_stated = given is not None and abs(given - target) < stop.tolerance / 100
+        self.scenarios = [Scenario("on target", _tilted(shape, values, target), stated=is_stated)]
+        self.scenarios += [
+            Scenario(WORDS[sign], _tilted(shape, values, edge), 1 / len(edges), stated=False)
             for sign, edge in edges.items()
         ]
-        self.alternatives = self._ways_to_go_wrong()
-        self.likeliest = self._likeliest(edges)
-        self.picture = Picture(subject=f"that the average is {self.suspicion}")
-        self.effort = 1 + self._gains.shape[1] / 8
+        self.planning = Planning(
+            effort=1 + self.fields[0].shape[0] / 8,
+            notes=list(self._plan_notes(given, is_stated)),
+            measure=("True average", values),
+            ways_to_clear=self._ways_to_clear,
+        )
 
-    @property
-    def false_alarms(self) -> float:
-        return self._alpha
+    def test(self, state: State) -> MeanTest:
+        sides, edges = len(self._signs), len(self._purses) - len(self._signs)
+        bounds = [self.bounds.upper] * sides + [-math.log(self._stop.beta)] * edges
+        return MeanTest(
+            counts=state["counts"],
+            bets=state["bets"],
+            beaten=state["beaten"],
+            gains=np.hstack(self._purses),
+            firsts=np.cumsum([0, *(purse.shape[1] for purse in self._purses)]),
+            bounds=np.array(bounds) - SLACK,
+            sides=sides,
+        )
 
-    def stepper(self, state: State) -> Step:
-        dice = state["ending"], state["throws"], state["counts"], state["bets"], state["beaten"]
-        tests = self._gains, self._firsts, self._bounds, len(self._signs)
-        return _step.given(dice, tests, (self.min_throws, self.max_throws), like=STEP)
+    def report_fields(self, test: MeanTest, row: int, log_odds: float, cleared: float) -> Fields:
+        estimate = average(test.counts[row], self._values)
+        return {"cleared": rounded_one(cleared), "estimate": estimate}
 
-    def refresh(self, state: State) -> None:
-        state["bets"], sides = state["counts"] @ self._gains, len(self._signs)
-        state["beaten"] |= (self._wealth(state) >= self._bounds)[:, sides:]
+    def watch(self, false_alarm_every: float) -> Watch:
+        """Its alternatives are the bets against the target."""
+        purses = self._purses[: len(self._signs)]
+        signs = np.repeat(self._signs, [purse.shape[1] for purse in purses])
 
-    def judge(self, state: State) -> Ints:
-        wealth, sides = self._wealth(state), len(self._signs)
-        against, is_inside = wealth[:, :sides], (wealth >= self._bounds)[:, sides:].all(axis=1)
-        ends = [(against.max(axis=1) >= self._bounds[0]) & ~is_inside, state["beaten"].all(axis=1)]
-        return np.select(ends, [1 + against.argmax(axis=1), REJECT], OPEN)
+        def gist(_: int, counts: Floats) -> str:
+            mean = float(counts @ self._values) / max(counts.sum(), 1)
+            return f"average {figure(mean)}, not {self._figure(self._target)}"
 
-    def log_odds(self, state: State) -> Floats:
-        log_odds: Floats = self._wealth(state)[:, : len(self._signs)].max(axis=1)
-        return log_odds
+        faults = Alternatives(
+            base=np.zeros(len(signs)),
+            own=np.hstack(purses),
+            scores=np.outer(self._values, np.ones(len(signs))),
+            healthy=np.full(len(signs), self._target),
+            faulty=self._target + signs * self._stop.tolerance,
+            gist=gist,
+        )
+        healthy = self.scenarios[0]
+        return FaceWatch(false_alarm_every, faults, self.sample.faces, healthy.pmf, healthy.stated)
 
-    def report_fields(self, die: State) -> Fields:
-        [wealth], sides = self._wealth(die), len(self._signs)
-        left = (wealth / self._bounds)[sides:][~die["beaten"][0]].tolist()
-        return {
-            "log_odds": rounded_one(max(wealth.tolist()[:sides])),
-            "cleared": rounded_one(max(min([1, *left]), 0)),
-            "estimate": average(die["counts"][0], self._values),
-        }
+    def explain(self, report: Report | None) -> Explanation:
+        explanation = super().explain(report)
+        explanation.subject = f"that the average is {self.verdicts.suspicion}"
+        if report is None:
+            return explanation
+        explanation.meaning = list(self._meaning(report))
+        if report.estimate:
+            so_far = self._figure(report.estimate.value)
+            explanation.progress = f"; average {so_far}"
+            explanation.bias = f"its average is {so_far}, not {self._figure(self._target)}"
+        explanation.progress += f"; {report.cleared:.0%} of the way to within"
+        return explanation
 
-    @property
-    def suspicion(self) -> str:
-        return " or ".join(self.verdicts[1:])
-
-    def measure(self, pmfs: Floats) -> tuple[str, Floats]:
-        return "True average", pmfs @ self._values
-
-    def meaning(self, report: Report) -> Iterator[str]:
-        target = self._figure(self._target)
+    def _meaning(self, report: Report) -> Iterator[str]:
+        stop, target = self._stop, self._figure(self._target)
         if estimate := report.estimate:
             value, low, high = map(self._figure, (estimate.value, estimate.low, estimate.high))
             yield (
@@ -148,123 +222,61 @@ class Mean(Rule):
                 f"{target}. The true one is from {low} to {high} (95% sure)."
             )
         if report.code > 0:
-            yield f"One on target gets this verdict at most 1 time in {1 / self._alpha:,.0f}."
+            yield f"One on target gets this verdict at most 1 time in {1 / stop.alpha:,.0f}."
         elif report.code < 0:
-            way = "away from" if self._side == "both" else self._side
+            way = "away from" if stop.side == "both" else stop.side
             yield (
-                f"It is not as much as {figure(self._tolerance)} {way} the target. One that far "
-                f"off gets this verdict at most 1 time in {1 / self._beta:,.0f}."
+                f"It is not as much as {figure(stop.tolerance)} {way} the target. One that far "
+                f"off gets this verdict at most 1 time in {1 / stop.beta:,.0f}."
             )
-        if len(self.faces) > 2 and report.code < 1:
+        if len(self._values) > 2 and report.code < 1:
             yield "This tests the average alone. A die can be right on average and still be loaded."
 
-    def progress(self, report: Report) -> str:
-        so_far = f"; average {self._figure(report.estimate.value)}" if report.estimate else ""
-        return f"{so_far}; {report.cleared:.0%} of the way to within"
-
-    def bias(self, report: Report) -> str | None:
-        if not (found := report.estimate):
-            return None
-        return f"its average is {self._figure(found.value)}, not {self._figure(self._target)}"
-
-    def ways_to_clear(self, report: Report) -> tuple[Floats, Floats]:
+    def _ways_to_clear(self, report: Report) -> tuple[Floats, Floats]:
         """Each edge falls to its best bet."""
         counts, steps, distances = np.array(list(report.counts.values())), [], []
-        for gains in np.split(self._gains, self._firsts[1:-1], axis=1)[len(self._signs) :]:
-            steps.append(-gains[:, (self.healthy @ gains).argmax()])
-            distances.append(steps[-1] @ counts + math.log(gains.shape[1] ** 0.5 / self._beta))
+        for gains in self._purses[len(self._signs) :]:
+            steps.append(-gains[:, (self.scenarios[0].pmf @ gains).argmax()])
+            distances.append(steps[-1] @ counts + math.log(gains.shape[1] ** 0.5 / self._stop.beta))
         return np.array(steps), np.array(distances)
 
-    def plan_notes(self) -> Iterator[str]:
-        yield allowed(self._alpha, self._beta)
-        yield f"The others are just at the tolerance: {figure(self._tolerance)} off the target."
-        if self._given_average is not None and not self.truths[0].stated:
+    def _plan_notes(self, given: float | None, is_stated: bool) -> Iterator[str]:
+        stop = self._stop
+        yield allowed(stop.alpha, stop.beta)
+        yield f"The others are just at the tolerance: {figure(stop.tolerance)} off the target."
+        if given is not None and not is_stated:
             yield (
-                f"The model's own chances average {self._figure(self._given_average)}, which is "
+                f"The model's own chances average {self._figure(given)}, which is "
                 "not the target, so these rows are of the nearest that do. Add them with --true."
             )
-        elif not self.truths[0].stated and len(self.faces) > 2:
+        elif not is_stated and len(self._values) > 2:
             yield "The throws needed depend on how the values spread. Give a `pmf`, or --true."
 
     def _figure(self, value: float) -> str:
         """With enough digits to tell it from a value one tolerance away."""
-        if self._tolerance >= abs(value) / 100:
+        if self._stop.tolerance >= abs(value) / 100:
             return figure(value)
-        return f"{value:,.{max(0, 1 - math.floor(math.log10(self._tolerance)))}f}"
-
-    def _wealth(self, state: State) -> Floats:
-        """By die and test, as a log."""
-        sums = np.logaddexp.reduceat(state["bets"], self._firsts[:-1], axis=1)
-        wealth: Floats = sums - np.log(np.diff(self._firsts))
-        return wealth
-
-    def _ways_to_go_wrong(self) -> Alternatives:
-        """The bets against the target."""
-        own = self._gains[:, : self._firsts[len(self._signs)]].copy()
-        signs = np.repeat(self._signs, np.diff(self._firsts)[: len(self._signs)])
-        scores = np.outer(self._values, np.ones(len(signs)))
-        means = np.full(len(signs), self._target), self._target + signs * self._tolerance
-
-        def gist(_: int, counts: Floats) -> str:
-            mean = float(counts @ self._values) / max(counts.sum(), 1)
-            return f"average {figure(mean)}, not {self._figure(self._target)}"
-
-        return Alternatives(np.zeros(len(signs)), own, scores, *means, gist=gist)
-
-    def _likeliest(self, edges: dict[int, float]) -> Floats:
-        """As often as the face can come up, if all the others lie at the far end."""
-        values, most = self._values, np.ones(len(self._values))
-        for sign, edge in edges.items():
-            distances = sign * values - (sign * values).min()
-            most = np.minimum(most, (sign * edge - (sign * values).min()) / distances.clip(1e-300))
-        return most
+        return f"{value:,.{max(0, 1 - math.floor(math.log10(self._stop.tolerance)))}f}"
 
 
-@Lean
-def _step(
-    dice: tuple[Ints, Ints, Ints, Floats, Mask],
-    tests: tuple[Floats, Ints, Floats, int],
-    limits: tuple[int, int],
-    rows: Ints,
-    symbols: Ints,
-    start: int,
-    trail: Floats,
-) -> int:
-    endings, throws, counts, bets, beaten = dice
-    gains, firsts, bounds, sides = tests
-    min_throws, max_throws = limits
-    for place in range(start, len(symbols)):
-        row, face = np.uint64(rows[place]), symbols[place]
-        if endings[row] != OPEN:
-            continue
-        counts[row, face] += 1
-        throws[row] += 1
-        ending, log_odds, is_within, is_inside = OPEN, -np.inf, True, True
-        for test in range(len(bounds)):
-            wealth = -np.inf
-            for bet in range(firsts[test], firsts[test + 1]):
-                bets[row, bet] += gains[face, bet]
-                wealth = max(wealth, bets[row, bet])
-            if wealth >= bounds[test] or len(trail):  # Below that, the best bet is answer enough.
-                total = 0.0
-                for bet in range(firsts[test], firsts[test + 1]):
-                    total += math.exp(bets[row, bet] - wealth)
-                wealth += math.log(total / (firsts[test + 1] - firsts[test]))
-            if test >= sides:
-                beaten[row, test - sides] |= wealth >= bounds[test]
-                is_within &= beaten[row, test - sides]
-                is_inside &= wealth >= bounds[test]
-            elif wealth > log_odds:
-                ending, log_odds = (1 + test if wealth >= bounds[test] else OPEN), wealth
-        if len(trail):
-            trail[place] = log_odds
-        if throws[row] >= min_throws and (ending or is_within):
-            endings[row] = ending if ending and not is_inside else REJECT
-        elif throws[row] >= max_throws:
-            endings[row] = INCONCLUSIVE
-        if endings[row] != OPEN:
-            return place
-    return len(symbols)
+def _gains(values: Floats, mean: float, tolerance: float, sign: int) -> Floats:
+    """By face and stake, of the bets that the true mean is above `mean`; with sign -1, below."""
+    excess = sign * (values - mean)
+    stakes = [tolerance / excess.max()]
+    while stakes[-1] < LARGEST_STAKE:
+        stakes.append(2 * stakes[-1])
+    stakes[-1] = LARGEST_STAKE
+    gains: Floats = np.log1p(np.outer(excess / -excess.min(), stakes))
+    return gains
+
+
+def _likeliest(values: Floats, edges: dict[int, float]) -> Floats:
+    """As often as each face can come up, if all the others lie at the far end."""
+    most = np.ones(len(values))
+    for sign, edge in edges.items():
+        far_end = (sign * values).min()
+        most = np.minimum(most, (sign * edge - far_end) / (sign * values - far_end).clip(1e-300))
+    return most
 
 
 def _values(definition: MeanDefinition, faces: Labels) -> Floats:

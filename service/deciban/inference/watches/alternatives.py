@@ -1,4 +1,4 @@
-"""The ways in which a die could go wrong, as plain data for the watch."""
+"""The ways in which a die could go wrong, as plain data."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from deciban.inference.arrays import Floats, Ints
+from deciban.inference.watches.base import LARGEST_STEP
 
 FORBIDDEN = 1_000.0
 """The log ratio against a hypothesis of a face that it forbids: decisive, yet finite."""
@@ -36,16 +37,21 @@ class Alternatives(NamedTuple):
     def per_face(self) -> bool:
         return len(self.base) > len(self.own.T)
 
-    def log_ratios(self, counts: Ints | Floats) -> Floats:
-        own = (counts[:, None] * self.own).ravel() if self.per_face else counts @ self.own
-        ratios: Floats = counts.sum() * self.base + own
-        return ratios
-
-    def totals(self, counts: Ints | Floats, power: int = 1) -> Floats:
-        """By alternative: the sum of the scores, or of their powers."""
-        scores = self.scores**power
-        totals: Floats = (counts[:, None] * scores).ravel() if self.per_face else counts @ scores
+    def totals(self, counts: Ints | Floats, table: Floats) -> Floats:
+        """By alternative: what some counts come to in a table by face and column."""
+        totals: Floats = (counts[:, None] * table).ravel() if self.per_face else counts @ table
         return totals
+
+
+def each_hypothesis(names: Sequence[str], pmfs: Floats) -> Alternatives:
+    """`pmfs` are the healthy one, and then one for each name."""
+    own = np.ascontiguousarray(log_ratios(pmfs)[1:].T)
+    scores = own.clip(-LARGEST_STEP, LARGEST_STEP)
+    healthy, faulty = pmfs[0] @ scores, (pmfs[1:].T * scores).sum(axis=0)
+    base = np.where(own.any(axis=0), 0.0, -1.0)  # Throws alone can never show some faults.
+    return Alternatives(
+        base, own, scores, healthy, faulty, names, lambda place, _: f"look {names[place]}"
+    )
 
 
 def one_face_off(pmf: Floats, tolerance: Floats) -> Alternatives:
@@ -59,3 +65,13 @@ def one_face_off(pmf: Floats, tolerance: Floats) -> Alternatives:
     own, base = np.where(chances < 1, own, 0.0), np.where(chances < 1, base, -np.log(2))
     healthy = pmf.repeat(len(POWERS))
     return Alternatives(base.ravel(), own, np.ones_like(own), healthy, faulty.ravel())
+
+
+def log_ratios(likelihoods: Floats) -> Floats:
+    """By row and symbol: against the first row."""
+    with np.errstate(divide="ignore"):
+        logs = np.log(likelihoods)
+    best = np.where(likelihoods.any(axis=0), logs.max(axis=0), 0.0)
+    logs = np.where(likelihoods > 0, logs, best - FORBIDDEN)
+    ratios: Floats = logs - logs[0]
+    return ratios

@@ -2,90 +2,135 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from deciban.inference import odds_ratio
 from deciban.inference.arrays import Field, Floats, Ints
-from deciban.inference.rules import blocks
-from deciban.inference.rules.blocks import AGAINST, BLOCK, FOR
-from deciban.inference.rules.odds_ratio import block_ratios
-from deciban.inference.rules.watch import LARGEST_STEP, Findings, Watch, cells_of, least_shift
+from deciban.inference.compiling import compiled_methods
+from deciban.inference.odds_ratio import AGAINST, CELLS, FIRST, FOR, SECOND
+from deciban.inference.watches.base import (
+    DOUBT,
+    LARGEST_STEP,
+    LARGEST_SUM,
+    Findings,
+    Watch,
+    WatchLoop,
+    least_shift,
+)
 from deciban.words import counted, rate
 
 
-class ArmWatch(Watch):
-    """`cell_of` gives each symbol's place in a block, and `logs` the odds ratios to look for."""
+@compiled_methods
+class ArmSteps(NamedTuple):
+    """Its counts are in the cells of a block. `halfway` and `least` are log odds ratios."""
 
+    cell_of: Ints
+    """By symbol."""
+    logs: Floats
+    """The log odds ratios to look for."""
+    odds: Floats
+
+    def note(self, loop: WatchLoop, slot: int, symbol: int) -> bool:
+        status = loop.status[slot]
+        size, favours, chance = odds_ratio.add_throw(status["waiting"], self.cell_of[symbol])
+        if not size:
+            return False
+        for each in range(len(self.logs)):
+            self.grow(loop, slot, each, size, odds_ratio.gain(self.odds[each], favours, chance))
+        self.close(loop, slot, odds_ratio.gain(math.exp(status["halfway"]), favours, chance))
+        return True
+
+    def note_block(self, loop: WatchLoop, slot: int, counts: Ints) -> bool:
+        block = loop.status[slot]["waiting"]
+        size = odds_ratio.add_counts(block, self.cell_of, counts)
+        if not size:
+            return False
+        for each in range(len(self.logs)):
+            self.grow(loop, slot, each, size, self.block_gain(block, self.logs[each]))
+        self.close(loop, slot, self.block_gain(block, loop.status[slot]["halfway"]))
+        return True
+
+    def block_gain(self, block: Floats, log: float) -> float:
+        return math.exp(min(max(odds_ratio.log_ratio(block, log), -LARGEST_STEP), LARGEST_STEP))
+
+    def grow(self, loop: WatchLoop, slot: int, each: int, size: float, gain: float) -> None:
+        status = loop.status[slot]
+        loop.sums[slot, each] = min((loop.sums[slot, each] + size) * gain, LARGEST_SUM)
+        for cell in range(CELLS):
+            loop.since[slot, each, cell] += status["waiting"][cell]
+        if loop.sums[slot, each] * self.logs[each] ** 2 < status["level"]:
+            loop.mark(slot, each, status["at"])
+
+    def close(self, loop: WatchLoop, slot: int, halfway_gain: float) -> None:
+        status = loop.status[slot]
+        if status["faulty"]:
+            status["recovery"] *= 1 / halfway_gain
+        for cell in range(CELLS):
+            if status["faulty"]:
+                loop.fault[slot, cell] += status["waiting"][cell]
+                loop.lately[slot, cell] += status["waiting"][cell]
+            status["waiting"][cell] = 0
+
+    def place_bet(self, loop: WatchLoop, slot: int) -> None:
+        status = loop.status[slot]
+        higher, lower = loop.fault[slot, FOR] + 0.5, loop.fault[slot, AGAINST] + 0.5
+        shift = math.log(higher / lower) * np.sign(status["least"])
+        half = min(shift / 2, shift - DOUBT * math.sqrt(0.5 / higher + 0.5 / lower))
+        status["halfway"] = math.copysign(max(half, abs(status["least"])), status["least"])
+
+
+class ArmWatch(Watch):
     def __init__(
         self, every: float, logs: Floats, cell_of: Ints, arms: Sequence[str], event: str
     ) -> None:
+        super().__init__(every, np.zeros(len(logs)), CELLS, [Field("waiting", "<f8", (CELLS,))])
         self._logs, self._cell_of, self._arms, self._event = logs, cell_of, arms, event
-        fields = [
-            Field("since", shape=(len(logs), BLOCK)),  # Since each mark.
-            *(Field(name, shape=(BLOCK,)) for name in ("waiting", "spell", "lately")),
-            Field("hover"),  # A healthy sum is around this, over its log odds ratio squared.
-            Field("least"),  # The smallest log odds ratio to bet on.
-            Field("halfway"),
-        ]
-        super().__init__(every, np.zeros(len(logs)), fields)
+        self.kind = ArmSteps(cell_of, logs, np.exp(logs))
 
-    def step(
-        self, cells: Floats, slots: Ints, rows: Ints, symbols: Ints, start: int, stop: int
-    ) -> int:
-        tables = self._cell_of, self._logs, self._threshold
-        return blocks.watch_step(cells, slots, rows, symbols, start, stop, *tables)
+    def change(self, record: np.void, die: np.void) -> Findings:
+        earlier = self._cells(die["seen"]) - record["fault"] - record["waiting"]
+        return self._found(record["fault"], earlier, record["fault_at"])
 
-    def step_counts(self, spot: np.void, counts: Ints) -> bool:
-        spot["at"] += counts.sum()
-        if (block := blocks.filled(spot["waiting"], self._cells(counts))) is None:
-            return False
-        spot["waiting"][:] = block
-        ratios = block_ratios(block, np.append(self._logs, spot["halfway"]))
-        gains = np.exp(ratios.clip(-LARGEST_STEP, LARGEST_STEP))
-        tables = self._logs, self._threshold
-        return blocks.watch_block(
-            cells_of(spot), block[:FOR].sum(), gains[:-1], 1 / gains[-1], *tables
-        )
-
-    def begin(self, spot: np.void, die: np.void, fault: Ints | None) -> None:
-        shares = (self._cells(die["seen"]) + 1) / (die["total"] + 4)
-        events, second = shares[1::2].sum(), shares[2:].sum()
-        spot["hover"] = 2 / (events * (1 - events) * second * (1 - second))
-        super().begin(spot, die, fault)
-
-    def change(self, spot: np.void, die: np.void) -> Findings:
-        earlier = self._cells(die["seen"]) - (spot["spell"] + spot["waiting"])[:FOR]
-        return self._found(spot["spell"], earlier, spot["spell_at"])
-
-    def _recovery(self, spot: np.void, die: np.void) -> Findings:
-        found = self._found(spot["lately"], spot["spell"] - spot["lately"], spot["quiet_at"])
+    def _recovery(self, record: np.void, die: np.void) -> Findings:
+        earlier = record["fault"] - record["lately"]
+        found = self._found(record["lately"], earlier, record["quiet_at"])
         return found | {"message": f"the arms look alike again: {found['message']}"}
 
-    def _found(self, lately: Floats, earlier: Floats, mark: float) -> Findings:
-        first, second = (lately[at + 1] / max(lately[at : at + 2].sum(), 1) for at in (0, 2))
-        before, span = earlier[3] / max(earlier[2:FOR].sum(), 1), int(lately[:FOR].sum())
+    def _found(self, lately: Floats, earlier: Floats, mark: int) -> Findings:
+        first, second = _share(lately[FIRST]), _share(lately[SECOND])
+        span = int(lately[FIRST].sum() + lately[SECOND].sum())
         message = (
             f"in the last {counted(span, 'throw')}, {self._event} came up in {rate(second)} of "
-            f"{self._arms[1]} ({rate(before)} before), and in {rate(first)} of {self._arms[0]} "
-            f"({rate(earlier[1] / max(earlier[:2].sum(), 1))} before)"
+            f"{self._arms[1]} ({rate(_share(earlier[SECOND]))} before), and in {rate(first)} of "
+            f"{self._arms[0]} ({rate(_share(earlier[FIRST]))} before)"
         )
-        shares = {"share": second, "expected": first, "before": before}
+        shares = {"share": second, "expected": first, "before": _share(earlier[SECOND])}
         found: Findings = {"message": message, "arm": self._arms[1], "face": self._event}
-        found |= {name: round(float(share), 6) for name, share in shares.items()}
+        found |= {name: round(share, 6) for name, share in shares.items()}
         return found | {"span": span, "began": int(mark) + 1}
 
-    def _blame(self, spot: np.void, die: np.void, counts: Ints) -> int:
-        spot["spell"][:] = *self._cells(counts), *die["weights"]
+    def _level(self, die: np.void) -> float:
+        """A healthy sum is around this, over its log odds ratio squared."""
+        shares = (self._cells(die["seen"]) + 1) / (die["total"] + 4)
+        events = shares[odds_ratio.FIRST_EVENTS] + shares[odds_ratio.SECOND_EVENTS]
+        second = shares[SECOND].sum()
+        return float(2 / (events * (1 - events) * second * (1 - second)))
+
+    def _blame(self, record: np.void, die: np.void, counts: Ints) -> int:
+        record["fault"][:] = self._cells(counts)
+        record["fault"][[FOR, AGAINST]] = die["weights"]
         return int(die["ratios"][: len(self._logs)].argmax())
 
-    def _take_over(self, spot: np.void, culprit: int) -> None:
-        spot["spell"][:] = spot["since"][culprit]
-
-    def _accuse(self, spot: np.void, die: np.void, culprit: int) -> None:
-        super()._accuse(spot, die, culprit)
-        shift = math.log((spot["spell"][FOR] + 0.5) / (spot["spell"][AGAINST] + 0.5))
-        spot["least"] = least_shift(shift, self._logs[culprit])
-        blocks.start_over(cells_of(spot), len(self._logs))
+    def _size_up(self, record: np.void, die: np.void, culprit: int) -> None:
+        shift = math.log((record["fault"][FOR] + 0.5) / (record["fault"][AGAINST] + 0.5))
+        record["least"] = least_shift(shift, self._logs[culprit])
 
     def _cells(self, counts: Ints) -> Floats:
-        return np.bincount(self._cell_of, counts, FOR).astype(float)
+        return np.bincount(self._cell_of, counts, CELLS).astype(float)
+
+
+def _share(arm: Floats) -> float:
+    others, events = arm
+    return float(events / max(others + events, 1))

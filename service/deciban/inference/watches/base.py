@@ -11,15 +11,16 @@ same throws point to another fault. Then the sums go on, and the watch is armed 
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple, Protocol
 
 import msgspec
 import numpy as np
 
-from deciban.inference.arrays import Field, Floats, Ints
+from deciban.inference.arrays import Field, Floats, Ints, State, part_of
+from deciban.inference.compiling import compiled_methods
 from deciban.inference.definition import Section
 
-RECOVERY = 1_000.0
+RECOVERED = 1_000.0
 DOUBT = 2.0
 """That half stays so many standard errors short of the shift, which its first throws overstate."""
 ANOTHER_FAULT = 100.0
@@ -29,18 +30,16 @@ A_HINT = 2.0
 LARGEST_STEP, LARGEST_SUM = 64.0, 1e200
 """Far above any threshold, so capping a log ratio or a sum here changes no alert."""
 
-UNWATCHED, NEW = -1, -2
-"""In place of a die's slot: its round is open; its watch begins with its next throw."""
-
-# Every cell of a watch is a float, so that a loop sees one plain row. These come first.
-AT, FAULTY, CULPRIT, FORTUNE, QUIET_AT, SPELL_AT, FIRST_SUM = range(7)
-_FIRST = (
-    "at",  # The number of the die's latest throw.
-    "faulty",
-    "culprit",  # The alternative that the fault looks like.
-    "fortune",  # The CUSUM, as a ratio.
-    "quiet_at",  # The last throw at which that stood at 1.
-    "spell_at",  # The last throw before the fault.
+_STATUS = (
+    Field("at"),  # The number of the die's latest throw.
+    Field("faulty", "?"),
+    Field("culprit"),  # The alternative that the fault looks like.
+    Field("fault_at"),  # The last throw before the fault.
+    Field("recovery", "<f8"),  # The CUSUM, as a ratio.
+    Field("quiet_at"),  # The last throw at which that stood at 1.
+    Field("halfway", "<f8"),  # What it bets against.
+    Field("least", "<f8"),  # The smallest shift to bet on, with its sign.
+    Field("level", "<f8"),  # About where this die's sums stay while it is healthy.
 )
 
 Findings = dict[str, Any]
@@ -53,82 +52,149 @@ class WatchTable(Section, frozen=True):
     alerts: tuple[Literal["changed", "stuck", "dependent"], ...] = ("changed", "stuck", "dependent")
 
 
+class Kind(Protocol):
+    """A kind of watch's own steps, as a named tuple with `compiled_methods`."""
+
+    def note(self, loop: "WatchLoop", slot: int, symbol: int) -> bool:
+        """Move the sums and `recovery` on. False says that no turn can be due."""
+
+    def note_block(self, loop: "WatchLoop", slot: int, counts: Ints) -> bool: ...
+
+    def place_bet(self, loop: "WatchLoop", slot: int) -> None:
+        """On half of the fault's shift, as it now looks."""
+
+
+@compiled_methods
+class WatchLoop(NamedTuple):
+    """Some dice's watches, by slot. `watch_throw` and `watch_tally` say if a turn is due."""
+
+    kind: Kind
+    threshold: float
+    status: State
+    sums: Floats
+    """By alternative."""
+    marks: Ints
+    """The last throw after which each sum was low: about where a change began."""
+    since: Floats
+    """The counts since each mark."""
+    fault: Floats
+    """The counts since `fault_at`."""
+    lately: Floats
+    """And since `quiet_at`."""
+
+    def watch_throw(self, slot: int, symbol: int) -> bool:
+        self.status[slot]["at"] += 1
+        return self.kind.note(self, slot, symbol) and self.is_due(slot)
+
+    def watch_tally(self, slot: int, counts: Ints) -> bool:
+        for count in counts:
+            self.status[slot]["at"] += count
+        return self.kind.note_block(self, slot, counts) and self.is_due(slot)
+
+    def is_due(self, slot: int) -> bool:
+        status = self.status[slot]
+        if status["faulty"]:
+            if status["recovery"] < 1:
+                self.start_over(slot)
+            return bool(status["recovery"] >= RECOVERED)
+        total = 0.0
+        for each in range(self.marks.shape[1]):
+            total += self.sums[slot, each]
+        return total >= self.threshold
+
+    def start_over(self, slot: int) -> None:
+        """Nothing so far speaks for a recovery."""
+        status = self.status[slot]
+        status["recovery"], status["quiet_at"] = 1.0, status["at"]
+        for each in range(self.marks.shape[1]):
+            self.sums[slot, each] = 0
+            self.mark(slot, each, status["at"])
+        for cell in range(self.lately.shape[1]):
+            self.lately[slot, cell] = 0
+        self.kind.place_bet(self, slot)
+
+    def mark(self, slot: int, alternative: int, throw: int) -> None:
+        self.marks[slot, alternative] = throw
+        for cell in range(self.since.shape[2]):
+            self.since[slot, alternative, cell] = 0
+
+
 class Watch(ABC):
-    """A `spot` is one die's watch, and a `die` its record."""
+    """What happens too seldom to be compiled. A `record` is one die's watch."""
 
-    def __init__(self, every: float, preference: Floats, own: Sequence[Field]) -> None:
-        """`preference` is by alternative, and only breaks ties."""
-        self._threshold, self._favour = every * len(preference), 1 + 1e-6 * preference
-        by_alternative = (Field(name, shape=preference.shape) for name in ("sums", "marks"))
-        fields = (*map(Field, _FIRST), *by_alternative, *own)
-        self.fields = [each._replace(type="<f8") for each in fields]
-        """A mark is the last throw after which its sum was low: about where a change began."""
+    kind: Kind
 
-    @abstractmethod
-    def step(
-        self, cells: Floats, slots: Ints, rows: Ints, symbols: Ints, start: int, stop: int
-    ) -> int:
-        """Give each throw to the watch in `cells[slots[row]]`. Returns `stop`, or else the place
-        of a throw that made a `turn` due, or of one not taken because its watch is NEW."""
+    def __init__(self, every: float, preference: Floats, cells: int, own: Sequence[Field]) -> None:
+        """`preference` is by alternative, and only breaks ties. Counts are kept in `cells`."""
+        count = len(preference)
+        self._threshold, self._favour = every * count, 1 + 1e-6 * preference
+        self._status = [*_STATUS, *own]
+        self.fields = [
+            *self._status,
+            Field("sums", "<f8", (count,)),
+            Field("marks", shape=(count,)),
+            Field("since", "<f8", (count, cells)),
+            Field("fault", "<f8", (cells,)),
+            Field("lately", "<f8", (cells,)),
+        ]
 
-    @abstractmethod
-    def step_counts(self, spot: np.void, counts: Ints) -> bool:
-        """Give a watch a block of throws. Returns whether a `turn` is due."""
+    def loop(self, state: State) -> WatchLoop:
+        arrays = (state[name] for name in ("sums", "marks", "since", "fault", "lately"))
+        return WatchLoop(self.kind, self._threshold, part_of(state, self._status), *arrays)
 
-    def begin(self, spot: np.void, die: np.void, fault: Ints | None) -> None:
+    def begin(self, record: np.void, die: np.void, fault: Ints | None) -> None:
         """`fault` has the counts that show the die to be faulty, if it is."""
-        spot["at"] = die["total"]
-        spot["marks"][:] = die["total"]
+        record["at"], record["level"] = die["total"], self._level(die)
+        record["marks"][:] = die["total"]
         if fault is not None:
-            spot["spell_at"] = die["total"] - fault.sum()
-            self._accuse(spot, die, self._blame(spot, die, fault))
+            record["fault_at"] = die["total"] - fault.sum()
+            self._accuse(record, die, self._blame(record, die, fault))
 
-    def turn(self, spot: np.void, die: np.void) -> Findings | None:
+    def turn(self, record: np.void, die: np.void) -> Findings | None:
         """The fields of the alert that is due, if one still is on a closer look."""
-        was_faulty, span = spot["faulty"], spot["at"] - spot["quiet_at"]
-        if was_faulty and (others := spot["sums"].mean()) < ANOTHER_FAULT * span:
-            if others > A_HINT * span or self._overshoots(spot):
-                spot["fortune"] = RECOVERY / 10  # More throws will tell.
+        was_faulty, span = record["faulty"], record["at"] - record["quiet_at"]
+        others = record["sums"].mean()
+        if was_faulty and others < ANOTHER_FAULT * span:
+            if others > A_HINT * span or self._overshoots(record):
+                record["recovery"] = RECOVERED / 10  # More throws will tell.
                 return None
-            spot["faulty"] = False
-            return {"kind": "recovered", **self._recovery(spot, die)}
-        culprit = int((spot["sums"] * self._favour).argmax())
-        spot["spell_at"] = spot["marks"][culprit]
-        self._take_over(spot, culprit)
-        self._accuse(spot, die, culprit)
-        return None if was_faulty else {"kind": "changed", **self.change(spot, die)}
+            record["faulty"] = False
+            return {"kind": "recovered", **self._recovery(record, die)}
+        culprit = int((record["sums"] * self._favour).argmax())
+        record["fault_at"] = record["marks"][culprit]
+        record["fault"][:] = record["since"][culprit]
+        self._accuse(record, die, culprit)
+        return None if was_faulty else {"kind": "changed", **self.change(record, die)}
+
+    def _accuse(self, record: np.void, die: np.void, culprit: int) -> None:
+        record["faulty"], record["culprit"] = True, culprit
+        self._size_up(record, die, culprit)
+        with np.errstate(divide="ignore"):
+            self.loop(np.asarray(record).reshape(1)).start_over(0)
 
     @abstractmethod
-    def change(self, spot: np.void, die: np.void) -> Findings:
+    def change(self, record: np.void, die: np.void) -> Findings:
         """What a faulty die has shown since it changed."""
 
     @abstractmethod
-    def _recovery(self, spot: np.void, die: np.void) -> Findings: ...
+    def _recovery(self, record: np.void, die: np.void) -> Findings: ...
 
     @abstractmethod
-    def _blame(self, spot: np.void, die: np.void, counts: Ints) -> int:
-        """Begin a spell with these counts. Returns the alternative that they look most like."""
+    def _level(self, die: np.void) -> float: ...
 
     @abstractmethod
-    def _take_over(self, spot: np.void, culprit: int) -> None:
-        """Begin a spell with the throws since an alternative's mark."""
+    def _blame(self, record: np.void, die: np.void, counts: Ints) -> int:
+        """Begin `fault` with these counts. Returns the alternative that they look most like."""
 
-    def _overshoots(self, spot: np.void) -> bool:
+    @abstractmethod
+    def _size_up(self, record: np.void, die: np.void, culprit: int) -> None:
+        """Note what `place_bet` needs to know of a new fault."""
+
+    def _overshoots(self, record: np.void) -> bool:
         """Whether the latest throws are off the other way."""
         return False
-
-    def _accuse(self, spot: np.void, die: np.void, culprit: int) -> None:
-        spot["faulty"], spot["culprit"], spot["fortune"] = True, culprit, 1.0
-        spot["quiet_at"] = spot["at"]
-        spot["sums"][:], spot["marks"][:] = 0, spot["at"]
 
 
 def least_shift(seen: float, supposed: float) -> float:
     """The smallest to bet on. Other evidence than throws may have flagged a die."""
     return (seen if 0 < seen / supposed < 1 else supposed) / 4
-
-
-def cells_of(spot: np.void) -> Floats:
-    """A watch as a loop sees it."""
-    cells: Floats = np.asarray(spot).reshape(1).view(np.float64)
-    return cells

@@ -17,11 +17,11 @@ Section = dict[str, Any]
 
 
 def row(report: Report, model: Model) -> Section:
-    rule, fault = model.rule, model.rule.likeliest_fault(report)
-    height = rule.height(report)
+    explanation = model.rule.explain(report)
+    fault, height = explanation.fault, explanation.height
     odds = f"{fault} {odds_label(model, height)}" if fault else odds_label(model, height)
     grounds = f"{odds} after {counted(report.throws, 'throw')}"
-    bias = rule.bias(report) if report.code > 0 else None
+    bias = explanation.bias if report.code > 0 else None
     action = report.action and f"best action: {report.action}"
     lower = -report.upper if report.lower is None else report.lower
     return {name: getattr(report, name) for name in ("die", "round", "model", "number")} | {
@@ -51,7 +51,7 @@ def rows_of(tracker: Tracker, names: Iterable[str]) -> dict[str, Section]:
                 notes += [each.kind for each in alerts if each.kind in ("stuck", "dependent")]
             if flagged:
                 rounds = counted(over, "earlier round")
-                notes.append(f"{flagged:,} of {rounds} {page.model.rule.suspicion}")
+                notes.append(f"{flagged:,} of {rounds} {page.model.rule.verdicts.suspicion}")
             rows[name]["notes"] = notes
     return rows
 

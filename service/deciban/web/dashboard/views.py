@@ -16,8 +16,8 @@ from deciban.protocol.events import Cleared, event_in
 from deciban.protocol.history import Sort, Wanted
 from deciban.protocol.messages import HistoryRequest
 from deciban.protocol.parsing import converted, decode
+from deciban.storage.dice import copy_of
 from deciban.tracking.reporting import with_shares
-from deciban.tracking.saving import copy_of
 from deciban.web.dashboard.board import Board
 from deciban.web.dashboard.overview import FILTERS, PAGE
 from deciban.web.dashboard.rows import Section, charts, event_rows, row
@@ -42,8 +42,8 @@ class Views:
     async def _setup(self, _: web.Request) -> web.Response:
         catalogue, prefix = self._queries.catalogue, self._worker.prefix
         model = catalogue.served[0]
-        throw = {"die": "red", "face": model.definition["faces"][int(model.rule.possible.argmax())]}
-        throw |= {"arm": model.rule.arms.names[0]} if model.rule.arms else {}
+        throw = {"die": "red", "face": model.definition["faces"][int(model.possible.argmax())]}
+        throw |= {"arm": model.arms.names[0]} if model.arms else {}
         throw |= {} if catalogue.default else {"model": model.name}
         door = f"Publish {{}} to {prefix}/throws" if prefix else "POST {} to v1/throws"
         twins = [f"{name}:mean" for name in COMMON if catalogue.knows(f"{name}:mean")]
@@ -110,7 +110,7 @@ class Views:
             held = msgspec.convert(decode(request.query.get("held", "[]").encode()), list[_Held])
         except msgspec.ValidationError as error:
             raise InputError(f"`held` is wrong: {error}.") from None
-        arms = model.rule.arms.names if model.rule.arms else ()
+        arms = model.arms.names if model.arms else ()
         throws = [Throws(name, [each.face], model=kind, arm=each.arm) for each in held]
         nothing = Throws(name, [], model=kind, counts={}, arm=next(iter(arms), None))
         outcome = tracker.apply([nothing, *throws])
@@ -119,7 +119,7 @@ class Views:
         stored = await self._queries.latest(Wanted(name), RECENT) if model.repeat else []
         fresh = [each for each in reversed(outcome.events) if not isinstance(each, Cleared)]
         lots = await event_rows([*fresh, *stored][: RECENT * model.repeat], self._queries)
-        report, possible = tracker.report(name, detailed=True), model.rule.possible
+        report, possible = tracker.report(name, detailed=True), model.possible
         faces = [
             face
             for face, is_possible in zip(model.faces.names, possible, strict=True)
@@ -181,6 +181,6 @@ def _advice(report: Report, model: Model) -> str:
         return f"{step} It is {report_text.standing(report)}, at throw {report.throws:,}{total}."
     so_far = counted(report.throws, "throw") + f" in round {report.round:,}" * (report.round > 1)
     advice = f"{so_far} so far. Go on" if report.throws else "Throw it, and tap the face"
-    if more := throws_to_clear(model.rule, report):
-        return f"{advice}: about {more:,} more if it is {model.rule.verdicts[0]}."
+    if more := throws_to_clear(model, report):
+        return f"{advice}: about {more:,} more if it is {model.rule.verdicts.cleared}."
     return f"{advice}."
