@@ -15,7 +15,7 @@ import numpy as np
 from benchmarks.backlog import Bench
 from benchmarks.timing import DECIBAN, row, seconds
 from deciban import Model, Tracker
-from deciban.protocol.commands import Throws
+from deciban.protocol.commands import Command, Faces
 from deciban.storage.store import Store
 from deciban.worker.delivery import Delivery
 from deciban.worker.local import LocalEngine
@@ -77,7 +77,9 @@ def journal(bench, count):
         with contextlib.closing(Store(bench.folder / "db")) as store:
             engine = LocalEngine(store, Tracker(Model.load("d20")))
             for at in range(count // 1_000):
-                await engine.submit(Delivery([Throws(str(n), [at % 20 + 1]) for n in range(1_000)]))
+                await engine.submit(
+                    Delivery([Command(str(n), Faces([at % 20 + 1])) for n in range(1_000)])
+                )
 
     asyncio.run(fill())
     export = [DECIBAN, "export", "--state", bench.folder / "db"]

@@ -30,7 +30,7 @@ from benchmarks.timing import DECIBAN, command, medians, row, seconds
 from deciban import Broker, Model, Tracker
 from deciban.bus.connecting import connect
 from deciban.bus.dispatch import Publication
-from deciban.protocol.commands import Throws
+from deciban.protocol.commands import Command, Faces
 from deciban.storage.store import Store
 from deciban.worker.delivery import Delivery
 from deciban.worker.local import LocalEngine
@@ -132,7 +132,7 @@ def written():
                 so_far(),
             )
             for face in np.random.default_rng(4).integers(1, faces + 1, 1_000).tolist():
-                await engine.submit(Delivery([Throws("red", [face])]))
+                await engine.submit(Delivery([Command("red", Faces([face]))]))
             return (so_far() - before) / 1_000
 
     large, small = (asyncio.run(per_throw(faces)) for faces in (1_000, 6))
@@ -161,7 +161,9 @@ async def fill(path, dice):
                 (f"die-{n % dice}" for n in range(start, start + 10_000)),
                 start // dice + 1,
             )
-            await engine.submit(Delivery([Throws(die, [seq], None, "rig", seq) for die in names]))
+            await engine.submit(
+                Delivery([Command(die, Faces([seq]), source="rig", seq=seq) for die in names])
+            )
 
 
 def started(state):

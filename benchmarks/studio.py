@@ -10,7 +10,7 @@ import numpy as np
 from benchmarks.backlog import Bench
 from benchmarks.timing import DECIBAN, command, medians, seconds
 from deciban import Model, Tracker
-from deciban.protocol.commands import Throws
+from deciban.protocol.commands import Command, Faces
 from deciban.storage.store import Store
 from deciban.worker.delivery import Delivery
 from deciban.worker.local import OUTBOX_PAGE, LocalEngine
@@ -69,7 +69,9 @@ async def fill(path, events):
         engine = LocalEngine(store, Tracker(Model.load("tub", repeat=True)))
         for start in range(events, 0, -10_000):
             lots = [
-                Throws(f"line {n % 100}", [1] * 4 if n % 20 else [6] * 14, time=1.8e9 - 60 * n)
+                Command(
+                    f"line {n % 100}", Faces([1] * 4 if n % 20 else [6] * 14), time=1.8e9 - 60 * n
+                )
                 for n in range(start, start - 10_000, -1)
             ]
             await engine.submit(Delivery(lots))

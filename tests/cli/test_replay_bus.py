@@ -11,7 +11,7 @@ from deciban import Model, Tracker
 from deciban.cli import replay_sending
 from deciban.files.recording import Recording
 from deciban.files.resuming import Resumption
-from deciban.protocol.commands import Throws
+from deciban.protocol.commands import Command, Faces
 
 CAPTURE = """\
 deciban/throws {"die": "red", "faces": [1, 1], "source": "rig", "seq": 1}
@@ -97,7 +97,9 @@ def test_throws_keep_their_recorded_pace(monkeypatch, speed, moments):
     monkeypatch.setattr(replay_sending, "asyncio", SimpleNamespace(sleep=sleep))
     tracker = Tracker(Model.load("d6"))
     recording = Recording("-", "rolls", io.BytesIO(), tracker)
-    recording.add(tracker.apply(Throws("red", [6], time=at) for at in (1_000.0, 1_010.0, 1_040.0)))
+    recording.add(
+        tracker.apply(Command("red", Faces([6]), time=at) for at in (1_000.0, 1_010.0, 1_040.0))
+    )
     sender = SimpleNamespace(send=throw)
     asyncio.run(replay_sending._send(Resumption(recording, "s"), sender, speed))
     assert sent == moments

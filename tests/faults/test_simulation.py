@@ -3,7 +3,6 @@ from collections import Counter
 import pytest
 from msgspec.structs import replace
 
-from deciban.protocol.commands import Throws
 from deciban.tracking.runs import Sorter
 from deciban.tracking.sources import wanted_apart
 from deciban.worker.markers import Markers
@@ -60,7 +59,7 @@ def test_trusting_a_broker_that_renumbers_turns_it_red(monkeypatch):
 
 def test_overlooking_the_first_sender_of_a_replayed_throw_turns_it_red(monkeypatch):
     def without_origins(commands, crowded):
-        own = [replace(each, origin=None) for each in commands if isinstance(each, Throws)]
+        own = [replace(each, origin=None) for each in commands]
         return wanted_apart(own, crowded)
 
     monkeypatch.setattr("deciban.worker.local.wanted_apart", without_origins)

@@ -10,7 +10,7 @@ from deciban.bus.broker import Broker
 from deciban.bus.client.sender import Sender
 from deciban.feeder.feeding import Pace, search
 from deciban.feeder.tub import Tub
-from deciban.protocol.commands import Throws
+from deciban.protocol.commands import Command, Faces
 from tests.programs import Bus, Process
 
 
@@ -60,7 +60,7 @@ async def test_a_search_that_misses_the_loaded_die_starts_new_rounds(broker, ser
 
         def throw(self, die, times):
             self.thrown += 1
-            yield Throws(die, [6 if die in self.loaded and self.thrown > 12 else 1])
+            yield Command(die, Faces([6 if die in self.loaded and self.thrown > 12 else 1]))
 
     serve()
     model = Model.load("tub")

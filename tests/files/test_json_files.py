@@ -5,7 +5,7 @@ import json
 import pytest
 
 from deciban import InputError, Model, Tracker
-from deciban.protocol.commands import Reset, Throws
+from deciban.protocol.commands import Command, Faces, Reset
 from deciban.storage.export import lines
 
 THROWS = [{"die": "red", "face": 6}, {"die": 7, "faces": [3, "3"]}, {"die": "red", "face": 2}]
@@ -115,7 +115,11 @@ def test_a_capture_holds_throws_and_resets_among_other_topics(replayed):
 
 def test_an_export_needs_no_model(replayed):
     tub = Model.load("tub")
-    commands = [Throws("red", [6] * 20), Reset("red"), Throws("red", [1] * 4)]
+    commands = [
+        Command("red", Faces([6] * 20)),
+        Command("red", Reset()),
+        Command("red", Faces([1] * 4)),
+    ]
     text = json_lines(*lines([tub], Tracker(tub).apply(commands).journal))
     assert [(r.verdict, r.throws, r.log_odds) for r in replayed(text, None).reports] == [
         ("loaded", 14, 5.792003),

@@ -11,7 +11,7 @@ import pytest
 from deciban import Model, Tracker
 from deciban.inference.arrays import fresh_state
 from deciban.inference.rules.driver import OPEN, look_at, refresh_each, throw_each
-from deciban.protocol.commands import Throws
+from deciban.protocol.commands import Command, Counts, Faces
 from deciban.storage.dice import Keeper
 from deciban.storage.export import Audit, lines
 from deciban.storage.store import Store
@@ -22,7 +22,7 @@ from tests.inference.simulated import decide, is_likely
 
 def command(model, die, symbol):
     arm, face = divmod(symbol, len(model.faces))
-    return Throws(die, [model.faces.names[face]], arm=model.arms and model.arms.names[arm])
+    return Command(die, Faces([model.faces.names[face]]), arm=model.arms and model.arms.names[arm])
 
 
 def extreme(model):
@@ -143,10 +143,7 @@ class RuleSuite:
                     by_arm = random.multinomial(40, truth.pmf).reshape(-1, len(model.faces))
                     for arm, counts in enumerate(by_arm.tolist()):
                         commands.append(block := command(model, name, arm * len(counts)))
-                        block.faces, block.counts = (
-                            [],
-                            dict(zip(model.faces.names, counts, strict=True)),
-                        )
+                        block.what = Counts(dict(zip(model.faces.names, counts, strict=True)))
                 journal += tracker.apply(commands).journal
             wrong = sum(report.code == (-1 if place else 1) for report in tracker.reports())
             rate = stop["beta" if place else "alpha"]

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from deciban import InputError, Model, Report, Tracker
-from deciban.protocol.commands import Throws
+from deciban.protocol.commands import Command, Faces, Reading
 from deciban.protocol.parsing import decode, parse
 from deciban.storage import export
 from tests.conftest import ROOT
@@ -117,7 +117,7 @@ EVENTS = st.lists(st.integers(1, 6) | READINGS, min_size=1, max_size=25)
 
 def commands(die, events):
     return [
-        Throws(die, [], each) if isinstance(each, dict) else Throws(die, [each]) for each in events
+        Command(die, Reading(each) if isinstance(each, dict) else Faces([each])) for each in events
     ]
 
 

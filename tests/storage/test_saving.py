@@ -9,7 +9,7 @@ import pytest
 from deciban import Model, Tracker
 from deciban.inference.arrays import Field
 from deciban.inference.watches import alerts
-from deciban.protocol.commands import Reset, Throws
+from deciban.protocol.commands import Command, Counts, Faces, Reset
 from deciban.storage.store import Store
 from deciban.worker.delivery import Delivery
 from deciban.worker.local import LocalEngine
@@ -43,11 +43,11 @@ def reports(engine):
 async def test_a_commit_follows_the_changed_dice_and_old_copies_do_not_pile_up(tmp_path):
     never_decided = Model.load("tub", min_throws=10**6)  # So that all dice keep one size.
     with engine_on(path := tmp_path / "state.db", never_decided) as engine:
-        await engine.submit(Delivery([Throws(str(n), [6]) for n in range(1_000)]))
+        await engine.submit(Delivery([Command(str(n), Faces([6])) for n in range(1_000)]))
         [all_dice] = stored(path)
-        await engine.submit(Delivery([Reset("999", forget=True)]))
+        await engine.submit(Delivery([Command("999", Reset(forget=True))]))
         for _ in range(600):
-            await engine.submit(Delivery([Throws(str(n), [3]) for n in range(100)]))
+            await engine.submit(Delivery([Command(str(n), Faces([3])) for n in range(100)]))
         before = reports(engine)
     assert max(stored(path)) <= 0.32 * all_dice
     assert sum(stored(path)) < 20 * all_dice
@@ -61,7 +61,7 @@ async def test_a_throw_of_a_thousand_faces_costs_no_more_than_one_of_six(tmp_pat
     for model in (WIDE, Model.load("d6")):
         with engine_on(path := tmp_path / model.name, model) as engine:
             for throw in range(300):
-                await engine.submit(Delivery([Throws("red", [1 + throw % 6])]))
+                await engine.submit(Delivery([Command("red", Faces([1 + throw % 6]))]))
         sizes[model.name] = sum(stored(path)[1:])
     assert sizes["wide"] < sizes["d6"]
 
@@ -74,10 +74,10 @@ async def test_dice_that_are_saved_as_their_throws_come_back_whole(tmp_path, mon
     def command():
         die, kind = rng.choice("abcde"), rng.random()
         if kind < 0.03:
-            return Reset(die, forget=kind < 0.01)
+            return Command(die, Reset(forget=kind < 0.01))
         if kind < 0.06:
-            return Throws(die, [], counts={7: 2})
-        return Throws(die, rng.choices([7, 7, 8, 9], k=rng.choice([1, 1, 3, 300])))
+            return Command(die, Counts({7: 2}))
+        return Command(die, Faces(rng.choices([7, 7, 8, 9], k=rng.choice([1, 1, 3, 300]))))
 
     before = []
     for _ in range(30):
@@ -91,7 +91,7 @@ async def test_dice_that_are_saved_as_their_throws_come_back_whole(tmp_path, mon
 async def test_fields_are_loaded_by_name_whatever_their_order(tmp_path, monkeypatch):
     model, throws = Model.load("tub"), [6, 2, 6, 6, 3, 6]
     with engine_on(path := tmp_path / "state.db", model) as engine:
-        await engine.submit(Delivery([Throws("red", throws)]))
+        await engine.submit(Delivery([Command("red", Faces(throws))]))
     original = alerts.alert_fields
 
     def reordered(symbols):
@@ -99,7 +99,7 @@ async def test_fields_are_loaded_by_name_whatever_their_order(tmp_path, monkeypa
 
     monkeypatch.setattr(alerts, "alert_fields", reordered)
     with engine_on(path, model) as engine:
-        await engine.submit(Delivery([Throws("red", [6] * 30)]))
+        await engine.submit(Delivery([Command("red", Faces([6] * 30))]))
         after = reports(engine)
     monkeypatch.undo()
     (plain := Tracker(model)).throw("red", throws + [6] * 30)
@@ -109,6 +109,6 @@ async def test_fields_are_loaded_by_name_whatever_their_order(tmp_path, monkeypa
 async def test_a_stored_digest_is_trusted(tmp_path):
     renamed = Model("tub", Model.load("tub").definition, "made another way")
     with engine_on(path := tmp_path / "state.db", renamed) as engine:
-        await engine.submit(Delivery([Throws("red", [6])]))
+        await engine.submit(Delivery([Command("red", Faces([6]))]))
     with engine_on(path, Model.load("d6")) as engine:
         assert engine.tracker.throw("red", 6).model_digest == "made another way"

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from deciban import InputError, Model, Tracker
-from deciban.protocol.commands import Throws
+from deciban.protocol.commands import Command, Faces
 from tests import plain
 
 QUICK = {"tolerance": 0.6, "alpha": 0.05, "beta": 0.2}
@@ -62,7 +62,9 @@ def in_batches(model, throws, size):
     tracker, events, journal = Tracker(model, keep_rounds=True), [], []
     for start in range(0, len(throws), size):
         batch = throws[start : start + size]
-        outcome = tracker.apply(Throws(die, [model.faces.names[face]]) for die, face in batch)
+        outcome = tracker.apply(
+            Command(die, Faces([model.faces.names[face]])) for die, face in batch
+        )
         events += outcome.events
         journal += outcome.journal
     return list(tracker.rounds()), events, journal
@@ -123,7 +125,7 @@ def test_repeat_starts_a_round_with_the_throw_after_each_decision(seed, size):
     tracker, journal = Tracker(model, keep_rounds=True), []
     for start in range(0, len(faces), size):
         part = [face + 1 for face in faces[start : start + size]]
-        journal += tracker.apply([Throws("lot", part, source="s", seq=start + 1)]).journal
+        journal += tracker.apply([Command("lot", Faces(part), source="s", seq=start + 1)]).journal
     found = [(r.round, r.decision, r.throws, r.late) for r in tracker.rounds()]
     assert found == [(n, r.decision, r.throws, 0) for n, r in enumerate(rounds, 1)]
     for number, expected in enumerate(rounds, 1):
@@ -146,7 +148,7 @@ def test_a_batch_larger_than_one_step_loses_nothing():
 def test_a_changed_alert_gives_the_size_of_the_bias():
     swapped = [6, 1, 6, 2, 6, 3, 6, 4, 6, 5] * 50
     faces = [*range(1, 7)] * 200 + swapped
-    events = Tracker(Model.load("d6")).apply([Throws("red", faces)]).events
+    events = Tracker(Model.load("d6")).apply([Command("red", Faces(faces))]).events
     [alert] = [event for event in events if getattr(event, "kind", "") == "changed"]
     shown = faces[alert.throw - alert.span : alert.throw]
     assert (alert.face, alert.share) == ("6", round(shown.count(6) / len(shown), 6))
@@ -154,7 +156,9 @@ def test_a_changed_alert_gives_the_size_of_the_bias():
 
 
 def test_a_stuck_source_is_noticed_across_short_lots():
-    events = Tracker(Model.load("tub", repeat=True)).apply([Throws("lot", [1] * 100)]).events
+    events = (
+        Tracker(Model.load("tub", repeat=True)).apply([Command("lot", Faces([1] * 100))]).events
+    )
     assert [(e.kind, e.span) for e in events if hasattr(e, "kind")] == [("stuck", 13)]
 
 

@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from deciban import Model, Tracker
-from deciban.protocol.commands import Reset, Throws
+from deciban.protocol.commands import Command, Faces, Reset
 from deciban.protocol.receipts import Totals
 from deciban.storage.dice import Keeper
 
@@ -10,7 +10,7 @@ TUB = Model.load("tub")
 
 
 def numbered(seq, *faces, source="rig", **fields):
-    return Throws("red", list(faces), source=source, seq=seq, **fields)
+    return Command("red", Faces(list(faces)), source=source, seq=seq, **fields)
 
 
 @given(
@@ -33,7 +33,7 @@ def test_each_number_counts_once_in_any_order(messages):
 
 
 def test_equal_faces_without_numbers_are_not_duplicates():
-    assert Tracker(TUB).apply([Throws("red", [3])] * 5).totals.throws == 5
+    assert Tracker(TUB).apply([Command("red", Faces([3]))] * 5).totals.throws == 5
 
 
 def test_a_refused_throw_uses_up_its_number():
@@ -55,8 +55,11 @@ def test_a_number_that_had_another_face_is_reported():
 
 def test_a_reset_keeps_the_numbers_and_forgetting_drops_them():
     tracker = Tracker(TUB)
-    assert tracker.apply([numbered(1, 6), Reset("red"), numbered(1, 6)]).totals.duplicates == 1
-    assert tracker.apply([Reset("red", forget=True), numbered(1, 6)]).totals.throws == 1
+    assert (
+        tracker.apply([numbered(1, 6), Command("red", Reset()), numbered(1, 6)]).totals.duplicates
+        == 1
+    )
+    assert tracker.apply([Command("red", Reset(forget=True)), numbered(1, 6)]).totals.throws == 1
     assert (tracker.report("red").round, tracker.report("red").throws) == (1, 1)
 
 
@@ -97,7 +100,12 @@ def test_a_receipt_counts_the_refusals_of_earlier_ones_which_may_be_lost():
 
 def test_a_new_die_past_max_dice_is_refused_and_the_others_go_on():
     outcome = Tracker(TUB, max_dice=1).apply(
-        [Throws("blue", [1]), numbered(1, 6), Throws("green", [1]), Throws("blue", [2])]
+        [
+            Command("blue", Faces([1])),
+            numbered(1, 6),
+            Command("green", Faces([1])),
+            Command("blue", Faces([2])),
+        ]
     )
     assert (outcome.totals.throws, outcome.totals.invalid) == (2, 2)
     assert "max_dice" in outcome.receipts["rig"].dice["red"].error

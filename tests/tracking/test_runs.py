@@ -17,7 +17,7 @@ class Rig:
         self.tracker, self.totals, self.errors = Tracker(Model.load(model)), Totals(), []
 
     def send(self, seq, **fields):
-        throws = parse_one({"die": "red", "source": "rig", "seq": seq, **fields})
+        [throws] = parse_one({"die": "red", "source": "rig", "seq": seq, **fields})
         outcome = self.tracker.apply([throws])
         self.totals.add(outcome.totals)
         self.errors += [each.reason for each in outcome.refusals]

@@ -11,7 +11,7 @@ from aiohttp.test_utils import TestServer as Server
 
 from deciban import Model
 from deciban.present.walks import MAX_POINTS, Walk
-from deciban.protocol.commands import Reset, Throws
+from deciban.protocol.commands import Command, Faces, Reset
 from deciban.storage.store import Store
 from deciban.tracking import standings
 from deciban.tracking.tracker import Tracker
@@ -31,8 +31,12 @@ def engine(tmp_path):
 
 async def test_dice_are_ranked_across_pages_and_models(engine, monkeypatch):
     monkeypatch.setattr(standings, "PAGE_BYTES", 1_000)
-    throws = [Throws(f"Six-{sixes}", [6] * sixes) for sixes in (3, 14, 1, 9, 2, 12, 5)]
-    others = [Throws("ones", [1] * 4), Throws("coin", ["H"], model="coin"), Reset("Six-12", True)]
+    throws = [Command(f"Six-{sixes}", Faces([6] * sixes)) for sixes in (3, 14, 1, 9, 2, 12, 5)]
+    others = [
+        Command("ones", Faces([1] * 4)),
+        Command("coin", Faces(["H"]), model="coin"),
+        Command("Six-12", Reset(forget=True)),
+    ]
     await engine.submit(Delivery([*throws, *others]))
 
     assert await engine.queries.suspects(4) == (["Six-14", "Six-9", "coin", "Six-5"], 8)
@@ -48,20 +52,26 @@ async def test_dice_are_ranked_across_pages_and_models(engine, monkeypatch):
 
 async def test_the_trace_has_a_point_for_each_commit_and_starts_again_after_a_reset(engine):
     trace = Trace(engine.queries)
-    for command in [*[Throws("red", [6])] * 15, Reset("red"), Throws("red", [6, 6])]:
+    for command in [
+        *[Command("red", Faces([6]))] * 15,
+        Command("red", Reset()),
+        Command("red", Faces([6, 6])),
+    ]:
         trace.observe(await engine.submit(Delivery([command])))
         await trace.sample()
     first, second = trace.shown()
     assert first.log_odds == pytest.approx([PRIOR + SIX * n for n in range(15)], abs=1e-5)
     assert (first.verdict, second.round, second.throws) == ("loaded", 2, [0, 2])
 
-    trace.observe(await engine.submit(Delivery([Reset("red", True)])))
+    trace.observe(await engine.submit(Delivery([Command("red", Reset(forget=True))])))
     assert (trace.shown(), trace.current) == ([], None)
 
 
 async def test_in_a_flood_the_trace_follows_a_few_dice_and_the_loaded_one(engine):
     trace = Trace(engine.queries)
-    flood = [Throws(str(die), [6] * 14 if die == 4_000 else [1] * 4) for die in range(5_000)]
+    flood = [
+        Command(str(die), Faces([6] * 14 if die == 4_000 else [1] * 4)) for die in range(5_000)
+    ]
     trace.observe(await engine.submit(Delivery(flood)))
     await trace.sample()
     dice = [walk.die for walk in trace.shown()]

@@ -26,7 +26,7 @@ from deciban.files.resuming import Resumption, resume
 from deciban.inference.models.model import Model
 from deciban.inference.reports import Report
 from deciban.present.terminal import say
-from deciban.protocol.commands import Reset, Throws, checked_name
+from deciban.protocol.commands import Command, Faces, Reset, checked_name, join_faces
 from deciban.protocol.receipts import SentFile
 from deciban.tracking.outcome import Outcome
 from deciban.tracking.sources import FILE
@@ -108,7 +108,7 @@ def _check_rounds(plan: Resumption, following: dict[str, str]) -> None:
     clashes = []
     for _, command, _ in plan.rest() if following else ():
         model = following.pop(command.die, None)
-        if model and not isinstance(command, Reset) and command.model != model:
+        if model and not isinstance(command.what, Reset) and command.model != model:
             clashes.append(f"{shown(command.die)} follows {model} (not {command.model})")
     if clashes:
         raise InputError(
@@ -127,7 +127,7 @@ def _announce(plan: Resumption, broker: Broker) -> None:
 
 
 async def _send(plan: Resumption, sender: Sender, speed: float) -> None:
-    waiting: dict[str, Throws] = {}
+    waiting: dict[str, Command] = {}
 
     async def send_waiting(*dice: str) -> None:
         for die in dice or list(waiting):
@@ -136,17 +136,17 @@ async def _send(plan: Resumption, sender: Sender, speed: float) -> None:
     origin: tuple[float, float] | None = None
     for place, command, trail in plan.rest():
         die = command.die
-        if isinstance(command, Reset):
+        if isinstance(command.what, Reset):
             await send_waiting()
             await sender.flush()
             await request(sender.broker, "reset", die=die, transaction=f"{plan.source}/{place}")
             continue
         command.check = plan.check(trail)
-        if command.time is None and command.seq is None and command.faces and not command.arm:
-            earlier = waiting.setdefault(die, msgspec.structs.replace(command, faces=[]))
-            earlier.faces += command.faces
-            earlier.check = command.check
-            if len(earlier.faces) >= MESSAGE:
+        is_bare = command.time is None and command.seq is None and not command.arm
+        if is_bare and isinstance(command.what, Faces):
+            if die in waiting and not join_faces(waiting[die], command):
+                await send_waiting(die)
+            if waiting.setdefault(die, command).size >= MESSAGE:
                 await send_waiting(die)
             elif place % (50 * MESSAGE) == 0:
                 await send_waiting()

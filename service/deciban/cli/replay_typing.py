@@ -8,7 +8,7 @@ from deciban.files.cells import Faces
 from deciban.inference.models.model import Model
 from deciban.present.report_text import progress
 from deciban.present.terminal import say
-from deciban.protocol.commands import Throws
+from deciban.protocol import commands
 from deciban.tracking.tracker import Tracker
 from deciban.words import odds
 
@@ -25,7 +25,7 @@ def take_typed(final: Tracker) -> None:
     if model.rule.explain(None).axis == "evidence":
         needed = odds(model.rule.bounds.upper)
         say(f"It is called {model.rule.verdicts.suspicion} once the odds for that reach {needed}.")
-    thrown, tracker = list[Throws](), Tracker(model)
+    thrown, tracker = list[commands.Command](), Tracker(model)
     with suppress(KeyboardInterrupt):
         while model.repeat or not thrown or tracker.open:
             print("> ", end="", file=sys.stderr, flush=True)
@@ -48,7 +48,7 @@ def take_typed(final: Tracker) -> None:
             for face in faces:
                 if model.repeat or not thrown or tracker.open:
                     say(progress(tracker.throw(DIE, face, arm=arm), model))
-                thrown.append(Throws(DIE, [face], arm=arm))
+                thrown.append(commands.Command(DIE, commands.Faces([face]), arm=arm))
     say("")
     final.apply(thrown)
 

@@ -2,14 +2,14 @@
 
 import contextlib
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import msgspec
 
 from deciban.bus.codec import EXCERPT
 from deciban.cluster.records import Piece, Terms, partition_of, question_of
 from deciban.errors import shown
-from deciban.protocol.commands import Command, Throws
+from deciban.protocol.commands import Bundle, Command, Faces, Reading, Wrong
 from deciban.protocol.messages import GetRequest
 from deciban.protocol.receipts import Totals
 from deciban.storage.store import pack
@@ -20,6 +20,7 @@ LAST = 2**31
 ENVELOPE = 4_096
 """Bytes for all of a batch but its one command."""
 _NESTED = {list, dict}
+_NO_FACE = "that is not a face, nor a reading of evidence."
 
 
 def batches(
@@ -57,22 +58,21 @@ def batches(
 
 def _fitted(command: Command, room: int) -> Iterator[tuple[msgspec.Raw, float]]:
     """The command in parts, each with the share of it that is still to come."""
-    if not isinstance(command, Throws):
-        yield msgspec.Raw(pack(command)), 0
-        return
     for packed, stop in _parts(command, 0, command.size, room):
         yield msgspec.Raw(packed), 1 - stop / command.size if stop < command.size else 0
 
 
-def _parts(whole: Throws, start: int, stop: int, room: int) -> Iterator[tuple[bytes, int]]:
+def _parts(whole: Command, start: int, stop: int, room: int) -> Iterator[tuple[bytes, int]]:
     """Each is small and flat, and comes with where it stops. What cannot be made so is no face."""
     part = whole if stop - start == whole.size else whole.part(start, stop)
     # What has one number cannot be cut, and may fill a message by itself.
     limit = room // 4 if stop - start > 1 else room - ENVELOPE
-    if part.bundle:
-        part = msgspec.structs.replace(part, bundle=list(map(_storable, part.bundle)))
+    what = part.what
+    if isinstance(what, Bundle):
+        part = msgspec.structs.replace(part, what=Bundle(list(map(_storable, what.parts))))
     with contextlib.suppress(OverflowError, UnicodeError):
-        values = [*part.faces, *part.evidence.values()] if part.evidence else part.faces
+        values: Iterable[object] = what.faces if isinstance(what, Faces) else ()
+        values = what.evidence.values() if isinstance(what, Reading) else values
         if _NESTED.isdisjoint(map(type, values)) and len(packed := pack(part)) <= limit:
             yield packed, stop
             return
@@ -81,21 +81,23 @@ def _parts(whole: Throws, start: int, stop: int, room: int) -> Iterator[tuple[by
         yield from _parts(whole, start, middle, room)
         yield from _parts(whole, middle, stop, room)
         return
-    wrong = "too large for one `seq`" if part.bundle else "not a face, nor a reading of evidence"
-    blank = Throws(part.die, [None], source=part.source, seq=part.seq, settled=part.settled)
-    blank.fault = part.fault or f"that is {wrong}."
-    yield pack(blank), stop
+    wrong = what if isinstance(what, Wrong) else Wrong(_NO_FACE)
+    if isinstance(what, Bundle):
+        wrong = Wrong("that is too large for one `seq`.")
+    yield pack(Command(part.die, wrong, part.source, part.seq, settled=part.settled)), stop
 
 
-def _storable(throws: Throws) -> Throws:
+def _storable(command: Command) -> Command:
     """With text for a value that MessagePack cannot hold, and that no model has as a face."""
-    faces = list(throws.faces)
+    if not isinstance(command.what, Faces):
+        return command
+    faces = list(command.what.faces)
     for place, face in enumerate(faces):
         try:
             pack(face)
         except (OverflowError, UnicodeError):
             faces[place] = shown(face)
-    return msgspec.structs.replace(throws, faces=faces)
+    return msgspec.structs.replace(command, what=Faces(faces))
 
 
 def _grouped(pieces: list[bytes], room: int) -> Iterator[list[msgspec.Raw]]:

@@ -32,7 +32,7 @@ class Chores:
             self._forgotten = record.seq
             if die := unpack(record.data, Slot).after.die:
                 # Its own time is a gateway's, whose clock may differ from the server's.
-                idle.append(Reset(die.name, forget=True, if_idle_since=die.time))
+                idle.append(Command(die.name, Reset(forget=True, if_idle_since=die.time)))
             if len(idle) == TOGETHER:
                 await self._submit(Delivery(idle))
                 idle = []

@@ -8,7 +8,7 @@ import msgspec
 
 from deciban.cluster.records import Batch, Ledger, Mark, Page, Piece, Stored
 from deciban.inference.reports import Event
-from deciban.protocol.commands import Command, Throws
+from deciban.protocol.commands import Command
 from deciban.protocol.events import Cleared
 from deciban.storage.dice import Keeper
 from deciban.tracking.outcome import Apart, Outcome
@@ -56,7 +56,7 @@ def merge(batches: Sequence[Batch], last: Page) -> Work:
                 if piece.mark <= taken:
                     continue
                 work.marks[batch.gateway] = piece.mark
-            if isinstance(piece.command, Throws):
+            if piece.command:
                 piece.command.arrived = batch.time
             work.pieces.append(piece)
     return work

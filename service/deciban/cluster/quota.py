@@ -14,7 +14,7 @@ from deciban.cluster.judging import Work
 from deciban.cluster.records import Page, Stored, unpack
 from deciban.cluster.setup import Setup
 from deciban.cluster.streams import Conflict
-from deciban.protocol.commands import Throws
+from deciban.protocol.commands import Reset, Skip
 from deciban.storage.store import pack
 
 
@@ -29,7 +29,7 @@ async def allowance(setup: Setup, last: Page, work: Work, dice: Mapping[str, Sto
     """How many dice the work may add, or None if there is no limit."""
     if work.head.max_dice is None:
         return None
-    thrown = {each.die for each in work.commands if isinstance(each, Throws)}
+    thrown = {each.die for each in work.commands if not isinstance(each.what, Reset | Skip)}
     wanted = sum(dice[name].die is None for name in thrown)
     while wanted:
         try:

@@ -15,6 +15,7 @@ from deciban.protocol.messages import REQUESTS
 from deciban.protocol.receipts import Progress, Totals
 from deciban.protocol.router import Asked
 from deciban.storage.dice import SavedDie
+from deciban.storage.migrations import streams as old
 from deciban.storage.session import Session
 from deciban.storage.store import pack
 from deciban.tracking.outcome import Refusal
@@ -121,14 +122,18 @@ def batch_in(data: bytes) -> Batch:
     """A piece that cannot be read is counted as invalid, and costs no other piece."""
     with contextlib.suppress(msgspec.ValidationError):
         return unpack(data, Batch)
-    fields = unpack(data, list[msgspec.Raw])
-    pieces = []
-    for packed in unpack(bytes(fields[3]), list[msgspec.Raw]):
-        try:
-            pieces.append(unpack(bytes(packed), Piece))
-        except msgspec.ValidationError:
-            pieces.append(Piece((0, 0), None, totals=Totals(invalid=1)))
-    return unpack(pack([*fields[:3], pieces, *fields[4:]]), Batch)
+    served, gateway, time, stored, *rest = unpack(data, list[Any])
+    pieces = [piece for each in stored for piece in _pieces_in(each)]
+    return unpack(pack([served, gateway, time, pieces, *rest]), Batch)
+
+
+def _pieces_in(stored: Any) -> list[Piece]:
+    with contextlib.suppress(msgspec.ValidationError):
+        return [msgspec.convert(stored, Piece)]
+    with contextlib.suppress(msgspec.ValidationError, TypeError, ValueError):
+        mark, command, *rest = stored
+        return [unpack(pack([mark, each, *rest]), Piece) for each in old.commands_in(command)]
+    return [Piece((0, 0), None, totals=Totals(invalid=1))]
 
 
 class Stored(msgspec.Struct, array_like=True, omit_defaults=True):

@@ -23,13 +23,14 @@ from deciban.cluster.records import (
     unpack,
 )
 from deciban.cluster.streams import BUCKETS, Conflict, NotClustered, Stream, Streams
-from deciban.cluster.upgrading import upgrade
 from deciban.errors import InputError, ServiceError, shown
 from deciban.inference.models.catalogue import Catalogue
 from deciban.inference.models.model import Model
 from deciban.storage.dice import Keeper, SavedDie, Schema
 from deciban.storage.migrations import FORMAT
 from deciban.storage.migrations.records import stored_model
+from deciban.storage.migrations.streams import OldGateway
+from deciban.storage.session import Packets
 from deciban.storage.store import pack
 from deciban.tracking.tracker import Tracker
 from deciban.worker.retention import Retention
@@ -61,7 +62,7 @@ class Setup:
             raise ServiceError("an import into this cluster is unfinished. Run it again.")
         setup = cls(streams, terms)
         if terms.format < FORMAT:
-            await upgrade(streams)
+            await _upgrade_gateways(streams)
             await setup._add_streams()
             terms.format = FORMAT
             await setup.save_terms()
@@ -245,3 +246,16 @@ async def _add(streams: Streams, stream: Stream, replicas: int) -> None:
         max_msgs_per_subject=256 if stream == "packets" else -1,
     )
     await streams.patiently(partial(streams.js.add_stream, config))
+
+
+async def _upgrade_gateways(streams: Streams) -> None:
+    """It can be run again, and by several processes at once."""
+    for record in await streams.all("config", "gateway.*"):
+        old = unpack(record.data, OldGateway)
+        if old.client_id is not None:
+            packets = [
+                unpack(each.data, Packets) for each in await streams.all("packets", old.name)
+            ]
+            post = Post(old.name, old.session(packets), old.wanted)
+            with contextlib.suppress(Conflict):
+                await streams.swap("config", f"gateway.{old.name}", pack(post), after=record.seq)

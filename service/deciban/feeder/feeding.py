@@ -10,6 +10,7 @@ from deciban.bus.client.requests import request_each
 from deciban.bus.client.sender import Sender
 from deciban.feeder.tub import Tub
 from deciban.inference.planning.search import Search, Strategy
+from deciban.protocol.commands import as_fields
 from deciban.protocol.receipts import Progress
 from deciban.words import listed
 
@@ -63,7 +64,7 @@ async def search(
             await pace.wait(batch)
             faces = []
             for thrown in tub.throw(die, batch):
-                faces += thrown.faces
+                faces += as_fields(thrown)["faces"]
                 await sender.send(thrown)
             progress = await sender.confirmed(die)
             throws += batch

@@ -3,17 +3,18 @@
 import contextlib
 import csv
 import sys
-from itertools import chain
 from pathlib import Path
 
 import msgspec
 
 from deciban.feeder.tub import Tub
+from deciban.protocol.commands import as_fields
 
 
 def record(tub: Tub, path: Path, per_die: int, batch: int, source: str) -> None:
     """As CSV, or else as JSON Lines, each a numbered message as the bus would carry it."""
-    thrown = tub.throw_all(per_die, batch)
+    numbered = tub.throw_all(per_die, batch)
+    messages = (({"die": each.die} | as_fields(each), seq) for seq, each in numbered)
     with contextlib.ExitStack() as stack:
         out = (
             sys.stdout
@@ -21,12 +22,14 @@ def record(tub: Tub, path: Path, per_die: int, batch: int, source: str) -> None:
             else stack.enter_context(path.open("w", encoding="utf-8"))
         )
         if path.suffix.lower() == ".csv":
-            arm = ["arm"] if tub.model.arms else []
-            rows = ((t.die, *[t.arm] * len(arm), face) for _, t in thrown for face in t.faces)
-            csv.writer(out, lineterminator="\n").writerows(chain([("die", *arm, "face")], rows))
+            header = ["die", "arm", "face"] if tub.model.arms else ["die", "face"]
+            writer = csv.writer(out, lineterminator="\n")
+            writer.writerow(header)
+            for message, _ in messages:
+                faces = message.pop("faces")
+                writer.writerows([*message.values(), face] for face in faces)
             return
-        for seq, throws in thrown:
-            body = {"arm": throws.arm} if throws.arm else {}
-            body |= {"face": throws.faces[0]} if batch == 1 else {"faces": throws.faces}
-            message = {"die": throws.die, **body, "source": source, "seq": seq}
-            out.write(msgspec.json.encode(message).decode() + "\n")
+        for message, seq in messages:
+            if batch == 1:
+                message["face"] = message.pop("faces")[0]
+            out.write(msgspec.json.encode(message | {"source": source, "seq": seq}).decode() + "\n")

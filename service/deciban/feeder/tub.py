@@ -8,7 +8,7 @@ import numpy as np
 from deciban.errors import InputError
 from deciban.inference.models.model import Model
 from deciban.inference.planning.cup import Cup, faulty_kinds, pmfs_in
-from deciban.protocol.commands import Throws
+from deciban.protocol.commands import Command, Faces
 
 
 class Tub:
@@ -33,15 +33,15 @@ class Tub:
         self._kinds = dict(zip(self.loaded, kinds.tolist(), strict=True))
         self._cup = Cup(pmfs_in(model.rule.scenarios), random)
 
-    def throw(self, die: str, times: int) -> Iterator[Throws]:
+    def throw(self, die: str, times: int) -> Iterator[Command]:
         """One command, or one for each run of an arm."""
         symbols = self._cup.throw(np.array([self._kinds.get(die, 0)]), times).tolist()
         faces, arms = self.model.definition["faces"], self.model.arms
         for arm, run in groupby(symbols, lambda symbol: symbol // len(faces)):
             thrown = [faces[symbol % len(faces)] for symbol in run]
-            yield Throws(die, thrown, arm=arms.names[arm] if arms else None)
+            yield Command(die, Faces(thrown), arm=arms.names[arm] if arms else None)
 
-    def throw_all(self, per_die: int, batch: int) -> Iterator[tuple[int, Throws]]:
+    def throw_all(self, per_die: int, batch: int) -> Iterator[tuple[int, Command]]:
         """Die after die, `batch` throws at a time, each with the number of the first."""
         for done in range(0, per_die, batch):
             for die in self.dice:

@@ -16,7 +16,7 @@ from deciban.files.names import key
 from deciban.files.options import Doubt, Way
 from deciban.inference.arrays import Ints
 from deciban.inference.labels import Labels
-from deciban.protocol.commands import Throws
+from deciban.protocol.commands import Command, Counts
 from deciban.words import counted, listed
 
 LONG_RUN = 10
@@ -45,12 +45,12 @@ def doubt_of_order(infile: InputFile, reason: str, *ways: Way) -> Doubt:
     return Doubt(str(infile.error(reason)), [*ways, totals])
 
 
-def in_pairs(blocks: list[Throws], moments: list[float], infile: InputFile) -> list[Throws]:
+def in_pairs(blocks: list[Command], moments: list[float], infile: InputFile) -> list[Command]:
     """Without the blocks that the other arm has none beside, since rates drift. They are in order,
     and two may be stamped a little apart."""
     by_die: defaultdict[str, list[int]] = defaultdict(list)
     for place, block in enumerate(blocks):
-        if block.arm is not None and any((block.counts or {}).values()):
+        if block.arm is not None and block.throws:
             by_die[block.die].append(place)
     lonely = {place for places in by_die.values() for place in places}
     for die, places in by_die.items():
@@ -73,12 +73,12 @@ def in_pairs(blocks: list[Throws], moments: list[float], infile: InputFile) -> l
     return [block for place, block in enumerate(blocks) if place not in lonely]
 
 
-def sorted_runs(dice: Dice, which: Ints, symbols: Ints) -> tuple[list[Throws], Ints]:
+def sorted_runs(dice: Dice, which: Ints, symbols: Ints) -> tuple[list[Command], Ints]:
     """A die whose arms come in long runs has each run as counts, since single throws would waste
     all but the ends. Returns those, and the places of the other dice's throws."""
     owners = np.unique(dice.names, return_inverse=True)[1][which]
     order = owners.argsort(kind="stable")
-    blocks, is_left = list[Throws](), np.ones(len(which), bool)
+    blocks, is_left = list[Command](), np.ones(len(which), bool)
     for places in np.split(order, np.flatnonzero(np.diff(owners[order])) + 1):
         own = which[places]
         cuts = [0, *(np.flatnonzero(np.diff(own)) + 1).tolist(), len(own)]
@@ -89,9 +89,8 @@ def sorted_runs(dice: Dice, which: Ints, symbols: Ints) -> tuple[list[Throws], I
     return blocks, np.flatnonzero(is_left)
 
 
-def _runs(dice: Dice, which: Ints, symbols: Ints, cuts: list[int]) -> Iterator[Throws]:
+def _runs(dice: Dice, which: Ints, symbols: Ints, cuts: list[int]) -> Iterator[Command]:
     for start, stop in pairwise(cuts):
-        throws, names = dice.command(which[start]), dice.models[which[start]].faces.names
+        names = dice.models[which[start]].faces.names
         counts = np.bincount(symbols[start:stop] % len(names), minlength=len(names))
-        throws.counts = dict(zip(names, counts.tolist(), strict=True))
-        yield throws
+        yield dice.command(which[start], Counts(dict(zip(names, counts.tolist(), strict=True))))

@@ -11,7 +11,7 @@ from deciban.files.input_file import InputFile
 from deciban.files.layout import Layout
 from deciban.inference.models.catalogue import NO_MODEL
 from deciban.inference.models.model import Model
-from deciban.protocol.commands import Throws, checked_name
+from deciban.protocol.commands import Command, Counts, Faces, checked_name
 
 Key = TypeVar("Key", bound=Hashable)
 Label = str | tuple[str, ...]
@@ -45,9 +45,9 @@ class Dice:
         self.cells: dict[tuple[Model, int], Memo[str]] = {}
         """By model and the first symbol of an arm: the symbol of each cell that has been read."""
 
-    def command(self, die: int) -> Throws:
-        """As yet without throws."""
-        return Throws(self.names[die], [], model=self.models[die].name, arm=self._arms[die])
+    def command(self, die: int, what: Faces | Counts, time: float | None = None) -> Command:
+        model = self.models[die].name
+        return Command(self.names[die], what, model=model, time=time, arm=self._arms[die])
 
     def _number(self, label: Label) -> int:
         infile = self._infile

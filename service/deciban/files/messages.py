@@ -1,6 +1,6 @@
 """JSON in a file, with the meaning that it has on the bus."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -69,12 +69,14 @@ def read_json(
     clauses = ["die from 'die'" if die is None else f"one die, {shown(die)}"]
     clauses += [f"ignored {listed(map(shown, ignored))}"] * bool(ignored)
     infile.note(f"read as JSON throws, as on the bus: {'; '.join(clauses)}.")
-    yield from batched(((n, _throws(value, die)) for n, value in chain(sample, records)), infile)
+    found = ((n, each) for n, value in chain(sample, records) for each in _commands(value, die))
+    yield from batched(found, infile)
 
 
-def _throws(value: object, die: str | None) -> Command | InputError:
+def _commands(value: object, die: str | None) -> Sequence[Command | InputError]:
+    if isinstance(value, InputError):
+        return [value]
     try:
-        named = isinstance(value, dict) and "die" in value
-        return value if isinstance(value, InputError) else parse_one(value, None if named else die)
+        return parse_one(value, None if isinstance(value, dict) and "die" in value else die)
     except InputError as error:
-        return error
+        return [error]

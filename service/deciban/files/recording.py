@@ -11,15 +11,15 @@ import msgspec
 
 from deciban.errors import InputError, shown
 from deciban.inference.models.model import Model
-from deciban.protocol.commands import Reset, Throws
-from deciban.storage.export import throws_of
+from deciban.protocol.commands import Command, Counts, Reset, as_fields
+from deciban.storage.export import command_of
 from deciban.tracking.journal import Ended, Entry
 from deciban.tracking.outcome import Outcome
 from deciban.tracking.sources import FILE
 from deciban.tracking.tracker import Tracker
 
 _encode = msgspec.json.Encoder().encode
-_decode = msgspec.json.Decoder(Throws | Reset).decode
+_decode = msgspec.json.Decoder(Command).decode
 
 
 class Recording:
@@ -28,8 +28,7 @@ class Recording:
     def __init__(self, path: str, label: str, spool: IO[bytes], tracker: Tracker) -> None:
         self.label = label
         self.throws, self.has_counts = 0, False
-        """A block of counts is one of `throws`."""
-        """With the readings of evidence."""
+        """A block of counts, or a reading, is one of `throws`."""
         self.models: dict[str, Model] = {}
         self.dice: dict[str, None] = {}
         self.last_time = 0.0
@@ -59,7 +58,7 @@ class Recording:
             found |= {_source(running.hexdigest())} & names
         return found
 
-    def __iter__(self) -> Iterator[Throws | Reset]:
+    def __iter__(self) -> Iterator[Command]:
         self._spool.seek(0)
         return map(_decode, self._spool)
 
@@ -75,19 +74,19 @@ class Recording:
                 self._add_throws(entry, models[entry.model_digest])
             elif entry.die in self._begun:
                 self._begun.remove(entry.die)
-                self._write(Reset(entry.die))
+                self._write(Command(entry.die, Reset()))
 
     def _add_throws(self, entry: Entry, model: Model) -> None:
-        throws = throws_of(entry, model)
+        throws = command_of(entry, model)
         throws.model, throws.time = model.name, entry.time or None
         self.dice[entry.die], self.models[model.name] = None, model
         self._begun.add(entry.die)
         self._write(throws)
         self.throws += throws.size
-        self.has_counts |= throws.counts is not None
+        self.has_counts |= isinstance(throws.what, Counts)
         self.last_time = max(self.last_time, entry.time)
 
-    def _write(self, command: Throws | Reset) -> None:
+    def _write(self, command: Command) -> None:
         self._hash.update(_content(command))
         self._spool.write(_encode(command) + b"\n")
 
@@ -96,10 +95,11 @@ def _source(digest: str) -> str:
     return f"{FILE}{digest[:16]}"
 
 
-def _content(command: Throws | Reset) -> bytes:
+def _content(command: Command) -> bytes:
     """Workers have stored names that were made from these bytes, so they must not change."""
-    if isinstance(command, Reset):
+    if isinstance(command.what, Reset):
         return _encode(["reset", command.die, False, None]) + b"\n"
-    thrown = command.die, command.faces, command.evidence, None, None, command.model, command.time
-    counts = [each for each in (command.counts, command.arm) if each]
-    return _encode(["throws", *thrown, 0, None, *counts]) + b"\n"
+    fields = as_fields(command)
+    thrown = command.die, fields.get("faces", []), fields.get("evidence"), None, None
+    rest = [fields[name] for name in ("counts", "arm") if name in fields]
+    return _encode(["throws", *thrown, command.model, command.time, 0, None, *rest]) + b"\n"

@@ -13,7 +13,7 @@ from deciban.files.opening import label_of, opened
 from deciban.files.options import Options
 from deciban.files.reading import read
 from deciban.inference.reports import is_inexact
-from deciban.protocol.commands import MAX_NAME, Reset, Throws
+from deciban.protocol.commands import MAX_NAME, Command, Reading, Reset
 from deciban.protocol.receipts import Totals
 from deciban.storage.export import Audit, is_model
 from deciban.tracking.outcome import Outcome
@@ -53,14 +53,15 @@ def replay(found: Iterable[Batch | Export], tracker: Tracker, infile: InputFile)
             others += _audit(batch, tracker, infile)
             continue
         outcome, skipped = tracker.apply(batch.commands), infile.skipped
+        kinds = [type(each.what) for each in batch.commands if isinstance(each, Command)]
         for place, reason, _ in outcome.refusals:
             if not batch.lines:
                 raise infile.error(reason)
             # A capture may begin after a die's last throw, and still hold its reset.
-            if not isinstance(batch.commands[place], Reset):
+            if kinds[place] is not Reset:
                 infile.refuse(reason, batch.lines[place])
         infile.skipped = max(infile.skipped, skipped + outcome.totals.invalid)
-        others += sum(isinstance(each, Throws) and bool(each.evidence) for each in batch.commands)
+        others += kinds.count(Reading)
         totals.add(outcome.totals)
     if totals.duplicates:
         infile.note(f"duplicates dropped by `seq`: {totals.duplicates:,}.")

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from deciban.errors import InputError, shown
 from deciban.files.recording import Recording
 from deciban.files.trail import Trail
-from deciban.protocol.commands import Reset, Throws
+from deciban.protocol.commands import Command
 from deciban.protocol.parsing import timestamp
 from deciban.protocol.receipts import SentFile
 
@@ -28,7 +28,7 @@ class Resumption:
     source: str
     sent: dict[str, int] = field(default_factory=dict)
 
-    def rest(self) -> Iterator[tuple[int, Throws | Reset, Trail]]:
+    def rest(self) -> Iterator[tuple[int, Command, Trail]]:
         """Each command to send, with its place in the file and its die's trail through it."""
         trails: defaultdict[str, Trail] = defaultdict(Trail)
         for place, command in enumerate(self.recording):
@@ -37,7 +37,7 @@ class Resumption:
             trail.add(command)
             if skipped <= 0:
                 yield place, command, trail
-            elif not isinstance(command, Reset) and trail.length > self.sent[command.die]:
+            elif trail.length > self.sent[command.die]:
                 yield place, command.part(skipped, command.size), trail
 
     def check(self, trail: Trail) -> str:
@@ -76,7 +76,7 @@ def _check_times(plan: Resumption, files: Mapping[str, Sequence[SentFile]]) -> N
                 first, last = map(float, each.check.split(":")[3:])
                 spans[die].append((first, last, each.source))
     for _, command, _ in plan.rest() if spans else ():
-        if isinstance(command, Reset) or command.time is None or command.seq:
+        if command.time is None or command.seq:
             continue
         for first, last, other in spans.get(command.die, ()):
             if first <= command.time <= last:

@@ -10,7 +10,7 @@ from deciban.files.arms import doubt_of_order, in_pairs
 from deciban.files.cells import is_moment, whole
 from deciban.files.dice import Dice
 from deciban.files.input_file import InputFile
-from deciban.protocol.commands import Throws, counts_in
+from deciban.protocol.commands import Command, Counts, counts_in
 from deciban.protocol.parsing import seconds
 
 Period = tuple[str, ...]
@@ -36,7 +36,7 @@ class Tallies:
             self._is_summed = True
         self._counts[die][period][symbol] += count
 
-    def commands(self) -> list[Throws]:
+    def commands(self) -> list[Command]:
         """Oldest first, whichever way the table runs."""
         if self._is_summed:
             raise doubt_of_order(
@@ -60,12 +60,11 @@ class Tallies:
         moments = [times[period] if is_dated else turn for turn, _, period, _ in blocks]
         return in_pairs(commands, [each or 0 for each in moments], self._infile)
 
-    def _command(self, die: int, counts: Counter[int], time: float | None) -> Throws:
-        throws = self._dice.command(die)
+    def _command(self, die: int, counts: Counter[int], time: float | None) -> Command:
         names = self._dice.models[die].faces.names
-        throws.counts = counts_in({names[at % len(names)]: count for at, count in counts.items()})
-        throws.time = time if time and time >= 10**9 else None  # Or else it numbers the periods.
-        return throws
+        block = Counts(counts_in({names[at % len(names)]: count for at, count in counts.items()}))
+        is_a_time = time and time >= 10**9  # Or else it numbers the periods.
+        return self._dice.command(die, block, time if is_a_time else None)
 
     def _refuse_running_totals(self, die: int, blocks: list[Counter[int]]) -> None:
         rises = len(blocks) > 7 and all(before <= after for before, after in pairwise(blocks))

@@ -20,7 +20,7 @@ from deciban.files.options import Shape, Way
 from deciban.files.rows import Chunk
 from deciban.files.tallies import Tallies
 from deciban.inference.arrays import Ints, as_array
-from deciban.protocol.commands import Bulk, Throws
+from deciban.protocol.commands import Bulk, Command, Faces
 from deciban.protocol.parsing import seconds
 
 _GROUPING = re.compile(r"(?<=\d)[\s'](?=\d{3}\b)")
@@ -42,7 +42,7 @@ class Collector:
 
         self._which: list[int] = []
         self._faces: list[int] = []
-        self._timed: list[Throws] = []
+        self._timed: list[Command] = []
         self._tallies = Tallies(self._dice, infile)
         self._oddities = Oddities(self._dice, infile)
 
@@ -182,8 +182,8 @@ class Collector:
         self._add([label], [cell])
         if self._infile.to_send:
             names = self._dice.models[self._which[-1]].faces.names
-            self._timed.append(throws := self._dice.command(self._which[-1]))
-            throws.faces, throws.time = [names[self._faces[-1] % len(names)]], time
+            face = Faces([names[self._faces[-1] % len(names)]])
+            self._timed.append(self._dice.command(self._which[-1], face, time))
 
     def _count(self, row: Row) -> None:
         """A row of a tally, whole or not at all."""

@@ -5,7 +5,9 @@ import math
 from collections import Counter
 from typing import NamedTuple
 
-from deciban.protocol.commands import Command, Throws
+import msgspec
+
+from deciban.protocol.commands import Command, Faces, Reset
 
 OPENING = 64
 
@@ -38,14 +40,14 @@ class Trail:
         return self._hash.hexdigest()[:16]
 
     def add(self, command: Command) -> None:
-        if not isinstance(command, Throws):
+        if isinstance(command.what, Reset):
             self._hash.update(b"reset")
             return
         if (time := command.time) is not None:
             first, last = self.times or (time, time)
             self.times = min(first, time), max(last, time)
-        rest = command.evidence or command.counts
-        for thrown in (*command.faces, rest) if rest else command.faces:
+        [held] = msgspec.structs.astuple(command.what)
+        for thrown in held if isinstance(command.what, Faces) else [held]:
             arm = [command.arm] if command.arm else []
             self._hash.update(ascii((thrown, command.model, command.time, *arm)).encode())
             self._faces[str(thrown)] += 1

@@ -44,7 +44,9 @@ def fresh_state(fields: Sequence[Field], dice: int) -> State:
 
 
 def as_array(numbers: Sequence[int], kind: Literal["q", "h", "H"] = "q") -> Ints:
-    """In a third of the time that `np.array` takes."""
+    """For many numbers, in a third of the time that `np.array` takes."""
+    if len(numbers) < 32:
+        return np.array(numbers, kind)
     return np.frombuffer(bytearray(struct.pack(f"{len(numbers)}{kind}", *numbers)), kind)
 
 
@@ -57,6 +59,13 @@ def part_of(state: State, fields: Sequence[Field]) -> State:
         "offsets": [offset - min(offsets) for offset in offsets],
     }
     return np.ndarray(len(state), np.dtype(layout, align=True), state, min(offsets), state.strides)
+
+
+def without_gaps(state: State, name: str) -> Floats:
+    """A field's view, widened to the whole record. Only then does numba know that its cells are
+    neighbours, and work on several at once. The columns past the field must be left alone."""
+    shape = len(state), state.itemsize // state[name].itemsize
+    return np.lib.stride_tricks.as_strided(state[name], shape)
 
 
 def rounded(values: Floats) -> Any:

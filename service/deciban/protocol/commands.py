@@ -10,63 +10,52 @@ import numpy as np
 
 from deciban.errors import InputError, shown
 from deciban.inference.arrays import Ints
+from deciban.inference.reports import Raised
 
 MAX_NAME = 200
 MAX_COUNT = 10**12
 
 
-class Throws(msgspec.Struct, tag="throws", array_like=True, gc=False):
-    """Some throws of one die, and perhaps a reading of evidence after them. Or its counts."""
+class _Kind(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
+    """A cluster stores commands, so a tag never changes, and a new field goes at the end."""
 
-    die: str
+
+class Faces(_Kind, tag="faces"):
+    """Single throws, in order."""
+
     faces: list[Any]
-    evidence: dict[str, Any] | None = None
-    source: str | None = None
-    seq: int | None = None
-    """The first throw's number."""
-    model: str | None = None
-    time: float | None = None
-    settled: int = 0
-    """The sender will never send the numbers up to this one again."""
-    fault: str | None = None
-    """Why these throws are refused already. They come this far to use up their numbers."""
-    check: str | None = None
-    """The sender's own digest of its throws so far, kept for it."""
-    counts: dict[Any, int] | None = None
-    origin: tuple[str, int] | None = None
-    """The `source` and `seq` that these throws had before they were passed on."""
-    arm: Any = None
-    bundle: "list[Throws] | None" = None
-    """In place of faces: the throws of a device's message that has one number for them all."""
-    arrived: float | None = None
-    """When a gateway took them."""
-
-    @property
-    def size(self) -> int:
-        """How many numbers it takes. A reading, a block or a bundle takes one."""
-        if self.evidence is None and self.counts is None and self.bundle is None:
-            return len(self.faces)
-        return len(self.faces) + 1
-
-    @property
-    def count(self) -> int:
-        """How many throws it holds."""
-        bundled = sum(each.count for each in self.bundle) if self.bundle else 0
-        return len(self.faces) + (sum(self.counts.values()) if self.counts else bundled)
-
-    def part(self, start: int, stop: int) -> "Throws":
-        part = msgspec.structs.replace(self, faces=self.faces[start:stop])
-        part.seq = self.seq and self.seq + start
-        part.origin = self.origin and (self.origin[0], self.origin[1] + start)
-        if stop < self.size:
-            part.evidence = part.counts = part.check = None
-        return part
 
 
-class Reset(msgspec.Struct, tag="reset", array_like=True, gc=False):
+class Counts(_Kind, tag="counts"):
+    """A block of throws, in no order."""
+
+    counts: dict[Any, int]
+
+
+class Reading(_Kind, tag="reading"):
+    evidence: dict[str, Any]
+
+
+class Bundle(_Kind, tag="bundle"):
+    """The throws of a device's message that has one number for them all."""
+
+    parts: "list[Command]"
+
+
+class Wrong(_Kind, tag="wrong"):
+    """Throws that are refused already. They come this far to use up their numbers."""
+
+    reason: str
+    size: int = 1
+
+
+class Skip(_Kind, tag="skip"):
+    """A numbered message that an input has filtered out. Its number is not missing."""
+
+
+class Reset(_Kind, tag="reset"):
     """Start the die's next round, or remove the die."""
 
-    die: str
     forget: bool = False
     transaction: str | None = None
     """A reset takes effect once for each of these, for its die."""
@@ -74,12 +63,86 @@ class Reset(msgspec.Struct, tag="reset", array_like=True, gc=False):
     """It is passed over if the die has been told something after this time."""
 
 
-class Skip(msgspec.Struct, tag="skip", array_like=True, gc=False):
-    """A numbered message that an input has filtered out. Its number is not missing."""
+class Resume(_Kind, tag="resume"):
+    """Start a round of an export, whose earlier rounds may have been pruned."""
+
+    round: int
+    model_digest: str
+
+
+class Epilogue(_Kind):
+    """What came after a round's decision. An export has this in place of the late throws."""
+
+    late: list[int]
+    """By symbol."""
+    alerts: list[Raised]
+
+
+class Restore(_Kind, tag="restore"):
+    epilogue: Epilogue
+
+
+Observation = Faces | Counts | Reading
+Kind = Observation | Bundle | Wrong | Skip | Reset | Resume | Restore
+
+
+class Command(_Kind):
+    """The one envelope, from every door to the tracker."""
 
     die: str
-    source: str
-    seq: int
+    what: Kind
+    source: str | None = None
+    seq: int | None = None
+    """The first throw's number."""
+    model: str | None = None
+    time: float | None = None
+    arm: Any = None
+    settled: int = 0
+    """The sender will never send the numbers up to this one again."""
+    check: str | None = None
+    """The sender's own digest of its throws so far, kept for it."""
+    origin: tuple[str, int] | None = None
+    """The `source` and `seq` that it had before it was passed on."""
+    arrived: float | None = None
+    """When a gateway took it."""
+
+    @property
+    def size(self) -> int:
+        """How many numbers it takes."""
+        if isinstance(self.what, Faces):
+            return len(self.what.faces)
+        return self.what.size if isinstance(self.what, Wrong) else 1
+
+    @property
+    def throws(self) -> int:
+        """How many it holds."""
+        match self.what:
+            case Faces() | Wrong():
+                return self.size
+            case Counts(counts):
+                return sum(counts.values())
+            case Bundle(parts):
+                return sum(each.throws for each in parts)
+        return 0
+
+    def followed_by(self, reading: Reading) -> "list[Command]":
+        """With a reading, which takes the next number."""
+        after = msgspec.structs.replace(self.part(self.size, self.size), what=reading)
+        return [msgspec.structs.replace(self, check=None), after]
+
+    def part(self, start: int, stop: int) -> "Command":
+        """Of its numbers, counted from 0."""
+        part = msgspec.structs.replace(self, seq=self.seq and self.seq + start)
+        if isinstance(self.what, Faces):
+            part.what = Faces(self.what.faces[start:stop])
+        elif isinstance(self.what, Wrong):
+            part.what = Wrong(self.what.reason, stop - start)
+        if self.origin:
+            source, seq = self.origin
+            part.origin = source, seq + start
+        if stop < self.size:
+            part.check = None
+        return part
 
 
 class Bulk(NamedTuple):
@@ -92,7 +155,21 @@ class Bulk(NamedTuple):
     faces: Ints
 
 
-Command = Throws | Reset | Skip
+def join_faces(earlier: Command, later: Command) -> bool:
+    """Add the later one's faces to the earlier, if the two differ in nothing else."""
+    if not (isinstance(earlier.what, Faces) and isinstance(later.what, Faces)):
+        return False
+    if msgspec.structs.replace(earlier, what=later.what, check=later.check) != later:
+        return False
+    earlier.what.faces += later.what.faces
+    earlier.check = later.check
+    return True
+
+
+def as_fields(command: Command) -> dict[str, Any]:
+    """An observation's `arm` and what it holds, as a message or an export names them."""
+    arm = {} if command.arm is None else {"arm": command.arm}
+    return arm | msgspec.structs.asdict(command.what)
 
 
 def faces_in(faces: object) -> list[object]:

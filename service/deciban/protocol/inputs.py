@@ -8,9 +8,9 @@ import msgspec
 
 from deciban.errors import InputError, shown
 from deciban.inference.labels import spelling
-from deciban.protocol.commands import Skip, Throws, checked_name
+from deciban.protocol.commands import Bundle, Command, Kind, Skip, Wrong, checked_name, join_faces
 from deciban.protocol.messages import MAX_THROWS
-from deciban.protocol.parsing import parse_one
+from deciban.protocol.parsing import addressed, parse_one
 from deciban.protocol.paths import ABSENT, Keys, Payload, Place, Pointer, walk
 
 _PURPOSES = {
@@ -68,7 +68,7 @@ class Input(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         if "jmespath" in self.where:
             msgspec.convert({"jmespath": self.where["jmespath"]}, Pointer)
 
-    def commands(self, levels: Sequence[str], document: object) -> list[Throws | Skip | InputError]:
+    def commands(self, levels: Sequence[str], document: object) -> list[Command | InputError]:
         """The message's throws, and the numbers of any that `where` filters out.
 
         An item that lacks a field is an error, and the others still count.
@@ -79,16 +79,17 @@ class Input(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
                 items = self._items(payload) if self.seq is not None else []
                 return [*self._skips(payload, (keys for keys, _ in items))]
             return []
-        found: list[Throws | InputError] = []
+        found: list[Command | InputError] = []
         filtered: list[Keys] = []
         for keys, thrown in self._items(payload):
             try:
                 if self._passes(document, keys):
-                    found.append(parse_one(self._fields(payload, keys, thrown)))
+                    found += parse_one(self._fields(payload, keys, thrown))
                 else:
                     filtered.append(keys)
             except InputError as error:
-                found.append(self._refusal(payload, keys, error))
+                # A wrong item uses up its number, as a wrong throw does.
+                found.append(self._numbered(payload, keys, Wrong(str(error))) or error)
         if self.seq is not None and len(found) > 1:
             found = _bundled(found)
         return [*found, *self._skips(payload, filtered)]
@@ -128,27 +129,15 @@ class Input(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             fields["source"] = _joined("source", self.source, payload, keys)
         return fields
 
-    def _number_of(self, payload: Payload, keys: Keys) -> Throws | None:
-        """The item with nothing but its die and number, if it has those."""
-        if self.seq is None:
-            return None
-        try:
-            throws = parse_one(self._numbering(payload, keys) | {"counts": {}})
-        except InputError:
-            return None
-        return Throws(throws.die, [], source=throws.source, seq=throws.seq)
+    def _numbered(self, payload: Payload, keys: Keys, what: Kind) -> Command | None:
+        """In place of an item, if that has a die and a number."""
+        with contextlib.suppress(InputError):
+            return None if self.seq is None else addressed(self._numbering(payload, keys), what)
+        return None
 
-    def _refusal(self, payload: Payload, keys: Keys, error: InputError) -> Throws | InputError:
-        """A wrong item uses up its number, as a wrong throw does."""
-        throws = self._number_of(payload, keys)
-        if throws is None:
-            return error
-        return msgspec.structs.replace(throws, faces=[None], fault=str(error))
-
-    def _skips(self, payload: Payload, filtered: Iterable[Keys]) -> list[Skip]:
-        numbered = filter(None, (self._number_of(payload, keys) for keys in filtered))
-        numbers = dict.fromkeys((each.die, each.source or "", each.seq or 0) for each in numbered)
-        return [Skip(*each) for each in numbers]
+    def _skips(self, payload: Payload, filtered: Iterable[Keys]) -> list[Command]:
+        skips = filter(None, (self._numbered(payload, keys, Skip()) for keys in filtered))
+        return list({(each.die, each.source, each.seq): each for each in skips}.values())
 
     def _meets_condition(self, payload: Payload) -> bool:
         if "jmespath" not in self.where:
@@ -177,25 +166,20 @@ def _joined(name: str, places: Place | list[Place], payload: Payload, keys: Keys
     return " ".join(checked_name(name, value) for value in values)
 
 
-def _bundled(found: list[Throws | InputError]) -> list[Throws | InputError]:
+def _bundled(found: list[Command | InputError]) -> list[Command | InputError]:
     """A message may have one number for several throws of a die. They are no duplicates."""
-    numbered: dict[object, Throws] = {}
+    bundles: dict[tuple[str, str | None, int | None], list[Command]] = {}
     for each in found:
-        if isinstance(each, Throws):
-            key = each.die, each.source, each.seq
-            first = Throws(each.die, [], None, each.source, each.seq, each.model, bundle=[])
-            bundle = numbered.setdefault(key, first).bundle
-            assert bundle is not None
+        if isinstance(each, Command):
+            parts = bundles.setdefault((each.die, each.source, each.seq), [])
             each.seq = None
-            if (
-                bundle
-                and each.faces
-                and msgspec.structs.replace(bundle[-1], faces=each.faces) == each
-            ):
-                bundle[-1].faces += each.faces
-            else:
-                bundle.append(each)
-    return [*numbered.values(), *(each for each in found if isinstance(each, InputError))]
+            if not (parts and join_faces(parts[-1], each)):
+                parts.append(each)
+    commands = [
+        Command(die, Bundle(parts), source, seq, parts[0].model)
+        for (die, source, seq), parts in bundles.items()
+    ]
+    return [*commands, *(each for each in found if isinstance(each, InputError))]
 
 
 def _conditions(where: dict[str, Any]) -> Iterator[tuple[list[str], list[object]]]:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
@@ -10,7 +11,17 @@ from msgspec import UNSET
 
 from deciban.errors import InputError, shown
 from deciban.inference.labels import spelling
-from deciban.protocol.commands import MAX_NAME, Throws, checked_name
+from deciban.protocol.commands import (
+    MAX_NAME,
+    Command,
+    Counts,
+    Faces,
+    Kind,
+    Observation,
+    Reading,
+    Wrong,
+    checked_name,
+)
 from deciban.protocol.messages import MAX_SEQ, MAX_THROWS, Numbering, ThrowMessage
 
 T = TypeVar("T")
@@ -34,12 +45,11 @@ _decode = msgspec.json.Decoder().decode
 _decode_one = msgspec.json.Decoder(ThrowMessage).decode
 
 
-def throws_in(payload: bytes, die: str | None = None) -> list[Throws | InputError]:
+def commands_in(payload: bytes, die: str | None = None) -> Sequence[Command | InputError]:
     """Most messages are one object with nothing wrong, which can be read in a single pass."""
     if len(payload) < 2 * MAX_THROWS:
         try:
-            message = _decode_one(payload)
-            return [_filled(_addressed(message, die), message)]
+            return _commands(_decode_one(payload), die)
         except (msgspec.MsgspecError, ValueError, RecursionError):
             pass
     return parse(decode(payload), die)
@@ -63,22 +73,22 @@ def decode(payload: bytes) -> Any:
         raise InputError(f"the message is not JSON in UTF-8: {error}.") from None
 
 
-def parse(document: object, die: str | None = None) -> list[Throws | InputError]:
-    """The throws in a decoded message. `die` is the one that its topic names."""
+def parse(document: object, die: str | None = None) -> list[Command | InputError]:
+    """The commands in a decoded message. `die` is the one that its topic names."""
     items = document if isinstance(document, list) else [document]
     if len(items) > MAX_THROWS:
         raise _too_many()
     if not items:
         raise InputError("the message is an empty list.")
     if die is not None and not any(isinstance(item, dict) for item in items):
-        return [Throws(die, items)]
-    parsed: list[Throws | InputError] = []
+        return [Command(die, Faces(items))]
+    parsed: list[Command | InputError] = []
     size = 0
     for item in items:
         try:
-            throws = parse_one(item, die)
-            size += len(throws.faces)
-            parsed.append(throws)
+            commands = parse_one(item, die)
+            size += commands[0].size
+            parsed += commands
         except InputError as error:
             parsed.append(error.with_traceback(None))
     if size > MAX_THROWS:
@@ -86,28 +96,29 @@ def parse(document: object, die: str | None = None) -> list[Throws | InputError]
     return parsed
 
 
-def parse_one(item: object, die: str | None = None) -> Throws:
-    """One object, or a bare face of `die`. A numbered one that is wrong comes with its `fault`."""
+def parse_one(item: object, die: str | None = None) -> list[Command]:
+    """One object, or a bare face of `die`. Faces with a reading after them are two commands."""
     if not isinstance(item, dict):
         if die is None:
             raise InputError(f'{shown(item)} names no die. Send {{"die": ..., "face": ...}}.')
-        return Throws(die, [item])
-    if type(item.get("seq", 0)) is not int:
-        item = item | {"seq": _whole(item["seq"])}
+        return [Command(die, Faces([item]))]
     if type(counts := item.get("counts")) is dict:
         item = item | {"counts": {face: _whole(count) for face, count in counts.items()}}
     try:
-        message = converted(item, ThrowMessage)
-        return _filled(_addressed(message, die), message)
+        return _commands(converted(_with_whole_seq(item), ThrowMessage), die)
     except InputError as error:
-        throws = _addressed(converted(item, Numbering), die)
-        if throws.seq is None:
-            raise
         faces = item.get("faces")
-        size = len(faces) if isinstance(faces, list) else "face" in item
-        throws.faces = [None] * max(1, size + (item.get("evidence") is not None))
-        throws.fault = str(error)
-        return throws
+        size = len(faces) if isinstance(faces, list) else int("face" in item)
+        size += item.get("evidence") is not None
+        command = addressed(item, Wrong(str(error), max(1, size)), die)
+        if command.seq is None:
+            raise
+        return [command]
+
+
+def addressed(item: dict[str, Any], what: Kind, die: str | None = None) -> Command:
+    """To the die, and with the number, that an object names."""
+    return _envelope(converted(_with_whole_seq(item), Numbering), what, die)
 
 
 def converted(fields: dict[str, Any], kind: type[T]) -> T:
@@ -124,50 +135,62 @@ def converted(fields: dict[str, Any], kind: type[T]) -> T:
     raise _wrong(name, value)
 
 
-def _addressed(message: Numbering, die: str | None) -> Throws:
+def _envelope(message: Numbering, what: Kind, die: str | None) -> Command:
     name = die if message.die is None else _text("die", message.die)
     if name is None:
         raise InputError("`die` is missing.")
     if die is not None and name != die:
         raise InputError(f"the topic names the die {shown(die)}, the payload {shown(name)}.")
     if message.source is not None:
-        return Throws(name, [], None, _text("source", message.source), message.seq)
+        return Command(name, what, _text("source", message.source), message.seq)
     if message.seq is not None:
         raise InputError("`seq` needs a `source`, which names the sender's run.")
-    return Throws(name, [])
+    return Command(name, what)
 
 
-def _filled(throws: Throws, message: ThrowMessage) -> Throws:
-    if message.faces is not None:
-        if message.face is not UNSET and message.face is not None:
-            raise InputError("give `face` or `faces`, not both.")
-        throws.faces = message.faces
-    elif message.face is not UNSET:
-        throws.faces = [message.face]
-    throws.evidence, throws.counts = message.evidence, message.counts
-    if message.arm is not UNSET and message.arm is not None:
-        throws.arm = spelling(message.arm) or shown(message.arm)
+def _observation(message: ThrowMessage) -> Observation:
+    faces = message.faces
+    if faces is None:
+        faces = [] if message.face is UNSET else [message.face]
+    elif message.face is not UNSET and message.face is not None:
+        raise InputError("give `face` or `faces`, not both.")
     if message.counts is not None:
-        if throws.faces or message.evidence is not None:
+        if faces or message.evidence is not None:
             raise InputError("`counts` goes by itself, without faces or evidence.")
-    elif not throws.faces and message.evidence is None:
+        return Counts(message.counts)
+    if faces:
+        return Faces(faces)
+    if message.evidence is None:
         raise InputError("`face` is missing." if message.faces is None else "`faces` is empty.")
+    return Reading(message.evidence)
+
+
+def _commands(message: ThrowMessage, die: str | None) -> list[Command]:
+    command = _envelope(message, _observation(message), die)
+    if message.arm is not UNSET and message.arm is not None:
+        command.arm = spelling(message.arm) or shown(message.arm)
     if message.count is not UNSET and message.count not in (1, None):
         way = '`counts`, such as {"6": 200, "1": 50}, or for a file --count-column'
         raise InputError(f"a `count` beside a face is not read. For a tally, use {way}.")
     if message.model is not None:
-        throws.model = _text("model", message.model)
+        command.model = _text("model", message.model)
     if message.settled is not None:
         if message.settled >= (message.seq or 0):
             raise _wrong("settled", message.settled)
-        throws.settled = message.settled
+        command.settled = message.settled
     if isinstance(check := message.check, str) and check.isascii() and len(check) <= MAX_NAME:
-        throws.check = check
+        command.check = check
     if message.seq and isinstance(message.replayed, list):
-        throws.origin = _origin(message.replayed)
+        command.origin = _origin(message.replayed)
     if message.time is not None:
-        throws.time = seconds(message.time)
-    return throws
+        command.time = seconds(message.time)
+    if message.evidence is not None and isinstance(command.what, Faces):
+        return command.followed_by(Reading(message.evidence))
+    return [command]
+
+
+def _with_whole_seq(item: dict[str, Any]) -> dict[str, Any]:
+    return item if type(item.get("seq", 0)) is int else item | {"seq": _whole(item["seq"])}
 
 
 def _origin(replayed: list[object]) -> tuple[str, int]:

@@ -9,11 +9,11 @@ from urllib.parse import unquote
 import msgspec
 
 from deciban.errors import InputError, shown
-from deciban.protocol.commands import Reset, Skip, Throws, checked_name
+from deciban.protocol.commands import Command, Reset, Skip, checked_name
 from deciban.protocol.history import Wanted
 from deciban.protocol.inputs import Input
 from deciban.protocol.messages import REQUESTS, Exchange, HistoryRequest, ResetRequest
-from deciban.protocol.parsing import converted, decode, throws_in
+from deciban.protocol.parsing import commands_in, converted, decode
 from deciban.protocol.topics import SAMPLE, Topics, overlap
 
 OWN_OUTPUT = {"decisions", "dice", "alerts", "metrics", "status", "errors", "receipts"}
@@ -29,14 +29,14 @@ class Asked(msgspec.Struct):
     command: int | None = None
     """For a reset: its place among the commands that it came with."""
 
-    def reset(self) -> Reset | None:
+    def reset(self) -> Command | None:
         if not isinstance(request := self.request, ResetRequest):
             return None
         once = None if request.transaction is None else ascii(request.transaction)
-        return Reset(str(request.die), request.forget, once)
+        return Command(str(request.die), Reset(request.forget, once))
 
 
-Meaning = Sequence[Throws | Skip | Asked | InputError]
+Meaning = Sequence[Command | Asked | InputError]
 
 
 class Router:
@@ -70,7 +70,7 @@ class Router:
             case ("throws", die) if any(overlap(each, topic) for each in self.share):
                 # A slash in the id would have been percent-encoded.
                 name = _die_in(die.replace("/", ".") if self.dots_split else die)
-                return partial(throws_in, die=name)
+                return partial(commands_in, die=name)
             case ("request", verb) if self.requests:
                 return partial(_request, verb)
             case (kind, _) if kind in OWN_OUTPUT:  # A wide input filter hears the worker itself.
@@ -79,6 +79,10 @@ class Router:
         if self.strays_are_errors and not inputs:
             raise InputError("this was queued for a retired gateway, and no input here reads it.")
         return partial(_mapped, inputs, topic.split("/"))
+
+
+def is_skip(meant: Command | Asked | InputError) -> bool:
+    return isinstance(meant, Command) and isinstance(meant.what, Skip)
 
 
 def _die_in(levels: str) -> str | None:
@@ -93,10 +97,10 @@ def _mapped(inputs: Sequence[Input], levels: Sequence[str], payload: bytes) -> M
     if not inputs or not payload:
         return []
     document = decode(payload)
-    found: list[Throws | Skip | InputError] = []
+    found: list[Command | InputError] = []
     for each in inputs:
         found = [*each.commands(levels, document), *found]
-        if not all(isinstance(command, Skip) for command in found):
+        if not all(map(is_skip, found)):
             break
     return found
 

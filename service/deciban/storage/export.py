@@ -10,13 +10,25 @@ from deciban.errors import InputError, shown
 from deciban.inference.models.catalogue import Catalogue
 from deciban.inference.models.model import Model
 from deciban.inference.reports import Raised
-from deciban.protocol.commands import Command, Reset, Throws, checked_name, counts_in
+from deciban.protocol.commands import (
+    Command,
+    Counts,
+    Epilogue,
+    Faces,
+    Reading,
+    Reset,
+    Restore,
+    Resume,
+    as_fields,
+    checked_name,
+    counts_in,
+)
 from deciban.protocol.parsing import parse_one, timestamp
+from deciban.storage.dice import Keeper
 from deciban.storage.migrations import FORMAT
 from deciban.storage.migrations.records import stored_model
-from deciban.tracking.journal import Ended, Entry, Epilogue, Read, Tallied, Thrown
+from deciban.tracking.journal import Ended, Entry, Read, Tallied, Thrown, translated
 from deciban.tracking.reporting import by_arm
-from deciban.tracking.table import DiceTable
 from deciban.tracking.tracker import Tracker
 
 Line = dict[str, Any]
@@ -34,15 +46,12 @@ def lines(
     for entry in journal:
         model = known[entry.model_digest]
         if not isinstance(entry.what, Ended):
-            rounds[entry.die], throws = entry.round, throws_of(entry, model)
-            thrown = {
-                name: getattr(throws, name) for name in ("arm", "faces", "evidence", "counts")
-            }
-            yield _line(entry, model, {key: value for key, value in thrown.items() if value})
+            rounds[entry.die] = entry.round
+            yield _line(entry, model, as_fields(command_of(entry, model)))
             continue
         if rounds.pop(entry.die, None) == entry.round:
             yield from _epilogue(entry, model)
-        yield _line(entry, model, {"reset": True, "forget": entry.removes_die})
+        yield _line(entry, model, {"reset": True, "forget": entry.what.forget})
     for entry in epilogues:
         if rounds.get(entry.die) == entry.round:  # Or else it has been pruned.
             yield from _epilogue(entry, known[entry.model_digest])
@@ -61,19 +70,20 @@ def _epilogue(entry: Entry, model: Model) -> Iterator[Line]:
         yield _line(entry, model, {"late": late.get(None, late), "alerts": epilogue.alerts})
 
 
-def throws_of(entry: Entry, model: Model) -> Throws:
-    """The command that an entry of the journal stands for."""
-    throws, names = Throws(entry.die, [], None, entry.source, entry.seq), model.faces.names
+def command_of(entry: Entry, model: Model) -> Command:
+    """The one that an entry of the journal stands for."""
+    names, command = model.faces.names, Command(entry.die, Reset(), entry.source, entry.seq)
     match entry.what:
-        case Tallied(counts):
-            blocks = by_arm(model, counts).items()
-            throws.arm, throws.counts = next(each for each in blocks if any(each[1].values()))
         case Thrown(symbols):
-            throws.faces = [names[symbol % len(names)] for symbol in symbols]
-            throws.arm = model.arms and model.arms.names[symbols[0] // len(names)]
+            command.what = Faces([names[symbol % len(names)] for symbol in symbols])
+            command.arm = model.arms and model.arms.names[symbols[0] // len(names)]
+        case Tallied(counts):
+            for arm, by_face in by_arm(model, counts).items():
+                if any(by_face.values()):
+                    command.arm, command.what = arm, Counts(by_face)
         case Read(parts):
-            throws.evidence = model.rule.sample.evidence.joined(parts)
-    return throws
+            command.what = Reading(model.rule.sample.evidence.joined(parts))
+    return command
 
 
 def is_model(line: object) -> bool:
@@ -87,64 +97,55 @@ class Audit:
     def __init__(self, tracker: Tracker) -> None:
         tracker.serve(Catalogue())  # A served model would take over from an older one of its name.
         self._tracker = tracker
-        self._tables: dict[str, DiceTable] = {}
+        self._models: dict[str, Model] = {}
         self._rounds: dict[str, int] = {}
         self._pending: list[Command] = []
 
     def take(self, line: object) -> None:
-        roster = self._tracker.roster
         if not isinstance(line, dict) or not isinstance(line.get("model_digest"), str):
             raise InputError("this is not a line of an export: it has no `model_digest`.")
         if is_model(line):
-            self._tables[line["model_digest"]] = roster.table_of(_model(line))
+            self._models[line["model_digest"]] = defined = _model(line)
+            Keeper(self._tracker).know([defined], {})
             return
         name, number = checked_name("die", line.get("die")), line.get("round")
-        table = self._tables.get(line["model_digest"])
-        if table is None or type(number) is not int or not 0 < number < 2**53:
+        model = self._models.get(line["model_digest"])
+        if model is None or type(number) is not int or not 0 < number < 2**53:
             raise InputError(f"die {shown(name)} lacks its round, or the definition of its model.")
         if line.get("reset"):
-            if line.get("forget") and name in self._rounds:
-                self._pending.append(Reset(name, forget=True))
-                self.flush()
-                del self._rounds[name]
-            return
-        if "late" in line:
-            self._restore(name, number, line)
-            return
-        if self._rounds.get(name) != number:
-            # Each line says its round, because earlier rounds may have been pruned.
-            if name in self._rounds:
-                self._pending.append(Reset(name))
-                self.flush()
-            else:
-                roster.enrol(name, table)
-            roster.restart(name, table, number)
-            roster.begin(name, table)
-            self._rounds[name] = number
-        throws = parse_one(line | {"seq": None, "model": None})
-        table.model.symbols(throws.faces, throws.arm)
-        self._pending.append(throws)
+            if line.get("forget") and self._rounds.pop(name, None):
+                self._pending.append(Command(name, Reset(forget=True)))
+        elif "late" in line:
+            if self._rounds.get(name) != number:
+                raise InputError(
+                    f"die {shown(name)} has late throws, but its own do not decide it."
+                )
+            self._pending.append(Command(name, Restore(_epilogue_in(line, model))))
+            self.flush()
+        else:
+            if self._rounds.get(name) != number:
+                self._pending.append(Command(name, Resume(number, model.digest)))
+                self._rounds[name] = number
+            for command in parse_one(line | {"seq": None, "model": None}):
+                translated(command, model)  # So that an error names this line.
+                self._pending.append(command)
         if len(self._pending) >= 10_000:
             self.flush()
-
-    def _restore(self, name: str, number: int, line: Line) -> None:
-        self.flush()
-        die = self._tracker.roster.dice.get(name)
-        if not die or self._rounds.get(name) != number or die.table.is_open(die.row):
-            raise InputError(f"die {shown(name)} has late throws, but its own do not decide it.")
-        model = die.table.model
-        try:
-            late = line["late"] if model.arms else {None: line["late"]}
-            blocks = [model.tally(counts_in(counts), arm) for arm, counts in late.items()]
-            alerts = msgspec.convert(line.get("alerts", []), list[Raised])
-        except (AttributeError, msgspec.ValidationError):
-            raise InputError(f"die {shown(name)}: `late` or `alerts` is damaged.") from None
-        die.table.restore(die.row, Epilogue(np.sum(blocks, axis=0).tolist(), alerts))
 
     def flush(self) -> None:
         pending, self._pending = self._pending, []
         for refusal in self._tracker.apply(pending).refusals:
             raise InputError(refusal.reason)
+
+
+def _epilogue_in(line: Line, model: Model) -> Epilogue:
+    try:
+        late = line["late"] if model.arms else {None: line["late"]}
+        blocks = [model.tally(counts_in(counts), arm) for arm, counts in late.items()]
+        alerts = msgspec.convert(line.get("alerts", []), list[Raised])
+    except (AttributeError, msgspec.ValidationError):
+        raise InputError(f"die {shown(line['die'])}: `late` or `alerts` is damaged.") from None
+    return Epilogue(np.sum(blocks, axis=0).tolist(), alerts)
 
 
 def _model(line: Line) -> Model:

@@ -1,19 +1,30 @@
 """One batch of commands: drop duplicates, refuse what is wrong, and apply the rest in order."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import msgspec
 import numpy as np
 
 from deciban.errors import InputError, shown
 from deciban.inference.models.model import Model
-from deciban.protocol.commands import Bulk, Command, Reset, Throws
+from deciban.protocol.commands import (
+    Bulk,
+    Bundle,
+    Command,
+    Counts,
+    Faces,
+    Observation,
+    Reset,
+    Restore,
+    Resume,
+    Wrong,
+)
 from deciban.protocol.events import Cleared
 from deciban.protocol.messages import Refused, ResetReply
 from deciban.tracking.bulk import parts_of
 from deciban.tracking.deduplication import Deduplicator
-from deciban.tracking.journal import Ended, Entry, Observed, Read, Tallied, Thrown
-from deciban.tracking.outcome import Outcome, Refusal, Refusals
+from deciban.tracking.journal import Ended, Entry, Observed, Tallied, Thrown, translated
+from deciban.tracking.outcome import Outcome, Refusal
 from deciban.tracking.queueing import Queue
 from deciban.tracking.ranges import Span
 from deciban.tracking.roster import Die, Roster
@@ -21,179 +32,187 @@ from deciban.tracking.table import DiceTable
 
 
 class Applier:
-    def __init__(
-        self, roster: Roster, now: float, *, keep_rounds: bool, journal_bulk: bool
-    ) -> None:
+    def __init__(self, roster: Roster, now: float, keep_rounds: bool, journal_bulk: bool) -> None:
         self._roster, self._now = roster, now
         self._keep_rounds, self._journal_bulk = keep_rounds, journal_bulk
         self._outcome = Outcome()
-        self._queue = Queue(self._outcome, keep_rounds=keep_rounds)
-        self._refusals = Refusals(self._outcome)
-        self._numbers = Deduplicator(roster, self._outcome, self._refusals, self._admit_numbered)
+        self._queue = Queue(self._outcome, keep_rounds)
+        self._numbers: Deduplicator | None = None
         self._refused_numbers: list[Span] = []
 
     def run(self, commands: Iterable[Command | Bulk]) -> Outcome:
-        for place, command in enumerate(commands):
-            self._refusals.command = place
-            if isinstance(command, Throws):
-                if command.seq is None:
-                    self._admit(command)
-                else:
-                    self._numbers.take(command, self._now)
-            elif isinstance(command, Reset):
-                self._reset_once(command)
-            elif isinstance(command, Bulk):
+        for command in commands:
+            if isinstance(command, Bulk):
                 self._take_bulk(command)
+            elif command.seq is None:
+                self._carry_out(command)
             else:
-                self._numbers.skip(command)
+                self._deduplicator().take(command, self._now)
+            self._outcome.commands += 1
         self._queue.flush()
-        self._numbers.finish()
+        if self._numbers:
+            self._numbers.finish()
         return self._outcome
 
-    def _admit_numbered(self, throws: Throws) -> list[Span]:
+    def _deduplicator(self) -> Deduplicator:
+        if self._numbers is None:
+            self._numbers = Deduplicator(self._roster, self._outcome, self._carry_out_numbered)
+        return self._numbers
+
+    def _carry_out(self, command: Command) -> None:
+        what = command.what
+        try:
+            if isinstance(what, Observation):
+                self._observe(command)
+            elif isinstance(what, Bundle):
+                self._unbundle(command, what)
+            elif isinstance(what, Wrong):
+                raise InputError(what.reason)
+            elif isinstance(what, Reset):
+                self._reset_once(command.die, what)
+            elif isinstance(what, Resume):
+                self._resume(command.die, what)
+            elif isinstance(what, Restore):
+                self._restore(command.die, what)
+        except InputError as error:
+            self._refuse(command, error)
+
+    def _carry_out_numbered(self, command: Command) -> list[Span]:
         """Returns the numbers that were refused."""
         self._refused_numbers = []
-        if not throws.bundle:
-            self._admit(throws)
-            return self._refused_numbers
-        totals, seq = self._outcome.totals, throws.seq or 0
-        counted, invalid = totals.throws, totals.invalid
-        for each in throws.bundle:
-            each.source, each.arrived = throws.source, throws.arrived
-            self._admit(each)
-        # Its throws have one number, which is used up if any of them has counted.
-        return [(seq, seq + 1)] if totals.throws == counted and totals.invalid > invalid else []
+        self._carry_out(command)
+        return self._refused_numbers
 
-    def _admit(self, throws: Throws) -> None:
-        die = self._roster.dice.get(throws.die)
+    def _refuse(self, command: Command, error: InputError) -> None:
+        self._outcome.refuse(command, str(error))
+        if command.seq is not None:
+            self._refused_numbers.append((command.seq, command.seq + command.size))
+
+    # Observations.
+
+    def _observe(self, command: Command) -> None:
+        die = self._roster.dice.get(command.die)
+        table = self._roster.table_for(die, command.model)
+        if die and table.model.repeat and self._roster.successor(table) is not table:
+            self._observe_across_an_edit(command, die)
+        else:
+            self._take(command, table)
+
+    def _take(self, command: Command, table: DiceTable) -> None:
         try:
-            if throws.fault:
-                raise InputError(throws.fault)
-            table = self._roster.table_for(die, throws.model)
-            if die and table.model.repeat and self._roster.successor(table) is not table:
-                return self._admit_across_an_edit(throws, die, table)
-            if _is_empty(throws, table.model):  # Nothing was thrown, so no round begins.
-                (die or self._roster.enrol(throws.die, table)).time = self._now
-                return self._outcome.changed.setdefault(throws.die)
-        except InputError as error:
-            return self._refuse(throws, str(error), throws.size)
-        return self._translate(throws, table)
+            observed = translated(command, table.model)
+        except InputError:
+            table.model.first_symbol(command.arm)  # A wrong arm spoils them all.
+            if not isinstance(command.what, Faces) or command.size == 1:
+                raise
+            self._take_around_wrong_faces(command, command.what, table)
+            return
+        name, die = command.die, self._roster.dice.get(command.die)
+        if observed is None:  # Nothing was thrown, so no round begins.
+            die = die or self._roster.enrol(name, table)
+        else:
+            die = die if die and die.begun else self._roster.begin(name, table)
+            self._enqueue(command, observed, die)
+        die.time, self._outcome.changed[name] = self._now, None
 
-    def _admit_across_an_edit(self, throws: Throws, die: Die, table: DiceTable) -> None:
+    def _take_around_wrong_faces(self, command: Command, what: Faces, table: DiceTable) -> None:
+        start, stretches = 0, []
+        for place, face in enumerate(what.faces):
+            try:
+                table.model.symbol(face)
+            except InputError as error:
+                self._refuse(command.part(place, place + 1), error)
+                stretches.append(command.part(start, place))
+                start = place + 1
+        for stretch in (*stretches, command.part(start, command.size)):
+            if stretch.size:
+                self._carry_out(stretch)
+
+    def _enqueue(self, command: Command, observed: Observed, die: Die) -> None:
+        table, totals = die.table, self._outcome.totals
+        time = (command.arrived or self._now) if command.time is None else command.time
+        entry = Entry(
+            command.die, 0, table.model.digest, observed, time, command.source, command.seq
+        )
+        if isinstance(observed, Thrown):
+            totals.throws += len(observed.symbols)
+            self._queue.add(table, die.row, entry, observed.symbols, command.time)
+            return
+        if isinstance(observed, Tallied):
+            totals.throws += sum(observed.counts)
+            counts = np.array(observed.counts)
+        else:
+            counts = table.model.rule.sample.counts_of(observed.parts)
+        die.only_thrown = False
+        self._queue.add_block(table, die.row, entry, counts, command.time)
+
+    def _observe_across_an_edit(self, command: Command, die: Die) -> None:
         """An edited model takes over at the next lot, so go a throw at a time until that starts."""
-        edited = self._roster.successor(table)
-        for done in range(throws.size):
+        table, edited = die.table, self._roster.successor(die.table)
+        for done in range(command.size):
             self._queue.flush()
             if not table.is_open(die.row):
-                if done or not _is_empty(throws, edited.model):
-                    self._roster.restart(throws.die, edited, table.round(die.row) + 1)
-                    self._outcome.changed[throws.die] = None
-                    self._admit(throws.part(done, throws.size))
+                if done or not _is_empty(command, edited.model):
+                    self._roster.restart(command.die, edited, table.round(die.row) + 1)
+                    self._outcome.changed[command.die] = None
+                    self._carry_out(command.part(done, command.size))
                 return
             try:
-                if _is_empty(throws, table.model):
+                if _is_empty(command, table.model):
                     return
             except InputError:
                 # Every later message may be like this one, and then the lot would never end.
-                if not _is_empty(throws, edited.model):
-                    self._reset(Reset(throws.die))
-                    self._translate(throws, edited)
+                if not _is_empty(command, edited.model):
+                    self._reset(command.die, Reset())
+                    self._carry_out(command)
                 return
-            self._translate(throws.part(done, done + 1), table)
-
-    def _translate(self, throws: Throws, table: DiceTable) -> None:
-        """Queue the faces and the rest as symbols. Good throws around a bad one still count."""
-        model, faces = table.model, throws.faces
-        try:
-            stretches = [(0, model.symbols(faces, throws.arm))]
-        except InputError:
-            stretches = list(self._good_stretches(throws, model))
-        for offset, symbols in stretches:
-            if symbols and self._enqueue(throws, table, offset, Thrown(symbols)):
-                self._outcome.totals.throws += len(symbols)
-        try:
-            if throws.evidence is not None:
-                parts = model.rule.sample.evidence.find(throws.evidence)
-                self._enqueue(throws, table, len(faces), Read(parts))
-            elif throws.counts is not None:
-                counts = model.tally(throws.counts, throws.arm)
-                if self._enqueue(throws, table, 0, Tallied(counts)):
-                    self._outcome.totals.throws += sum(counts)
-        except InputError as error:
-            self._refuse(throws, str(error), 1, offset=len(faces))
-
-    def _good_stretches(self, throws: Throws, model: Model) -> Iterator[tuple[int, list[int]]]:
-        start, symbols = 0, list[int]()
-        for offset, face in enumerate(throws.faces):
+            one = command.part(done, done + 1)
             try:
-                symbols += model.symbols([face], throws.arm)
+                self._take(one, table)
             except InputError as error:
-                self._refuse(throws, str(error), 1, offset)
-                yield start, symbols
-                start, symbols = offset + 1, []
-        yield start, symbols
+                self._refuse(one, error)
 
-    def _enqueue(self, throws: Throws, table: DiceTable, offset: int, what: Observed) -> bool:
-        name = throws.die
-        die = self._roster.dice.get(name)
-        if die is None or not die.begun:
-            try:
-                die = self._roster.begin(name, table)
-            except InputError as error:
-                self._refuse(
-                    throws, str(error), len(what.symbols) if isinstance(what, Thrown) else 1, offset
-                )
-                return False
-        die.time, self._outcome.changed[name] = self._now, None
-        time = (throws.arrived or self._now) if throws.time is None else throws.time
-        seq = throws.seq and throws.seq + offset
-        entry = Entry(name, 0, table.model.digest, what, time, throws.source, seq)
-        if isinstance(what, Thrown):
-            self._queue.add(table, die.row, entry, what.symbols, throws.time)
-            return True
-        sample, die.only_thrown = table.model.rule.sample, False
-        counts = (
-            np.array(what.counts) if isinstance(what, Tallied) else sample.counts_of(what.parts)
-        )
-        self._queue.add_block(table, die.row, entry, counts, throws.time)
-        return True
+    def _unbundle(self, command: Command, bundle: Bundle) -> None:
+        """Its one number is used up if any of its throws has counted."""
+        totals = self._outcome.totals
+        counted, invalid = totals.throws, totals.invalid
+        for each in bundle.parts:
+            each.source, each.arrived = command.source, command.arrived
+            self._carry_out(each)
+        if command.seq and totals.throws == counted and totals.invalid > invalid:
+            self._refused_numbers.append((command.seq, command.seq + 1))
 
     def _take_bulk(self, bulk: Bulk) -> None:
         try:
             names, parts = parts_of(bulk, self._roster)
         except InputError as error:
-            self._outcome.refusals.append(Refusal(self._refusals.command, str(error)))
+            self._outcome.refusals.append(Refusal(self._outcome.commands, str(error)))
             return
         self._queue.add_bulk(parts, journalled=self._journal_bulk)
         self._outcome.changed |= dict.fromkeys(names)
         self._outcome.totals.throws += len(bulk.faces)
 
-    def _refuse(self, throws: Throws, reason: str, count: int, offset: int = 0) -> None:
-        self._refusals.refuse(throws, reason, count)
-        if throws.seq is not None:
-            self._refused_numbers.append((throws.seq + offset, throws.seq + offset + count))
+    # Rounds.
 
-    def _reset_once(self, reset: Reset) -> None:
-        key = reset.die, reset.transaction or ""
+    def _reset_once(self, name: str, reset: Reset) -> None:
+        key = name, reset.transaction or ""
         if (reply := self._roster.replies.get(key)) is None:
-            reply = msgspec.json.encode(self._reset(reset))
+            reply = msgspec.json.encode(self._reset(name, reset))
             if reset.transaction:
                 self._roster.replies[key] = self._outcome.transactions[key] = reply
-        self._outcome.resets[self._refusals.command] = reply
+        self._outcome.resets[self._outcome.commands] = reply
 
-    def _reset(self, reset: Reset) -> ResetReply | Refused | None:
-        outcome, name = self._outcome, reset.die
-        die = self._roster.dice.get(name)
+    def _reset(self, name: str, reset: Reset) -> ResetReply | Refused | None:
+        outcome, die = self._outcome, self._roster.dice.get(name)
         if reset.if_idle_since is not None and (die is None or die.time > reset.if_idle_since):
             return None
         self._queue.flush()
         outcome.events.append(Cleared(name))  # Even with no die: other state may have left one.
         if die is None:
             reason = f"there is no die {shown(name)}."
-            outcome.refusals.append(Refusal(self._refusals.command, reason))
+            outcome.refusals.append(Refusal(outcome.commands, reason))
             return Refused(error=reason)
-        number = die.table.round(die.row)
-        ended = Ended(reset.forget, die.table.epilogue(die.row))
+        number, ended = die.table.round(die.row), Ended(reset.forget, die.table.epilogue(die.row))
         entry = Entry(name, number, die.table.model.digest, ended, self._now)
         outcome.taken.append(entry)
         outcome.journal.append(entry)
@@ -201,7 +220,7 @@ class Applier:
             outcome.finished += die.table.detailed_reports([die.row])
         if reset.forget:
             self._roster.remove(name)
-            self._numbers.forget(name)
+            self._deduplicator().forget(name)
             outcome.changed.pop(name, None)
             outcome.removed.add(name)
             return ResetReply(die=name, forgotten=True)
@@ -209,9 +228,24 @@ class Applier:
         die.time, outcome.changed[name] = self._now, None
         return ResetReply(die=name, forgotten=False, round=number + 1)
 
+    def _resume(self, name: str, resume: Resume) -> None:
+        table = self._roster.tables[resume.model_digest]
+        if name in self._roster.dice:
+            self._reset(name, Reset())
+        else:
+            self._roster.enrol(name, table)
+        self._roster.restart(name, table, resume.round)
+        self._roster.begin(name, table)
 
-def _is_empty(throws: Throws, model: Model) -> bool:
+    def _restore(self, name: str, restore: Restore) -> None:
+        self._queue.flush()
+        die = self._roster.dice[name]
+        if die.table.is_open(die.row):
+            raise InputError("it has late throws, but its own do not decide it.")
+        die.table.restore(die.row, restore.epilogue)
+
+
+def _is_empty(command: Command, model: Model) -> bool:
     """Whether it is a block of zeros. Raises InputError if its arm or its counts do not suit."""
-    if throws.arm is not None or model.arms:
-        model.first_symbol(throws.arm)
-    return throws.counts is not None and not any(model.tally(throws.counts, throws.arm))
+    model.first_symbol(command.arm)
+    return isinstance(command.what, Counts) and translated(command, model) is None

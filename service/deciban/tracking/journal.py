@@ -2,7 +2,8 @@
 
 import msgspec
 
-from deciban.inference.reports import Raised
+from deciban.inference.models.model import Model
+from deciban.protocol.commands import Command, Counts, Epilogue, Faces, Reading
 
 
 class _Tagged(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
@@ -21,14 +22,6 @@ class Tallied(_Tagged, tag="c"):
 class Read(_Tagged, tag="r"):
     parts: list[int]
     """Places among the model's readings, one for each table of evidence."""
-
-
-class Epilogue(_Tagged):
-    """What came after a round's decision."""
-
-    late: list[int]
-    """By symbol."""
-    alerts: list[Raised]
 
 
 class Ended(_Tagged, tag="e"):
@@ -53,3 +46,15 @@ class Entry(_Tagged):
     @property
     def removes_die(self) -> bool:
         return isinstance(self.what, Ended) and self.what.forget
+
+
+def translated(command: Command, model: Model) -> Observed | None:
+    """None if it holds nothing. Raises InputError if any of it does not suit the model."""
+    what = command.what
+    if isinstance(what, Faces) and what.faces:
+        return Thrown(model.symbols(what.faces, command.arm))
+    if isinstance(what, Reading):
+        return Read(model.rule.sample.evidence.find(what.evidence))
+    if isinstance(what, Counts) and any(counts := model.tally(what.counts, command.arm)):
+        return Tallied(counts)
+    return None

@@ -7,29 +7,31 @@ import functools
 import zlib
 
 from deciban.inference.labels import spelling
-from deciban.protocol.commands import Throws
+from deciban.protocol.commands import Bundle, Command, Counts, Faces, Reading, Wrong
 
 UNKNOWN = 0
 
 
-def marks_of(throws: Throws, most: int) -> bytes:
+def marks_of(command: Command, most: int) -> bytes:
     """A byte for each of the message's first numbers."""
-    if throws.fault:
-        return bytes(min(throws.size, most))
-    marks = [
-        _usual_mark(face) if type(face) in (int, str) else _face_mark(face)
-        for face in throws.faces[:most]
-    ]
-    if len(marks) < min(throws.size, most):
-        marks.append(_mark(_besides_faces(throws)))
-    return bytes(marks)
+    what = command.what
+    if isinstance(what, Faces):
+        return bytes(
+            [
+                _usual_mark(face) if type(face) in (int, str) else _face_mark(face)
+                for face in what.faces[:most]
+            ]
+        )
+    if isinstance(what, Wrong):
+        return bytes([UNKNOWN]) * min(what.size, most)
+    return bytes([_mark(_besides_faces(command))])
 
 
-def digest_of(throws: Throws) -> int:
+def digest_of(command: Command) -> int:
     """Of the whole message, and far less likely than a mark to be another's too."""
-    first_face = [spelling(face) for face in throws.faces[:1]]
-    start = zlib.crc32(ascii([first_face, _besides_faces(throws)]).encode())
-    return zlib.crc32(marks_of(throws, throws.size), start)
+    first_face = command.what.faces[:1] if isinstance(command.what, Faces) else []
+    start = zlib.crc32(ascii([*map(spelling, first_face), _besides_faces(command)]).encode())
+    return zlib.crc32(marks_of(command, command.size), start)
 
 
 def first_difference(known: bytes, seq: int, marks: bytes) -> int | None:
@@ -40,14 +42,15 @@ def first_difference(known: bytes, seq: int, marks: bytes) -> int | None:
     return None
 
 
-def _besides_faces(throws: Throws) -> list[object]:
-    content: list[object] = [throws.arm]
-    for face, count in (throws.counts or {}).items():
-        if count:
-            content.append((spelling(face), count))
-    for kind, value in (throws.evidence or {}).items():
-        content.append((spelling(kind), spelling(value)))
-    content += map(digest_of, throws.bundle or ())
+def _besides_faces(command: Command) -> list[object]:
+    content: list[object] = [command.arm]
+    match command.what:
+        case Counts(counts):
+            content += [(spelling(face), count) for face, count in counts.items() if count]
+        case Reading(evidence):
+            content += [(spelling(kind), spelling(value)) for kind, value in evidence.items()]
+        case Bundle(parts):
+            content += map(digest_of, parts)
     return sorted(content, key=ascii)
 
 

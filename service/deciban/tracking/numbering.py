@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from deciban.protocol.commands import Throws
+from deciban.protocol.commands import Command
 from deciban.tracking import ranges
 from deciban.tracking.marks import UNKNOWN, digest_of, marks_of
 from deciban.tracking.ranges import Span
@@ -89,17 +89,17 @@ class Seen(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
         are_seen = ranges.count(self.edges, start, stop) == stop - start
         return are_seen and not ranges.count(self.unused, start, stop)
 
-    def claim(self, throws: Throws, seq: int) -> Claim:
-        stop, highest = seq + throws.size, self.highest
-        if throws.settled:
-            self.settle(throws.settled)
+    def claim(self, command: Command, seq: int) -> Claim:
+        stop, highest = seq + command.size, self.highest
+        if command.settled:
+            self.settle(command.settled)
         new = ranges.add(self.edges, seq, stop)
         reopened = ranges.remove(self.unused, seq, stop) if self.unused else []
         fresh = sorted(new + reopened) if reopened else new
         if fresh:
-            self._remember(throws, seq, fresh)
-        if throws.check and stop > self.checked:
-            self.checked, self.check = stop - 1, throws.check
+            self._remember(command, seq, fresh)
+        if command.check and stop > self.checked:
+            self.checked, self.check = stop - 1, command.check
         return Claim(fresh, self._more_missing(highest, new), reopened, self._give_up_a_gap())
 
     def settle(self, number: int) -> None:
@@ -144,21 +144,21 @@ class Seen(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
         del self.edges[1:3]
         return start, stop
 
-    def _remember(self, throws: Throws, seq: int, fresh: list[Span]) -> None:
-        if throws.time is not None and (self.latest is None or throws.time > self.latest):
-            self.latest = throws.time
+    def _remember(self, command: Command, seq: int, fresh: list[Span]) -> None:
+        if command.time is not None and (self.latest is None or command.time > self.latest):
+            self.latest = command.time
         if seq > OPENING:
             return
-        is_replayed = throws.origin is not None
+        is_replayed = command.origin is not None
         if not self.opening:
             self.replayed = is_replayed
         if is_replayed != self.replayed:
             return
-        marks = marks_of(throws, OPENING + 1 - seq)
+        marks = marks_of(command, OPENING + 1 - seq)
         for start, stop in fresh:
             self._write_marks(start, marks[start - seq : stop - seq])
         if fresh[0][0] == 1:
-            self.first_size, self.first_digest = throws.size, digest_of(throws)
+            self.first_size, self.first_digest = command.size, digest_of(command)
 
     def _write_marks(self, number: int, marks: bytes) -> None:
         if marks:

@@ -33,15 +33,18 @@ class Waiting(msgspec.Struct, gc=False):
 
 
 class Queue:
-    def __init__(self, outcome: Outcome, *, keep_rounds: bool) -> None:
+    def __init__(self, outcome: Outcome, keep_rounds: bool) -> None:
         self._outcome = outcome
         self._finished = outcome.finished if keep_rounds else None
         self._waiting: list[Waiting] = []
+        self._by_table: dict[DiceTable, list[Waiting]] = {}
 
     def add(
         self, table: DiceTable, row: int, entry: Entry, symbols: list[int], thrown_at: float | None
     ) -> None:
-        self._waiting.append(Waiting(entry, symbols, table, row, table.next_round(row), thrown_at))
+        waiting = Waiting(entry, symbols, table, row, table.next_round(row), thrown_at)
+        self._waiting.append(waiting)
+        self._by_table.setdefault(table, []).append(waiting)
 
     def add_block(
         self, table: DiceTable, row: int, entry: Entry, counts: Ints, thrown_at: float | None
@@ -72,12 +75,9 @@ class Queue:
 
     def _judge_waiting(self) -> list[Waiting]:
         """Empties the queue, and writes the journal. Returns what was in it."""
-        waiting, self._waiting = self._waiting, []
-        by_table: dict[DiceTable, list[Waiting]] = {}
-        for each in waiting:
-            by_table.setdefault(each.table, []).append(each)
-        for table, own in by_table.items():
-            self._judge(table, own)
+        for table in self._by_table:
+            self._judge(table, self._by_table[table])
+        waiting, self._waiting, self._by_table = self._waiting, [], {}
 
         journal, taken = self._outcome.journal, self._outcome.taken
         moved_on: dict[str, int | None] = {}
@@ -95,9 +95,11 @@ class Queue:
 
     def _judge(self, table: DiceTable, waiting: list[Waiting]) -> None:
         """Gives each of them its `events`."""
-        rows, symbols = as_array([each.row for each in waiting]), []
+        own_rows, symbols = [], []
         for each in waiting:
+            own_rows.append(each.row)
             symbols += each.symbols
+        rows = as_array(own_rows)
         if len(symbols) > len(waiting):
             rows = rows.repeat([len(each.symbols) for each in waiting])
         progress = table.throw(rows, as_array(symbols, "H"), self._finished)

@@ -1,10 +1,11 @@
 """Turns the records of dice into reports."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
+from msgspec.structs import force_setattr
 from numpy.typing import NDArray
 
 from deciban.inference.arrays import State, rounded, rounded_one
@@ -13,6 +14,8 @@ from deciban.inference.models.model import Model
 from deciban.inference.reports import Report, Share
 from deciban.inference.rules.driver import INCONCLUSIVE, OPEN, code_of, look_at
 from deciban.inference.watches.alerts import has_changed, raised
+
+_WATCH: tuple[Literal["steady", "changed"], ...] = ("steady", "changed")
 
 
 class Reporter:
@@ -23,9 +26,10 @@ class Reporter:
         self._model, self._state, self._test = model, state, rule.test(state)
         self._look = look_at.given(self._test, like=(0,))
         self._faces, self._counts = model.faces.names, state["counts"][:, : rule.sample.symbols]
-        self._round, self._ending, self._throws, self._total, self._turned = (
-            state[name].item for name in ("round", "ending", "throws", "total", "turned")
-        )
+        # Python reads these several times faster than it does arrays.
+        self._rounds, self._endings = state["round"].data, state["ending"].data
+        self._throws, self._totals = state["throws"].data, state["total"].data
+        self._turned = state["turned"].data
         self._words = {
             ending: (verdicts.decision(ending), verdicts.verdict(ending), code_of(ending))
             for ending in range(INCONCLUSIVE, len(verdicts.names))
@@ -33,32 +37,36 @@ class Reporter:
         self._lower = None if rule.bounds.lower is None else round(rule.bounds.lower, 6)
         self._upper = round(rule.bounds.upper, 6)
 
-    def report(self, die: str, row: int, **details: Any) -> Report:
-        model, ending, throws = self._model, self._ending(row), self._throws(row)
+    def report(self, die: str, row: int) -> Report:
+        model, ending, throws = self._model, self._endings[row], self._throws[row]
         log_odds, _, cleared = self._look(row)
-        details |= model.rule.report_fields(self._test, row, log_odds, cleared)
-        if ending != OPEN and "changed" in model.watch.alerts:
-            details["watch"] = "changed" if has_changed(ending, self._turned(row)) else "steady"
-        counts = self._counts[row]
+        own = model.rule.report_fields(self._test, row, log_odds, cleared)
+        counts, arms, watch = self._counts[row], None, None
         if model.arms:
-            details["arms"], counts = by_arm(model, counts.tolist()), _by_face(model, counts)
+            arms, counts = by_arm(model, counts.tolist()), _by_face(model, counts)
+        if ending != OPEN and "changed" in model.watch.alerts:
+            watch = _WATCH[has_changed(ending, self._turned[row])]
         decision, verdict, code = self._words[ending]
-        return Report(
+        report = Report(
             die=die,
-            round=self._round(row),
+            round=self._rounds[row],
             model=model.name,
             decision=decision,
             verdict=verdict,
             code=code,
             throws=throws,
-            late=self._total(row) - throws,
+            late=self._totals[row] - throws,
             counts=dict(zip(self._faces, counts.tolist())),  # noqa: B905 (`strict` is slow)
             log_odds=rounded_one(log_odds),
             lower=self._lower,
             upper=self._upper,
             model_digest=model.digest,
-            **details,
+            watch=watch,
+            arms=arms,
         )
+        for name in own:  # As keywords they would treble the cost of making it.
+            force_setattr(report, name, own[name])
+        return report
 
     def detailed(self, dice: Sequence[str], rows: Sequence[int]) -> list[Report]:
         """With the alerts, and with what the late throws add."""
@@ -67,9 +75,8 @@ class Reporter:
         lates = (seen - _by_face(model, state["counts"])).tolist()
         has_alerts = (state["turned"] | state["stuck"] | state["dependent"]).tolist()
         return [
-            self.report(
-                die,
-                row,
+            msgspec.structs.replace(
+                self.report(die, row),
                 alerts=raised(self._state[row]) if some else [],
                 shares=shares,
                 late_counts=dict(zip(self._faces, late, strict=True)) if any(late) else None,

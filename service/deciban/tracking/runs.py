@@ -14,7 +14,7 @@ from typing import NamedTuple
 import msgspec
 
 from deciban.errors import shown
-from deciban.protocol.commands import Throws
+from deciban.protocol.commands import Command, Wrong
 from deciban.tracking.marks import digest_of, first_difference, marks_of
 from deciban.tracking.numbering import OPENING, RUNS_KEPT, Run, Seen
 
@@ -25,7 +25,7 @@ BY_CHANCE = 16
 HELD_BYTES = 2**15
 
 _ADVICE = "Give each run of a sender its own `source`, or each throw a `time`."
-_encode, _decode = msgspec.json.Encoder().encode, msgspec.json.Decoder(Throws).decode
+_encode, _decode = msgspec.json.Encoder().encode, msgspec.json.Decoder(Command).decode
 
 
 class Dropped(NamedTuple):
@@ -44,20 +44,20 @@ def is_plainly_next(seen: Seen, seq: int) -> bool:
 class Sorter:
     """For one message. With `has_aliases`, `replay` may have spelled its faces in another way."""
 
-    def __init__(self, seen: Seen, throws: Throws, *, has_aliases: bool) -> None:
-        self._seen, self._throws, self._has_aliases = seen, throws, has_aliases
-        self._seq = seq = throws.seq or 0
-        self._stop = seq + throws.size
-        self._marks = marks_of(throws, OPENING + 1 - seq) if seq <= OPENING else b""
+    def __init__(self, seen: Seen, command: Command, *, has_aliases: bool) -> None:
+        self._seen, self._command, self._has_aliases = seen, command, has_aliases
+        self._seq = seq = command.seq or 0
+        self._stop = seq + command.size
+        self._marks = marks_of(command, OPENING + 1 - seq) if seq <= OPENING else b""
         self._is_repeat = seen.has_all(seq, self._stop)
         self._clash = self._difference_from(seen)
         self._carries_on = seq == seen.after_held
         self._held = seen.held if self._carries_on else []
         seen.held, seen.after_held = [], 0
 
-    def sort(self) -> Iterator[Throws | Dropped]:
+    def sort(self) -> Iterator[Command | Dropped]:
         """The messages to take now, in order. Each must be taken before the next is asked for."""
-        seen, time = self._seen, self._throws.time
+        seen, time = self._seen, self._command.time
         if not seen.earlier:
             yield from self._in_this_run()
         elif time is None or seen.began is None:
@@ -71,11 +71,13 @@ class Sorter:
             is_known = self._could_be_earlier() or len(seen.earlier) == RUNS_KEPT
             yield self._drop(is_doubtful=not is_known)
 
-    def _in_this_run(self) -> Iterator[Throws | Dropped]:
-        seen, throws = self._seen, self._throws
-        is_later = throws.time is not None and seen.latest is not None and throws.time > seen.latest
+    def _in_this_run(self) -> Iterator[Command | Dropped]:
+        seen, command = self._seen, self._command
+        is_later = (
+            command.time is not None and seen.latest is not None and command.time > seen.latest
+        )
         if self._differs_from_first() or (self._clash and is_later and self._seq < seen.highest):
-            messages = [*map(_decode, self._held), throws]
+            messages = [*map(_decode, self._held), command]
             seen.start_run(began=messages[0].time)
             seen.doubts = 0
             yield from messages
@@ -84,10 +86,10 @@ class Sorter:
             seen.doubts = 0
             if self._clash:
                 yield Dropped(0, self._complaint(self._clash))
-            yield throws
+            yield command
             return
-        if throws.settled:
-            seen.settle(throws.settled)
+        if command.settled:
+            seen.settle(command.settled)
         if self._clash:
             yield self._drop(is_doubtful=True, clash=self._clash)
         elif is_later:
@@ -97,18 +99,18 @@ class Sorter:
         else:
             yield self._drop(is_doubtful=False)
 
-    def _among_runs(self) -> Iterator[Throws | Dropped]:
+    def _among_runs(self) -> Iterator[Command | Dropped]:
         """With no time to go by, a message may be a straggler of an earlier run."""
         seen, seq = self._seen, self._seq
         if self._may_be_a_straggler():
             self._hold()
             is_long = len(seen.held) > BY_CHANCE or not self._marks
-            yield self._drop(is_doubtful=is_long and self._throws.origin is None)
+            yield self._drop(is_doubtful=is_long and self._command.origin is None)
             return
         held, self._held = list(map(_decode, self._held)), []
         if seq > seen.highest:  # It suits this run, so it cannot show that another has begun.
             held = [each for each in held if (each.seq or 0) > seen.highest]
-        for message in [*held, self._throws]:
+        for message in [*held, self._command]:
             yield from Sorter(seen, message, has_aliases=self._has_aliases)._in_this_run()
 
     def _may_be_a_straggler(self) -> bool:
@@ -127,14 +129,14 @@ class Sorter:
         return first_difference(run.opening, self._seq, self._marks)
 
     def _is_spelled_like(self, run: Seen | Run) -> bool:
-        return not self._has_aliases or run.replayed == (self._throws.origin is not None)
+        return not self._has_aliases or run.replayed == (self._command.origin is not None)
 
     def _differs_from_first(self) -> bool:
-        seen, throws = self._seen, self._throws
-        if self._seq != 1 or throws.fault or not self._is_spelled_like(seen):
+        seen, command = self._seen, self._command
+        if self._seq != 1 or isinstance(command.what, Wrong) or not self._is_spelled_like(seen):
             return False
-        if seen.first_digest is not None and throws.size == seen.first_size:
-            return digest_of(throws) != seen.first_digest
+        if seen.first_digest is not None and command.size == seen.first_size:
+            return digest_of(command) != seen.first_digest
         if not seen.first_size:  # A release that kept no size also kept marks of refused faces.
             return self._clash == 1 and not seen.refused
         return self._clash is not None and self._clash <= seen.first_size
@@ -154,7 +156,7 @@ class Sorter:
         seen = self._seen
         seen.held, seen.after_held = self._held, self._stop
         try:
-            packed = _encode(self._throws)
+            packed = _encode(self._command)
         except (UnicodeError, RecursionError):  # No model has such a face.
             return
         if self._marks and sum(map(len, seen.held)) + len(packed) <= HELD_BYTES:
@@ -162,12 +164,12 @@ class Sorter:
 
     def _drop(self, *, is_doubtful: bool, clash: int | None = None) -> Dropped:
         """Once a stretch is in doubt, so is the rest of it."""
-        seen, size = self._seen, self._throws.size
+        seen, size = self._seen, self._command.size
         if is_doubtful or seen.doubts:
             seen.doubts += 1
         if seen.doubts == STRETCH:
             complaint = (
-                f"source {shown(self._throws.source)} may have started its numbers again, or may "
+                f"source {shown(self._command.source)} may have started its numbers again, or may "
                 f"be repeating them, so its throws are being dropped. {_ADVICE}"
             )
             return Dropped(size, complaint, is_loss=True)
@@ -175,6 +177,6 @@ class Sorter:
 
     def _complaint(self, clash: int) -> str:
         return (
-            f"throw {clash} of source {shown(self._throws.source)} had another face before, and "
+            f"throw {clash} of source {shown(self._command.source)} had another face before, and "
             f"is dropped as a duplicate. {_ADVICE}"
         )

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 import msgspec
 
 from deciban.errors import InputError, shown
-from deciban.protocol.commands import Command, Reset, Throws
+from deciban.protocol.commands import Command
 from deciban.protocol.receipts import SentFile
 from deciban.tracking.numbering import Seen
 from deciban.tracking.outcome import Apart
@@ -78,10 +78,10 @@ def wanted_apart(
     """The dice and sources that a store must look for before these commands are applied."""
     wanted = set()
     for command in commands:
-        if isinstance(command, Reset) or not command.seq or not crowded(command.die):
+        if not command.seq or not crowded(command.die):
             continue
         wanted.add((command.die, command.source or ""))
-        if isinstance(command, Throws) and command.origin:
+        if command.origin:
             wanted.add((command.die, command.origin[0]))
     return wanted
 

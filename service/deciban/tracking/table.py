@@ -13,7 +13,7 @@ from deciban.inference.reports import Alert, Event, Report
 from deciban.inference.rules.driver import OPEN, Rounds, tally_each, weigh_each
 from deciban.inference.watches import alerts
 from deciban.inference.watches.base import Findings, WatchLoop
-from deciban.tracking.journal import Epilogue
+from deciban.protocol.commands import Epilogue
 from deciban.tracking.records import Records
 from deciban.tracking.reporting import Reporter
 

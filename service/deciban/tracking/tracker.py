@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any, cast
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from deciban.errors import InputError, shown
@@ -15,8 +14,10 @@ from deciban.inference.reports import Event, Report
 from deciban.protocol.commands import (
     Bulk,
     Command,
+    Counts,
+    Faces,
+    Reading,
     Reset,
-    Throws,
     checked_name,
     counts_in,
     faces_in,
@@ -90,11 +91,9 @@ class Tracker:
 
         Only for an observer are throws in bulk also written into the outcome's journal.
         """
-        watched = bool(self.observers)
-        applier = Applier(self.roster, now, keep_rounds=self._keep_rounds, journal_bulk=watched)
-        outcome = applier.run(commands)
+        outcome = Applier(self.roster, now, self._keep_rounds, bool(self.observers)).run(commands)
         self._finished += outcome.finished
-        for observe in list(self.observers):
+        for observe in self.observers[:]:
             observe(outcome)
         return outcome
 
@@ -102,29 +101,22 @@ class Tracker:
         self, die: Name, faces: object, *, model: str | None = None, arm: object = None
     ) -> Report:
         """Take one face, or several. If any is wrong, raise InputError and take none."""
-        thrown, roster = faces_in(faces), self.roster
-        known = roster.dice.get(die if isinstance(die, str) else checked_name("die", die))
-        if known and known.begun and thrown and model is None and not self.observers:
-            # Nothing is to be admitted or written down, so the table can have them at once.
-            table, finished = known.table, self._finished if self._keep_rounds else None
-            if not table.model.repeat or roster.successor(table) is table:
-                symbols = np.array(table.model.symbols(thrown, arm), np.uint16)
-                table.throw(np.array([known.row] * len(thrown)), symbols, finished)
-                return table.report(known.row)
-        self.model_of(die, model).symbols(thrown, arm)
-        return self._take(Throws(checked_name("die", die), thrown, model=model, arm=arm))
+        name, thrown = checked_name("die", die), faces_in(faces)
+        if len(thrown) > 1:
+            self.model_of(name, model).symbols(thrown, arm)
+        return self._take(Command(name, Faces(thrown), model=model, arm=arm))
 
     def observe(
         self, die: Name, evidence: Mapping[str, object], *, model: str | None = None
     ) -> Report:
         """Take one reading of evidence, such as `{"float_test": "tilts"}`."""
-        return self._take(Throws(checked_name("die", die), [], dict(evidence), model=model))
+        return self._take(Command(checked_name("die", die), Reading(dict(evidence)), model=model))
 
     def tally(
         self, die: Name, counts: Mapping[Any, int], *, model: str | None = None, arm: object = None
     ) -> Report:
         """Take how often each face came up, and look once. A pandas Series will do too."""
-        block = Throws(checked_name("die", die), [], model=model, counts=counts_in(counts), arm=arm)
+        block = Command(checked_name("die", die), Counts(counts_in(counts)), model=model, arm=arm)
         return self._take(block)
 
     def throw_arrays(
@@ -153,7 +145,7 @@ class Tracker:
 
     def reset(self, die: Name, *, forget: bool = False) -> None:
         """Start the die's next round, or remove the die."""
-        self._insist(Reset(checked_name("die", die), forget))
+        self._insist(Command(checked_name("die", die), Reset(forget)))
 
     def warm_up(self) -> None:
         """Compile the served models' loops now, and not while a throw waits."""
@@ -202,9 +194,10 @@ class Tracker:
         for reports in earlier.values():
             yield from reports
 
-    def _take(self, throws: Throws) -> Report:
-        self._insist(throws)
-        return self.report(throws.die)
+    def _take(self, command: Command) -> Report:
+        self._insist(command)
+        die = self.roster.dice[command.die]
+        return die.table.report(die.row)
 
     def _insist(self, command: Command | Bulk) -> Outcome:
         outcome = self.apply([command])

@@ -8,7 +8,7 @@ from aiohttp import web
 
 from deciban.errors import InputError, shown
 from deciban.protocol import openapi
-from deciban.protocol.commands import Reset, Throws, checked_name
+from deciban.protocol.commands import Command, checked_name
 from deciban.protocol.messages import (
     MAX_BYTES,
     TOO_LARGE,
@@ -17,7 +17,7 @@ from deciban.protocol.messages import (
     Refused,
     ThrowsReply,
 )
-from deciban.protocol.parsing import converted, decode, throws_in
+from deciban.protocol.parsing import commands_in, converted, decode
 from deciban.protocol.router import Asked, checked_request
 from deciban.tracking.outcome import Outcome
 from deciban.web.pooling import Order, Pool
@@ -53,10 +53,10 @@ class Api:
             await self.pool.fill(Order(_origin(request, b""), [], [InputError(TOO_LARGE)]))
             raise
         try:
-            found = throws_in(payload, die and checked_name("die", die))
+            found = commands_in(payload, die and checked_name("die", die))
         except InputError as error:
             found = [error]
-        throws = [each for each in found if isinstance(each, Throws)]
+        throws = [each for each in found if isinstance(each, Command)]
         errors = [each for each in found if isinstance(each, InputError)]
         await self.pool.fill(order := Order(_origin(request, payload), throws, errors))
         dice = dict.fromkeys(each.die for each in throws)
@@ -74,7 +74,7 @@ class Api:
             raise InputError(f'the body is for the die {shown(die)}, such as {{"forget": true}}.')
         asked = _asked("reset", fields_of(request, "forget") | fields | {"die": die})
         reset = asked.reset()
-        assert isinstance(reset, Reset)
+        assert reset is not None
         await self.pool.fill(order := Order(_origin(request, payload), [reset]))
         asked.command = 0
         return await self._answer(asked, Outcome(resets={0: order.reset or b""}))

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from deciban.bus.codec import Message
 from deciban.bus.quirks import Quirks
 from deciban.errors import InputError
-from deciban.protocol.commands import Skip, Throws
+from deciban.protocol.commands import Command
 from deciban.protocol.inputs import Input
 from deciban.protocol.messages import TOO_LARGE
-from deciban.protocol.router import Asked, Router
+from deciban.protocol.router import Asked, Router, is_skip
 from deciban.protocol.topics import SAMPLE, overlap, without_overlap
 from deciban.worker.delivery import Delivery
 
@@ -80,19 +80,16 @@ class Intake:
         if message.oversized:
             raise InputError(TOO_LARGE)
         meaning = read(message.payload)
-        if not meaning or isinstance(meaning[0], Skip):  # Those come after any throws.
+        if not meaning or is_skip(meaning[0]):  # Those come after any throws.
             delivery.totals.skipped += 1
         for each in meaning:
-            if isinstance(each, Throws):
+            if isinstance(each, Command):
                 delivery.commands.append(each)
                 delivery.origins.append(message)
                 if not message.packet_id:
-                    delivery.totals.qos0 += each.count
+                    delivery.totals.qos0 += each.throws
                 elif message.doubtful and each.seq is None:
-                    delivery.totals.uncertain += each.count if each.counts else each.size
-            elif isinstance(each, Skip):
-                delivery.commands.append(each)
-                delivery.origins.append(message)
+                    delivery.totals.uncertain += each.throws or each.size
             elif isinstance(each, Asked):
                 delivery.ask(message, each)
             else:

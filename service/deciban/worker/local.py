@@ -9,7 +9,7 @@ from functools import partial
 import msgspec
 
 from deciban.bus.running import together
-from deciban.protocol.commands import Command, Reset, Throws
+from deciban.protocol.commands import Bundle, Command, Faces, Reset
 from deciban.protocol.events import Cleared, Letter, stamped
 from deciban.storage.compaction import Compaction
 from deciban.storage.dice import Keeper
@@ -144,9 +144,11 @@ class LocalEngine:
         store, apart = self._store, Apart()
         for die, source in wanted_apart(delivery.commands, self._keeper.crowded):
             apart.setdefault(die, {})[source] = store.source(die, source) or b""
-        resets = [each for each in delivery.commands if isinstance(each, Reset)]
-        keys = [(each.die, each.transaction) for each in resets if each.transaction]
-        self._keeper.recall(apart, {key: r for key in keys if (r := store.reset_reply(*key))})
+        replies = {}
+        for each in delivery.commands:
+            if isinstance(each.what, Reset) and (request := each.what.transaction):
+                replies[each.die, request] = store.reset_reply(each.die, request)
+        self._keeper.recall(apart, {key: reply for key, reply in replies.items() if reply})
 
     def _describe(self, commit: Commit) -> Commit:
         """A model and the schema of its dice are stored no later than the first of those dice."""
@@ -188,7 +190,8 @@ class LocalEngine:
         idle = await self._aside.run(partial(self._keeper.idle, before))
         for start in range(0, len(idle), 1_000):
             page = idle[start : start + 1_000]
-            await self.submit(Delivery([Reset(die, True, None, before) for die in page]))
+            removal = Reset(forget=True, if_idle_since=before)
+            await self.submit(Delivery([Command(die, removal) for die in page]))
             await asyncio.sleep(0)
 
     async def _prune_journal(self, before: float) -> None:
@@ -209,8 +212,8 @@ def _weight(commands: Sequence[Command]) -> int:
     """In throws. Counts and resets are taken one by one, which is dearer."""
     weight = 0
     for each in commands:
-        if not isinstance(each, Throws) or each.counts:
-            weight += 100
+        if isinstance(each.what, Faces):
+            weight += len(each.what.faces)
         else:
-            weight += _weight(each.bundle) if each.bundle else len(each.faces)
+            weight += _weight(each.what.parts) if isinstance(each.what, Bundle) else 100
     return weight

@@ -10,7 +10,15 @@ from typing import Any, Self, TypeVar
 from deciban.bus.broker import Broker
 from deciban.bus.client.sender import Sender
 from deciban.inference.models.model import Model
-from deciban.protocol.commands import MAX_NAME, Throws, checked_name, counts_in, faces_in
+from deciban.protocol.commands import (
+    MAX_NAME,
+    Command,
+    Counts,
+    Reading,
+    checked_name,
+    counts_in,
+    faces_in,
+)
 from deciban.protocol.receipts import Progress
 from deciban.words import counted
 
@@ -103,7 +111,8 @@ class Producer:
         time: float | None = None,
     ) -> None:
         """Send one reading of evidence."""
-        await self._send(self._sender.send(Throws(die, [], dict(evidence), time=time), model))
+        reading = Command(die, Reading(dict(evidence)), time=time)
+        await self._send(self._sender.send(reading, model))
 
     async def tally(
         self,
@@ -115,7 +124,7 @@ class Producer:
         arm: object = None,
     ) -> None:
         """Send how often each face came up, as a block in no order."""
-        block = Throws(die, [], time=time, counts=counts_in(counts), arm=arm)
+        block = Command(die, Counts(counts_in(counts)), time=time, arm=arm)
         await self._send(self._sender.send(block, model))
 
     async def confirmed(self, die: str) -> Progress:

@@ -21,8 +21,9 @@ from deciban.bus.pace import Pace
 from deciban.bus.running import first, persist, stop
 from deciban.errors import InputError, ServiceError, shown
 from deciban.inference.models.model import Model
-from deciban.protocol.commands import Throws, checked_name, faces_in
+from deciban.protocol.commands import Command, Counts, Faces, as_fields, checked_name, faces_in
 from deciban.protocol.receipts import Progress, Receipt
+from deciban.tracking.journal import translated
 from deciban.tracking.numbering import MAX_GAPS
 
 WINDOW = 900
@@ -34,7 +35,6 @@ ENVELOPE = 1_000
 """Bytes for a message's topic, and for the fields that are added as it is sent."""
 
 Body = dict[str, Any]
-_SENT = ("die", "faces", "evidence", "counts", "arm", "model", "time", "check")
 
 
 @dataclass
@@ -115,18 +115,15 @@ class Sender:
         arm: object = None,
     ) -> None:
         if thrown := faces_in(faces):
-            await self.send(Throws(die, thrown, time=time, arm=arm), model)
+            await self.send(Command(die, Faces(thrown), time=time, arm=arm), model)
 
-    async def send(self, throws: Throws, model: Model | None = None) -> None:
-        """Throws that have a `source` and `seq` of their own count once by those too."""
-        if model := model or (None if throws.model else next(iter(self._models), None)):
-            model.symbols(throws.faces, throws.arm)
-            model.tally(throws.counts or {}, throws.arm)
-            if throws.evidence is not None:
-                model.rule.sample.evidence.find(throws.evidence)
-            throws.model = model.name
-        die = throws.die = checked_name("die", throws.die)
-        parts = list(self._fitted(throws))
+    async def send(self, command: Command, model: Model | None = None) -> None:
+        """One that has a `source` and `seq` of its own counts once by those too."""
+        if model := model or (None if command.model else next(iter(self._models), None)):
+            translated(command, model)
+            command.model = model.name
+        die = command.die = checked_name("die", command.die)
+        parts = list(self._fitted(command))
         self._raise_refusals([die], " This call has sent nothing.")
         for size, message in parts:
             await self._until(lambda: self._has_room(die))
@@ -164,26 +161,27 @@ class Sender:
             with contextlib.suppress(LinkDown):
                 await self._link.drain()
 
-    def _fitted(self, throws: Throws) -> Iterator[tuple[int, Body]]:
+    def _fitted(self, command: Command) -> Iterator[tuple[int, Body]]:
         """Messages that any broker takes, each with how many numbers it needs."""
-        fields = {name: getattr(throws, name) for name in _SENT} | {"source": self.source}
-        fields["replayed"] = throws.seq and (throws.source, throws.seq)
-        if throws.counts:
+        fields = {"die": command.die, **as_fields(command), "model": command.model}
+        fields |= {"time": command.time, "check": command.check, "source": self.source}
+        fields["replayed"] = command.seq and (command.source, command.seq)
+        if isinstance(command.what, Counts):
             fields["counts"] = counts = Counter[str]()
-            for face, count in throws.counts.items():
+            for face, count in command.what.counts.items():
                 counts[str(face)] += count  # A key in JSON is text.
-        message = {name: value for name, value in fields.items() if value not in (None, [])}
+        message = {name: value for name, value in fields.items() if value is not None}
         try:
             fits = len(msgspec.json.encode(message)) + ENVELOPE <= self._room
         except (TypeError, ValueError, RecursionError) as error:
             raise InputError(f"that cannot be sent as JSON: {error}.") from None
         if fits:
-            yield throws.size, message
-        elif (size := throws.size) == 1:
+            yield command.size, message
+        elif (size := command.size) == 1:
             raise InputError(f"that is past the limit of {self._room:,} bytes for one throw.")
         else:
-            yield from self._fitted(throws.part(0, size // 2))
-            yield from self._fitted(throws.part(size // 2, size))
+            yield from self._fitted(command.part(0, size // 2))
+            yield from self._fitted(command.part(size // 2, size))
 
     def _has_room(self, die: str) -> bool:
         own = self._outstanding.get(die)

@@ -52,8 +52,9 @@ class FitTest(NamedTuple):
         # A mixture is at most its largest part. Other faces' parts can rise only at a known pace.
         is_near = self.move_priors(row, symbol) >= self.upper
         is_rising = throws >= self.next_weighing[row]
-        for each in range(min(RISING, self.on_own.shape[1])):
-            is_rising |= self.one_face(symbol, each, hits, throws) >= self.upper
+        if self.on_own.size:
+            for each in range(RISING):
+                is_rising |= self.one_face(symbol, each, hits, throws) >= self.upper
         if is_rising:
             wait = self.wait_for_a_face(row)
             self.next_weighing[row] = throws + wait
@@ -94,11 +95,14 @@ class FitTest(NamedTuple):
     def move_priors(self, row: int, face: int) -> float:
         """Returns the largest Bayes factor that is kept as a log."""
         largest, before = -np.inf, self.throws[row] - 1
+        alone = (self.counts[row, face] - 1) / self.pmf[face] if self.pmf[face] else 0.0
         for place in range(len(self.priors)):
-            weight, factor = self.priors[place]["weight"], self.factors[row, place]
-            hits, chance = self.group_of(row, face, self.priors[place]["is_paired"])
+            weight, factor, pace = self.priors[place]["weight"], self.factors[row, place], alone
             if self.pmf[face]:
-                ratio = (weight + (hits - 1) / chance) / (weight + before)
+                if self.priors[place]["is_paired"]:
+                    hits, chance = self.group_of(row, face, True)
+                    pace = (hits - 1) / chance
+                ratio = (weight + pace) / (weight + before)
                 gain = self.gains[row, place] * ratio
                 if (factor == 0) & (math.exp(-RANGE) < gain) & (gain < self.largest_gain):
                     self.gains[row, place] = gain

@@ -16,7 +16,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Protocol
 import msgspec
 import numpy as np
 
-from deciban.inference.arrays import Field, Floats, Ints, State, part_of
+from deciban.inference.arrays import Field, Floats, Ints, State, part_of, without_gaps
 from deciban.inference.compiling import compiled_methods
 from deciban.inference.definition import Section
 
@@ -72,7 +72,7 @@ class WatchLoop(NamedTuple):
     threshold: float
     status: State
     sums: Floats
-    """By alternative."""
+    """By alternative. Only as many columns as `marks` has are its own."""
     marks: Ints
     """The last throw after which each sum was low: about where a change began."""
     since: Floats
@@ -139,8 +139,9 @@ class Watch(ABC):
         ]
 
     def loop(self, state: State) -> WatchLoop:
-        arrays = (state[name] for name in ("sums", "marks", "since", "fault", "lately"))
-        return WatchLoop(self.kind, self._threshold, part_of(state, self._status), *arrays)
+        status, sums = part_of(state, self._status), without_gaps(state, "sums")
+        arrays = (state[name] for name in ("marks", "since", "fault", "lately"))
+        return WatchLoop(self.kind, self._threshold, status, sums, *arrays)
 
     def begin(self, record: np.void, die: np.void, fault: Ints | None) -> None:
         """`fault` has the counts that show the die to be faulty, if it is."""

@@ -17,8 +17,9 @@ from deciban.inference.models.model import Model
 from deciban.inference.reports import Report, is_inexact
 from deciban.inference.rules.driver import look_at
 from deciban.inference.watches.alerts import TURNS_KEPT
+from deciban.protocol.commands import Epilogue
 from deciban.storage.migrations import FORMAT
-from deciban.tracking.journal import Ended, Entry, Epilogue, Read, Tallied, Thrown
+from deciban.tracking.journal import Ended, Entry, Read, Tallied, Thrown
 from deciban.tracking.table import DiceTable
 
 Columns = dict[str, NDArray[Any]]

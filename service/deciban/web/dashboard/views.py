@@ -11,7 +11,7 @@ from deciban.inference.models.model import Model
 from deciban.inference.planning.remaining import throws_to_clear
 from deciban.inference.reports import Alert, Report
 from deciban.present import report_text
-from deciban.protocol.commands import MAX_NAME, Throws, checked_name
+from deciban.protocol.commands import MAX_NAME, Command, Counts, Faces, checked_name
 from deciban.protocol.events import Cleared, event_in
 from deciban.protocol.history import Sort, Wanted
 from deciban.protocol.messages import HistoryRequest
@@ -111,8 +111,8 @@ class Views:
         except msgspec.ValidationError as error:
             raise InputError(f"`held` is wrong: {error}.") from None
         arms = model.arms.names if model.arms else ()
-        throws = [Throws(name, [each.face], model=kind, arm=each.arm) for each in held]
-        nothing = Throws(name, [], model=kind, counts={}, arm=next(iter(arms), None))
+        throws = [Command(name, Faces([each.face]), model=kind, arm=each.arm) for each in held]
+        nothing = Command(name, Counts({}), model=kind, arm=next(iter(arms), None))
         outcome = tracker.apply([nothing, *throws])
         for refusal in outcome.refusals:
             raise InputError(refusal.reason)
