@@ -17,7 +17,7 @@ from benchmarks.timing import DECIBAN, row, seconds
 from deciban import Model, Tracker
 from deciban.protocol.commands import Command, Faces
 from deciban.storage.store import Store
-from deciban.worker.delivery import Delivery
+from deciban.worker.engine import Delivery
 from deciban.worker.local import LocalEngine
 from tests.endpoint import Endpoint
 from tests.over_http import Web

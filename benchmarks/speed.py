@@ -32,7 +32,7 @@ from deciban.bus.connecting import connect
 from deciban.bus.dispatch import Publication
 from deciban.protocol.commands import Command, Faces
 from deciban.storage.store import Store
-from deciban.worker.delivery import Delivery
+from deciban.worker.engine import Delivery
 from deciban.worker.local import LocalEngine
 from tests.programs import ROOT, Process, Serve
 

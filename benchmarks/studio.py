@@ -12,7 +12,7 @@ from benchmarks.timing import DECIBAN, command, medians, seconds
 from deciban import Model, Tracker
 from deciban.protocol.commands import Command, Faces
 from deciban.storage.store import Store
-from deciban.worker.delivery import Delivery
+from deciban.worker.engine import Delivery
 from deciban.worker.local import OUTBOX_PAGE, LocalEngine
 from tests.endpoint import Endpoint
 from tests.inference.watched import HALVED, LOOT

@@ -16,15 +16,14 @@ from deciban.files.frames import frame
 from deciban.files.input_file import InputFile
 from deciban.files.messages import read_json
 from deciban.files.options import Doubt, Options, Shape
-from deciban.files.reading import usual_faces
+from deciban.files.replaying import usual_faces
 from deciban.files.rows import Table, typed
 from deciban.files.tables import read_table
 from deciban.inference.models.catalogue import Catalogue
-from deciban.inference.models.model import Model
-from deciban.inference.models.overrides import overridden, overrides_from
+from deciban.inference.models.model import Model, overridden, overrides_from
 from deciban.inference.reports import Report
 from deciban.present import plan_plot
-from deciban.present.report_output import flat
+from deciban.present.output import flat
 from deciban.present.summary import answer, ranked_rows, summarise
 from deciban.present.tape import Tape
 from deciban.present.terminal import say

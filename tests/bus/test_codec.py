@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from deciban.bus.codec import Message, Splitter
+from deciban.bus.inbox import Message, Splitter
 from deciban.bus.quirks import Quirks
 from deciban.protocol.topics import Topics, without_overlap
 from deciban.storage.session import Session

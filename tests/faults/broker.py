@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from paho.mqtt.client import topic_matches_sub
 
-from deciban.bus.codec import Message
+from deciban.bus.inbox import Message
 from deciban.bus.link import LinkDown
 
 HABITS = ["faithful", "renumbers", "omits DUP"]

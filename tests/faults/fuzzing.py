@@ -14,7 +14,7 @@ from random import Random
 import msgspec
 
 from deciban import Model, Tracker
-from deciban.bus.codec import Splitter
+from deciban.bus.inbox import Splitter
 from deciban.cluster.batching import batches
 from deciban.cluster.records import Batch, Terms, unpack
 from deciban.protocol.inputs import Input

@@ -5,10 +5,9 @@ import pytest
 
 from deciban.files.input_file import InputFile
 from deciban.files.options import Doubt, Options
-from deciban.files.reading import read
-from deciban.files.replaying import replay
+from deciban.files.replaying import read, replay
 from deciban.inference.models.catalogue import Catalogue
-from deciban.inference.models.overrides import overrides_from
+from deciban.inference.models.model import overrides_from
 from deciban.tracking.tracker import Tracker
 
 

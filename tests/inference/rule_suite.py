@@ -15,7 +15,7 @@ from deciban.protocol.commands import Command, Counts, Faces
 from deciban.storage.dice import Keeper
 from deciban.storage.export import Audit, lines
 from deciban.storage.store import Store
-from deciban.worker.delivery import Delivery
+from deciban.worker.engine import Delivery
 from deciban.worker.local import LocalEngine
 from tests.inference.simulated import decide, is_likely
 

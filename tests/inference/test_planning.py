@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from deciban import InputError, Model, Tracker, plan
 from deciban.inference.planning import lattice
 from deciban.inference.planning import plan as planning
-from deciban.inference.planning.estimates import mean_interval, rate_interval
 from deciban.inference.planning.plan import Forecast, forecast, serial_cost, truths_of
+from deciban.inference.planning.simulation import mean_interval, rate_interval
 from deciban.inference.planning.thresholds import cheapest
 from tests.programs import ROOT
 

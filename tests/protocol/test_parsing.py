@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 
 from deciban import Model, Tracker
-from deciban.bus.codec import Message
+from deciban.bus.inbox import Message
 from deciban.errors import InputError
 from deciban.protocol.inputs import Input
 from deciban.protocol.paths import Pointer

@@ -7,7 +7,7 @@ from random import Random
 
 import pytest
 
-from deciban.protocol.history import Sort, Wanted
+from deciban.protocol.events import Sort, Wanted
 from deciban.storage import history_index
 from deciban.storage.history_index import COLUMNS, INDEXES, numbers_in
 

@@ -11,7 +11,7 @@ from deciban.inference.arrays import Field
 from deciban.inference.watches import alerts
 from deciban.protocol.commands import Command, Counts, Faces, Reset
 from deciban.storage.store import Store
-from deciban.worker.delivery import Delivery
+from deciban.worker.engine import Delivery
 from deciban.worker.local import LocalEngine
 
 WIDE = Model.from_dict(

@@ -3,7 +3,7 @@ from hypothesis import strategies as st
 
 from deciban import Model, Tracker
 from deciban.protocol.commands import Command, Faces, Reset
-from deciban.protocol.receipts import Totals
+from deciban.protocol.messages import Totals
 from deciban.storage.dice import Keeper
 
 TUB = Model.load("tub")

@@ -5,8 +5,8 @@ from random import Random
 import pytest
 
 from deciban import Model, Tracker
+from deciban.protocol.messages import Totals
 from deciban.protocol.parsing import parse_one
-from deciban.protocol.receipts import Totals
 
 HOUR = 3_600
 NOON = 1_772_366_400

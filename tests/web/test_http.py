@@ -13,7 +13,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from deciban.errors import InputError
 from deciban.web.access import gate
-from deciban.worker.site import Site
+from deciban.worker.settings import Site
 from tests.programs import until
 
 TOKEN = "s3cret-0123456789abcdef"

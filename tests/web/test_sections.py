@@ -10,14 +10,14 @@ from aiohttp.test_utils import TestClient as Client
 from aiohttp.test_utils import TestServer as Server
 
 from deciban import Model
-from deciban.present.walks import MAX_POINTS, Walk
+from deciban.present.charts import MAX_POINTS, Walk
 from deciban.protocol.commands import Command, Faces, Reset
 from deciban.storage.store import Store
 from deciban.tracking import standings
 from deciban.tracking.tracker import Tracker
-from deciban.web.dashboard.broadcast import Broadcast
+from deciban.web.dashboard.board import Broadcast
 from deciban.web.dashboard.trace import Trace
-from deciban.worker.delivery import Delivery
+from deciban.worker.engine import Delivery
 from deciban.worker.local import LocalEngine
 
 PRIOR, SIX = math.log(1 / 99), math.log(0.35 * 6)

@@ -20,9 +20,8 @@ from paho.mqtt.reasoncodes import ReasonCode
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
 from deciban.bus.broker import Broker
-from deciban.bus.codec import PUBACK, Message, Socket, Splitter
 from deciban.bus.dispatch import OVER_QUOTA, Dispatcher, Publication
-from deciban.bus.inbox import Inbox
+from deciban.bus.inbox import PUBACK, Inbox, Message, Socket, Splitter
 from deciban.errors import ServiceError
 
 WINDOW = 45_000

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import NoReturn
 
 from deciban.bus.broker import Broker
-from deciban.bus.codec import Message
 from deciban.bus.connecting import connect, discard_session
 from deciban.bus.dispatch import Publication
+from deciban.bus.inbox import Message
 from deciban.bus.link import Link, LinkDown
 from deciban.bus.running import first
 from deciban.errors import ServiceError

@@ -1,10 +1,15 @@
 """`deciban ask`: probabilities from a joint table, or from a small Bayesian network."""
 
+from typing import TYPE_CHECKING
+
 import click
 
 from deciban.cli import options
 from deciban.files.options import Options
-from deciban.present.terminal import print_json, printable, say
+from deciban.present.terminal import print_json, printable, say, table
+
+if TYPE_CHECKING:
+    from deciban.inference.bayesnet.queries import Answer
 
 
 @click.command(cls=options.Strict)
@@ -24,7 +29,6 @@ def ask(
     from deciban.files.probability_tables import read_table
     from deciban.inference.bayesnet.joint import Joint
     from deciban.inference.bayesnet.queries import answer
-    from deciban.present.answer_text import describe
 
     result = answer(
         query,
@@ -38,4 +42,17 @@ def ask(
     if json:
         print_json([result])
     else:
-        print(*map(printable, describe(query.strip(), result)), sep="\n")
+        print(*map(printable, _described(query.strip(), result)), sep="\n")
+
+
+def _described(query: str, result: "Answer") -> list[str]:
+    asked = query if query[:2].upper() == "P(" else f"P({query})"
+    if result.independent is not None:
+        return [f"{query}: {'yes, independent' if result.independent else 'no, not independent'}"]
+    if result.distribution is None:
+        return [f"{asked} = {result.probability:g}"]
+    rows = (
+        [values, f"{chance:g}{'  (most likely)' * (values == result.map)}"]
+        for values, chance in result.distribution.items()
+    )
+    return [asked, *(f"  {line}" for line in table(rows, "ll"))]

@@ -45,7 +45,7 @@ def init(
     from deciban.bus.running import run
     from deciban.cluster.setup import Setup
     from deciban.inference.models.catalogue import Catalogue
-    from deciban.inference.models.overrides import overrides_from
+    from deciban.inference.models.model import overrides_from
     from deciban.worker.retention import Retention
 
     models = Catalogue.load(model, overrides_from(**overrides))

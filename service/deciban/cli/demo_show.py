@@ -20,10 +20,10 @@ from deciban.feeder.tub import Tub
 from deciban.inference.models.model import Model
 from deciban.inference.planning.search import STRATEGIES, Strategy
 from deciban.inference.planning.tubs import simulate_tubs
+from deciban.present.charts import Panel, Walk, tone_of
 from deciban.present.terminal import print_json
 from deciban.present.tub_view import TubView
-from deciban.present.walks import Panel, Walk, tone_of
-from deciban.protocol.receipts import Progress
+from deciban.protocol.messages import Progress
 from deciban.storage.store import Store
 from deciban.tracking.tracker import Tracker
 from deciban.web.running import run_worker
@@ -31,7 +31,7 @@ from deciban.worker import logs
 from deciban.worker.local import LocalEngine
 from deciban.worker.retention import Retention
 from deciban.worker.service import Worker
-from deciban.worker.site import Site
+from deciban.worker.settings import Site
 
 DICE, LOADED_PLACE = 100, 19
 RATE, HURRY_AFTER = 100, 7.0

@@ -55,10 +55,8 @@ def feed(
     from deciban.bus.client.sender import Sender
     from deciban.bus.running import run
     from deciban.feeder import feeding
-    from deciban.feeder.recording import record
-    from deciban.feeder.tub import Tub
-    from deciban.inference.models.model import Model
-    from deciban.inference.models.overrides import overrides_from
+    from deciban.feeder.tub import Tub, record
+    from deciban.inference.models.model import Model, overrides_from
 
     way = strategy or ("all" if out or throws else "serial")
     if way != "all" and (out or throws):

@@ -3,26 +3,23 @@
 import atexit
 import gc
 import os
+import shlex
 import sys
 
 import click
 
 from deciban.cli.ask import ask
-from deciban.cli.backup import backup
 from deciban.cli.cluster import cluster
 from deciban.cli.demo import demo
-from deciban.cli.export import export
 from deciban.cli.feed import feed
-from deciban.cli.get import get
-from deciban.cli.history import history
 from deciban.cli.plan import plan
-from deciban.cli.questions import answer_to
 from deciban.cli.replay import replay
-from deciban.cli.reset import reset
+from deciban.cli.requests import get, history, reset
 from deciban.cli.serve import serve
+from deciban.cli.state import backup, export
 from deciban.errors import InputError, ServiceError
 from deciban.files.options import Doubt
-from deciban.present.terminal import printable
+from deciban.present.terminal import printable, say
 
 
 @click.group(
@@ -51,3 +48,24 @@ def main() -> None:
     except (InputError, ServiceError, OSError) as error:
         print(*map(printable, f"deciban: {error}".split("\n")), sep="\n", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
+
+
+def answer_to(doubt: Doubt) -> list[str]:
+    """The options that the person at the terminal picks. With nobody there, it exits."""
+    say(f"deciban: {doubt}")
+    for line in doubt.cells:
+        say(f"    {line}")
+    if doubt.ways:
+        say("Which is it?" if doubt.ways[1:] else "Is it this?")
+    for number, way in enumerate(doubt.ways, 1):
+        say(f"  {number}. {way.meaning[0].upper()}{way.meaning[1:]}")
+        say(f"     {shlex.join(['deciban', *sys.argv[1:], *way.flags])}")
+    if doubt.ways and sys.stdin.isatty() and sys.stderr.isatty():
+        numbers = click.IntRange(0, len(doubt.ways))
+        try:
+            if picked := click.prompt("Its number, or 0 for none", type=numbers, err=True):
+                flags: list[str] = doubt.ways[picked - 1].flags
+                return flags
+        except click.Abort:
+            say("")
+    sys.exit(2)

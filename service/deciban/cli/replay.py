@@ -70,8 +70,8 @@ def replay(
     """
     from deciban.files.replaying import replay_files
     from deciban.inference.models.catalogue import Catalogue
-    from deciban.inference.models.overrides import overrides_from
-    from deciban.present.report_output import print_reports
+    from deciban.inference.models.model import overrides_from
+    from deciban.present.output import print_reports
     from deciban.present.terminal import say
     from deciban.tracking.tracker import Tracker
 

@@ -27,7 +27,7 @@ from deciban.inference.models.model import Model
 from deciban.inference.reports import Report
 from deciban.present.terminal import say
 from deciban.protocol.commands import Command, Faces, Reset, checked_name, join_faces
-from deciban.protocol.receipts import SentFile
+from deciban.protocol.messages import SentFile
 from deciban.tracking.outcome import Outcome
 from deciban.tracking.sources import FILE
 from deciban.tracking.tracker import Tracker

@@ -6,14 +6,13 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
-from deciban.bus.codec import EXCERPT
+from deciban.bus.inbox import EXCERPT
 from deciban.cluster.records import Piece, Terms, partition_of, question_of
 from deciban.errors import shown
 from deciban.protocol.commands import Bundle, Command, Faces, Reading, Wrong
-from deciban.protocol.messages import GetRequest
-from deciban.protocol.receipts import Totals
+from deciban.protocol.messages import GetRequest, Totals
 from deciban.storage.store import pack
-from deciban.worker.delivery import Delivery, Excerpt
+from deciban.worker.engine import Delivery, Excerpt
 
 LAST = 2**31
 """A place after every piece of a message."""

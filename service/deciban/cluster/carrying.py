@@ -6,14 +6,17 @@ from collections.abc import Callable, Sequence
 
 import structlog
 
+from deciban.bus.broker import Broker
+from deciban.bus.connecting import discard_session
 from deciban.bus.running import first
 from deciban.cluster.gateway import LEAD, Gateway
-from deciban.cluster.retiring import wind_up_retired
+from deciban.cluster.presence import attend, roll_call
 from deciban.cluster.servers import Servers, checked_label
 from deciban.cluster.setup import Setup
 from deciban.cluster.streams import Streams
 from deciban.errors import InputError, ServiceError
-from deciban.protocol.inputs import check_filter
+from deciban.inference.models.catalogue import Catalogue
+from deciban.protocol.inputs import Input, check_filter
 from deciban.web.running import run_worker
 from deciban.worker import logs
 from deciban.worker.core import Core
@@ -22,6 +25,7 @@ from deciban.worker.settings import OVERRIDES, Settings
 from deciban.worker.signals import Hangups
 
 _FOR_INIT = ("model", "state", "forget_after", "prune_after", "prune_history_after", *OVERRIDES)
+log = structlog.get_logger()
 
 
 async def carry(
@@ -102,3 +106,27 @@ async def _reload(settings: Settings, streams: Streams, engine: Gateway, worker:
     structlog.get_logger().info(
         "reloaded", models=len(catalogue.served), inputs=len(settings.inputs)
     )
+
+
+async def wind_up_retired(setup: Setup, broker: Broker, inputs: Sequence[Input], name: str) -> None:
+    """The gateway `name` does this before it subscribes: then no throw is queued for both."""
+    for retired in await setup.posts():
+        if retired.retired and retired.name != name:
+            while retired.name in await roll_call(setup.streams, "gateway"):
+                if not (await setup.post(retired.name) or retired).retired:
+                    break  # It has come back, or another gateway has done this.
+            else:
+                await _wind_up(setup, broker, inputs, retired.name)
+
+
+async def _wind_up(setup: Setup, broker: Broker, inputs: Sequence[Input], name: str) -> None:
+    presence = await attend(setup.streams, "gateway", name)
+    if (post := await setup.post(name)) and post.retired:
+        log.info("taking what is queued for a retired gateway", gateway=name)
+        engine = Gateway(setup, post, Catalogue())
+        await Worker(broker, engine, inputs, leads=False).wind_up()
+        post.session.start_afresh(await engine.packets())
+        post.retired = False
+        await discard_session(broker, post.session.client_id)
+        await setup.save_post(post)
+    await presence.unsubscribe()

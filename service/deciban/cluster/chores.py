@@ -9,7 +9,7 @@ from deciban.cluster.records import Slot, key_of, name_in, partition_of, unpack
 from deciban.cluster.setup import Setup
 from deciban.cluster.streams import Record
 from deciban.protocol.commands import Command, Reset
-from deciban.worker.delivery import Delivery
+from deciban.worker.engine import Delivery
 
 TOGETHER = 500
 

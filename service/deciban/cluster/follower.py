@@ -13,11 +13,10 @@ from deciban.cluster.records import Ledger, Page, asked_in
 from deciban.cluster.setup import Setup
 from deciban.cluster.tickets import Tickets
 from deciban.protocol.events import Cleared, Letter, event_in
-from deciban.protocol.receipts import Receipt, Totals
+from deciban.protocol.messages import Receipt, Totals
 from deciban.tracking.outcome import Outcome
 from deciban.tracking.standings import ANY, Attention, Ranking
-from deciban.worker.delivery import Delivery, Excerpt
-from deciban.worker.engine import Tell
+from deciban.worker.engine import Delivery, Excerpt, Tell
 
 SHORTLIST = 5_000
 WARM_PAGES = 200

@@ -22,13 +22,12 @@ from deciban.cluster.streams import Conflict
 from deciban.errors import InputError, ServiceError, StorageTrouble
 from deciban.inference.models.catalogue import Catalogue
 from deciban.protocol.events import Letter
-from deciban.protocol.receipts import Totals
+from deciban.protocol.messages import Totals
 from deciban.protocol.topics import overlap
 from deciban.storage.session import Packets, Session
 from deciban.storage.store import pack
 from deciban.tracking.outcome import Outcome
-from deciban.worker.delivery import Delivery
-from deciban.worker.engine import Queries, Tell
+from deciban.worker.engine import Delivery, Queries, Tell
 from deciban.worker.stalls import Stalls
 
 UNFINISHED = "has batches that no worker finishes. See `deciban cluster status`, and their logs."

@@ -15,8 +15,7 @@ from deciban.inference.models.model import Model
 from deciban.storage.dice import Keeper
 from deciban.storage.migrations.records import entries_in
 from deciban.storage.pruning import Pruner
-from deciban.storage.spool import Spool
-from deciban.storage.store import pack
+from deciban.storage.store import Spool, pack
 from deciban.tracking.journal import Entry
 from deciban.tracking.tracker import Tracker
 

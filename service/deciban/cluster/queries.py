@@ -1,26 +1,64 @@
 """A gateway's answers, from the cluster's keys and the results that it has followed."""
 
+import asyncio
+import sqlite3
 from collections import Counter
 from collections.abc import Sequence
 
-from deciban.cluster.event_index import EventIndex
 from deciban.cluster.follower import SHORTLIST, Follower
 from deciban.cluster.judging import log_odds_of
 from deciban.cluster.records import Slot, Stored, key_of, name_in, unpack
 from deciban.cluster.results import numbered
 from deciban.cluster.setup import Setup
+from deciban.cluster.streams import Streams
 from deciban.errors import InputError
 from deciban.inference.arrays import NEVER
 from deciban.inference.models.catalogue import Catalogue
 from deciban.inference.models.model import Model
 from deciban.inference.reports import Event, Report
 from deciban.protocol.commands import MAX_NAME
-from deciban.protocol.events import event_in
-from deciban.protocol.history import EVERYTHING, PAGE, History, Wanted
-from deciban.protocol.receipts import SentFile, Totals
+from deciban.protocol.events import EVERYTHING, PAGE, History, Wanted, event_in
+from deciban.protocol.messages import SentFile, Totals
+from deciban.storage.history_index import COLUMNS, INDEXES, index_keys, numbers_in
 from deciban.tracking.sources import sent_files
 from deciban.tracking.standings import ANY, Attention, Group
 from deciban.tracking.tracker import Tracker
+
+STEP = 1_000
+
+
+class EventIndex:
+    """JetStream finds events by number alone. This is built again at each start, on disk."""
+
+    def __init__(self, streams: Streams) -> None:
+        self.through = 0
+        """It has the events up to this number."""
+        self.is_whole = False
+        self._streams, self._lock = streams, asyncio.Lock()
+        self._database = sqlite3.connect("")
+        table = f"CREATE TABLE history (number INTEGER PRIMARY KEY, {', '.join(COLUMNS)});"
+        self._database.executescript(table + INDEXES)
+
+    async def run(self) -> None:
+        while True:
+            first, last = await self._streams.span("events")
+            await self.extend(first, last)
+            await asyncio.sleep(0 if self.through < last else 5)
+
+    async def extend(self, first: int, last: int) -> None:
+        """By a step, so that a long history keeps no request waiting."""
+        async with self._lock:
+            after = max(self.through, first - 1)
+            records = await self._streams.read("events", after, min(STEP, last - after))
+            rows = [(each.seq, *index_keys(event_in(each.data))) for each in records]
+            with self._database as database:
+                database.executemany("INSERT INTO history VALUES (?, ?, ?, ?)", rows)
+                database.execute("DELETE FROM history WHERE number < ?", (first,))
+            self.through = after + len(records)
+            self.is_whole |= self.through >= last
+
+    def numbers(self, wanted: Wanted, span: range, limit: int, *, newest: bool) -> list[int]:
+        return numbers_in(self._database, wanted, span, limit, newest=newest)
 
 
 class ClusterQueries:

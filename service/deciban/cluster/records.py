@@ -11,8 +11,7 @@ import msgspec
 from deciban.cluster.streams import Conflict
 from deciban.protocol.commands import Command
 from deciban.protocol.events import Letter
-from deciban.protocol.messages import REQUESTS
-from deciban.protocol.receipts import Progress, Totals
+from deciban.protocol.messages import REQUESTS, Progress, Totals
 from deciban.protocol.router import Asked
 from deciban.storage.dice import SavedDie
 from deciban.storage.migrations import streams as old

@@ -8,7 +8,7 @@ import msgspec
 
 from deciban.cluster.presence import roll_call
 from deciban.cluster.setup import Setup
-from deciban.present.tables import table
+from deciban.present.terminal import table
 
 
 class Partition(msgspec.Struct):

@@ -19,7 +19,7 @@ from deciban.cluster.setup import ACK_WAIT, Setup
 from deciban.cluster.slots import Slots
 from deciban.cluster.streams import Conflict, Record
 from deciban.errors import StorageTrouble
-from deciban.protocol.receipts import Totals
+from deciban.protocol.messages import Totals
 from deciban.storage.dice import Keeper
 from deciban.storage.store import pack
 from deciban.worker.stalls import Stalls

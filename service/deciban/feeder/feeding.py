@@ -11,7 +11,7 @@ from deciban.bus.client.sender import Sender
 from deciban.feeder.tub import Tub
 from deciban.inference.planning.search import Search, Strategy
 from deciban.protocol.commands import as_fields
-from deciban.protocol.receipts import Progress
+from deciban.protocol.messages import Progress
 from deciban.words import listed
 
 Watcher = Callable[[str, list[object], Progress], None]

@@ -9,10 +9,9 @@ from itertools import pairwise
 import numpy as np
 
 from deciban.errors import InputError, shown
-from deciban.files.columns import Column
+from deciban.files.columns import Column, key
 from deciban.files.dice import Dice
 from deciban.files.input_file import InputFile
-from deciban.files.names import key
 from deciban.files.options import Doubt, Way
 from deciban.inference.arrays import Ints
 from deciban.inference.labels import Labels

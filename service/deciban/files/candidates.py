@@ -5,13 +5,12 @@ from itertools import combinations, permutations
 from typing import Any
 
 from deciban.files.cells import most, whole
-from deciban.files.columns import Column
+from deciban.files.columns import Column, Role, key, sides_in, sounds_counted
 from deciban.files.doubts import (
     are_sorted,
     is_tallied,
     other_kinds,
 )
-from deciban.files.names import Role, key, sides_in, sounds_counted
 from deciban.files.options import Shape
 from deciban.files.survey import Survey
 

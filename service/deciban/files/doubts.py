@@ -5,9 +5,8 @@ from itertools import pairwise
 
 from deciban.errors import InputError, shown
 from deciban.files.cells import Faces, folded, most, whole
-from deciban.files.columns import Column
+from deciban.files.columns import Column, Role, key, sides_in, sounds_counted
 from deciban.files.layout import Layout
-from deciban.files.names import Role, key, sides_in, sounds_counted
 from deciban.files.options import Shape
 from deciban.files.survey import Survey
 from deciban.words import listed

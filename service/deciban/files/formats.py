@@ -3,22 +3,56 @@
 import contextlib
 import gzip
 import io
+import os
 import re
+import sys
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import IO, cast
 
+from deciban.errors import InputError
 from deciban.files.frames import parquet
 from deciban.files.input_file import InputFile
 from deciban.files.rows import Table
 from deciban.files.text import Text
 
+LONG = 2 * 2**20
+"""A file of this many bytes gets a progress bar."""
 _GZIP, _PARQUET, _WORKBOOKS = b"\x1f\x8b", b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _NOT_READ = {
     "XML or HTML": re.compile(rb"(\xef\xbb\xbf)?\s*<(\?xml|!doctype|html|table|testsuite)", re.I),
     "PDF": re.compile(rb"%PDF"),
     "SQLite": re.compile(rb"SQLite format"),
 }
+
+
+def label_of(path: str) -> str:
+    """A file's name may be any bytes."""
+    text = path.encode(errors="surrogateescape").decode(errors="replace")
+    return "standard input" if path == "-" else text
+
+
+@contextmanager
+def opened(path: str) -> Iterator[io.BufferedReader]:
+    with ExitStack() as stack:
+        try:
+            stream = sys.stdin.buffer if path == "-" else stack.enter_context(Path(path).open("rb"))
+        except OSError as error:
+            raise InputError(
+                f"{label_of(path)}: {error.strerror}. Check the file's name."
+            ) from None
+        size = os.fstat(stream.fileno()).st_size
+        if size >= LONG and sys.stderr.isatty():
+            from rich.console import Console
+            from rich.progress import Progress
+
+            console = Console(stderr=True, soft_wrap=True)
+            bar = stack.enter_context(Progress(console=console, transient=True))
+            counted = bar.wrap_file(stream, size, description="Reading")
+            stream = io.BufferedReader(cast(io.RawIOBase, counted))
+        yield cast(io.BufferedReader, stream)
 
 
 @contextlib.contextmanager

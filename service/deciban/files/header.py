@@ -16,7 +16,7 @@ from deciban.files.cells import (
     most,
     whole,
 )
-from deciban.files.names import is_known, key
+from deciban.files.columns import is_known, key
 from deciban.files.options import Options
 from deciban.files.rows import Table
 

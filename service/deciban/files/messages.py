@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from deciban.errors import InputError, shown
 from deciban.files.cells import Faces
+from deciban.files.columns import Role, role_of, sides_in, sounds_counted
 from deciban.files.input_file import Batch, InputFile
-from deciban.files.names import Role, role_of, sides_in, sounds_counted
 from deciban.files.objects import read_objects, unwrapped
 from deciban.files.records import Record
 from deciban.files.rows import CHUNK

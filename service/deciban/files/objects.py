@@ -7,8 +7,8 @@ from typing import Any
 
 from deciban.errors import InputError, shown
 from deciban.files.cells import Faces
+from deciban.files.columns import Role, key, role_of, sounds_counted
 from deciban.files.input_file import Batch, InputFile
-from deciban.files.names import Role, key, role_of, sounds_counted
 from deciban.files.options import Doubt, Way
 from deciban.files.records import Record
 from deciban.files.rows import Numbered, Table, chunked

@@ -7,9 +7,8 @@ from functools import lru_cache
 from deciban.errors import shown
 from deciban.files.cells import Row, extent, is_number
 from deciban.files.delimited import delimited
-from deciban.files.formats import unpacked
+from deciban.files.formats import label_of, opened, unpacked
 from deciban.files.input_file import InputFile
-from deciban.files.opening import label_of, opened
 from deciban.files.options import Options
 from deciban.files.rows import Table
 from deciban.files.text import Text

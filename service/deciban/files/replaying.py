@@ -1,26 +1,53 @@
-"""Hands what the readers yield to a tracker, and traces what it refuses back to a line."""
+"""Reads files as commands, hands those to a tracker, and traces what it refuses back to a line."""
 
+import io
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from deciban.errors import InputError, shown
-from deciban.files.cells import folded
+from deciban.files.capture import is_capture, read_capture
+from deciban.files.cells import Faces, folded
+from deciban.files.delimited import delimited
+from deciban.files.formats import label_of, opened, unpacked
 from deciban.files.input_file import Batch, InputFile
-from deciban.files.messages import Export
-from deciban.files.opening import label_of, opened
+from deciban.files.messages import Export, read_json
 from deciban.files.options import Options
-from deciban.files.reading import read
+from deciban.files.records import is_json, records
+from deciban.files.tables import read_table
+from deciban.files.text import Text
+from deciban.inference.models.model import Model
 from deciban.inference.reports import is_inexact
 from deciban.protocol.commands import MAX_NAME, Command, Reading, Reset
-from deciban.protocol.receipts import Totals
+from deciban.protocol.messages import Totals
 from deciban.storage.export import Audit, is_model
 from deciban.tracking.outcome import Outcome
 from deciban.tracking.tracker import Tracker
 from deciban.words import listed
 
 Say = Callable[[str], None]
+
+
+def usual_faces(infile: InputFile) -> Faces:
+    """Those by which to find a table's top, before any row has named its model."""
+    return Faces(infile.catalogue.served[:1] or [Model.load("d6")])
+
+
+def read(stream: io.BufferedReader, infile: InputFile) -> Iterator[Batch | Export]:
+    faces = usual_faces(infile)
+    with unpacked(stream, infile, faces.are_in) as content:
+        if not isinstance(content, Text):
+            for name, table in content.items():
+                if len(content) > 1 and not infile.options.one_die:
+                    infile.die = name[:MAX_NAME]
+                yield from read_table(table, infile, faces)
+        elif is_json(content.head):
+            yield from read_json(records(content, infile), infile, faces)
+        elif is_capture(content.head):
+            yield from read_capture(content, infile)
+        else:
+            yield from read_table(delimited(content, infile, faces.is_thrown), infile, faces)
 
 
 def replay_files(

@@ -11,10 +11,9 @@ from collections.abc import Sequence
 from deciban.errors import InputError, shown
 from deciban.files.arms import arm_column, columns_of_arms
 from deciban.files.cells import Faces, Row, extent, most, whole
-from deciban.files.columns import Column
+from deciban.files.columns import Column, Role, key, sounds_counted
 from deciban.files.header import usual_extent
 from deciban.files.layout import Layout
-from deciban.files.names import Role, key, sounds_counted
 from deciban.files.options import Doubt, Options, Shape
 from deciban.inference.labels import Labels
 from deciban.inference.models.catalogue import Catalogue

@@ -7,13 +7,12 @@ from itertools import takewhile
 
 from deciban.errors import shown
 from deciban.files.cells import Faces, Row, folded, is_number, most, whole
+from deciban.files.columns import Role, key, role_of
 from deciban.files.header import Top, find_top
 from deciban.files.input_file import Batch, InputFile
 from deciban.files.layout import Layout
-from deciban.files.lookout import Lookout
-from deciban.files.names import Role, key, role_of
 from deciban.files.options import Shape
-from deciban.files.questions import Sample
+from deciban.files.questions import Lookout, Sample
 from deciban.files.rows import Chunk, Numbered, Table
 from deciban.files.throws import Collector
 

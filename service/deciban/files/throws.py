@@ -10,11 +10,10 @@ from operator import getitem, itemgetter
 from deciban.errors import InputError, shown
 from deciban.files.arms import doubt_of_order, sorted_runs
 from deciban.files.cells import Row, extent, folded, whole
-from deciban.files.columns import Column
+from deciban.files.columns import Column, Role
 from deciban.files.dice import Dice, Label
 from deciban.files.input_file import Batch, InputFile
 from deciban.files.layout import Layout
-from deciban.files.names import Role
 from deciban.files.oddities import Oddities
 from deciban.files.options import Shape, Way
 from deciban.files.rows import Chunk

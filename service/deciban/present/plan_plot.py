@@ -9,7 +9,7 @@ import numpy as np
 from deciban.errors import InputError
 from deciban.inference.arrays import Floats
 from deciban.inference.models.model import Model
-from deciban.inference.planning.characteristic import Curve, curves
+from deciban.inference.planning.plan import Curve, curves
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

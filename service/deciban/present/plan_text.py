@@ -6,14 +6,13 @@ from collections.abc import Iterator, Sequence
 from deciban.inference.arrays import NEVER
 from deciban.inference.models.model import Model
 from deciban.inference.planning.delay import WatchPlan
-from deciban.inference.planning.estimates import Interval
-from deciban.inference.planning.lots import Inspection
+from deciban.inference.planning.lattice import Inspection
 from deciban.inference.planning.plan import Plan
-from deciban.inference.planning.simulation import GROWTH
+from deciban.inference.planning.simulation import GROWTH, Interval
 from deciban.inference.planning.thresholds import Cheapest
 from deciban.inference.planning.tubs import TubCost
 from deciban.inference.rules.driver import REJECT
-from deciban.present.tables import table
+from deciban.present.terminal import table
 from deciban.words import decimals, rate
 
 

@@ -11,8 +11,7 @@ from deciban.inference.intervals import average
 from deciban.inference.models.model import Model
 from deciban.inference.planning.remaining import throws_to_clear
 from deciban.inference.reports import Estimate, Report, Share, is_inexact
-from deciban.present.tables import table
-from deciban.present.terminal import printable
+from deciban.present.terminal import printable, table
 from deciban.words import counted, decimals, listed, odds, percent
 
 WIDTH = 100

@@ -17,7 +17,7 @@ from deciban.present.report_text import (
     title,
     wrapped,
 )
-from deciban.present.tables import table
+from deciban.present.terminal import table
 from deciban.words import counted, figure, listed
 
 FEW = 3

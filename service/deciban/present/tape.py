@@ -13,7 +13,7 @@ from deciban.errors import InputError
 from deciban.inference.arrays import Ints
 from deciban.inference.models.model import Model
 from deciban.inference.reports import Report
-from deciban.present.walks import MAX_POINTS, Panel, Walk
+from deciban.present.charts import MAX_POINTS, Panel, Walk
 from deciban.tracking.journal import Read, Thrown
 from deciban.tracking.outcome import Outcome
 from deciban.tracking.table import DiceTable

@@ -1,7 +1,8 @@
 """Writing results to a terminal or a pipe."""
 
+import io
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 def printable(text: str) -> str:
@@ -24,3 +25,18 @@ def print_json(values: Iterable[object]) -> None:
 def say(text: str) -> None:
     """A remark for a person, apart from the results."""
     print(printable(text), file=sys.stderr)
+
+
+def table(rows: Iterable[Sequence[str]], sides: str, gap: int = 2) -> list[str]:
+    """As lines. `sides` has an l or an r for each column. Nothing is cut, wrapped or styled."""
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    columns = (Column(justify="right" if side == "r" else "left") for side in sides)
+    grid = Table.grid(*columns, padding=(0, gap))
+    for row in rows:
+        grid.add_row(*(Text(printable(cell)) for cell in row))
+    out = io.StringIO()
+    Console(file=out, width=100_000, color_system=None, force_jupyter=False).print(grid)
+    return [line.rstrip() for line in out.getvalue().splitlines()]

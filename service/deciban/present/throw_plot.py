@@ -14,10 +14,9 @@ from matplotlib.ticker import MaxNLocator
 
 from deciban.inference.models.model import Model
 from deciban.inference.reports import Report
-from deciban.present.charts import faces_chart, odds_chart
+from deciban.present.charts import Panel, faces_chart, odds_chart
 from deciban.present.plan_plot import plain
 from deciban.present.report_text import standing
-from deciban.present.walks import Panel
 
 LOADED, FAIR, OPEN = "#b93a0a", "#0a7268", "#3457d5"
 _LOOKS = {

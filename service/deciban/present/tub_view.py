@@ -8,7 +8,7 @@ from rich.panel import Panel
 from rich.text import Text
 
 from deciban.inference.models.model import Model
-from deciban.protocol.receipts import Progress
+from deciban.protocol.messages import Progress
 from deciban.words import chance_label
 
 _MARKS = {

@@ -9,8 +9,7 @@ import msgspec
 
 from deciban.inference.reports import Alert, Report
 from deciban.protocol import messages
-from deciban.protocol.messages import Fault, Metrics, Owner
-from deciban.protocol.receipts import Receipt
+from deciban.protocol.messages import Fault, Metrics, Owner, Receipt
 
 Json = dict[str, Any]
 

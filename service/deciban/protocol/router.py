@@ -10,7 +10,7 @@ import msgspec
 
 from deciban.errors import InputError, shown
 from deciban.protocol.commands import Command, Reset, Skip, checked_name
-from deciban.protocol.history import Wanted
+from deciban.protocol.events import Wanted
 from deciban.protocol.inputs import Input
 from deciban.protocol.messages import REQUESTS, Exchange, HistoryRequest, ResetRequest
 from deciban.protocol.parsing import commands_in, converted, decode

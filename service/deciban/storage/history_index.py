@@ -3,7 +3,7 @@
 import sqlite3
 
 from deciban.inference.reports import Event
-from deciban.protocol.history import EVERYTHING, Wanted, sort_of, time_of
+from deciban.protocol.events import EVERYTHING, Wanted, sort_of, time_of
 
 COLUMNS = "die TEXT", "sort INTEGER", "time REAL"
 """Of a table `history`, whose key is `number`."""

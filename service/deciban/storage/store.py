@@ -9,6 +9,8 @@ import contextlib
 import functools
 import secrets
 import sqlite3
+import tempfile
+from array import array
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,23 +19,37 @@ from typing import Any, TypeVar
 import msgspec
 
 from deciban.inference.models.model import Model
-from deciban.protocol.events import Letter
-from deciban.protocol.history import Wanted
+from deciban.protocol.events import Letter, Wanted
+from deciban.protocol.messages import Totals
 from deciban.protocol.parsing import timestamp
-from deciban.protocol.receipts import Totals
 from deciban.storage import statefile
 from deciban.storage.dice import Keeper, SavedDie, Schema
 from deciban.storage.history_index import numbers_in
 from deciban.storage.migrations.records import entries_in, stored_model
 from deciban.storage.migrations.tables import has_schemas
 from deciban.storage.session import MEMORY, Packets, Session
-from deciban.storage.spool import Spool
 from deciban.tracking.journal import Entry
 from deciban.tracking.outcome import Apart
 
 pack = msgspec.msgpack.Encoder().encode
 
 T = TypeVar("T")
+
+
+class Spool:
+    """Pages of bytes that wait in a temporary file, to be read once in order."""
+
+    def __init__(self) -> None:
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        self._sizes = array("q")
+
+    def add(self, page: bytes) -> None:
+        self._sizes.append(self._file.write(page))
+
+    def __iter__(self) -> Iterator[bytes]:
+        with self._file as file:
+            file.seek(0)
+            yield from map(file.read, self._sizes)
 
 
 class Changes(msgspec.Struct, array_like=True):

@@ -9,7 +9,7 @@ import msgspec
 from deciban.errors import InputError, shown
 from deciban.inference.rules.driver import code_of
 from deciban.protocol.commands import Command, Skip, Wrong
-from deciban.protocol.receipts import Progress, Receipt, capped
+from deciban.protocol.messages import Progress, Receipt, capped
 from deciban.tracking import ranges
 from deciban.tracking.numbering import MAX_GAPS, Seen
 from deciban.tracking.outcome import Outcome

@@ -8,7 +8,7 @@ from deciban.errors import shown
 from deciban.inference.reports import Alert, Event, Report
 from deciban.protocol.commands import Command
 from deciban.protocol.events import Cleared
-from deciban.protocol.receipts import Receipt, Totals
+from deciban.protocol.messages import Receipt, Totals
 from deciban.tracking.journal import Entry
 
 MAX_REFUSALS = 1_000

@@ -15,8 +15,15 @@ import msgspec
 
 from deciban.errors import shown
 from deciban.protocol.commands import Command, Wrong
-from deciban.tracking.marks import digest_of, first_difference, marks_of
-from deciban.tracking.numbering import OPENING, RUNS_KEPT, Run, Seen
+from deciban.tracking.numbering import (
+    OPENING,
+    RUNS_KEPT,
+    Run,
+    Seen,
+    digest_of,
+    first_difference,
+    marks_of,
+)
 
 STRETCH = 3
 """So many doubtful drops in a row are a loss."""

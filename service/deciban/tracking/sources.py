@@ -11,7 +11,7 @@ import msgspec
 
 from deciban.errors import InputError, shown
 from deciban.protocol.commands import Command
-from deciban.protocol.receipts import SentFile
+from deciban.protocol.messages import SentFile
 from deciban.tracking.numbering import Seen
 from deciban.tracking.outcome import Apart
 from deciban.tracking.roster import Die, Roster

@@ -8,8 +8,7 @@ from numpy.typing import ArrayLike
 
 from deciban.errors import InputError, shown
 from deciban.inference.models.catalogue import Catalogue
-from deciban.inference.models.model import Model
-from deciban.inference.models.overrides import Overrides
+from deciban.inference.models.model import Model, Overrides
 from deciban.inference.reports import Event, Report
 from deciban.protocol.commands import (
     Bulk,

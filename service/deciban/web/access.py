@@ -11,7 +11,7 @@ from aiohttp.typedefs import Handler, Middleware
 from deciban.errors import InputError, ServiceError
 from deciban.protocol.messages import TOO_LARGE, Refused
 from deciban.web.replies import json_reply
-from deciban.worker.site import Site, is_loopback
+from deciban.worker.settings import Site, is_loopback
 
 PROBES = ("/healthz", "/readyz")
 """These need no token: they say nothing but yes or no."""

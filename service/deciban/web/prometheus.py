@@ -22,12 +22,11 @@ from deciban.errors import ServiceError
 from deciban.inference.models.model import Model
 from deciban.inference.reports import Alert, Kind, Report
 from deciban.inference.rules.driver import OPEN, REJECT, code_of
-from deciban.protocol.receipts import Totals
+from deciban.protocol.messages import Totals
 from deciban.tracking.outcome import Outcome
 from deciban.tracking.standings import Group
 from deciban.worker.answers import VERSION
-from deciban.worker.core import Core
-from deciban.worker.metrics import BUCKETS
+from deciban.worker.core import BUCKETS, Core
 
 _BY_VERDICT = "model", "verdict", "code"
 _TOTALS = {

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from deciban.bus.running import first
 from deciban.worker.core import Core
-from deciban.worker.site import Site
+from deciban.worker.settings import Site
 
 
 async def run_worker(

@@ -19,7 +19,7 @@ from deciban.web.dashboard.board import Board
 from deciban.web.dashboard.views import Views
 from deciban.web.prometheus import Exporter
 from deciban.worker.core import Core
-from deciban.worker.site import Site
+from deciban.worker.settings import Site
 
 _TYPES = {
     ".html": "text/html",

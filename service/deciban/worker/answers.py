@@ -7,8 +7,7 @@ from itertools import accumulate
 import msgspec
 
 from deciban.errors import shown
-from deciban.protocol.events import event_in
-from deciban.protocol.history import Wanted
+from deciban.protocol.events import Wanted, event_in
 from deciban.protocol.messages import (
     Exchange,
     GetReply,

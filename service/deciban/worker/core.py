@@ -1,27 +1,62 @@
 """What a worker is, whichever way its throws come. By itself it is a worker with no broker."""
 
 import asyncio
+import bisect
+import math
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
 
+import msgspec
 import structlog
 
 from deciban.bus.running import first, together
 from deciban.errors import InputError, StorageTrouble
 from deciban.inference.reports import Alert, Report
 from deciban.protocol.inputs import Input
-from deciban.protocol.messages import Metrics
+from deciban.protocol.messages import Metrics, Totals
 from deciban.tracking.outcome import Outcome
-from deciban.worker.delivery import Delivery
-from deciban.worker.engine import Engine
-from deciban.worker.metrics import Meter
+from deciban.worker.engine import Delivery, Engine
 from deciban.worker.notifier import Notifier
 from deciban.worker.stalls import Stalls
 from deciban.worker.throttle import Throttle
 from deciban.worker.webhook import Webhook
 
+BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, math.inf)
+"""Of latency, in seconds."""
 log = structlog.get_logger()
+
+
+class Meter:
+    """The flat numbers on the `metrics` topic."""
+
+    def __init__(self) -> None:
+        self.latest = Metrics()
+        self.by_bucket, self.waited = [0] * len(BUCKETS), 0.0
+        self._started = time.monotonic()
+        self._read_at: float | None = None
+        self._latencies: deque[float] = deque(maxlen=1_000)
+
+    def decided(self, arrived: float) -> None:
+        self._latencies.append(latency := time.monotonic() - arrived)
+        self.by_bucket[bisect.bisect_left(BUCKETS, latency)] += 1
+        self.waited += latency
+
+    def read(self, totals: Totals, dice: int, undecided: int) -> Metrics:
+        now, latencies = time.monotonic(), sorted(self._latencies) or [0.0]
+        thrown = totals.throws - self.latest.throws
+        rate = 0.0 if self._read_at is None else thrown / max(now - self._read_at, 1e-3)
+        self._read_at = now
+        self.latest = Metrics(
+            **msgspec.structs.asdict(totals),
+            dice=dice,
+            open=undecided,
+            throws_per_second=round(rate, 1),
+            latency_p50_ms=round(1000 * latencies[len(latencies) // 2], 3),
+            latency_p99_ms=round(1000 * latencies[len(latencies) * 99 // 100], 3),
+            uptime_seconds=round(now - self._started, 1),
+        )
+        return self.latest
 
 
 class Core:

@@ -4,14 +4,13 @@ import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable
 
-from deciban.bus.codec import Message
+from deciban.bus.inbox import Message
 from deciban.bus.link import Link, LinkDown
 from deciban.bus.quirks import Quirks
 from deciban.bus.running import together
 from deciban.storage.session import Packets, SessionKeeper
-from deciban.worker.barrier import Barrier
 from deciban.worker.markers import GRACE, LONG_RUN, Markers
-from deciban.worker.redelivery import Redeliveries
+from deciban.worker.redelivery import Barrier, Redeliveries
 from deciban.worker.stalls import Stalls
 
 FORGOTTEN = (

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from deciban.bus.codec import Message
+from deciban.bus.inbox import Message
 from deciban.bus.quirks import Quirks
 from deciban.errors import InputError
 from deciban.protocol.commands import Command
@@ -10,7 +10,7 @@ from deciban.protocol.inputs import Input
 from deciban.protocol.messages import TOO_LARGE
 from deciban.protocol.router import Asked, Router, is_skip
 from deciban.protocol.topics import SAMPLE, overlap, without_overlap
-from deciban.worker.delivery import Delivery
+from deciban.worker.engine import Delivery
 
 
 class Intake:

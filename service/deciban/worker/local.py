@@ -21,8 +21,7 @@ from deciban.tracking.outcome import Apart, Outcome
 from deciban.tracking.sources import wanted_apart
 from deciban.tracking.tracker import Tracker
 from deciban.worker.aside import Aside
-from deciban.worker.delivery import Delivery
-from deciban.worker.engine import Queries, Tell
+from deciban.worker.engine import Delivery, Queries, Tell
 from deciban.worker.local_queries import LocalQueries
 from deciban.worker.retention import Retention
 from deciban.worker.stalls import Stalls

@@ -10,9 +10,8 @@ from deciban.inference.arrays import NEVER
 from deciban.inference.models.catalogue import Catalogue
 from deciban.inference.models.model import Model
 from deciban.inference.reports import Event, Report
-from deciban.protocol.events import event_in
-from deciban.protocol.history import EVERYTHING, PAGE, History, Wanted
-from deciban.protocol.receipts import SentFile, Totals
+from deciban.protocol.events import EVERYTHING, PAGE, History, Wanted, event_in
+from deciban.protocol.messages import SentFile, Totals
 from deciban.storage.dice import Keeper
 from deciban.storage.store import Store
 from deciban.tracking.sources import FILE, sent_files

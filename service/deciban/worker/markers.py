@@ -13,8 +13,8 @@ import asyncio
 import contextlib
 import secrets
 
-from deciban.bus.codec import Message
 from deciban.bus.dispatch import Publication
+from deciban.bus.inbox import Message
 from deciban.bus.link import Link, LinkDown
 from deciban.protocol.topics import overlap
 from deciban.storage.session import SessionKeeper

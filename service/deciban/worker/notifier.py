@@ -13,11 +13,10 @@ import structlog
 from deciban.bus.running import first, together
 from deciban.errors import ServiceError
 from deciban.inference.reports import Event, Report
-from deciban.protocol.history import Bookmark
+from deciban.protocol.events import Bookmark
 from deciban.tracking.outcome import Outcome
-from deciban.worker import posting
 from deciban.worker.engine import Engine
-from deciban.worker.webhook import Webhook
+from deciban.worker.webhook import Webhook, http_client, post_once
 
 if TYPE_CHECKING:
     import aiohttp
@@ -73,7 +72,7 @@ class Notifier:
 
     async def _serve(self) -> None:
         self._news = [asyncio.Event() for _ in self.webhooks]
-        async with posting.client() as client:
+        async with http_client() as client:
             followers = (self._follow(place, client) for place in range(len(self.webhooks)))
             await together(self._keep_saving(), *followers)
 
@@ -101,7 +100,7 @@ class Notifier:
         if isinstance(event, Report) and event.code > 0:
             model = await self._engine.queries.model(event.model_digest)
         pause, refusals, logged_at = SHORTEST, 0, time.monotonic()
-        while failure := await posting.post(client, webhook, event, model):
+        while failure := await post_once(client, webhook, event, model):
             refusals += failure.is_refusal
             if refusals == REFUSALS:
                 self.set_aside += 1

@@ -9,9 +9,8 @@ import math
 from collections.abc import Callable, Sequence
 
 from deciban.bus.broker import Broker
-from deciban.bus.dispatch import Publication
+from deciban.bus.dispatch import Pace, Publication
 from deciban.bus.link import ROOMY, Link
-from deciban.bus.pace import Pace
 from deciban.bus.quirks import Quirks, takes
 
 

@@ -9,9 +9,9 @@ from urllib.parse import unquote
 import msgspec
 import structlog
 
-from deciban.bus.codec import Message
 from deciban.bus.connecting import connect, discard_session
 from deciban.bus.dispatch import Publication
+from deciban.bus.inbox import Message
 from deciban.bus.link import Link
 from deciban.errors import ServiceError
 from deciban.protocol.messages import Owner

@@ -7,16 +7,14 @@ from itertools import islice
 import msgspec
 import structlog
 
-from deciban.bus.codec import EXCERPT
 from deciban.bus.dispatch import Publication
-from deciban.protocol.messages import Exchange, Fault, GetReply, Refused
-from deciban.protocol.receipts import Progress, Receipt
+from deciban.bus.inbox import EXCERPT
+from deciban.protocol.messages import Exchange, Fault, GetReply, Progress, Receipt, Refused
 from deciban.protocol.router import Asked
 from deciban.protocol.topics import Topics
 from deciban.tracking.outcome import Outcome
 from deciban.worker.answers import reply_to
-from deciban.worker.delivery import Delivery
-from deciban.worker.engine import Engine
+from deciban.worker.engine import Delivery, Engine
 from deciban.worker.outlet import Outlet
 from deciban.worker.stalls import Stalls
 from deciban.worker.throttle import Throttle

@@ -21,14 +21,12 @@ from deciban.bus.quirks import Quirks, check_hearing, probe
 from deciban.bus.running import first, persist, stop, together
 from deciban.errors import InputError, ServiceError, StorageTrouble
 from deciban.protocol.inputs import Input
-from deciban.protocol.messages import Metrics
-from deciban.protocol.receipts import Totals
+from deciban.protocol.messages import Metrics, Totals
 from deciban.protocol.router import Router
 from deciban.tracking.outcome import Outcome
 from deciban.worker.answers import pong
 from deciban.worker.core import Core
-from deciban.worker.delivery import Delivery
-from deciban.worker.engine import Engine
+from deciban.worker.engine import Delivery, Engine
 from deciban.worker.inlet import Inlet, Stranded
 from deciban.worker.intake import Intake
 from deciban.worker.markers import Markers

@@ -1,7 +1,10 @@
 """The settings of `serve`: a flag, else a DECIBAN_* variable, else the config file."""
 
 import dataclasses
+import ipaddress
+import re
 import tomllib
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -10,19 +13,69 @@ import msgspec
 from deciban.bus.broker import Broker
 from deciban.errors import InputError, shown
 from deciban.inference.models.catalogue import Catalogue
-from deciban.inference.models.overrides import overrides_from
+from deciban.inference.models.model import overrides_from
 from deciban.inference.models.presets import NAMES, preset_name
 from deciban.protocol.inputs import Input
 from deciban.protocol.topics import Topics
 from deciban.storage.statefile import default_path
 from deciban.worker.retention import Retention
-from deciban.worker.site import Site
 from deciban.worker.webhook import Webhook, WebhookTable
 
+SHORTEST_TOKEN = 16
+
+_ADDRESS = re.compile(r"(?:(?P<host>\[[0-9A-Fa-f:.]+\]|[A-Za-z0-9._-]*):)?(?P<port>[0-9]{1,5})")
 MAX_DICE = 1_000_000
 
 OVERRIDES = ("tolerance", "alpha", "beta", "p1", "p2", "min_throws", "max_throws", "repeat", "set")
 _PATHS = ("state", "ca_file", "cert_file", "key_file")
+
+
+def is_loopback(host: str) -> bool:
+    """No name but `localhost` counts: what another one resolves to can change."""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+@dataclass(frozen=True)
+class Site:
+    """An address to listen on. Port 0 takes any free one."""
+
+    host: str = "127.0.0.1"
+    port: int = 0
+    token: str | None = field(default=None, repr=False)
+    writes: bool = False
+
+    def __post_init__(self) -> None:
+        make_one = "Set DECIBAN_HTTP_TOKEN to a long random one: openssl rand -hex 24"
+        if self.token is None and not is_loopback(self.host):
+            raise InputError(
+                f"--http {self} is open to other machines, so it needs a token. {make_one}"
+            )
+        if self.token is not None and not re.fullmatch(rf"[!-~]{{{SHORTEST_TOKEN},}}", self.token):
+            raise InputError(
+                f"the HTTP token must be {SHORTEST_TOKEN} or more ASCII characters, "
+                f"with no spaces. {make_one}"
+            )
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+    @classmethod
+    def at(
+        cls, address: str | int | None, token: str | None = None, *, writes: bool = False
+    ) -> Self | None:
+        """From `HOST:PORT`, or from a port alone, on loopback. No address means no site."""
+        if address is None:
+            return None
+        match = _ADDRESS.fullmatch(str(address))
+        if not match or int(match["port"]) > 65_535:
+            raise InputError(
+                f"--http is {shown(address)}; give HOST:PORT, such as 127.0.0.1:8080, "
+                "or a port alone for loopback."
+            )
+        return cls((match["host"] or cls.host).strip("[]"), int(match["port"]), token, writes)
 
 
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

@@ -4,23 +4,23 @@ import asyncio
 import contextlib
 import logging
 import secrets
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from types import TracebackType
 from typing import Self
 
 import msgspec
 
 from deciban.bus.broker import Broker
-from deciban.bus.codec import Message
+from deciban.bus.client.requests import Say, asking
 from deciban.bus.connecting import connect
 from deciban.bus.dispatch import OVER_QUOTA, UNANSWERED, Publication
+from deciban.bus.inbox import Message
 from deciban.bus.link import Link, LinkDown
 from deciban.bus.running import persist, stop
 from deciban.errors import InputError, ServiceError, shown
 from deciban.inference.reports import Event
-from deciban.protocol.events import event_in
-from deciban.protocol.history import PAGE, Bookmark, History
-from deciban.protocol.messages import Metrics
+from deciban.protocol.events import PAGE, Bookmark, History, Wanted, event_in
+from deciban.protocol.messages import HistoryRequest, Metrics
 
 _log = logging.getLogger("deciban")
 
@@ -218,3 +218,24 @@ class _Realigned(Exception):
 
 def _refuse_gap(gap: str) -> None:
     raise ServiceError(f"{gap} To go on with those that are kept, give after=None.")
+
+
+async def past_events(
+    broker: Broker, asked: HistoryRequest, say: Say, *, follow: bool
+) -> AsyncIterator[list[Event]]:
+    """Some at a time, in order."""
+    page = {"more": True, "through": 0}
+    async with asking(broker, "history", say) as ask:
+        while page["more"]:
+            reply = await ask(msgspec.to_builtins(asked) | {"after": page["through"]})
+            if "error" in reply:
+                raise InputError(reply["error"])
+            if not page["through"] and reply["first"] > 1:
+                say(f"The first {reply['first'] - 1:,} events have been pruned.")
+            yield [event_in(msgspec.json.encode(each)) for each in reply["events"]]
+            page = reply
+    if follow:
+        wanted, after = Wanted.by(asked), f"{reply['log']}-{reply['through']}"
+        async with Consumer(broker, after=after, on_trouble=say) as events:
+            async for event in events:
+                yield [event] if event in wanted else []

@@ -19,7 +19,7 @@ from deciban.protocol.commands import (
     counts_in,
     faces_in,
 )
-from deciban.protocol.receipts import Progress
+from deciban.protocol.messages import Progress
 from deciban.words import counted
 
 T = TypeVar("T")

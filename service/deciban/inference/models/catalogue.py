@@ -6,8 +6,7 @@ from typing import Self
 
 from deciban.errors import InputError, shown
 from deciban.inference.definition import keys_of
-from deciban.inference.models.model import SHARED_KEYS, Model
-from deciban.inference.models.overrides import PAIRS, Overrides
+from deciban.inference.models.model import PAIRS, SHARED_KEYS, Model, Overrides
 from deciban.inference.models.presets import NAMES, PRESETS, preset_name
 from deciban.inference.rules import RULES, rule_of
 from deciban.inference.rules.base import Rule

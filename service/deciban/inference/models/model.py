@@ -1,8 +1,9 @@
 """A model: a name, the faces, and the rule that judges throws of them."""
 
+import copy
 import hashlib
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from operator import itemgetter
 from os import PathLike
 from pathlib import Path
@@ -15,7 +16,6 @@ from deciban.errors import InputError, shown
 from deciban.inference.arrays import NEVER, Field, State
 from deciban.inference.definition import Section, keys_of, parsed
 from deciban.inference.labels import Labels
-from deciban.inference.models.overrides import Overrides, overridden, overrides_from
 from deciban.inference.models.presets import NAMES, PRESETS, preset_name
 from deciban.inference.rules import rule_of, usual_kind
 from deciban.inference.rules.driver import Rounds
@@ -26,6 +26,9 @@ from deciban.words import listed
 MAX_FACES = 1_000
 
 _PLAIN = {int, str}
+Overrides = Mapping[str, Any]
+
+PAIRS = ({"p1", "p2"}, {"alpha", "beta"})
 
 
 class _Shared(Section, frozen=True):
@@ -210,3 +213,42 @@ def _read(path: Path) -> dict[str, Any]:
         raise InputError(
             f"the file is not TOML in UTF-8: {error}. Words and fractions need quotes."
         ) from None
+
+
+def overrides_from(set: Iterable[str] = (), **stop: object) -> dict[str, Any]:
+    """From `KEY=VALUE`s, and from keys of `[stop]`. A value is TOML, or else a word."""
+    overrides: dict[str, Any] = {
+        f"stop.{key}": value for key, value in stop.items() if value is not None
+    }
+    for setting in set:
+        key, _, text = (part.strip() for part in setting.partition("="))
+        if not (key and text):
+            raise InputError(
+                f"--set {shown(setting)} must be KEY=VALUE, as in stop.max_throws=200."
+            )
+        if key in overrides:
+            raise InputError(f"{key} is overridden twice.")
+        try:
+            overrides[key] = tomllib.loads(f"value = {text}")["value"]
+        except (ValueError, RecursionError):
+            overrides[key] = text
+        if key == "stop" and isinstance(overrides[key], dict):
+            overrides |= overrides_from(**overrides.pop(key))
+    return overrides
+
+
+def overridden(document: Mapping[str, Any], overrides: Overrides) -> dict[str, Any]:
+    """One pair of thresholds displaces the other."""
+    changed = copy.deepcopy(dict(document))
+    for given, displaced in (PAIRS, PAIRS[::-1]):
+        if isinstance(changed.get("stop"), dict) and any(f"stop.{k}" in overrides for k in given):
+            changed["stop"] = {k: v for k, v in changed["stop"].items() if k not in displaced}
+    for key, value in overrides.items():
+        *tables, last = key.split(".")
+        place = changed
+        for table in tables:
+            place = place.setdefault(table, {})
+            if not isinstance(place, dict):
+                raise InputError(f"{key} cannot be set: {table} is not a table.")
+        place[last] = value
+    return changed

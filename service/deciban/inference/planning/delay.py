@@ -6,8 +6,7 @@ import numpy as np
 from deciban.inference.arrays import Field, Floats, Ints, as_index, fresh_state
 from deciban.inference.compiling import Compiled
 from deciban.inference.models.model import Model
-from deciban.inference.planning.cup import Cup
-from deciban.inference.planning.estimates import Interval, mean_interval
+from deciban.inference.planning.simulation import Cup, Interval, mean_interval
 from deciban.inference.watches.base import WatchLoop
 
 SCOUTS, MOST_DICE = 10, 400

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 import msgspec
 import numpy as np
@@ -10,10 +11,17 @@ from deciban.inference.arrays import Floats
 from deciban.inference.models.model import Model
 from deciban.inference.planning import lattice
 from deciban.inference.planning.delay import WatchPlan, watch_plan
-from deciban.inference.planning.estimates import Interval, mean_interval, rate_interval
-from deciban.inference.planning.lots import Inspection, inspection
+from deciban.inference.planning.lattice import Inspection, inspection
 from deciban.inference.planning.search import Strategy
-from deciban.inference.planning.simulation import Played, least_work, play, play_in_blocks
+from deciban.inference.planning.simulation import (
+    Interval,
+    Played,
+    least_work,
+    mean_interval,
+    play,
+    play_in_blocks,
+    rate_interval,
+)
 from deciban.inference.planning.thresholds import Cheapest
 from deciban.inference.planning.tubs import TubCost, simulate_tubs
 from deciban.inference.rules.base import Scenario
@@ -24,6 +32,8 @@ BUDGET = 120e6
 SCOUTS = 20
 MOST_DICE = 100_000
 MOST_TUBS = 10_000
+MAX_CURVES = 4
+STRENGTHS = np.arange(-3, 19) / 12
 
 
 class Forecast(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -230,3 +240,35 @@ def _measured(model: Model, rounds: Played) -> Forecast:
         open=float(np.mean(endings == OPEN)) or None,
         cut_at=int(throws.max()) if OPEN in endings else None,
     )
+
+
+@dataclass(frozen=True)
+class Curve:
+    """Dice on the line through the fair pmf, at strength 0, and a loaded one, at strength 1."""
+
+    towards: str
+    strengths: Floats
+    pmfs: Floats
+    forecasts: list[Forecast]
+
+
+def curves(model: Model, *, seed: int = 0) -> list[Curve]:
+    """A curve towards each of the first few loaded hypotheses.
+
+    >>> [curve] = curves(Model.load("tub"))
+    >>> [round(curve.forecasts[place].accept, 3) for place in (3, 15)]
+    [0.0, 0.993]
+    """
+    (_, fair), *others = truths_of(model).items()
+    lines = {}
+    for name, loaded in others[:MAX_CURVES]:
+        pmfs = fair + STRENGTHS[:, None] * (loaded - fair)
+        possible = pmfs.min(axis=1) > -1e-15
+        lines[name] = STRENGTHS[possible], pmfs[possible].clip(min=0)
+    points = np.vstack([pmfs for _, pmfs in lines.values()])
+    named = {str(place): pmf for place, pmf in enumerate(points)}
+    forecasts = iter(forecast(model, named, seed=seed).values())
+    return [
+        Curve(name, strengths, pmfs, [next(forecasts) for _ in pmfs])
+        for name, (strengths, pmfs) in lines.items()
+    ]

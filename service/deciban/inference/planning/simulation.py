@@ -5,18 +5,49 @@ machine. One unit is one throw under a model of two hypotheses.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from deciban.inference.arrays import NO_THROWS, Floats, Ints, fresh_state
+from deciban.inference.arrays import NO_THROWS, Floats, Ints, Mask, fresh_state
 from deciban.inference.models.model import Model
-from deciban.inference.planning.cup import Cup
+from deciban.inference.rules.base import Scenario
 from deciban.inference.rules.driver import OPEN, tally_each, throw_each
 
+BITS = 53
 STEP = 2**16
 """The work of the throws that are drawn at once."""
 GROWTH, LONGEST = 0.03, 10**14
+Interval = tuple[float, float]
+
+Z = 1.959964
+
+
+class Cup:
+    """Throws dice of several kinds at once, by laying their cumulative pmfs end to end."""
+
+    def __init__(self, pmfs: Floats, random: np.random.Generator) -> None:
+        sums = pmfs.cumsum(axis=1)
+        edges = (sums / sums[:, -1:] * 2**BITS).astype(np.int64)
+        self._edges = (edges + (np.arange(len(pmfs))[:, None] << BITS)).ravel()
+        self._faces, self._random = pmfs.shape[1], random
+
+    def throw(self, kinds: Ints, times: int) -> Ints:
+        """Die after die: the places of its faces."""
+        kinds = kinds.astype(np.int64)[:, None]
+        draws = self._random.integers(2**BITS, size=(len(kinds), times)) + (kinds << BITS)
+        faces: Ints = self._edges.searchsorted(draws, side="right") - kinds * self._faces
+        return faces.ravel().astype(np.uint16)
+
+
+def pmfs_in(truths: Sequence[Scenario]) -> Floats:
+    return np.array([truth.pmf for truth in truths])
+
+
+def faulty_kinds(truths: Sequence[Scenario], count: int, random: np.random.Generator) -> Ints:
+    """Places in `truths`, after the healthy one, drawn by their chances."""
+    return 1 + random.choice(len(truths) - 1, count, p=[each.chance for each in truths[1:]])
 
 
 @dataclass(frozen=True)
@@ -94,3 +125,25 @@ def _prices(model: Model) -> tuple[float, float]:
     rule = model.rule
     stated = sum(each.stated for each in rule.scenarios)
     return rule.planning.effort, rule.sample.width * (1 + stated / 25)
+
+
+def rate_interval(hits: Mask) -> Interval:
+    """Wilson's score interval, which stays honest when there are few hits or none.
+
+    >>> import numpy as np
+    >>> [round(end, 4) for end in rate_interval(np.arange(10) < 0)]
+    [0.0, 0.2775]
+    """
+    count, trials = int(hits.sum()), len(hits)
+    centre, weight = count + Z**2 / 2, trials + Z**2
+    reach = Z * math.sqrt(count * (trials - count) / trials + Z**2 / 4)
+    low = (centre - reach) / weight if count else 0.0
+    return low, (centre + reach) / weight if count < trials else 1.0
+
+
+def mean_interval(throws: Ints) -> Interval:
+    """The normal interval, with the first correction towards Student's t for small samples."""
+    freedom = max(len(throws) - 1, 1)
+    student = Z + (Z**3 + Z) / (4 * freedom)
+    mean, reach = float(throws.mean()), student * float(throws.std()) / math.sqrt(freedom)
+    return max(mean - reach, 0.0), mean + reach

@@ -10,10 +10,17 @@ import numpy as np
 from deciban.errors import InputError
 from deciban.inference.arrays import Floats, Ints
 from deciban.inference.models.model import Model
-from deciban.inference.planning.cup import faulty_kinds, pmfs_in
-from deciban.inference.planning.estimates import Interval, mean_interval, rate_interval
 from deciban.inference.planning.search import STRATEGIES, Search, Strategy
-from deciban.inference.planning.simulation import Played, least_work, play
+from deciban.inference.planning.simulation import (
+    Interval,
+    Played,
+    faulty_kinds,
+    least_work,
+    mean_interval,
+    play,
+    pmfs_in,
+    rate_interval,
+)
 from deciban.inference.rules.base import Scenario
 from deciban.inference.rules.driver import OPEN
 

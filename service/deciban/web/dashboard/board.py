@@ -1,21 +1,27 @@
 """Keeps the page's overview up to date, at a pace that the worker can afford."""
 
 import asyncio
+import contextlib
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable
 
+import msgspec
 import structlog
+from aiohttp import web
 
 from deciban.bus.running import together
+from deciban.errors import ServiceError
 from deciban.protocol.parsing import timestamp
 from deciban.tracking.outcome import Outcome
-from deciban.web.dashboard.broadcast import Broadcast
 from deciban.web.dashboard.overview import Overview
 from deciban.web.dashboard.rows import Section
 from deciban.web.dashboard.trace import Trace
 from deciban.worker.core import Core
 
+MAX_VIEWERS = 100
+PATIENCE = 30.0
+"""A browser that takes nothing for this long is dropped. It reconnects when it wakes."""
 log = structlog.get_logger()
 
 PAUSE = 0.2
@@ -23,6 +29,60 @@ BUSY = 2_000
 """Past this many throws a second nobody can follow them, so pages are redrawn only now and then."""
 REST_PER_DIE = 5e-6
 """Seconds of rest after a pass over all the dice, by die: over ten times what it takes."""
+
+
+class Broadcast:
+    """Sends the page's sections to every browser, as server-sent events.
+
+    Nothing is queued. A section is encoded once and replaces its last version, and each browser is
+    sent what is newest whenever it is ready. So a slow one skips versions, and costs nothing.
+    """
+
+    def __init__(self) -> None:
+        self.watched = asyncio.Event()
+        """Set while any browser is connected."""
+        self._frames: dict[str, bytes] = {}
+        self._viewers: set[asyncio.Event] = set()
+
+    def publish(self, section: str, content: object) -> None:
+        frame = b"event: %s\ndata: %s\n\n" % (section.encode(), msgspec.json.encode(content))
+        if frame != self._frames.get(section):
+            self._frames[section] = frame
+            for viewer in self._viewers:
+                viewer.set()
+
+    async def stream(self, request: web.Request) -> web.StreamResponse:
+        if len(self._viewers) >= MAX_VIEWERS:
+            raise ServiceError(f"The limit is {MAX_VIEWERS} open pages.")
+        if request.headers.get("Accept") == "application/json":  # It only asks if it would get in.
+            return web.json_response({})
+        response = web.StreamResponse(headers={"X-Accel-Buffering": "no"})
+        response.content_type = "text/event-stream"
+        news = asyncio.Event()
+        news.set()
+        self._viewers.add(news)
+        self.watched.set()
+        try:
+            with contextlib.suppress(ConnectionError, TimeoutError):
+                await response.prepare(request)
+                await self._send(response, news)
+        finally:
+            self._viewers.remove(news)
+            if not self._viewers:
+                self.watched.clear()
+                self._frames.clear()  # They would be old news to the next one.
+        if request.transport:
+            request.transport.abort()  # Closing would wait for a stalled browser.
+        return response
+
+    async def _send(self, response: web.StreamResponse, news: asyncio.Event) -> None:
+        sent: dict[str, bytes] = {}
+        while await news.wait():
+            news.clear()
+            fresh = [frame for name, frame in self._frames.items() if sent.get(name) is not frame]
+            sent = dict(self._frames)
+            async with asyncio.timeout(PATIENCE):
+                await response.write(b"".join(fresh))
 
 
 class Board:

@@ -5,9 +5,8 @@ from typing import Any
 
 from deciban.inference.models.model import Model
 from deciban.inference.reports import Alert, Event, Report
-from deciban.present.charts import faces_chart, odds_chart, odds_label
+from deciban.present.charts import Walk, faces_chart, odds_chart, odds_label, tone_of
 from deciban.present.report_text import standing
-from deciban.present.walks import Walk, tone_of
 from deciban.tracking.standings import Attention
 from deciban.tracking.tracker import Tracker
 from deciban.words import counted

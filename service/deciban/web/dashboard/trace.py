@@ -10,8 +10,8 @@ from collections.abc import Iterable
 from itertools import islice
 
 from deciban.inference.reports import Report
-from deciban.present.walks import Walk
-from deciban.protocol.history import Sort, Wanted
+from deciban.present.charts import Walk
+from deciban.protocol.events import Sort, Wanted
 from deciban.tracking.outcome import Outcome
 from deciban.tracking.standings import Attention
 from deciban.worker.engine import Queries

@@ -12,8 +12,7 @@ from deciban.inference.planning.remaining import throws_to_clear
 from deciban.inference.reports import Alert, Report
 from deciban.present import report_text
 from deciban.protocol.commands import MAX_NAME, Command, Counts, Faces, checked_name
-from deciban.protocol.events import Cleared, event_in
-from deciban.protocol.history import Sort, Wanted
+from deciban.protocol.events import Cleared, Sort, Wanted, event_in
 from deciban.protocol.messages import HistoryRequest
 from deciban.protocol.parsing import converted, decode
 from deciban.storage.dice import copy_of

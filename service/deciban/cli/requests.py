@@ -1,4 +1,4 @@
-"""`deciban history`."""
+"""The commands that ask a running worker: `get`, `reset` and `history`."""
 
 import time
 
@@ -6,9 +6,43 @@ import click
 
 from deciban.cli import options
 from deciban.errors import InputError, shown
-from deciban.present.terminal import say
+from deciban.present.terminal import print_json, printable, say
 
 _WHEN = "A date or time in UTC, such as 2026-03-01; or how long ago, such as 30d."
+
+
+@click.command()
+@click.argument("die")
+@options.json
+@options.broker
+@options.link
+def get(die: str, json: bool, broker: str | None, link: options.Bundle) -> None:
+    """Ask the worker where a die stands."""
+    from deciban.bus.broker import Broker
+    from deciban.bus.client.requests import reports_from
+    from deciban.bus.running import run
+    from deciban.present.report_text import describe
+
+    [report], models = run(reports_from(Broker.at(broker, **link), [die], say))
+    if json:
+        print_json([report])
+    else:
+        print(describe(report, models[report.model_digest]))
+
+
+@click.command()
+@click.argument("die")
+@click.option("--forget", is_flag=True, help="Remove the die altogether.")
+@options.broker
+@options.link
+def reset(die: str, forget: bool, broker: str | None, link: options.Bundle) -> None:
+    """Start a die's next round, or remove the die."""
+    from deciban.bus.broker import Broker
+    from deciban.bus.client.requests import reset_die
+    from deciban.bus.running import run
+
+    number = run(reset_die(Broker.at(broker, **link), die, say, forget=forget))
+    print(printable(f"{die} is removed." if forget else f"{die} starts round {number}."))
 
 
 @click.command(cls=options.Strict)
@@ -36,9 +70,9 @@ def history(
 ) -> None:
     """List past decisions and alerts."""
     from deciban.bus.broker import Broker
-    from deciban.bus.client.past import past_events
+    from deciban.bus.client.consumer import past_events
     from deciban.bus.running import run
-    from deciban.present.event_output import event_printer
+    from deciban.present.output import event_printer
     from deciban.protocol.commands import checked_name
     from deciban.protocol.messages import HistoryRequest
     from deciban.worker.signals import run_until_stopped
