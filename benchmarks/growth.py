@@ -15,10 +15,10 @@ import numpy as np
 from benchmarks.backlog import Bench
 from benchmarks.timing import DECIBAN, row, seconds
 from deciban import Model, Tracker
+from deciban.engine.interface import Delivery
+from deciban.engine.local import LocalEngine
 from deciban.protocol.commands import Command, Faces
 from deciban.storage.store import Store
-from deciban.worker.engine import Delivery
-from deciban.worker.local import LocalEngine
 from tests.endpoint import Endpoint
 from tests.over_http import Web
 from tests.programs import Serve

@@ -28,12 +28,12 @@ from benchmarks.backlog import (
 )
 from benchmarks.timing import DECIBAN, command, medians, row, seconds
 from deciban import Broker, Model, Tracker
-from deciban.bus.connecting import connect
+from deciban.bus.connection import connect
 from deciban.bus.dispatch import Publication
+from deciban.engine.interface import Delivery
+from deciban.engine.local import LocalEngine
 from deciban.protocol.commands import Command, Faces
 from deciban.storage.store import Store
-from deciban.worker.engine import Delivery
-from deciban.worker.local import LocalEngine
 from tests.programs import ROOT, Process, Serve
 
 

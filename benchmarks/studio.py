@@ -10,10 +10,10 @@ import numpy as np
 from benchmarks.backlog import Bench
 from benchmarks.timing import DECIBAN, command, medians, seconds
 from deciban import Model, Tracker
+from deciban.engine.interface import Delivery
+from deciban.engine.local import OUTBOX_PAGE, LocalEngine
 from deciban.protocol.commands import Command, Faces
 from deciban.storage.store import Store
-from deciban.worker.engine import Delivery
-from deciban.worker.local import OUTBOX_PAGE, LocalEngine
 from tests.endpoint import Endpoint
 from tests.inference.watched import HALVED, LOOT
 from tests.programs import Bus, Serve
@@ -78,7 +78,7 @@ async def fill(path, events):
             for _ in range(10_000 // OUTBOX_PAGE):  # As if they had been published.
                 await engine.unsent()
                 engine.sent()
-        engine.settle()
+        await engine.settle()
 
 
 def history():

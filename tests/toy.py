@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from deciban.inference.compiling import compiled_methods
+from deciban.inference.compiler import compiled_methods
 from deciban.inference.definition import Label, Section, Stop
 from deciban.inference.rules.base import Bounds, Rule, Sample, Scenario, Verdicts
 from deciban.inference.rules.driver import Look

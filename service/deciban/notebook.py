@@ -11,14 +11,6 @@ from typing import TYPE_CHECKING, Any, overload
 import numpy as np
 
 from deciban.errors import InputError, shown
-from deciban.files import replaying
-from deciban.files.frames import frame
-from deciban.files.input_file import InputFile
-from deciban.files.messages import read_json
-from deciban.files.options import Doubt, Options, Shape
-from deciban.files.replaying import usual_faces
-from deciban.files.rows import Table, typed
-from deciban.files.tables import read_table
 from deciban.inference.models.catalogue import Catalogue
 from deciban.inference.models.model import Model, overridden, overrides_from
 from deciban.inference.reports import Report
@@ -27,6 +19,13 @@ from deciban.present.output import flat
 from deciban.present.summary import answer, ranked_rows, summarise
 from deciban.present.tape import Tape
 from deciban.present.terminal import say
+from deciban.sources.files.formats.frames import frame
+from deciban.sources.files.formats.rows import Table, typed
+from deciban.sources.files.input_file import InputFile
+from deciban.sources.files.messages import read_json
+from deciban.sources.files.options import Doubt, Options, Shape
+from deciban.sources.files.replay import apply_parsed, replay_files, usual_faces
+from deciban.sources.files.tables import read_table
 from deciban.tracking.tracker import Tracker
 
 if TYPE_CHECKING:
@@ -115,13 +114,13 @@ def replay(source: Any, model: Model | str | PathLike[str] | None = None, **opti
 
 def _read(source: Any, tracker: Tracker, options: Options) -> None:
     if isinstance(source, str | PathLike):
-        return replaying.replay_files([fspath(source)], tracker, options, say)
+        return replay_files([fspath(source)], tracker, options, say)
     is_series = hasattr(source, "to_frame")
     die = str(source.name if source.name not in (None, "count") else "die") if is_series else "die"
     infile = InputFile("the data", options, say, die, tracker.catalogue, unit="item")
     faces = usual_faces(infile)
     if is_series or hasattr(source, "itertuples"):
-        return replaying.replay(
+        return apply_parsed(
             read_table(frame(source, infile, faces), infile, faces), tracker, infile
         )
     if isinstance(source, np.ndarray):
@@ -131,12 +130,12 @@ def _read(source: Any, tracker: Tracker, options: Options) -> None:
             f"replay takes a path, a DataFrame, a Series or a list, not {shown(source)}."
         )
     if source and isinstance(source[0], dict):
-        return replaying.replay(read_json(enumerate(source, 1), infile, faces), tracker, infile)
+        return apply_parsed(read_json(enumerate(source, 1), infile, faces), tracker, infile)
     if source and isinstance(source[0], list | tuple):
         table = Table("a list of rows", typed(source))
     else:
         table = Table("a list", typed(chain([["face"]], zip(source)), first=0), headed=True)
-    return replaying.replay(read_table(table, infile, faces), tracker, infile)
+    return apply_parsed(read_table(table, infile, faces), tracker, infile)
 
 
 def _plain(value: object) -> object:

@@ -9,7 +9,7 @@ from pathlib import Path
 import trustme
 
 from deciban import Broker
-from deciban.bus.connecting import connect
+from deciban.bus.connection import connect
 from deciban.bus.dispatch import Publication
 from tests.programs import Bus, Mosquitto, Serve, assert_no_alarm, program, until
 

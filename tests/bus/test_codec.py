@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from deciban.bus.inbox import Message, Splitter
 from deciban.bus.quirks import Quirks
 from deciban.protocol.topics import Topics, without_overlap
+from deciban.sources.mqtt.redelivery import Redeliveries
 from deciban.storage.session import Session
-from deciban.worker.redelivery import Redeliveries
 
 # Laid out by hand from the MQTT 3.1.1 standard, sections 2.2, 3.2, 3.3 and 3.13.
 CONNACK, PINGRESP = bytes.fromhex("20020100"), bytes.fromhex("d000")

@@ -8,9 +8,9 @@ import tracemalloc
 
 import pytest
 
-from deciban.files.options import Options
-from deciban.files.replaying import replay_files
 from deciban.inference.models.model import Model
+from deciban.sources.files.options import Options
+from deciban.sources.files.replay import replay_files
 from deciban.tracking.tracker import Tracker
 from tests.programs import ROOT
 
@@ -132,7 +132,7 @@ def test_the_examples_show_what_they_were_simulated_from(name, model, options, v
 
 
 def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch):
-    monkeypatch.setattr("deciban.files.throws.BATCH", 2_000)
+    monkeypatch.setattr("deciban.sources.files.throws.BATCH", 2_000)
 
     def peak(rows):
         path = tmp_path / "long.csv"

@@ -8,10 +8,10 @@ from types import SimpleNamespace
 import pytest
 
 from deciban import Model, Tracker
-from deciban.cli import replay_sending
-from deciban.files.recording import Recording
-from deciban.files.resuming import Resumption
+from deciban.cli import replay_broker
 from deciban.protocol.commands import Command, Faces
+from deciban.sources.files.recording import Recording
+from deciban.sources.files.resumption import Resumption
 
 CAPTURE = """\
 deciban/throws {"die": "red", "faces": [1, 1], "source": "rig", "seq": 1}
@@ -93,13 +93,13 @@ def test_throws_keep_their_recorded_pace(monkeypatch, speed, moments):
     async def throw(*_, **__):
         sent.append(clock[0])
 
-    monkeypatch.setattr(replay_sending, "time", SimpleNamespace(monotonic=lambda: clock[0]))
-    monkeypatch.setattr(replay_sending, "asyncio", SimpleNamespace(sleep=sleep))
+    monkeypatch.setattr(replay_broker, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+    monkeypatch.setattr(replay_broker, "asyncio", SimpleNamespace(sleep=sleep))
     tracker = Tracker(Model.load("d6"))
     recording = Recording("-", "rolls", io.BytesIO(), tracker)
     recording.add(
         tracker.apply(Command("red", Faces([6]), time=at) for at in (1_000.0, 1_010.0, 1_040.0))
     )
     sender = SimpleNamespace(send=throw)
-    asyncio.run(replay_sending._send(Resumption(recording, "s"), sender, speed))
+    asyncio.run(replay_broker._send(Resumption(recording, "s"), sender, speed))
     assert sent == moments

@@ -7,9 +7,9 @@ import pandas
 import pytest
 
 from deciban import replay
-from deciban.files.options import Options
-from deciban.files.replaying import replay_files
 from deciban.inference.models.model import Model
+from deciban.sources.files.options import Options
+from deciban.sources.files.replay import replay_files
 from deciban.tracking.tracker import Tracker
 from tests.programs import ROOT
 

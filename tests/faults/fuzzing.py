@@ -15,14 +15,14 @@ import msgspec
 
 from deciban import Model, Tracker
 from deciban.bus.inbox import Splitter
-from deciban.cluster.batching import batches
+from deciban.cluster.batches import batches
 from deciban.cluster.records import Batch, Terms, unpack
 from deciban.protocol.inputs import Input
 from deciban.protocol.router import Router
 from deciban.protocol.topics import Topics
+from deciban.sources.mqtt.intake import Intake
 from deciban.storage.dice import Keeper
 from deciban.storage.store import pack
-from deciban.worker.intake import Intake
 from tests.hosted import packet
 from tests.programs import ROOT
 

@@ -5,10 +5,10 @@ import json
 from collections import Counter
 from urllib.parse import quote
 
+from deciban.engine.partition import Partition
 from deciban.storage import export
 from deciban.storage.store import Store
 from deciban.tracking.tracker import Tracker
-from deciban.worker.local import LocalEngine
 from tests import plain
 from tests.faults.world import LOSSES, size_of
 
@@ -128,7 +128,7 @@ def check(world, path, model):
     }
 
     with contextlib.closing(Store(path)) as store:
-        reports = list(LocalEngine(store, Tracker(model)).tracker.rounds())
+        reports = list(Partition(store, Tracker(model)).tracker.rounds())
         assert {report.die: report.round for report in reports} == expected.numbers
         assert all(plain.agrees(report, expected.rounds[report.die]) for report in reports)
         totals = store.totals()

@@ -20,14 +20,14 @@ from pathlib import Path
 from unittest import mock
 
 from deciban import Broker, Model
-from deciban.bus import connecting
-from deciban.bus.running import stop
-from deciban.storage import compaction
+from deciban.bus import connection
+from deciban.engine import partition
+from deciban.engine.local import LocalEngine
 from deciban.storage.store import Store
+from deciban.tasks import stop
 from deciban.tracking import sources
 from deciban.tracking.tracker import Tracker
 from deciban.worker import logs, service
-from deciban.worker.local import LocalEngine
 from tests.faults.broker import Link
 from tests.faults.oracle import check
 from tests.faults.world import Crash, World
@@ -97,10 +97,10 @@ def simulate(seed, worker_class=service.Worker):
     logs.configure("critical")
     with (
         tempfile.TemporaryDirectory(dir=IN_MEMORY) as folder,
-        mock.patch.object(connecting, "Link", partial(Link, world)),
+        mock.patch.object(connection, "Link", partial(Link, world)),
         mock.patch.object(sources, "WITHIN", 1),
         mock.patch.object(random, "uniform", world.rng.uniform),
-        mock.patch.object(compaction, "SLACK", 0),
+        mock.patch.object(partition, "SLACK", 0),
     ):
         path = Path(folder, "state.db")
         try:

@@ -1,6 +1,6 @@
 import pytest
 
-from deciban.protocol import parsing
+from deciban.protocol import parser
 from tests.faults.fuzzing import fuzz
 
 
@@ -11,7 +11,7 @@ def test_any_bytes_give_a_result_or_a_clear_error_and_cost_no_other_message():
 
 
 def test_a_value_that_the_cluster_could_not_read_back_turns_it_red(monkeypatch):
-    monkeypatch.setattr(parsing, "_origin", tuple)
+    monkeypatch.setattr(parser, "_origin", tuple)
     with pytest.raises(AssertionError, match=r"seed \d+ fails"):
         for seed in range(400):
             fuzz(seed)

@@ -3,10 +3,10 @@ from collections import Counter
 import pytest
 from msgspec.structs import replace
 
+from deciban.sources.mqtt.markers import Markers
+from deciban.sources.mqtt.redelivery import Redeliveries
 from deciban.tracking.runs import Sorter
 from deciban.tracking.sources import wanted_apart
-from deciban.worker.markers import Markers
-from deciban.worker.redelivery import Redeliveries
 from deciban.worker.service import Worker
 from tests.faults.broker import HABITS
 from tests.faults.simulation import simulate
@@ -43,7 +43,7 @@ def test_forgetting_the_committed_packets_turns_it_red(monkeypatch):
     async def none(_):
         return []
 
-    monkeypatch.setattr("deciban.worker.local.LocalEngine.packets", none)
+    monkeypatch.setattr("deciban.engine.local.LocalEngine.packets", none)
     assert_red("")
 
 
@@ -62,7 +62,7 @@ def test_overlooking_the_first_sender_of_a_replayed_throw_turns_it_red(monkeypat
         own = [replace(each, origin=None) for each in commands]
         return wanted_apart(own, crowded)
 
-    monkeypatch.setattr("deciban.worker.local.wanted_apart", without_origins)
+    monkeypatch.setattr("deciban.engine.partition.wanted_apart", without_origins)
     assert_red("")
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from deciban import Model
 from deciban.bus.broker import Broker
 from deciban.bus.client.sender import Sender
-from deciban.feeder.feeding import Pace, search
+from deciban.feeder.feed import Tempo, search
 from deciban.feeder.tub import Tub
 from deciban.protocol.commands import Command, Faces
 from tests.programs import Bus, Process
@@ -66,7 +66,7 @@ async def test_a_search_that_misses_the_loaded_die_starts_new_rounds(broker, ser
     model = Model.load("tub")
     async with Sender(Broker.at(broker.url), model) as producer:
         tub = Unlucky(model, 3, [1], np.random.default_rng(0))
-        found = await search(tub, producer, "suspect", Pace(None))
+        found = await search(tub, producer, "suspect", Tempo(None))
     assert (found.accepted, found.right, found.throws) == ("die-2", True, 12 + 1 + 14)
     assert bus.ask("get", die="die-2")["round"] == 2
 

@@ -3,11 +3,11 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from deciban.files.input_file import InputFile
-from deciban.files.options import Doubt, Options
-from deciban.files.replaying import read, replay
 from deciban.inference.models.catalogue import Catalogue
 from deciban.inference.models.model import overrides_from
+from deciban.sources.files.input_file import InputFile
+from deciban.sources.files.options import Doubt, Options
+from deciban.sources.files.replay import apply_parsed, read
 from deciban.tracking.tracker import Tracker
 
 
@@ -44,7 +44,7 @@ def replayed():
         infile = InputFile(
             "rolls", Options(**options), result.notes.append, "rolls", tracker.catalogue
         )
-        replay(read(io.BufferedReader(io.BytesIO(data)), infile), tracker, infile)
+        apply_parsed(read(io.BufferedReader(io.BytesIO(data)), infile), tracker, infile)
         result.reports = list(tracker.rounds())
         return result
 

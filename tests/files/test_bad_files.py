@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from deciban import InputError
-from deciban.files.options import Shape
+from deciban.sources.files.options import Shape
 
 
 @pytest.mark.parametrize(

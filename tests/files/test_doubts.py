@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from deciban import InputError
-from deciban.files.options import Shape
+from deciban.sources.files.options import Shape
 
 LINE = str(Path(__file__).parents[2] / "examples/models/production_line.toml")
 

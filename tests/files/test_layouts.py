@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from deciban import InputError
-from deciban.files.options import Shape
+from deciban.sources.files.options import Shape
 
 
 def dice(**faces):

@@ -7,7 +7,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from deciban import InputError
-from deciban.files.options import Doubt
+from deciban.sources.files.options import Doubt
 
 SEEDS = range(400 if os.environ.get("CI") else 1_000)
 MODELS = {

@@ -9,14 +9,14 @@ import numpy as np
 import pytest
 
 from deciban import Model, Tracker
+from deciban.engine.interface import Delivery
+from deciban.engine.local import LocalEngine
 from deciban.inference.arrays import fresh_state
 from deciban.inference.rules.driver import OPEN, look_at, refresh_each, throw_each
 from deciban.protocol.commands import Command, Counts, Faces
 from deciban.storage.dice import Keeper
 from deciban.storage.export import Audit, lines
 from deciban.storage.store import Store
-from deciban.worker.engine import Delivery
-from deciban.worker.local import LocalEngine
 from tests.inference.simulated import decide, is_likely
 
 
@@ -84,9 +84,9 @@ class RuleSuite:
         model, throws = with_stop(model), mixed_throws(model)
         for start in range(0, len(throws), 300):
             with contextlib.closing(Store(tmp_path / "state.db")) as store:
-                engine = LocalEngine(store, Tracker(model))
+                engine = LocalEngine(store, tracker := Tracker(model))
                 await engine.submit(Delivery(throws[start : start + 300]))
-        assert by_name(engine.tracker) == in_batches(Tracker(model), throws, 300)[1]
+        assert by_name(tracker) == in_batches(Tracker(model), throws, 300)[1]
 
     def test_the_step_agrees_with_the_formula_on_the_counts(self, model):
         rule, random = model.rule, np.random.default_rng(1)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from deciban import InputError, Model, Report, Tracker
 from deciban.protocol.commands import Command, Faces, Reading
-from deciban.protocol.parsing import decode, parse
+from deciban.protocol.parser import decode, parse
 from deciban.storage import export
 from tests.conftest import ROOT
 

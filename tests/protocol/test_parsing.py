@@ -11,7 +11,7 @@ from deciban.protocol.inputs import Input
 from deciban.protocol.paths import Pointer
 from deciban.protocol.router import Router
 from deciban.protocol.topics import Topics
-from deciban.worker.intake import Intake
+from deciban.sources.mqtt.intake import Intake
 from tests.payloads import MESSAGES
 
 TUB = Model.load("tub")

@@ -7,12 +7,12 @@ import sqlite3
 import pytest
 
 from deciban import Model, Tracker
+from deciban.engine.interface import Delivery
+from deciban.engine.local import LocalEngine
 from deciban.inference.arrays import Field
 from deciban.inference.watches import alerts
 from deciban.protocol.commands import Command, Counts, Faces, Reset
 from deciban.storage.store import Store
-from deciban.worker.engine import Delivery
-from deciban.worker.local import LocalEngine
 
 WIDE = Model.from_dict(
     "wide",
@@ -27,7 +27,9 @@ WIDE = Model.from_dict(
 @contextlib.contextmanager
 def engine_on(path, *models):
     with contextlib.closing(Store(path)) as store:
-        yield LocalEngine(store, Tracker(*models))
+        engine = LocalEngine(store, tracker := Tracker(*models))
+        engine.tracker = tracker
+        yield engine
 
 
 def stored(path):
@@ -68,7 +70,7 @@ async def test_a_throw_of_a_thousand_faces_costs_no_more_than_one_of_six(tmp_pat
 
 @pytest.mark.parametrize("repeat", [False, True])
 async def test_dice_that_are_saved_as_their_throws_come_back_whole(tmp_path, monkeypatch, repeat):
-    monkeypatch.setattr("deciban.storage.compaction.SLACK", 0)
+    monkeypatch.setattr("deciban.engine.partition.SLACK", 0)
     model, rng = Model.load("d100", repeat=repeat), random.Random(0)
 
     def command():

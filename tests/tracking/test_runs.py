@@ -6,7 +6,7 @@ import pytest
 
 from deciban import Model, Tracker
 from deciban.protocol.messages import Totals
-from deciban.protocol.parsing import parse_one
+from deciban.protocol.parser import parse_one
 
 HOUR = 3_600
 NOON = 1_772_366_400

@@ -10,6 +10,8 @@ from aiohttp.test_utils import TestClient as Client
 from aiohttp.test_utils import TestServer as Server
 
 from deciban import Model
+from deciban.engine.interface import Delivery
+from deciban.engine.local import LocalEngine
 from deciban.present.charts import MAX_POINTS, Walk
 from deciban.protocol.commands import Command, Faces, Reset
 from deciban.storage.store import Store
@@ -17,8 +19,6 @@ from deciban.tracking import standings
 from deciban.tracking.tracker import Tracker
 from deciban.web.dashboard.board import Broadcast
 from deciban.web.dashboard.trace import Trace
-from deciban.worker.engine import Delivery
-from deciban.worker.local import LocalEngine
 
 PRIOR, SIX = math.log(1 / 99), math.log(0.35 * 6)
 

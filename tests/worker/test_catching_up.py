@@ -10,7 +10,7 @@ import time
 import pytest
 
 from deciban import Broker, Producer
-from deciban.bus.connecting import connect
+from deciban.bus.connection import connect
 from deciban.bus.dispatch import Publication
 from tests.brokers import packet, pipeline
 from tests.programs import Bus, Mosquitto, Serve, assert_no_alarm, free_port

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from typing import NoReturn
 
 from deciban.bus.broker import Broker
-from deciban.bus.connecting import connect, discard_session
+from deciban.bus.connection import connect, discard_session
 from deciban.bus.dispatch import Publication
 from deciban.bus.inbox import Message
 from deciban.bus.link import Link, LinkDown
-from deciban.bus.running import first
 from deciban.errors import ServiceError
+from deciban.tasks import first
 
 PATIENCE = 8.0
 TRIES = 5

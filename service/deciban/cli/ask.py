@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 import click
 
 from deciban.cli import options
-from deciban.files.options import Options
 from deciban.present.terminal import print_json, printable, say, table
+from deciban.sources.files.options import Options
 
 if TYPE_CHECKING:
     from deciban.inference.bayesnet.queries import Answer
@@ -26,9 +26,9 @@ def ask(
     QUERY goes in quotes: 'a=yes | b=no', 'a | b=no' or 'a indep b | c'. Each TABLE is a file
     with a column for each variable, and one named p. They are multiplied.
     """
-    from deciban.files.probability_tables import read_table
     from deciban.inference.bayesnet.joint import Joint
     from deciban.inference.bayesnet.queries import answer
+    from deciban.sources.files.probability_tables import read_table
 
     result = answer(
         query,

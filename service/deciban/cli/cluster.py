@@ -42,11 +42,11 @@ def init(
 ) -> None:
     """Create the streams, and store the models and limits. Safe to repeat."""
     nats = _servers(servers)
-    from deciban.bus.running import run
     from deciban.cluster.setup import Setup
+    from deciban.engine.retention import Retention
     from deciban.inference.models.catalogue import Catalogue
     from deciban.inference.models.model import overrides_from
-    from deciban.worker.retention import Retention
+    from deciban.tasks import run
 
     models = Catalogue.load(model, overrides_from(**overrides))
     bounds = {"max_dice": limits.pop("max_dice"), "retention": Retention.parse(**limits)}
@@ -82,7 +82,7 @@ def gateway(
 ) -> None:
     """Carry throws from the MQTT broker to the workers, and their decisions back."""
     nats = _servers(servers)
-    from deciban.cluster.carrying import carry
+    from deciban.cluster.gateway_service import carry
     from deciban.worker.settings import Settings
     from deciban.worker.signals import run_until_stopped
 
@@ -145,7 +145,7 @@ def export(die: str | None, servers: options.Bundle) -> None:
 def import_(file: Path, servers: options.Bundle) -> None:
     """Move a stopped worker's state FILE into a new cluster."""
     nats = _servers(servers)
-    from deciban.cluster.moving import move_in
+    from deciban.cluster.state_import import move_in
     from deciban.storage.store import Store
 
     if not file.is_file():  # A `Store` would create it.
@@ -175,8 +175,8 @@ def _servers(given: options.Bundle) -> "Servers":
 
 
 def _once(nats: "Servers", job: Callable[["Setup"], Awaitable[T]], importing: bool = False) -> T:
-    from deciban.bus.running import run
     from deciban.cluster.setup import Setup
+    from deciban.tasks import run
 
     async def connected() -> T:
         async with nats.connect(wait=False) as streams:

@@ -14,8 +14,9 @@ from rich.live import Live
 from deciban.bus.client.requests import request_each
 from deciban.bus.client.sender import Sender
 from deciban.bus.embedded import embedded_broker
-from deciban.bus.running import first
-from deciban.feeder.feeding import Pace, search
+from deciban.engine.local import LocalEngine
+from deciban.engine.retention import Retention
+from deciban.feeder.feed import Tempo, search
 from deciban.feeder.tub import Tub
 from deciban.inference.models.model import Model
 from deciban.inference.planning.search import STRATEGIES, Strategy
@@ -25,11 +26,10 @@ from deciban.present.terminal import print_json
 from deciban.present.tub_view import TubView
 from deciban.protocol.messages import Progress
 from deciban.storage.store import Store
+from deciban.tasks import first
 from deciban.tracking.tracker import Tracker
-from deciban.web.running import run_worker
+from deciban.web.launch import run_worker
 from deciban.worker import logs
-from deciban.worker.local import LocalEngine
-from deciban.worker.retention import Retention
 from deciban.worker.service import Worker
 from deciban.worker.settings import Site
 
@@ -77,18 +77,18 @@ class Show:
         self._console.print(f"Seed {self._seed}. Every throw goes through the broker at {broker}")
         self._console.print(f"The loaded die is number {LOADED_PLACE + 1}. The worker is not told.")
         if not self._live:
-            await self._search(worker, [LOADED_PLACE], "serial", Pace(RATE, HURRY_AFTER))
+            await self._search(worker, [LOADED_PLACE], "serial", Tempo(RATE, HURRY_AFTER))
             return
         self._console.print(
             f"Join in:  mosquitto_sub -h {broker.host} -p {broker.port} -v -t 'deciban/decisions/#'"
             "\nCtrl-C stops the demo."
         )
-        await self._search(worker, [LOADED_PLACE], "serial", Pace(LIVE_RATE))
+        await self._search(worker, [LOADED_PLACE], "serial", Tempo(LIVE_RATE))
         for strategy in itertools.cycle(reversed(STRATEGIES)):
-            await self._search(worker, 1, strategy, Pace(LIVE_RATE))
+            await self._search(worker, 1, strategy, Tempo(LIVE_RATE))
 
     async def _search(
-        self, worker: Worker, loaded: int | list[int], strategy: Strategy, pace: Pace
+        self, worker: Worker, loaded: int | list[int], strategy: Strategy, pace: Tempo
     ) -> None:
         tub = Tub(self._model, DICE, loaded, self._random, secrets.token_hex(3))
         view = TubView(self._model, tub.dice)

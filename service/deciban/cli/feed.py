@@ -53,10 +53,10 @@ def feed(
 
     from deciban.bus.broker import Broker
     from deciban.bus.client.sender import Sender
-    from deciban.bus.running import run
-    from deciban.feeder import feeding
+    from deciban.feeder import feed
     from deciban.feeder.tub import Tub, record
     from deciban.inference.models.model import Model, overrides_from
+    from deciban.tasks import run
 
     way = strategy or ("all" if out or throws else "serial")
     if way != "all" and (out or throws):
@@ -79,9 +79,9 @@ def feed(
     async def throw() -> tuple[object, str]:
         async with Sender(Broker.at(broker, **link), chosen, on_trouble=say) as sender:
             if way != "all":
-                found = await feeding.search(tub, sender, way, feeding.Pace(rate), batch)
+                found = await feed.search(tub, sender, way, feed.Tempo(rate), batch)
                 return found, found.told(tub)
-            accepted = await feeding.throw_all(tub, sender, feeding.Pace(rate), per_die, batch)
+            accepted = await feed.throw_all(tub, sender, feed.Tempo(rate), per_die, batch)
         ending = f"Loaded: {truth}.\nAccepted as loaded: {listed(accepted, 11) or 'none'}."
         return summary | {"accepted": accepted}, f"The worker has all {size}.\n{ending}"
 

@@ -18,8 +18,8 @@ from deciban.cli.requests import get, history, reset
 from deciban.cli.serve import serve
 from deciban.cli.state import backup, export
 from deciban.errors import InputError, ServiceError
-from deciban.files.options import Doubt
 from deciban.present.terminal import printable, say
+from deciban.sources.files.options import Doubt
 
 
 @click.group(

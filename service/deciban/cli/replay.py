@@ -7,7 +7,7 @@ import click
 
 from deciban.cli import options
 from deciban.errors import InputError
-from deciban.files.options import Options, Shape
+from deciban.sources.files.options import Options, Shape
 
 
 def _column(meaning: str, *, multiple: bool = True) -> options.Bundle:
@@ -68,11 +68,11 @@ def replay(
     A FILE is CSV, TSV, text, xlsx, Parquet, JSON, a capture or an export, perhaps gzipped. - is
     standard input; at a terminal, type the faces.
     """
-    from deciban.files.replaying import replay_files
     from deciban.inference.models.catalogue import Catalogue
     from deciban.inference.models.model import overrides_from
     from deciban.present.output import print_reports
     from deciban.present.terminal import say
+    from deciban.sources.files.replay import replay_files
     from deciban.tracking.tracker import Tracker
 
     if json and csv:
@@ -94,13 +94,13 @@ def replay(
 
     if broker is not None:
         from deciban.bus.broker import Broker
-        from deciban.cli.replay_sending import send_files
+        from deciban.cli.replay_broker import send_files
 
         where = Broker.at(broker, **link)
         reports, models = send_files(files, tracker, reading, where, speed or 1.0, source)
     else:
         if files == ("-",) and sys.stdin.isatty():
-            from deciban.cli.replay_typing import take_typed
+            from deciban.cli.replay_keyboard import take_typed
 
             take_typed(tracker)
         else:

@@ -20,8 +20,8 @@ def get(die: str, json: bool, broker: str | None, link: options.Bundle) -> None:
     """Ask the worker where a die stands."""
     from deciban.bus.broker import Broker
     from deciban.bus.client.requests import reports_from
-    from deciban.bus.running import run
     from deciban.present.report_text import describe
+    from deciban.tasks import run
 
     [report], models = run(reports_from(Broker.at(broker, **link), [die], say))
     if json:
@@ -39,7 +39,7 @@ def reset(die: str, forget: bool, broker: str | None, link: options.Bundle) -> N
     """Start a die's next round, or remove the die."""
     from deciban.bus.broker import Broker
     from deciban.bus.client.requests import reset_die
-    from deciban.bus.running import run
+    from deciban.tasks import run
 
     number = run(reset_die(Broker.at(broker, **link), die, say, forget=forget))
     print(printable(f"{die} is removed." if forget else f"{die} starts round {number}."))
@@ -71,10 +71,10 @@ def history(
     """List past decisions and alerts."""
     from deciban.bus.broker import Broker
     from deciban.bus.client.consumer import past_events
-    from deciban.bus.running import run
     from deciban.present.output import event_printer
     from deciban.protocol.commands import checked_name
     from deciban.protocol.messages import HistoryRequest
+    from deciban.tasks import run
     from deciban.worker.signals import run_until_stopped
 
     if json and csv:
@@ -98,8 +98,8 @@ def history(
 
 
 def _moment(option: str, text: str | None) -> float | None:
-    from deciban.protocol.parsing import seconds
-    from deciban.worker.retention import duration
+    from deciban.engine.retention import duration
+    from deciban.protocol.parser import seconds
 
     if text is None:
         return None

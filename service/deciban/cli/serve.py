@@ -31,13 +31,15 @@ def serve(
     from deciban.worker.signals import Hangups, run_until_stopped
 
     hangups = Hangups()
+    import asyncio
+
+    from deciban.engine.local import LocalEngine
     from deciban.storage.store import Store
     from deciban.tracking.tracker import Tracker
-    from deciban.web.running import run_worker
+    from deciban.web.launch import run_worker
     from deciban.worker import logs
     from deciban.worker.core import Core
-    from deciban.worker.local import LocalEngine
-    from deciban.worker.reloading import reload
+    from deciban.worker.reload import reload
     from deciban.worker.service import Worker
     from deciban.worker.settings import Settings
 
@@ -58,5 +60,5 @@ def serve(
             run_worker(worker, site, lambda url: log.info("dashboard", url=url)),
             hangups.answer(partial(reload, gather, settings, worker)),
         )
-        engine.settle()
+        asyncio.run(engine.settle())
     log.info("stopped")

@@ -2,14 +2,14 @@
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 
-from deciban.bus.running import together
 from deciban.cluster import journal
 from deciban.cluster.follower import Follower
 from deciban.cluster.records import Slot, key_of, name_in, partition_of, unpack
 from deciban.cluster.setup import Setup
 from deciban.cluster.streams import Record
+from deciban.engine.interface import Delivery
 from deciban.protocol.commands import Command, Reset
-from deciban.worker.engine import Delivery
+from deciban.tasks import together
 
 TOGETHER = 500
 

@@ -7,16 +7,16 @@ import time
 import numpy as np
 from nats.aio.msg import Msg
 
-from deciban.bus.running import together
 from deciban.cluster import results
 from deciban.cluster.records import Ledger, Page, asked_in
 from deciban.cluster.setup import Setup
 from deciban.cluster.tickets import Tickets
-from deciban.protocol.events import Cleared, Letter, event_in
+from deciban.engine.interface import Delivery, Excerpt, Tell
+from deciban.protocol.events import Cleared, OutboxEntry, event_in
 from deciban.protocol.messages import Receipt, Totals
+from deciban.tasks import together
 from deciban.tracking.outcome import Outcome
 from deciban.tracking.standings import ANY, Attention, Ranking
-from deciban.worker.engine import Delivery, Excerpt, Tell
 
 SHORTLIST = 5_000
 WARM_PAGES = 200
@@ -44,7 +44,7 @@ class Shortlist:
 
 
 class Follower:
-    """Reads results in order. Its saved place moves on only when their letters reach the broker."""
+    """Reads results in order. Its saved place moves on only when their entries reach the broker."""
 
     def __init__(self, setup: Setup) -> None:
         self.ledgers: dict[int, Ledger] = {}
@@ -52,13 +52,20 @@ class Follower:
         self._setup, self._streams = setup, setup.streams
         self.saved = 0
         """The results up to this sequence will never be read again."""
-        self._delivered = self._offered = self._read = self._told = self._noted = 0
-        self._waiting: list[Letter] = []
+        self._delivered = 0
+        """The broker has the outbox entries of the results up to this one."""
+        self._offered = 0
+        """And it will have them up to this one, when those that `unsent` gave are `sent`."""
+        self._read = 0
+        """This goes back to `_delivered` when a connection ends."""
+        self._heard = 0
+        """This never goes back, so that nobody is told anything twice."""
+        self._waiting: list[OutboxEntry] = []
         self._posted, self._taken, self._rung = asyncio.Event(), asyncio.Event(), asyncio.Event()
 
     async def start(self) -> None:
         record = await self._streams.last("config", "place")
-        self.saved = self._delivered = self._read = self._told = int(record.data) if record else 0
+        self.saved = self._delivered = self._read = self._heard = int(record.data) if record else 0
         start = max((await self._setup.pruned()).through, self.saved - WARM_PAGES)
         async for _, page in results.pages(self._streams, start, self.saved):
             self.shortlist.note(page)
@@ -69,17 +76,17 @@ class Follower:
     async def run(self, tell: Tell) -> None:
         try:
             await together(self._follow(tell), self._keep_place())
-        finally:  # Letters in hand may be lost with the connection, so they will be read again.
+        finally:  # Entries in hand may be lost with the connection, so they will be read again.
             self._read, self._waiting = self._delivered, []
 
-    async def unsent(self) -> list[Letter]:
+    async def unsent(self) -> list[OutboxEntry]:
         while not self._waiting:
             self._delivered = self._read
             self._posted.clear()
             await self._posted.wait()
-        letters, self._waiting, self._offered = self._waiting, [], self._read
+        entries, self._waiting, self._offered = self._waiting, [], self._read
         self._taken.set()
-        return letters
+        return entries
 
     def sent(self) -> None:
         self._delivered = self._offered
@@ -104,21 +111,25 @@ class Follower:
                 while len(self._waiting) > MOST_WAITING:
                     self._taken.clear()
                     await self._taken.wait()
-                self._waiting += page.letters
+                self._waiting += page.outbox
                 self._read = seq
                 self._posted.set()
-                if page.ledger.batch > self.ledgers[page.partition].batch:
-                    self.ledgers[page.partition] = page.ledger
-                if seq > self._told and page != Page(page.partition, page.ledger, page.claimed):
-                    self._told = seq
-                    self.shortlist.note(page)
-                    await tell(*_news(page))
-                if seq > self._noted:
-                    self._noted = seq
-                    self.tickets.note(page)
+                if seq > self._heard:
+                    self._heard = seq
+                    await self._pass_on(page, tell)
             with contextlib.suppress(TimeoutError):  # A bell can be lost.
                 async with asyncio.timeout(0.5):
                     await self._rung.wait()
+
+    async def _pass_on(self, page: Page, tell: Tell) -> None:
+        if page.ledger.batch > self.ledgers[page.partition].batch:
+            self.ledgers[page.partition] = page.ledger
+        try:
+            if page != Page(page.partition, page.ledger, page.claimed):  # More than a claim.
+                self.shortlist.note(page)
+                await tell(*_news(page))
+        finally:
+            self.tickets.note(page)
 
 
 def _news(page: Page) -> tuple[Delivery, Outcome]:
@@ -126,7 +137,7 @@ def _news(page: Page) -> tuple[Delivery, Outcome]:
     delivery = Delivery(arrived=time.monotonic() - max(0, time.time() - page.time))
     delivery.faults = [(Excerpt(topic, excerpt), reason) for topic, excerpt, reason in page.faults]
     outcome = Outcome(
-        events=[event_in(data) if data else Cleared(die) for _, die, data in page.letters],
+        events=[event_in(data) if data else Cleared(die) for _, die, data in page.outbox],
         changed=dict.fromkeys(name for name, *_ in page.changed),
         removed=set(page.removed),
         totals=page.totals or Totals(),

@@ -10,25 +10,25 @@ from typing import Self
 from nats.aio.msg import Msg
 
 from deciban.bus.inbox import BATCH_MESSAGES
-from deciban.bus.running import together
-from deciban.cluster.batching import batches
+from deciban.cluster.batches import batches
 from deciban.cluster.chores import Chores
 from deciban.cluster.follower import Follower
 from deciban.cluster.presence import attend, roll_call
 from deciban.cluster.queries import ClusterQueries
-from deciban.cluster.records import Post, Terms, partition_of, unpack
+from deciban.cluster.records import GatewayRecord, Terms, partition_of, unpack
 from deciban.cluster.setup import ACK_WAIT, Setup
 from deciban.cluster.streams import Conflict
+from deciban.engine.interface import Delivery, Queries, Tell
+from deciban.engine.stalls import Stalls
 from deciban.errors import InputError, ServiceError, StorageTrouble
 from deciban.inference.models.catalogue import Catalogue
-from deciban.protocol.events import Letter
+from deciban.protocol.events import OutboxEntry
 from deciban.protocol.messages import Totals
 from deciban.protocol.topics import overlap
 from deciban.storage.session import Packets, Session
 from deciban.storage.store import pack
+from deciban.tasks import together
 from deciban.tracking.outcome import Outcome
-from deciban.worker.engine import Delivery, Queries, Tell
-from deciban.worker.stalls import Stalls
 
 UNFINISHED = "has batches that no worker finishes. See `deciban cluster status`, and their logs."
 GATHER = 0.1
@@ -42,11 +42,11 @@ class Gateway:
     wants_repeats = True
     needs_a_follower = True
 
-    def __init__(self, setup: Setup, post: Post, catalogue: Catalogue) -> None:
-        self.session = post.session
-        self.former = post.wanted or post.session.filters
+    def __init__(self, setup: Setup, stored: GatewayRecord, catalogue: Catalogue) -> None:
+        self.session = stored.session
+        self.former = stored.wanted or stored.session.filters
         """What it took last time. The broker may hold throws for it on those topics."""
-        self._setup, self._streams, self._post = setup, setup.streams, post
+        self._setup, self._streams, self._stored = setup, setup.streams, stored
         self._follower = Follower(setup)
         self._queries = ClusterQueries(setup, catalogue, self._follower)
         self.queries: Queries = self._queries
@@ -61,8 +61,8 @@ class Gateway:
         if name in await roll_call(setup.streams, "gateway"):
             raise ServiceError(f"another gateway named {name} is running. Stop it, or give --name.")
         await attend(setup.streams, "gateway", name)
-        post = await setup.post(name) or Post(name, Session.new())
-        gateway = cls(setup, post, (await setup.keeper()).tracker.catalogue)
+        stored = await setup.gateway(name) or GatewayRecord(name, Session.new())
+        gateway = cls(setup, stored, (await setup.keeper()).tracker.catalogue)
         await setup.streams.client.subscribe(f"{setup.streams.bell}.*", cb=gateway._on_done)
         if name == LEAD:
             await gateway._follower.start()
@@ -70,28 +70,28 @@ class Gateway:
 
     async def claim(self, wanted: list[str]) -> None:
         """Take some topics. Two gateways on one topic would count its throws twice."""
-        for other in await self._setup.posts():
-            for theirs in other.wanted if other.name != self._post.name else ():
+        for other in await self._setup.gateways():
+            for theirs in other.wanted if other.name != self._stored.name else ():
                 if ours := next((each for each in wanted if overlap(each, theirs)), None):
                     raise InputError(
                         f"{ours} overlaps {theirs}, which the gateway {other.name} takes. Narrow "
                         f"one with --topic, or stop it and run: deciban cluster retire {other.name}"
                     )
-        self._post.wanted, self._post.retired = wanted, False
+        self._stored.wanted, self._stored.retired = wanted, False
 
     async def recover(self) -> None:
         # What a failed commit left unrecorded was not sent on, so JetStream's record is the truth.
-        last = await self._streams.last("packets", self._post.name)
+        last = await self._streams.last("packets", self._stored.name)
         self._recorded = last.seq if last else 0
         await self.save_session()
 
     async def packets(self) -> list[Packets]:
-        records = await self._streams.all("packets", self._post.name)
+        records = await self._streams.all("packets", self._stored.name)
         return [unpack(record.data, Packets) for record in records]
 
     async def save_session(self) -> None:
         async with self._saving:  # An earlier version must not land after a later one.
-            await self._setup.save_post(self._post)
+            await self._setup.save_gateway(self._stored)
 
     async def bookmarks(self) -> dict[str, int]:
         record = await self._streams.last("config", "bookmarks")
@@ -125,7 +125,7 @@ class Gateway:
         self._taken = len(delivery.commands)
         tickets = self._follower.tickets
         delivery.ticket = tickets.issue() if delivery.awaited else ""
-        cut = batches(delivery, self._setup.terms, self._setup.room, self._post.name, time.time())
+        cut = batches(delivery, self._setup.terms, self._setup.room, self._stored.name, time.time())
         try:
             await together(*(self._send(*each) for each in cut.items()))
         except BaseException:
@@ -143,7 +143,7 @@ class Gateway:
     async def result_of(self, delivery: Delivery, submitted: Outcome) -> Outcome:
         return await self._follower.tickets.redeem(delivery.ticket)
 
-    async def unsent(self) -> list[Letter]:
+    async def unsent(self) -> list[OutboxEntry]:
         return await self._follower.unsent()
 
     def sent(self) -> None:
@@ -180,7 +180,7 @@ class Gateway:
                     stalls.end(part)
 
     async def _record(self, packets: Packets) -> None:
-        name = self._post.name
+        name = self._stored.name
         try:
             self._recorded = await self._streams.swap(
                 "packets", name, pack(packets), after=self._recorded

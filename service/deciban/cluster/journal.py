@@ -14,7 +14,7 @@ from deciban.errors import StorageTrouble
 from deciban.inference.models.model import Model
 from deciban.storage.dice import Keeper
 from deciban.storage.migrations.records import entries_in
-from deciban.storage.pruning import Pruner
+from deciban.storage.pruner import Pruner
 from deciban.storage.store import Spool, pack
 from deciban.tracking.journal import Entry
 from deciban.tracking.tracker import Tracker

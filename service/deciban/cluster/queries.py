@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from deciban.cluster.follower import SHORTLIST, Follower
-from deciban.cluster.judging import log_odds_of
+from deciban.cluster.judgement import log_odds_of
 from deciban.cluster.records import Slot, Stored, key_of, name_in, unpack
 from deciban.cluster.results import numbered
 from deciban.cluster.setup import Setup

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 
 import msgspec
 
-from deciban.cluster.judging import Work
+from deciban.cluster.judgement import Work
 from deciban.cluster.records import Page, Stored, unpack
 from deciban.cluster.setup import Setup
 from deciban.cluster.streams import Conflict

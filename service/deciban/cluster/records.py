@@ -9,8 +9,9 @@ from typing import Any, TypeVar
 import msgspec
 
 from deciban.cluster.streams import Conflict
+from deciban.engine.retention import Retention
 from deciban.protocol.commands import Command
-from deciban.protocol.events import Letter
+from deciban.protocol.events import OutboxEntry
 from deciban.protocol.messages import REQUESTS, Progress, Totals
 from deciban.protocol.router import Asked
 from deciban.storage.dice import SavedDie
@@ -20,7 +21,6 @@ from deciban.storage.store import pack
 from deciban.tracking.outcome import Refusal
 from deciban.tracking.sources import FILE
 from deciban.tracking.standings import Concern
-from deciban.worker.retention import Retention
 
 T = TypeVar("T")
 
@@ -64,7 +64,7 @@ class Terms(msgspec.Struct):
     retention: Retention = Retention()
 
 
-class Post(msgspec.Struct):
+class GatewayRecord(msgspec.Struct):
     """A gateway's place in the cluster."""
 
     name: str
@@ -88,14 +88,14 @@ def asked_in(question: Question) -> Asked:
     return Asked(fields["verb"], msgspec.convert(fields, REQUESTS[fields["verb"]]))
 
 
-Mark = tuple[int, float]
+Position = tuple[int, float]
 """A message's serial at its gateway, and a piece's place in that message. (0, 0) for QoS 0."""
 
 
 class Piece(msgspec.Struct, array_like=True, gc=False):
     """A command, a request that waits its turn, or both, with the start of its message."""
 
-    mark: Mark
+    mark: Position
     command: Command | None
     request: Question | None = None
     topic: bytes = b""
@@ -165,7 +165,7 @@ class Ledger(msgspec.Struct):
     totals: Totals = msgspec.field(default_factory=Totals)
     open: int = 0
     verdicts: dict[tuple[str, str], int] = {}
-    marks: dict[str, Mark] = {}
+    marks: dict[str, Position] = {}
     """By gateway, the last piece taken. Any that it sends again after a crash are dropped."""
     workers: dict[str, int] = {}
     """How many batches each of the latest workers has finished."""
@@ -201,7 +201,7 @@ class Page(msgspec.Struct, omit_defaults=True):
     totals: Totals | None = None
     journal: list[Any] = []
     """Entries, which `entries_in` reads back."""
-    letters: list[Letter] = []
+    outbox: list[OutboxEntry] = msgspec.field(default_factory=list, name="letters")
     receipts: list[tuple[str, str, Progress]] = []
     faults: list[tuple[bytes, bytes, str]] = []
     changed: list[tuple[str, float, int | bool]] = []

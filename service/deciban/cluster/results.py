@@ -8,8 +8,8 @@ from deciban.cluster.records import Page, unpack
 from deciban.cluster.setup import Setup
 from deciban.cluster.streams import Record, Stream, Streams
 from deciban.inference.reports import Event
-from deciban.protocol.events import Cleared, Letter, event_in, stamped
-from deciban.protocol.parsing import timestamp
+from deciban.protocol.events import Cleared, OutboxEntry, event_in, stamped
+from deciban.protocol.parser import timestamp
 from deciban.storage.store import pack
 
 SMALL = 16_384
@@ -23,16 +23,16 @@ def numbered(record: Record, log: str) -> bytes:
     return record.data if event.id else msgspec.json.encode(stamped(event, log, record.seq))
 
 
-async def post(
+async def number_events(
     setup: Setup, batch: int, time: float, events: Sequence[Event | Cleared]
-) -> list[Letter]:
+) -> list[OutboxEntry]:
     """Give each decision and alert its number."""
 
-    async def one(place: int) -> Letter:
+    async def one(place: int) -> OutboxEntry:
         event = events[place]
         if isinstance(event, Cleared):
-            return Letter.of(event)
-        draft = Letter.of(msgspec.structs.replace(event, time=timestamp(time)))
+            return OutboxEntry.of(event)
+        draft = OutboxEntry.of(msgspec.structs.replace(event, time=timestamp(time)))
         seq = await setup.streams.append("events", "all", draft.payload, once=f"{batch}.{place}")
         return draft._replace(payload=numbered(Record(seq, draft.payload), setup.terms.log))
 

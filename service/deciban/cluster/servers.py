@@ -17,9 +17,9 @@ import structlog
 from nats.aio.client import Client
 
 from deciban.bus.broker import tls_context
-from deciban.bus.running import first
 from deciban.cluster.streams import Streams
 from deciban.errors import InputError, ServiceError, shown
+from deciban.tasks import first
 
 log = structlog.get_logger()
 

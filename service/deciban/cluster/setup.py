@@ -9,13 +9,12 @@ from typing import Self
 import msgspec
 from nats.js import api
 
-from deciban.bus.running import together
 from deciban.cluster.presence import roll_call
 from deciban.cluster.records import (
     Batch,
+    GatewayRecord,
     Ledger,
     Page,
-    Post,
     Pruned,
     Slot,
     Terms,
@@ -23,6 +22,7 @@ from deciban.cluster.records import (
     unpack,
 )
 from deciban.cluster.streams import BUCKETS, Conflict, NotClustered, Stream, Streams
+from deciban.engine.retention import Retention
 from deciban.errors import InputError, ServiceError, shown
 from deciban.inference.models.catalogue import Catalogue
 from deciban.inference.models.model import Model
@@ -32,8 +32,8 @@ from deciban.storage.migrations.records import stored_model
 from deciban.storage.migrations.streams import OldGateway
 from deciban.storage.session import Packets
 from deciban.storage.store import pack
+from deciban.tasks import together
 from deciban.tracking.tracker import Tracker
-from deciban.worker.retention import Retention
 
 PARTITIONS = 8
 ACK_WAIT = 4.0
@@ -184,23 +184,26 @@ class Setup:
             if digest
         ]
 
-    async def posts(self) -> list[Post]:
-        return [unpack(each.data, Post) for each in await self.streams.all("config", "gateway.*")]
+    async def gateways(self) -> list[GatewayRecord]:
+        return [
+            unpack(each.data, GatewayRecord)
+            for each in await self.streams.all("config", "gateway.*")
+        ]
 
-    async def post(self, name: str) -> Post | None:
-        return next((post for post in await self.posts() if post.name == name), None)
+    async def gateway(self, name: str) -> GatewayRecord | None:
+        return next((stored for stored in await self.gateways() if stored.name == name), None)
 
     async def retire(self, name: str) -> None:
-        post = await self.post(name)
-        if post is None:
+        stored = await self.gateway(name)
+        if stored is None:
             raise InputError(f"there is no gateway {shown(name)}.")
         if name in await roll_call(self.streams, "gateway"):
             raise InputError(f"the gateway {name} is running. Stop it first.")
-        post.wanted, post.retired = [], True
-        await self.save_post(post)
+        stored.wanted, stored.retired = [], True
+        await self.save_gateway(stored)
 
-    async def save_post(self, post: Post) -> None:
-        await self.streams.append("config", f"gateway.{post.name}", pack(post))
+    async def save_gateway(self, stored: GatewayRecord) -> None:
+        await self.streams.append("config", f"gateway.{stored.name}", pack(stored))
 
     async def pruned(self) -> Pruned:
         record = await self.streams.last("config", "pruned")
@@ -256,6 +259,6 @@ async def _upgrade_gateways(streams: Streams) -> None:
             packets = [
                 unpack(each.data, Packets) for each in await streams.all("packets", old.name)
             ]
-            post = Post(old.name, old.session(packets), old.wanted)
+            stored = GatewayRecord(old.name, old.session(packets), old.wanted)
             with contextlib.suppress(Conflict):
-                await streams.swap("config", f"gateway.{old.name}", pack(post), after=record.seq)
+                await streams.swap("config", f"gateway.{old.name}", pack(stored), after=record.seq)

@@ -67,7 +67,7 @@ async def status(setup: Setup) -> Status:
         leader=bucket.cluster.leader if bucket.cluster else None,
         partitions=partitions,
         workers=dict(workers),
-        gateways={post.name: post.wanted for post in await setup.posts()},
+        gateways={stored.name: stored.wanted for stored in await setup.gateways()},
         running=[*await roll_call(streams, "gateway"), *await roll_call(streams, "worker")],
         set_aside=await streams.length("aside"),
     )

@@ -13,8 +13,8 @@ from nats.aio.client import Client
 from nats.js.api import PubAck
 from nats.js.errors import APIError, NotFoundError, ServiceUnavailableError
 
-from deciban.bus.running import together
 from deciban.errors import StorageTrouble
+from deciban.tasks import together
 
 T = TypeVar("T")
 U = TypeVar("U")

@@ -9,20 +9,21 @@ import nats.errors
 import structlog
 from nats.aio.msg import Msg
 
-from deciban.bus.running import first, together
-from deciban.cluster import judging, results
-from deciban.cluster.claiming import Claim, claim, narrowed
+from deciban.cluster import results
+from deciban.cluster.claims import Claim, claim, narrowed
+from deciban.cluster.judgement import judge, merge
 from deciban.cluster.presence import attend
 from deciban.cluster.quota import allowance
 from deciban.cluster.records import Batch, Page, Terms, batch_in
 from deciban.cluster.setup import ACK_WAIT, Setup
 from deciban.cluster.slots import Slots
 from deciban.cluster.streams import Conflict, Record
+from deciban.engine.stalls import Stalls
 from deciban.errors import StorageTrouble
 from deciban.protocol.messages import Totals
 from deciban.storage.dice import Keeper
 from deciban.storage.store import pack
-from deciban.worker.stalls import Stalls
+from deciban.tasks import first, together
 
 log = structlog.get_logger()
 
@@ -100,7 +101,7 @@ class ClusterWorker:
         slots = Slots(streams, number)
         try:
             # 1. Read the dice as they stood before these batches.
-            work = judging.merge([batch_in(each.data) for each in taken.records], taken.last)
+            work = merge([batch_in(each.data) for each in taken.records], taken.last)
             # Under a limit, one die that was read out of date could change what becomes of another.
             dice = await slots.read_dice(
                 work.dice, any_replica=first_try and not work.head.max_dice
@@ -111,7 +112,7 @@ class ClusterWorker:
             # 2. Run the tracker.
             keeper = await self._keeper(work.head)
             await setup.acquaint(keeper, [each.die for each in dice.values() if each.die])
-            judgement = judging.judge(keeper, work, dice, apart, taken.last, new_dice)
+            judgement = judge(keeper, work, dice, apart, taken.last, new_dice)
             pack(judgement.page)  # What cannot be stored must fail before any die is written.
         except (Conflict, StorageTrouble):
             raise
@@ -126,7 +127,9 @@ class ClusterWorker:
         await slots.write(dice | judgement.changed_dice, judgement.apart)
 
         # 4. Number the decisions and alerts.
-        judgement.page.letters = await results.post(setup, number, work.time, judgement.events)
+        judgement.page.outbox = await results.number_events(
+            setup, number, work.time, judgement.events
+        )
         return judgement.page, slots
 
     async def _set_aside(self, taken: Claim, error: Exception) -> Page:

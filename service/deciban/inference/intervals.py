@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from deciban.inference.arrays import Floats, Ints
-from deciban.inference.compiling import Compiled
+from deciban.inference.compiler import Compiled
 from deciban.inference.reports import Estimate
 
 MISS = 0.05

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from deciban.inference.arrays import Floats, Ints
-from deciban.inference.compiling import Compiled
+from deciban.inference.compiler import Compiled
 from deciban.inference.intervals import MISS, significant
 from deciban.inference.reports import Estimate
 

@@ -9,7 +9,7 @@ import msgspec
 
 from deciban.inference.reports import Alert, Event, Report
 from deciban.protocol.messages import HistoryRequest
-from deciban.protocol.parsing import seconds, timestamp
+from deciban.protocol.parser import seconds, timestamp
 
 PAGE = 500
 
@@ -20,7 +20,7 @@ class Cleared(msgspec.Struct, frozen=True):
     die: str
 
 
-class Letter(NamedTuple):
+class OutboxEntry(NamedTuple):
     """An entry of the outbox. An empty payload clears a retained decision."""
 
     kind: str

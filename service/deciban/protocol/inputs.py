@@ -10,7 +10,7 @@ from deciban.errors import InputError, shown
 from deciban.inference.labels import spelling
 from deciban.protocol.commands import Bundle, Command, Kind, Skip, Wrong, checked_name, join_faces
 from deciban.protocol.messages import MAX_THROWS
-from deciban.protocol.parsing import addressed, parse_one
+from deciban.protocol.parser import addressed, parse_one
 from deciban.protocol.paths import ABSENT, Keys, Payload, Place, Pointer, walk
 
 _PURPOSES = {

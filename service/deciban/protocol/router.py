@@ -13,7 +13,7 @@ from deciban.protocol.commands import Command, Reset, Skip, checked_name
 from deciban.protocol.events import Wanted
 from deciban.protocol.inputs import Input
 from deciban.protocol.messages import REQUESTS, Exchange, HistoryRequest, ResetRequest
-from deciban.protocol.parsing import commands_in, converted, decode
+from deciban.protocol.parser import commands_in, converted, decode
 from deciban.protocol.topics import SAMPLE, Topics, overlap
 
 OWN_OUTPUT = {"decisions", "dice", "alerts", "metrics", "status", "errors", "receipts"}

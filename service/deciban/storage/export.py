@@ -23,12 +23,12 @@ from deciban.protocol.commands import (
     checked_name,
     counts_in,
 )
-from deciban.protocol.parsing import parse_one, timestamp
+from deciban.protocol.parser import parse_one, timestamp
 from deciban.storage.dice import Keeper
 from deciban.storage.migrations import FORMAT
 from deciban.storage.migrations.records import stored_model
 from deciban.tracking.journal import Ended, Entry, Read, Tallied, Thrown, translated
-from deciban.tracking.reporting import by_arm
+from deciban.tracking.reporter import by_arm
 from deciban.tracking.tracker import Tracker
 
 Line = dict[str, Any]

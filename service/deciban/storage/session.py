@@ -52,7 +52,7 @@ class Session(msgspec.Struct):
         self.since = self.confirmed = self.last_serial(remembered)
 
 
-class SessionKeeper(Protocol):
+class SessionStore(Protocol):
     session: Session
 
     async def packets(self) -> list[Packets]:

@@ -19,9 +19,9 @@ from typing import Any, TypeVar
 import msgspec
 
 from deciban.inference.models.model import Model
-from deciban.protocol.events import Letter, Wanted
+from deciban.protocol.events import OutboxEntry, Wanted
 from deciban.protocol.messages import Totals
-from deciban.protocol.parsing import timestamp
+from deciban.protocol.parser import timestamp
 from deciban.storage import statefile
 from deciban.storage.dice import Keeper, SavedDie, Schema
 from deciban.storage.history_index import numbers_in
@@ -89,7 +89,7 @@ class Commit:
     ends_compaction: bool = False
     journal: list[Entry] = field(default_factory=list)
     history: list[tuple[int, bytes, str, int, float]] = field(default_factory=list)
-    outbox: list[Letter] = field(default_factory=list)
+    outbox: list[OutboxEntry] = field(default_factory=list)
     delivered: int = 0
     """The outbox's entries up to this one have reached the broker."""
     packets: Packets | None = None
@@ -194,9 +194,9 @@ class Reader:
         """The history is gone up to this number."""
         return int(self.setting("pruned") or 0)
 
-    def outbox(self, after: int, limit: int) -> list[tuple[int, Letter]]:
+    def outbox(self, after: int, limit: int) -> list[tuple[int, OutboxEntry]]:
         query = "SELECT id, kind, die, payload FROM outbox WHERE id > ? ORDER BY id LIMIT ?"
-        return [(place, Letter(*letter)) for place, *letter in self._rows(query, after, limit)]
+        return [(place, OutboxEntry(*entry)) for place, *entry in self._rows(query, after, limit)]
 
     def packets(self) -> list[Packets]:
         rows = self._rows("SELECT packets FROM packets ORDER BY count")

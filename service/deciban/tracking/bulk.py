@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from deciban.errors import InputError, shown
 from deciban.inference.arrays import Ints, as_index
-from deciban.inference.compiling import Compiled
+from deciban.inference.compiler import Compiled
 from deciban.inference.models.model import Model
 from deciban.protocol.commands import Bulk
 from deciban.tracking.roster import Roster

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from deciban.inference.arrays import NO_THROWS, Field, Floats, Ints, as_index
-from deciban.inference.compiling import Compiled
+from deciban.inference.compiler import Compiled
 from deciban.inference.models.model import Model
 from deciban.inference.reports import Alert, Event, Report
 from deciban.inference.rules.driver import OPEN, Rounds, tally_each, weigh_each
@@ -15,7 +15,7 @@ from deciban.inference.watches import alerts
 from deciban.inference.watches.base import Findings, WatchLoop
 from deciban.protocol.commands import Epilogue
 from deciban.tracking.records import Records
-from deciban.tracking.reporting import Reporter
+from deciban.tracking.reporter import Reporter
 
 NO_WATCH = -1
 
@@ -23,7 +23,7 @@ NO_WATCH = -1
 DECIDED, ALERTED, TURN_DUE, NEEDS_ROUND, NEEDS_WATCH = 1, 2, 4, 8, 16
 
 
-class Progress(msgspec.Struct, gc=False):
+class Advance(msgspec.Struct, gc=False):
     """What some throws did."""
 
     events: list[tuple[int, Event]] = []
@@ -119,12 +119,12 @@ class DiceTable:
 
     # What moves them on. Rounds that `repeat` replaces go to `finished`, if that is wanted.
 
-    def throw(self, rows: Ints, symbols: Ints, finished: list[Report] | None) -> Progress:
+    def throw(self, rows: Ints, symbols: Ints, finished: list[Report] | None) -> Advance:
         """Give each symbol to the die in its row, in order. The types are those of NO_THROWS."""
-        progress, place, replaced = Progress(), 0, []
+        advance, place, replaced = Advance(), 0, []
         while place < len(rows):
             place, why, late = self._views.run(rows, symbols, place)
-            progress.late += late
+            advance.late += late
             if not why:
                 break
             row = rows.item(place)
@@ -133,13 +133,13 @@ class DiceTable:
             elif why == NEEDS_WATCH:
                 self._begin_watch(row)
             else:
-                progress.events += [(place, event) for event in self._events(row, why)]
+                advance.events += [(place, event) for event in self._events(row, why)]
                 place += 1
         if replaced and finished is not None:
             finished += self._reports_of(replaced)
-        return progress
+        return advance
 
-    def tally(self, row: int, counts: Ints, finished: list[Report] | None) -> Progress:
+    def tally(self, row: int, counts: Ints, finished: list[Report] | None) -> Advance:
         """Give a die a block of throws or a reading."""
         if self.model.repeat and not self.is_open(row):
             replaced = self._start_next_round(row)
@@ -155,7 +155,7 @@ class DiceTable:
             why = TURN_DUE if self._views.watch_tally(self.slots.item(row), thrown) else 0
         if thrown.any():
             alerts.note_block(self.records.state[row], thrown)
-        return Progress([(0, event) for event in self._events(row, why)], late)
+        return Advance([(0, event) for event in self._events(row, why)], late)
 
     def restore(self, row: int, epilogue: Epilogue) -> None:
         """Give a decided die what its journal lacks."""

@@ -21,7 +21,7 @@ from deciban.protocol.commands import (
     counts_in,
     faces_in,
 )
-from deciban.tracking.applying import Applier
+from deciban.tracking.applier import Applier
 from deciban.tracking.bulk import flat, symbols_in
 from deciban.tracking.outcome import Outcome
 from deciban.tracking.roster import Roster

@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 from aiohttp import web
 
+from deciban.engine.interface import MAX_FAULTS, Delivery, Excerpt, Origin
 from deciban.errors import InputError, ServiceError, shown
 from deciban.inference.reports import Report
 from deciban.protocol import openapi
@@ -22,13 +23,12 @@ from deciban.protocol.messages import (
     Refused,
     ThrowsReply,
 )
-from deciban.protocol.parsing import commands_in, converted, decode
+from deciban.protocol.parser import commands_in, converted, decode
 from deciban.protocol.router import Asked, checked_request
 from deciban.tracking.outcome import Outcome, Refusal
 from deciban.web.replies import body_of, fields_of, json_reply
 from deciban.worker.answers import reply_to
 from deciban.worker.core import Core
-from deciban.worker.engine import MAX_FAULTS, Delivery, Excerpt, Origin
 
 MOST_THROWS = 50_000
 """No further request joins a commit that has so many."""

@@ -10,9 +10,9 @@ from pathlib import PurePath
 
 from aiohttp import web
 
-from deciban.bus.running import together
 from deciban.errors import ServiceError
 from deciban.protocol.messages import MAX_BYTES
+from deciban.tasks import together
 from deciban.web import access
 from deciban.web.api import Api
 from deciban.web.dashboard.board import Board

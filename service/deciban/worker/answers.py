@@ -6,6 +6,7 @@ from itertools import accumulate
 
 import msgspec
 
+from deciban.engine.interface import Queries
 from deciban.errors import shown
 from deciban.protocol.events import Wanted, event_in
 from deciban.protocol.messages import (
@@ -20,7 +21,6 @@ from deciban.protocol.messages import (
 )
 from deciban.protocol.router import Asked
 from deciban.tracking.outcome import Outcome
-from deciban.worker.engine import Queries
 
 VERSION = version("deciban")
 ENVELOPE = 1_500

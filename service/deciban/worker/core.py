@@ -10,15 +10,15 @@ from collections.abc import Callable, Sequence
 import msgspec
 import structlog
 
-from deciban.bus.running import first, together
+from deciban.engine.interface import Delivery, Engine
+from deciban.engine.stalls import Stalls
 from deciban.errors import InputError, StorageTrouble
 from deciban.inference.reports import Alert, Report
 from deciban.protocol.inputs import Input
 from deciban.protocol.messages import Metrics, Totals
+from deciban.tasks import first, together
 from deciban.tracking.outcome import Outcome
-from deciban.worker.engine import Delivery, Engine
 from deciban.worker.notifier import Notifier
-from deciban.worker.stalls import Stalls
 from deciban.worker.throttle import Throttle
 from deciban.worker.webhook import Webhook
 
@@ -114,13 +114,13 @@ class Core:
                 self.online.set()
                 log.info("online", broker="none")
                 chores = self.engine.maintain(self._tell, self.stalls)
-                await together(self._drop_letters(), self._beat(), chores)
+                await together(self._drop_entries(), self._beat(), chores)
             except StorageTrouble as error:
                 self.online.clear()
                 self._wait_for(error)
                 await asyncio.sleep(1)
 
-    async def _drop_letters(self) -> None:
+    async def _drop_entries(self) -> None:
         while await self.engine.unsent():
             self.engine.sent()
             await asyncio.sleep(0.05)

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 import structlog
 
-from deciban.bus.running import first, together
+from deciban.engine.interface import Engine
 from deciban.errors import ServiceError
 from deciban.inference.reports import Event, Report
 from deciban.protocol.events import Bookmark
+from deciban.tasks import first, together
 from deciban.tracking.outcome import Outcome
-from deciban.worker.engine import Engine
 from deciban.worker.webhook import Webhook, http_client, post_once
 
 if TYPE_CHECKING:

@@ -9,14 +9,14 @@ import structlog
 
 from deciban.bus.dispatch import Publication
 from deciban.bus.inbox import EXCERPT
+from deciban.engine.interface import Delivery, Engine
+from deciban.engine.stalls import Stalls
 from deciban.protocol.messages import Exchange, Fault, GetReply, Progress, Receipt, Refused
 from deciban.protocol.router import Asked
 from deciban.protocol.topics import Topics
+from deciban.sources.mqtt.outlet import Outlet
 from deciban.tracking.outcome import Outcome
 from deciban.worker.answers import reply_to
-from deciban.worker.engine import Delivery, Engine
-from deciban.worker.outlet import Outlet
-from deciban.worker.stalls import Stalls
 from deciban.worker.throttle import Throttle
 
 log = structlog.get_logger()
@@ -71,16 +71,16 @@ class Publisher:
     async def empty_outbox(self) -> None:
         outlet = self._outlet
         while True:
-            letters = [
+            entries = [
                 Publication(outlet.topic_of(kind, die), payload, retain=kind == "decisions")
                 for kind, die, payload in await self._engine.unsent()
             ]
             with self._stalls.watching("outbox", NOT_TAKEN, lambda: outlet.delivered):
-                refused = await outlet.deliver(letters)
-            for letter, reason in refused.items():
+                refused = await outlet.deliver(entries)
+            for entry, reason in refused.items():
                 fault = f"this was not published, and is only in `history`: {reason}."
-                log.warning("refused", reason=fault, topic=letter.topic)
-                self._complain(fault, letter.topic.encode(), letter.payload)
+                log.warning("refused", reason=fault, topic=entry.topic)
+                self._complain(fault, entry.topic.encode(), entry.payload)
             self._engine.sent()
 
     async def show_progress(self) -> None:

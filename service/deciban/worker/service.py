@@ -14,24 +14,24 @@ import structlog
 
 from deciban.bus.broker import Broker
 from deciban.bus.client.requests import another_worker
-from deciban.bus.connecting import connect
+from deciban.bus.connection import connect, persist
 from deciban.bus.dispatch import Publication
 from deciban.bus.link import LinkDown
 from deciban.bus.quirks import Quirks, check_hearing, probe
-from deciban.bus.running import first, persist, stop, together
+from deciban.engine.interface import Delivery, Engine
 from deciban.errors import InputError, ServiceError, StorageTrouble
 from deciban.protocol.inputs import Input
 from deciban.protocol.messages import Metrics, Totals
 from deciban.protocol.router import Router
+from deciban.sources.mqtt.inlet import Inlet, Stranded
+from deciban.sources.mqtt.intake import Intake
+from deciban.sources.mqtt.markers import Markers
+from deciban.sources.mqtt.outlet import Outlet
+from deciban.sources.mqtt.ownership import claim
+from deciban.tasks import first, stop, together
 from deciban.tracking.outcome import Outcome
 from deciban.worker.answers import pong
 from deciban.worker.core import Core
-from deciban.worker.engine import Delivery, Engine
-from deciban.worker.inlet import Inlet, Stranded
-from deciban.worker.intake import Intake
-from deciban.worker.markers import Markers
-from deciban.worker.outlet import Outlet
-from deciban.worker.ownership import claim
 from deciban.worker.publisher import Publisher
 from deciban.worker.webhook import Webhook
 

@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal, Self
 import msgspec
 
 from deciban.bus.broker import Broker
+from deciban.engine.retention import Retention
 from deciban.errors import InputError, shown
 from deciban.inference.models.catalogue import Catalogue
 from deciban.inference.models.model import overrides_from
@@ -18,7 +19,6 @@ from deciban.inference.models.presets import NAMES, preset_name
 from deciban.protocol.inputs import Input
 from deciban.protocol.topics import Topics
 from deciban.storage.statefile import default_path
-from deciban.worker.retention import Retention
 from deciban.worker.webhook import Webhook, WebhookTable
 
 SHORTEST_TOKEN = 16

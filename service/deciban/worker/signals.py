@@ -6,8 +6,8 @@ from collections.abc import Awaitable, Callable
 
 import structlog
 
-from deciban.bus.running import first, run
 from deciban.errors import InputError, ServiceError
+from deciban.tasks import first, run
 
 log = structlog.get_logger()
 

@@ -12,15 +12,15 @@ import msgspec
 
 from deciban.bus.broker import Broker
 from deciban.bus.client.requests import Say, asking
-from deciban.bus.connecting import connect
+from deciban.bus.connection import connect, persist
 from deciban.bus.dispatch import OVER_QUOTA, UNANSWERED, Publication
 from deciban.bus.inbox import Message
 from deciban.bus.link import Link, LinkDown
-from deciban.bus.running import persist, stop
 from deciban.errors import InputError, ServiceError, shown
 from deciban.inference.reports import Event
 from deciban.protocol.events import PAGE, Bookmark, History, Wanted, event_in
 from deciban.protocol.messages import HistoryRequest, Metrics
+from deciban.tasks import stop
 
 _log = logging.getLogger("deciban")
 

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from deciban.bus.broker import Broker
-from deciban.bus.connecting import connect
+from deciban.bus.connection import connect
 from deciban.bus.dispatch import Publication
 from deciban.bus.link import Link
 from deciban.errors import InputError, ServiceError

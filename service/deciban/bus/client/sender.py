@@ -14,14 +14,14 @@ import msgspec
 
 from deciban.bus.broker import Broker
 from deciban.bus.client.requests import PATIENCE, check_models
-from deciban.bus.connecting import connect
+from deciban.bus.connection import connect, persist
 from deciban.bus.dispatch import Pace, Publication
 from deciban.bus.link import ROOMY, Link, LinkDown
-from deciban.bus.running import first, persist, stop
 from deciban.errors import InputError, ServiceError, shown
 from deciban.inference.models.model import Model
 from deciban.protocol.commands import Command, Counts, Faces, as_fields, checked_name, faces_in
 from deciban.protocol.messages import Progress, Receipt
+from deciban.tasks import first, stop
 from deciban.tracking.journal import translated
 from deciban.tracking.numbering import MAX_GAPS
 

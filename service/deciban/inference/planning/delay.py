@@ -4,7 +4,7 @@ import msgspec
 import numpy as np
 
 from deciban.inference.arrays import Field, Floats, Ints, as_index, fresh_state
-from deciban.inference.compiling import Compiled
+from deciban.inference.compiler import Compiled
 from deciban.inference.models.model import Model
 from deciban.inference.planning.simulation import Cup, Interval, mean_interval
 from deciban.inference.watches.base import WatchLoop

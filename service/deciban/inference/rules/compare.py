@@ -23,7 +23,7 @@ import numpy as np
 from deciban.errors import InputError, shown
 from deciban.inference import odds_ratio
 from deciban.inference.arrays import Field, Floats, Ints, Mask, State, rounded_one
-from deciban.inference.compiling import compiled_methods
+from deciban.inference.compiler import compiled_methods
 from deciban.inference.definition import SIGNS, WORDS, Label, Section, SidedStop, error_rates
 from deciban.inference.labels import Labels
 from deciban.inference.odds_ratio import AGAINST, CELLS, FOR, NODES, REACH, UNBOUNDED

@@ -3,7 +3,7 @@
 from typing import NamedTuple, Protocol
 
 from deciban.inference.arrays import Floats, Ints, Mask, as_index
-from deciban.inference.compiling import Compiled, compiled_methods
+from deciban.inference.compiler import Compiled, compiled_methods
 
 # A round's ending. A positive one is the finding at that place among the verdicts.
 OPEN, REJECT, INCONCLUSIVE = 0, -1, -2

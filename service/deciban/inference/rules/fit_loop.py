@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from deciban.inference.arrays import Floats, Ints, Mask, State
-from deciban.inference.compiling import compiled_methods
+from deciban.inference.compiler import compiled_methods
 from deciban.inference.intervals import log_rising
 from deciban.inference.rules.driver import OPEN, SLACK, Look
 from deciban.inference.rules.edges import LOW, Edges

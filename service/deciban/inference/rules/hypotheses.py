@@ -21,7 +21,7 @@ import numpy as np
 from deciban import words
 from deciban.errors import InputError, shown
 from deciban.inference.arrays import Field, Floats, Ints, Mask, State, rounded, rounded_one
-from deciban.inference.compiling import compiled_methods
+from deciban.inference.compiler import compiled_methods
 from deciban.inference.definition import (
     Hypothesis,
     Label,

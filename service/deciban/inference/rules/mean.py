@@ -22,7 +22,7 @@ import numpy as np
 
 from deciban.errors import InputError
 from deciban.inference.arrays import Field, Floats, Ints, Mask, State, as_index, rounded_one
-from deciban.inference.compiling import compiled_methods
+from deciban.inference.compiler import compiled_methods
 from deciban.inference.definition import (
     SIGNS,
     WORDS,

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from deciban.inference.arrays import NEVER, Field, Floats, Ints, State, as_index, part_of
-from deciban.inference.compiling import compiled_methods
+from deciban.inference.compiler import compiled_methods
 from deciban.inference.reports import Kind, Raised
 from deciban.inference.watches.base import Findings
 

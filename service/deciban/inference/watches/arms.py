@@ -8,7 +8,7 @@ import numpy as np
 
 from deciban.inference import odds_ratio
 from deciban.inference.arrays import Field, Floats, Ints
-from deciban.inference.compiling import compiled_methods
+from deciban.inference.compiler import compiled_methods
 from deciban.inference.odds_ratio import AGAINST, CELLS, FIRST, FOR, SECOND
 from deciban.inference.watches.base import (
     DOUBT,

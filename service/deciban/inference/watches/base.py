@@ -17,7 +17,7 @@ import msgspec
 import numpy as np
 
 from deciban.inference.arrays import Field, Floats, Ints, State, part_of, without_gaps
-from deciban.inference.compiling import compiled_methods
+from deciban.inference.compiler import compiled_methods
 from deciban.inference.definition import Section
 
 RECOVERED = 1_000.0

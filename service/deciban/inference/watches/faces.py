@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from deciban.inference.arrays import Field, Floats, Ints, as_index
-from deciban.inference.compiling import compiled_methods
+from deciban.inference.compiler import compiled_methods
 from deciban.inference.labels import Labels
 from deciban.inference.watches.alternatives import Alternatives
 from deciban.inference.watches.base import (

@@ -74,3 +74,8 @@ def _typed(old: _OldThrows) -> list[Command]:
     elif old.evidence is not None:
         command.what = Reading(old.evidence)
     return [command]
+
+
+def is_unmarked(schema: str) -> bool:
+    """Whether a die was saved under format 1, whose ledgers did not count those with alerts."""
+    return not schema

@@ -10,9 +10,9 @@ import msgspec
 import structlog
 from aiohttp import web
 
-from deciban.bus.running import together
 from deciban.errors import ServiceError
-from deciban.protocol.parsing import timestamp
+from deciban.protocol.parser import timestamp
+from deciban.tasks import together
 from deciban.tracking.outcome import Outcome
 from deciban.web.dashboard.overview import Overview
 from deciban.web.dashboard.rows import Section

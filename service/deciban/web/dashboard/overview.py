@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 
+from deciban.engine.interface import Queries
 from deciban.protocol.events import Sort, Wanted
 from deciban.tracking.standings import Attention, Group
 from deciban.web.dashboard.rows import Section, charts, event_rows, rows_of
 from deciban.web.dashboard.trace import Trace
 from deciban.words import counted
-from deciban.worker.engine import Queries
 
 PAGE, NEWS = 25, 20
 FILTERS = {

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from deciban.engine.interface import Queries
 from deciban.inference.models.model import Model
 from deciban.inference.reports import Alert, Event, Report
 from deciban.present.charts import Walk, faces_chart, odds_chart, odds_label, tone_of
@@ -10,7 +11,6 @@ from deciban.present.report_text import standing
 from deciban.tracking.standings import Attention
 from deciban.tracking.tracker import Tracker
 from deciban.words import counted
-from deciban.worker.engine import Queries
 
 Section = dict[str, Any]
 

@@ -9,12 +9,12 @@ from collections import deque
 from collections.abc import Iterable
 from itertools import islice
 
+from deciban.engine.interface import Queries
 from deciban.inference.reports import Report
 from deciban.present.charts import Walk
 from deciban.protocol.events import Sort, Wanted
 from deciban.tracking.outcome import Outcome
 from deciban.tracking.standings import Attention
-from deciban.worker.engine import Queries
 from deciban.worker.throttle import Throttle
 
 KEPT, SHOWN, FOLLOWED = 500, 24, 8

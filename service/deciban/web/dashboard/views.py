@@ -14,9 +14,9 @@ from deciban.present import report_text
 from deciban.protocol.commands import MAX_NAME, Command, Counts, Faces, checked_name
 from deciban.protocol.events import Cleared, Sort, Wanted, event_in
 from deciban.protocol.messages import HistoryRequest
-from deciban.protocol.parsing import converted, decode
+from deciban.protocol.parser import converted, decode
 from deciban.storage.dice import copy_of
-from deciban.tracking.reporting import with_shares
+from deciban.tracking.reporter import with_shares
 from deciban.web.dashboard.board import Board
 from deciban.web.dashboard.overview import FILTERS, PAGE
 from deciban.web.dashboard.rows import Section, charts, event_rows, row

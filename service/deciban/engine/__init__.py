@@ -1,0 +1,1 @@
+"""The dice and their log behind one interface: commits, queries and retention."""

@@ -1,0 +1,1 @@
+"""Where throws come from, as commands."""

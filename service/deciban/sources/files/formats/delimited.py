@@ -1,0 +1,121 @@
+"""Text in which commas, semicolons, tabs or spaces separate the cells."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from itertools import chain, islice
+
+from deciban.sources.files.cells import is_missing, most
+from deciban.sources.files.formats.rows import CHUNK, MOST_CELLS, Chunk, Table
+from deciban.sources.files.formats.text import MAX_LINE, Text
+from deciban.sources.files.input_file import InputFile
+
+NOTHING = "\x1f"
+"""A separator that no file uses, for a file with one column."""
+
+_FORMS = {
+    "\t": "cells between tabs",
+    ";": "cells between semicolons",
+    ",": "cells between commas",
+    "|": "cells between bars",
+}
+_DECLARED = re.compile(r'"?sep=(.)"?\n', re.IGNORECASE)
+_MARKED = re.compile(r"^ *(?:#|//|```|\|[ :]*---|:?---+:? *\|).*", re.MULTILINE)
+_LABEL = re.compile(r'^ *([^\n:,;\t|"]{1,200}): +', re.MULTILINE)
+_STROKES = re.compile(r"[^|]+\|[| /]*")
+_REMARK = re.compile(r" #(?: .*)?$", re.MULTILINE)
+
+
+def delimited(text: Text, infile: InputFile, is_value: Callable[[str], bool]) -> Table:
+    lines = [line[:2_000] for line in text.head.split("\n", 2_000)[:2_000] if line.strip()]
+    lines = [line for line in lines if not _MARKED.match(line)][:200] or lines[:200]
+    labelled = most(bool(_LABEL.match(line)) for line in lines)
+    if declared := _DECLARED.match(text.head):
+        separator, text.head = declared[1], text.head[declared.end() - 1 :]
+    elif labelled:
+        separator = _separator([_LABEL.sub("", line) for line in lines], is_value)
+        separator = " " if separator in (NOTHING, "|") else separator
+    else:
+        separator = _separator(lines, is_value)
+    blocks = (_tidied(block, separator, labelled) for block in text.whole_lines())
+    form = {**_FORMS, " ": "cells between spaces"}.get(separator, "text")
+    return Table(form, _chunks(blocks, separator, infile), False, separator == " ", labelled)
+
+
+def _separator(lines: list[str], is_value: Callable[[str], bool]) -> str:
+    """The one that lays bare the most values. Spaces occur inside cells too, so they count less."""
+
+    @cache
+    def score(separator: str) -> tuple[int, int]:
+        rows = [cells for line in lines if len(cells := _split(line, separator)) > 1]
+        return sum(map(is_value, chain(*rows))), len(rows)
+
+    alone = sum(is_value(line.strip('" ')) for line in lines)
+    # In `6 ||||` the bars are tally marks: nothing stands between them.
+    strokes = [line.count("|") for line in lines if _STROKES.fullmatch(line)]
+    marked = 2 * len(strokes) > len(lines) and (len(set(strokes)) > 1 or strokes[0] > 1)
+    best = max((each for each in _FORMS if each != "|" or not marked), key=score)
+    found, spaced = score(best)[0], score(" ")[0]
+    # Notes beside a column of throws must not make titles of its first rows.
+    noted = sum(is_value(_split(line, best)[0]) and not is_value(line) for line in lines)
+    if found and (found >= alone or noted > 1) and 2 * found >= spaced:
+        return best
+    if not alone and most(best in line for line in lines):
+        return best
+    return " " if spaced > alone else NOTHING
+
+
+def _split(line: str, separator: str) -> list[str]:
+    return next(csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True)) or [""]
+
+
+def _chunks(blocks: Iterable[str], separator: str, infile: InputFile) -> Iterator[Chunk]:
+    size = CHUNK
+
+    def lines(block: str) -> io.StringIO:
+        nonlocal size
+        size = 1 + min(CHUNK, MOST_CELLS * block.count("\n") // (1 + len(block)))
+        return io.StringIO(block)
+
+    csv.field_size_limit(MAX_LINE)  # A line of faces without separators is one cell.
+    reader = csv.reader(
+        chain.from_iterable(map(lines, blocks)),
+        delimiter=separator,
+        skipinitialspace=True,
+        strict=True,  # Or a stray quote would swallow the rows after it.
+    )
+    while True:
+        rows: list[list[str]] = []
+        first = reader.line_num + 1
+        try:
+            rows.extend(islice(reader, 1))
+            rows.extend(islice(reader, size - 1))
+        except csv.Error:
+            line = first + sum(1 + "".join(row).count("\n") for row in rows)
+            reason = 'a cell opens with a quote (") but does not end with one. Mend or remove it.'
+            raise infile.error(reason, line) from None
+        if not rows:
+            return
+        yield Chunk(rows, first)
+
+
+def _tidied(block: str, separator: str, labelled: bool) -> str:
+    """Comments become empty lines, so that lines keep their numbers."""
+
+    def blanked(match: re.Match[str]) -> str:
+        line = match[0].strip()
+        # `#1,6` is a throw of the die #1, and `#N/A` is a spreadsheet's missing value.
+        is_row = separator != " " and separator in line and re.match(r"#[^ #]", line)
+        return match[0] if is_row or is_missing(line) else ""
+
+    if separator == " ":
+        block = block.replace("\t", " ")
+    if '" ' in block and separator != " ":
+        block = re.sub(rf'" +(?={re.escape(separator)}|\n|$)', '"', block)
+    if any(mark[0] in block and mark in block for mark in ("#", "//", "```", "---")):
+        block = _MARKED.sub(blanked, block)
+        if separator in (" ", NOTHING):
+            block = _REMARK.sub("", block)
+    return _LABEL.sub(lambda label: f'"{label[1]}"{separator}', block) if labelled else block

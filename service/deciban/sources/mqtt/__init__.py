@@ -1,0 +1,1 @@
+"""The worker's two connections, and what keeps each message counted once."""

@@ -1,0 +1,251 @@
+"""One batch of commands: drop duplicates, refuse what is wrong, and apply the rest in order."""
+
+from collections.abc import Iterable
+
+import msgspec
+import numpy as np
+
+from deciban.errors import InputError, shown
+from deciban.inference.models.model import Model
+from deciban.protocol.commands import (
+    Bulk,
+    Bundle,
+    Command,
+    Counts,
+    Faces,
+    Observation,
+    Reset,
+    Restore,
+    Resume,
+    Wrong,
+)
+from deciban.protocol.events import Cleared
+from deciban.protocol.messages import Refused, ResetReply
+from deciban.tracking.bulk import parts_of
+from deciban.tracking.deduplication import Deduplicator
+from deciban.tracking.journal import Ended, Entry, Observed, Tallied, Thrown, translated
+from deciban.tracking.outcome import Outcome, Refusal
+from deciban.tracking.queue import Queue
+from deciban.tracking.ranges import Span
+from deciban.tracking.roster import Die, Roster
+from deciban.tracking.table import DiceTable
+
+
+class Applier:
+    def __init__(self, roster: Roster, now: float, keep_rounds: bool, journal_bulk: bool) -> None:
+        self._roster, self._now = roster, now
+        self._keep_rounds, self._journal_bulk = keep_rounds, journal_bulk
+        self._outcome = Outcome()
+        self._queue = Queue(self._outcome, keep_rounds)
+        self._numbers: Deduplicator | None = None
+        self._refused_numbers: list[Span] = []
+
+    def run(self, commands: Iterable[Command | Bulk]) -> Outcome:
+        for command in commands:
+            if isinstance(command, Bulk):
+                self._take_bulk(command)
+            elif command.seq is None:
+                self._carry_out(command)
+            else:
+                self._deduplicator().take(command, self._now)
+            self._outcome.commands += 1
+        self._queue.flush()
+        if self._numbers:
+            self._numbers.finish()
+        return self._outcome
+
+    def _deduplicator(self) -> Deduplicator:
+        if self._numbers is None:
+            self._numbers = Deduplicator(self._roster, self._outcome, self._carry_out_numbered)
+        return self._numbers
+
+    def _carry_out(self, command: Command) -> None:
+        what = command.what
+        try:
+            if isinstance(what, Observation):
+                self._observe(command)
+            elif isinstance(what, Bundle):
+                self._unbundle(command, what)
+            elif isinstance(what, Wrong):
+                raise InputError(what.reason)
+            elif isinstance(what, Reset):
+                self._reset_once(command.die, what)
+            elif isinstance(what, Resume):
+                self._resume(command.die, what)
+            elif isinstance(what, Restore):
+                self._restore(command.die, what)
+        except InputError as error:
+            self._refuse(command, error)
+
+    def _carry_out_numbered(self, command: Command) -> list[Span]:
+        """Returns the numbers that were refused."""
+        self._refused_numbers = []
+        self._carry_out(command)
+        return self._refused_numbers
+
+    def _refuse(self, command: Command, error: InputError) -> None:
+        self._outcome.refuse(command, str(error))
+        if command.seq is not None:
+            self._refused_numbers.append((command.seq, command.seq + command.size))
+
+    # Observations.
+
+    def _observe(self, command: Command) -> None:
+        die = self._roster.dice.get(command.die)
+        table = self._roster.table_for(die, command.model)
+        if die and table.model.repeat and self._roster.successor(table) is not table:
+            self._observe_across_an_edit(command, die)
+        else:
+            self._take(command, table)
+
+    def _take(self, command: Command, table: DiceTable) -> None:
+        try:
+            observed = translated(command, table.model)
+        except InputError:
+            table.model.first_symbol(command.arm)  # A wrong arm spoils them all.
+            if not isinstance(command.what, Faces) or command.size == 1:
+                raise
+            self._take_around_wrong_faces(command, command.what, table)
+            return
+        name, die = command.die, self._roster.dice.get(command.die)
+        if observed is None:  # Nothing was thrown, so no round begins.
+            die = die or self._roster.enrol(name, table)
+        else:
+            die = die if die and die.begun else self._roster.begin(name, table)
+            self._enqueue(command, observed, die)
+        die.time, self._outcome.changed[name] = self._now, None
+
+    def _take_around_wrong_faces(self, command: Command, what: Faces, table: DiceTable) -> None:
+        start, stretches = 0, []
+        for place, face in enumerate(what.faces):
+            try:
+                table.model.symbol(face)
+            except InputError as error:
+                self._refuse(command.part(place, place + 1), error)
+                stretches.append(command.part(start, place))
+                start = place + 1
+        for stretch in (*stretches, command.part(start, command.size)):
+            if stretch.size:
+                self._carry_out(stretch)
+
+    def _enqueue(self, command: Command, observed: Observed, die: Die) -> None:
+        table, totals = die.table, self._outcome.totals
+        time = (command.arrived or self._now) if command.time is None else command.time
+        entry = Entry(
+            command.die, 0, table.model.digest, observed, time, command.source, command.seq
+        )
+        if isinstance(observed, Thrown):
+            totals.throws += len(observed.symbols)
+            self._queue.add(table, die.row, entry, observed.symbols, command.time)
+            return
+        if isinstance(observed, Tallied):
+            totals.throws += sum(observed.counts)
+            counts = np.array(observed.counts)
+        else:
+            counts = table.model.rule.sample.counts_of(observed.parts)
+        die.only_thrown = False
+        self._queue.add_block(table, die.row, entry, counts, command.time)
+
+    def _observe_across_an_edit(self, command: Command, die: Die) -> None:
+        """An edited model takes over at the next lot, so go a throw at a time until that starts."""
+        table, edited = die.table, self._roster.successor(die.table)
+        for done in range(command.size):
+            self._queue.flush()
+            if not table.is_open(die.row):
+                if done or not _is_empty(command, edited.model):
+                    self._roster.restart(command.die, edited, table.round(die.row) + 1)
+                    self._outcome.changed[command.die] = None
+                    self._carry_out(command.part(done, command.size))
+                return
+            try:
+                if _is_empty(command, table.model):
+                    return
+            except InputError:
+                # Every later message may be like this one, and then the lot would never end.
+                if not _is_empty(command, edited.model):
+                    self._reset(command.die, Reset())
+                    self._carry_out(command)
+                return
+            one = command.part(done, done + 1)
+            try:
+                self._take(one, table)
+            except InputError as error:
+                self._refuse(one, error)
+
+    def _unbundle(self, command: Command, bundle: Bundle) -> None:
+        """Its one number is used up if any of its throws has counted."""
+        totals = self._outcome.totals
+        counted, invalid = totals.throws, totals.invalid
+        for each in bundle.parts:
+            each.source, each.arrived = command.source, command.arrived
+            self._carry_out(each)
+        if command.seq and totals.throws == counted and totals.invalid > invalid:
+            self._refused_numbers.append((command.seq, command.seq + 1))
+
+    def _take_bulk(self, bulk: Bulk) -> None:
+        try:
+            names, parts = parts_of(bulk, self._roster)
+        except InputError as error:
+            self._outcome.refusals.append(Refusal(self._outcome.commands, str(error)))
+            return
+        self._queue.add_bulk(parts, journalled=self._journal_bulk)
+        self._outcome.changed |= dict.fromkeys(names)
+        self._outcome.totals.throws += len(bulk.faces)
+
+    # Rounds.
+
+    def _reset_once(self, name: str, reset: Reset) -> None:
+        key = name, reset.transaction or ""
+        if (reply := self._roster.replies.get(key)) is None:
+            reply = msgspec.json.encode(self._reset(name, reset))
+            if reset.transaction:
+                self._roster.replies[key] = self._outcome.transactions[key] = reply
+        self._outcome.resets[self._outcome.commands] = reply
+
+    def _reset(self, name: str, reset: Reset) -> ResetReply | Refused | None:
+        outcome, die = self._outcome, self._roster.dice.get(name)
+        if reset.if_idle_since is not None and (die is None or die.time > reset.if_idle_since):
+            return None
+        self._queue.flush()
+        outcome.events.append(Cleared(name))  # Even with no die: other state may have left one.
+        if die is None:
+            reason = f"there is no die {shown(name)}."
+            outcome.refusals.append(Refusal(outcome.commands, reason))
+            return Refused(error=reason)
+        number, ended = die.table.round(die.row), Ended(reset.forget, die.table.epilogue(die.row))
+        entry = Entry(name, number, die.table.model.digest, ended, self._now)
+        outcome.taken.append(entry)
+        outcome.journal.append(entry)
+        if self._keep_rounds:
+            outcome.finished += die.table.detailed_reports([die.row])
+        if reset.forget:
+            self._roster.remove(name)
+            self._deduplicator().forget(name)
+            outcome.changed.pop(name, None)
+            outcome.removed.add(name)
+            return ResetReply(die=name, forgotten=True)
+        self._roster.restart(name, self._roster.successor(die.table), number + 1)
+        die.time, outcome.changed[name] = self._now, None
+        return ResetReply(die=name, forgotten=False, round=number + 1)
+
+    def _resume(self, name: str, resume: Resume) -> None:
+        table = self._roster.tables[resume.model_digest]
+        if name in self._roster.dice:
+            self._reset(name, Reset())
+        else:
+            self._roster.enrol(name, table)
+        self._roster.restart(name, table, resume.round)
+        self._roster.begin(name, table)
+
+    def _restore(self, name: str, restore: Restore) -> None:
+        self._queue.flush()
+        die = self._roster.dice[name]
+        if die.table.is_open(die.row):
+            raise InputError("it has late throws, but its own do not decide it.")
+        die.table.restore(die.row, restore.epilogue)
+
+
+def _is_empty(command: Command, model: Model) -> bool:
+    """Whether it is a block of zeros. Raises InputError if its arm or its counts do not suit."""
+    model.first_symbol(command.arm)
+    return isinstance(command.what, Counts) and translated(command, model) is None

@@ -1,0 +1,160 @@
+"""Throws wait for their tables, so that the compiled loop takes a whole batch at once. What they
+did is then told in the order in which they came."""
+
+from bisect import bisect
+from collections.abc import Iterable, Iterator
+from itertools import accumulate
+from operator import itemgetter
+
+import msgspec
+import numpy as np
+
+from deciban.inference.arrays import Ints, as_array
+from deciban.inference.reports import Event, Report
+from deciban.protocol.parser import timestamp
+from deciban.tracking.bulk import Part, by_die, is_worth_sorting
+from deciban.tracking.journal import Entry, Thrown
+from deciban.tracking.outcome import Outcome
+from deciban.tracking.table import DiceTable
+
+
+class Waiting(msgspec.Struct, gc=False):
+    """Consecutive throws of one die."""
+
+    entry: Entry
+    symbols: list[int]
+    table: DiceTable
+    row: int
+    round: int | None
+    """That of the first, unless it is late. A decision earlier in the queue may change this."""
+    thrown_at: float | None
+    events: tuple[tuple[int, Event], ...] = ()
+    """Each with its place among the symbols."""
+
+
+class Queue:
+    def __init__(self, outcome: Outcome, keep_rounds: bool) -> None:
+        self._outcome = outcome
+        self._finished = outcome.finished if keep_rounds else None
+        self._waiting: list[Waiting] = []
+        self._by_table: dict[DiceTable, list[Waiting]] = {}
+
+    def add(
+        self, table: DiceTable, row: int, entry: Entry, symbols: list[int], thrown_at: float | None
+    ) -> None:
+        waiting = Waiting(entry, symbols, table, row, table.next_round(row), thrown_at)
+        self._waiting.append(waiting)
+        self._by_table.setdefault(table, []).append(waiting)
+
+    def add_block(
+        self, table: DiceTable, row: int, entry: Entry, counts: Ints, thrown_at: float | None
+    ) -> None:
+        """It is judged at once, after all that has waited."""
+        self.flush()
+        outcome, number = self._outcome, table.next_round(row)
+        outcome.taken.append(entry)
+        if number is not None:
+            entry.round = number
+            outcome.journal.append(entry)
+        advance = table.tally(row, counts, self._finished)
+        outcome.totals.late += advance.late
+        for _, event in advance.events:
+            outcome.count(_dated(event, thrown_at))
+
+    def add_bulk(self, parts: Iterable[Part], *, journalled: bool) -> None:
+        self.flush()
+        judge = self._judge_by_die if journalled else self._judge_bulk
+        events = [placed for part in parts for placed in judge(part)]
+        for _, event in sorted(events, key=itemgetter(0)):
+            self._outcome.count(event)
+
+    def flush(self) -> None:
+        for each in self._judge_waiting():
+            for _, event in each.events:
+                self._outcome.count(_dated(event, each.thrown_at))
+
+    def _judge_waiting(self) -> list[Waiting]:
+        """Empties the queue, and writes the journal. Returns what was in it."""
+        for table in self._by_table:
+            self._judge(table, self._by_table[table])
+        waiting, self._waiting, self._by_table = self._waiting, [], {}
+
+        journal, taken = self._outcome.journal, self._outcome.taken
+        moved_on: dict[str, int | None] = {}
+        for each in waiting:
+            taken.append(each.entry)
+            if moved_on:
+                each.round = moved_on.get(each.entry.die, each.round)
+            if each.events:
+                journal += _by_round(each)
+                moved_on[each.entry.die] = each.round
+            elif each.round is not None:
+                each.entry.round = each.round
+                journal.append(each.entry)
+        return waiting
+
+    def _judge(self, table: DiceTable, waiting: list[Waiting]) -> None:
+        """Gives each of them its `events`."""
+        own_rows, symbols = [], []
+        for each in waiting:
+            own_rows.append(each.row)
+            symbols += each.symbols
+        rows = as_array(own_rows)
+        if len(symbols) > len(waiting):
+            rows = rows.repeat([len(each.symbols) for each in waiting])
+        advance = table.throw(rows, as_array(symbols, "H"), self._finished)
+        self._outcome.totals.late += advance.late
+        if not advance.events:
+            return
+        starts = list(accumulate((len(each.symbols) for each in waiting), initial=0))
+        found: dict[int, list[tuple[int, Event]]] = {}
+        for place, event in advance.events:
+            whose = bisect(starts, place) - 1
+            found.setdefault(whose, []).append((place - starts[whose], event))
+        for whose, events in found.items():
+            waiting[whose].events = tuple(events)
+
+    def _judge_bulk(self, part: Part) -> Iterator[tuple[int, Event]]:
+        """The events, each with its place among all the throws."""
+        table = part.table
+        if is_worth_sorting(part):
+            part = by_die(part)
+        rows, symbols = part.rows.astype(np.int64, copy=False), part.symbols
+        advance = table.throw(rows, np.ascontiguousarray(symbols, np.uint16), self._finished)
+        self._outcome.totals.late += advance.late
+        for place, event in advance.events:
+            yield place if part.places is None else part.places.item(place), event
+
+    def _judge_by_die(self, part: Part) -> Iterator[tuple[int, Event]]:
+        """As `_judge_bulk` does, but with one entry in the journal for each die."""
+        table, rows, symbols, places = by_die(part)
+        assert places is not None
+        dice, starts = np.unique(rows, return_index=True)
+        for row, own in zip(dice.tolist(), np.split(symbols, starts[1:]), strict=True):
+            thrown = Thrown(own.tolist())
+            entry = Entry(table.names[row], table.round(row), table.model.digest, thrown, 0)
+            self.add(table, row, entry, thrown.symbols, None)
+        for each, start in zip(self._judge_waiting(), starts, strict=True):
+            for place, event in each.events:
+                yield places.item(start + place), event
+
+
+def _by_round(waiting: Waiting) -> Iterator[Entry]:
+    """Its entry, cut after each decision and without late throws. Moves its `round` on."""
+    entry, start = waiting.entry, 0
+
+    def part(stop: int, number: int) -> Entry:
+        thrown, seq = Thrown(waiting.symbols[start:stop]), entry.seq and entry.seq + start
+        return msgspec.structs.replace(entry, round=number, what=thrown, seq=seq)
+
+    for place, event in waiting.events:
+        if isinstance(event, Report):
+            yield part(place + 1, event.round)
+            start = place + 1
+            waiting.round = event.round + 1 if waiting.table.model.repeat else None
+    if waiting.round is not None and start < len(waiting.symbols):
+        yield part(len(waiting.symbols), waiting.round)
+
+
+def _dated(event: Event, time: float | None) -> Event:
+    return event if time is None else msgspec.structs.replace(event, thrown_at=timestamp(time))
