@@ -12,7 +12,7 @@ from tests.programs import ROOT
 
 INTERNAL = {
     "Broker": {"username", "password", "tls", "path"},
-    "Model": {"symbol", "symbols", "tally"},
+    "Model": {"alerts", "fields", "rounds", "symbol", "symbols", "tally"},
     "Tracker": {"apply", "catalogue", "model_of", "models", "serve", "standings", "warm_up"},
 }
 

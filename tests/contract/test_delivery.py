@@ -191,3 +191,32 @@ def test_a_huge_block_that_is_off_by_a_hair_pages_nobody(
     assert "It is not exact" in deciban("get", "near", "--broker", broker.url).stdout
     audit = deciban("replay", "-", input=service.export())
     assert "off by less than the tolerance: 'near'" in " ".join(audit.stderr.split())
+
+
+@bus_only
+def test_a_capture_of_restarts_and_a_reset_that_were_all_heard_changes_nothing(
+    service, broker, bus, deciban, tmp_path
+):
+    def run(faces):
+        throws = [
+            {"die": "red", "source": "rig", "seq": n, "face": f} for n, f in enumerate(faces, 1)
+        ]
+        return [("deciban/throws", each) for each in throws]
+
+    def replay(messages):
+        lines = (f"{topic} {json.dumps(body)}\n" for topic, body in messages)
+        (capture := tmp_path / f"{len(messages)}.txt").write_text("".join(lines))
+        return deciban("replay", capture, "--model=tub", "--json", "--broker", broker.url)
+
+    service.start()
+    before = [each for first in range(1, 6) for each in run([first, 3])]
+    reset = "deciban/request/reset", {"die": "red", "transaction": "t1"}
+    for topic, body in [*before, reset, *run([6] * 14)]:
+        bus.publish(topic, body)
+    bus.metrics(throws=24)
+
+    refused = replay([*before, (reset[0], {"die": "red"})])
+    assert (refused.returncode, "no `transaction`" in refused.stderr) == (2, True)
+    report = json.loads(replay([*before, reset, *run([6] * 14)]).stdout)
+    assert (report["round"], report["verdict"], report["late"]) == (2, "loaded", 0)
+    bus.metrics(throws=24, losses=0)

@@ -48,7 +48,7 @@ def test_a_seed_fixes_a_file_whose_replay_finds_the_loaded_dice(deciban, tmp_pat
 def test_the_simulated_dice_follow_the_model():
     tub = Tub(Model.load("tub"), 2, [1], np.random.default_rng(0))
     fair, loaded = (
-        np.bincount(next(tub.throw(die, 100_000)).faces)[1:] / 100_000 for die in tub.dice
+        np.bincount(next(tub.throw(die, 100_000)).what.faces)[1:] / 100_000 for die in tub.dice
     )
     assert np.allclose(fair, 1 / 6, atol=0.005)
     assert np.allclose(loaded, [0.05, 0.15, 0.15, 0.15, 0.15, 0.35], atol=0.005)

@@ -81,9 +81,12 @@ class Install:
 
     def judge(self, code=THE_RULE_ALONE, **options):
         """At which throw sixes decide, and whether any loop was compiled and saved for that."""
-        variables = {"PATH": os.environ["PATH"], "NUMBA_DEBUG_CACHE": "1"}
+        variables, before = {"PATH": os.environ["PATH"]}, self._kept()
         printed = python("-B", "-c", code, cwd=self.folder, env=variables, **options).stdout
-        return int(printed.split()[-1]), "data saved" in printed
+        return int(printed), self._kept() != before
+
+    def _kept(self):
+        return {path: path.stat().st_mtime_ns for path in self.package.rglob("*.nbc")}
 
     def widen_the_slack(self):
         """The loop of `tub` has this constant of another file built in. It now ends at throw 11."""
@@ -108,7 +111,7 @@ def install(compiled, tmp_path):
 def no_room():
     import resource
 
-    resource.setrlimit(resource.RLIMIT_FSIZE, (2_000, 2_000))  # An index fits, and no code.
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2_000, 2_000))  # No machine code fits.
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
@@ -121,12 +124,11 @@ def test_an_upgrade_in_place_never_runs_the_old_code_even_on_a_full_disk(install
 
 @pytest.mark.parametrize("damage", ["cut", "flipped"])
 def test_a_damaged_cache_costs_only_time(install, damage):
-    kept = list(install.package.rglob("*.nb[ci]"))
+    kept = list(install.package.rglob("*.nbc"))
     assert kept
     for path in kept:
         data = bytearray(path.read_bytes())
-        if path.suffix == ".nbc":
-            data[len(data) // 4] ^= 1  # One bit, in the machine code.
+        data[len(data) // 4] ^= 1  # One bit, in the machine code.
         path.write_bytes(data[:100] if damage == "cut" else data)
     assert install.judge() == (14, True)
     assert install.judge() == (14, False)

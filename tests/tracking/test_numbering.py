@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from deciban import Model, Tracker
-from deciban.protocol.commands import Command, Faces, Reset
+from deciban.protocol.commands import Command, Faces, Reset, Wrong
 from deciban.protocol.messages import Totals
 from deciban.storage.dice import Keeper
 
@@ -37,7 +37,8 @@ def test_equal_faces_without_numbers_are_not_duplicates():
 
 
 def test_a_refused_throw_uses_up_its_number():
-    commands = [numbered(1, 6, 43, 6), numbered(4, 6, model="d20"), numbered(5, 6, fault="no.")]
+    wrong = Command("red", Wrong("no."), "rig", 5)
+    commands = [numbered(1, 6, 43, 6), numbered(4, 6, model="d20"), wrong]
     outcome = Tracker(TUB).apply(commands)
     progress = outcome.receipts["rig"].dice["red"]
     assert (progress.seq, outcome.totals.throws, outcome.totals.invalid) == (5, 2, 3)

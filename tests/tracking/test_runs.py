@@ -142,10 +142,9 @@ def test_replay_spells_faces_its_own_way_and_starts_no_run():
     assert (rig.books, rig.errors) == ((4, 0, 0), [])
 
 
-@pytest.mark.parametrize("heard_before", [False, True])
-def test_a_capture_of_several_runs_counts_once(rig, heard_before):
+def test_a_replay_that_does_not_tell_its_runs_apart_counts_nothing_twice(rig):
     runs = [drawn(boot, 60 - 10 * boot, first=1 + boot) for boot in range(3)]
-    for faces in runs * heard_before:
+    for faces in runs:
         rig.run(faces)
     capture = [(seq, face) for faces in runs for seq, face in enumerate(faces, 1)]
     for line, (seq, face) in enumerate(capture, 1):
@@ -184,3 +183,24 @@ def test_timed_runs_are_exact_through_any_retries(rig, seed):
                 rig.send(**random.choice(own) | {"time": now + 0.5})
         total += len(own)
     assert rig.books == (total, 0, 0)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"), [([1, 2, 3, 4], [1, 2, 3, 5, 6, 6]), ([1, 2], [1, 5, 3, 4])]
+)
+def test_a_timed_run_that_first_differs_at_the_highest_number_counts(rig, first, second):
+    rig.run(first, began=1e9)
+    rig.run(second, began=1e9 + 100)
+    assert rig.books == (len(first) + len(second), 0, 0)
+
+
+def test_a_timed_restart_of_a_line_that_only_passes_is_admitted(rig):
+    rig.run([3] * 10, began=1e9)
+    rig.run([3] * 10, began=1e9 + 100)
+    assert (rig.totals.throws, rig.totals.losses) == (10, 1)
+
+
+def test_a_restart_that_is_like_no_one_run_is_admitted(rig):
+    for faces in ([1, 2, 3], [4, 5, 6], [1, 5, 6, 6, 2]):
+        rig.run(faces)
+    assert rig.totals.losses == 1

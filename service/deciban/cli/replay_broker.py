@@ -3,6 +3,7 @@
 Every file is read to its end first, so a bad line stops the replay before anything is sent.
 """
 
+import ast
 import asyncio
 import math
 import tempfile
@@ -90,17 +91,36 @@ async def _send_all(
 async def _plan(recording: Recording, broker: Broker, source: str | None) -> Resumption:
     files: defaultdict[str, list[SentFile]] = defaultdict(list)
     following: dict[str, str] = {}
+    known: set[str] = set()
     async with asking(broker, "get", say) as ask:
         for die in recording.dice:
             reply = {"more": True}
             while reply.get("more"):  # A new die's reply is an error.
                 reply = await ask({"die": die, "files": True, "after": len(files[die])})
                 files[die] += msgspec.convert(reply.get("files", []), list[SentFile])
+            if "round" in reply:
+                known.add(die)
             if reply.get("throws"):
                 following[die] = str(reply["model"])
     plan = resume(recording, files, source)
+    _check_resets(plan, known)
     _check_rounds(plan, following)
     return plan
+
+
+def _check_resets(plan: Resumption, known: set[str]) -> None:
+    """Where the worker drops a sender's throws as its own, it may have had their reset too."""
+    numbered = set()
+    for _, command, _ in plan.rest() if known else ():
+        if command.seq and command.die in known:
+            numbered.add(command.die)
+        is_bare_reset = isinstance(command.what, Reset) and not command.what.transaction
+        if is_bare_reset and command.die in numbered:
+            raise InputError(
+                f"nothing was sent: the worker has {shown(command.die)} already, and the file "
+                "resets it with no `transaction`, which could end a round twice. Take that line "
+                "out if the worker has had it, or else give it a `transaction`."
+            )
 
 
 def _check_rounds(plan: Resumption, following: dict[str, str]) -> None:
@@ -139,7 +159,9 @@ async def _send(plan: Resumption, sender: Sender, speed: float) -> None:
         if isinstance(command.what, Reset):
             await send_waiting()
             await sender.flush()
-            await request(sender.broker, "reset", die=die, transaction=f"{plan.source}/{place}")
+            own = command.what.transaction  # The worker may have had it already.
+            transaction = ast.literal_eval(own) if own else f"{plan.source}/{place}"
+            await request(sender.broker, "reset", die=die, transaction=transaction)
             continue
         command.check = plan.check(trail)
         is_bare = command.time is None and command.seq is None and not command.arm

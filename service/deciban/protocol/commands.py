@@ -105,6 +105,8 @@ class Command(_Kind):
     """The `source` and `seq` that it had before it was passed on."""
     arrived: float | None = None
     """When a gateway took it."""
+    opening: bytes = b""
+    """With an `origin`: the marks of the first numbers of that source's run."""
 
     @property
     def size(self) -> int:

@@ -105,6 +105,7 @@ class ThrowMessage(Numbering, gc=False):
     ) = None
     check: Annotated[Any, Meta(description="Text that is kept for `get` with `files`.")] = UNSET
     replayed: Annotated[Any, Meta(description="The `[source, seq]` that it had before.")] = UNSET
+    opening: Annotated[Any, Meta(description="With `replayed`: tells its run, in hex.")] = UNSET
     model: Name | None = None
     time: Time | None = None
 

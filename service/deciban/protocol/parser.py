@@ -41,6 +41,7 @@ _EXPECTED = {
     "after": "a whole number from 0",
     **dict.fromkeys(("forget", "definition", "files", "flagged", "alerts"), "true or false"),
 }
+_OPENING = re.compile(r"([0-9a-f]{2}){1,256}")
 _decode = msgspec.json.Decoder().decode
 _decode_one = msgspec.json.Decoder(ThrowMessage).decode
 
@@ -182,6 +183,8 @@ def _commands(message: ThrowMessage, die: str | None) -> list[Command]:
         command.check = check
     if message.seq and isinstance(message.replayed, list):
         command.origin = _origin(message.replayed)
+        if isinstance(message.opening, str) and _OPENING.fullmatch(message.opening):
+            command.opening = bytes.fromhex(message.opening)
     if message.time is not None:
         command.time = seconds(message.time)
     if message.evidence is not None and isinstance(command.what, Faces):

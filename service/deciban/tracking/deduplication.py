@@ -14,8 +14,9 @@ from deciban.tracking import ranges
 from deciban.tracking.numbering import MAX_GAPS, Seen
 from deciban.tracking.outcome import Outcome
 from deciban.tracking.ranges import Span
+from deciban.tracking.replays import Replayed
 from deciban.tracking.roster import Die, Roster
-from deciban.tracking.runs import Sorter, is_plainly_next
+from deciban.tracking.runs import STRETCH, Sorter, is_plainly_next
 from deciban.tracking.sources import Sources
 from deciban.tracking.standings import standings_of
 
@@ -46,6 +47,8 @@ class Deduplicator:
             self._outcome.refuse(command, reason)
             return [(seq, seq + command.size)]
         die.time = now
+        if command.origin == (source, seq):
+            return self._take_replayed(seen, die, command, now)
         if is_plainly_next(seen, seq):
             return self._claim(seen, command, now)
         refused = []
@@ -95,6 +98,21 @@ class Deduplicator:
             return self._roster.table_for(die, command.model).model.faces.has_aliases
         except InputError:
             return True
+
+    def _take_replayed(self, seen: Seen, die: Die, command: Command, now: float) -> list[Span]:
+        replayed = Replayed(seen, command, has_aliases=self._has_aliases(die, command))
+        run, is_doubtful = replayed.place()
+        if is_doubtful and not seen.doubts:
+            seen.doubts, self._totals.losses = STRETCH, self._totals.losses + 1
+            complaint = (
+                f"replayed throws of source {shown(command.source)} may have counted as those of "
+                "another of its runs, and are dropped."
+            )
+            self._outcome.complain(command, complaint, 0)
+        if run is None:
+            self._totals.duplicates += command.size
+            return []
+        return self._claim(run, command, now)
 
     def _claim(self, seen: Seen, command: Command, now: float) -> list[Span]:
         seq, size, totals = command.seq or 0, command.size, self._totals

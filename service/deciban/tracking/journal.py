@@ -29,6 +29,7 @@ class Ended(_Tagged, tag="e"):
 
     forget: bool = False
     epilogue: Epilogue | None = None
+    transaction: str | None = None
 
 
 Observed = Thrown | Tallied | Read

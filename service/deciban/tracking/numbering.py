@@ -17,17 +17,16 @@ from deciban.tracking.ranges import Span
 MAX_GAPS = 256
 OPENING = 256
 """What a run's first so many numbers stood for is remembered, to notice the next run."""
-RUNS_KEPT = 3
+SHORT_OPENING = 32
+"""But only so many of a run that is not among the last few."""
+RECENT_RUNS, RUNS_KEPT = 3, 32
+
 UNKNOWN = 0
 
-
-class Run(msgspec.Struct, array_like=True, gc=False):
-    """An earlier run of a source. Its fields are as in `Seen`."""
-
-    highest: int
-    opening: bytes
-    replayed: bool
-    latest: float | None
+_OF_ONE_RUN = (
+    *("edges", "opening", "checked", "check", "first_size", "first_digest", "latest"),
+    *("replayed", "excused", "unused", "began", "earliest"),
+)
 
 
 class Claim(NamedTuple):
@@ -43,8 +42,8 @@ class Claim(NamedTuple):
     """The oldest gap, if there are now too many."""
 
 
-class Seen(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
-    """One source's numbers for one die. It is stored, so new fields go at the end."""
+class Seen(msgspec.Struct, array_like=True, omit_defaults=True, gc=False, eq=False):
+    """The numbers of one run of a source, for one die. It is stored, so new fields go last."""
 
     edges: list[int] = msgspec.field(default_factory=lambda: [0, 1])
     """The ranges of the numbers that have been dealt with. Zero counts as one of them."""
@@ -67,10 +66,16 @@ class Seen(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     unused: list[int] = []
     """The ranges of the numbers that were refused or passed over, and so may yet count."""
 
-    # What `runs` keeps, for a source that has started again, or may have.
-    earlier: list[Run] = []
     began: float | None = None
-    """The `time` of this run's first throw, if it is not the first run."""
+    """The `time` of its first throw, if it is not the first run."""
+    earliest: float | None = None
+
+    # Only the present run has these, for a source that has started again, or may have.
+    earlier: "list[Seen]" = []
+    has_lost_runs: bool = False
+    """Whether there were more than `earlier` keeps."""
+    was_just_replayed: bool = False
+    """Whether the last replayed throw was of this run, so that a file's next run follows it."""
     held: list[bytes] = []
     """Consecutive messages that were dropped as repeats, and may yet prove new."""
     after_held: int = 0
@@ -82,6 +87,10 @@ class Seen(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     def through(self) -> int:
         """The number up to which there is no gap."""
         return self.edges[1] - 1
+
+    @property
+    def is_new(self) -> bool:
+        return not self.highest and not self.earlier
 
     @property
     def highest(self) -> int:
@@ -113,6 +122,8 @@ class Seen(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     def pass_over(self, number: int) -> int:
         """Returns how many more numbers are missing now. A throw may still come with this one."""
         highest = self.highest
+        if number == self.after_held:
+            self.after_held += 1
         if new := ranges.add(self.edges, number, number + 1):
             self.leave_unused(number, number + 1)
         self._give_up_a_gap()
@@ -122,17 +133,25 @@ class Seen(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
         ranges.add(self.unused, start, stop)
         del self.unused[: -2 * MAX_GAPS]
         if start <= len(self.opening):
-            self._write_marks(start, bytes([UNKNOWN]) * (min(stop, OPENING + 1) - start))
+            self.write_marks(start, bytes([UNKNOWN]) * (min(stop, OPENING + 1) - start))
         if start <= self.first_size:
             self.first_digest = None
 
-    def start_run(self, began: float | None) -> None:
-        ended = Run(self.highest, self.opening, self.replayed, self.latest)
-        self.earlier = [*self.earlier, ended][-RUNS_KEPT:]
-        self.edges, self.opening, self.unused = [0, 1], b"", []
-        self.checked, self.check, self.excused = 0, "", 0
-        self.first_size, self.first_digest = 0, None
-        self.began, self.latest = began, None
+    def start_run(self, run: "Seen") -> None:
+        """This one ends, and that one takes its place."""
+        ended = Seen()
+        for name in _OF_ONE_RUN:
+            setattr(ended, name, getattr(self, name))
+            setattr(self, name, getattr(run, name))
+        self.earlier = [each for each in self.earlier if each is not run]
+        self.keep(ended)
+
+    def keep(self, run: "Seen") -> None:
+        """Among the earlier ones."""
+        self.has_lost_runs |= len(self.earlier) == RUNS_KEPT
+        self.earlier = [*self.earlier, run][-RUNS_KEPT:]
+        for each in self.earlier[:-RECENT_RUNS]:
+            each.opening = each.opening[:SHORT_OPENING]
 
     def _more_missing(self, highest_before: int, new: list[Span]) -> int:
         more = max(self.highest, self.excused) - max(highest_before, self.excused)
@@ -148,8 +167,9 @@ class Seen(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
         return start, stop
 
     def _remember(self, command: Command, seq: int, fresh: list[Span]) -> None:
-        if command.time is not None and (self.latest is None or command.time > self.latest):
-            self.latest = command.time
+        if (time := command.time) is not None:
+            self.earliest = min(time, self.earliest or time)
+            self.latest = max(time, self.latest or time)
         if seq > OPENING:
             return
         is_replayed = command.origin is not None
@@ -159,11 +179,11 @@ class Seen(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
             return
         marks = marks_of(command, OPENING + 1 - seq)
         for start, stop in fresh:
-            self._write_marks(start, marks[start - seq : stop - seq])
+            self.write_marks(start, marks[start - seq : stop - seq])
         if fresh[0][0] == 1:
             self.first_size, self.first_digest = command.size, digest_of(command)
 
-    def _write_marks(self, number: int, marks: bytes) -> None:
+    def write_marks(self, number: int, marks: bytes) -> None:
         if marks:
             before = self.opening[: number - 1].ljust(number - 1, bytes([UNKNOWN]))
             self.opening = before + marks + self.opening[number - 1 + len(marks) :]
@@ -203,7 +223,7 @@ def first_difference(known: bytes, seq: int, marks: bytes) -> int | None:
 
 
 def _besides_faces(command: Command) -> list[object]:
-    content: list[object] = [command.arm]
+    content: list[object] = [spelling(command.arm)]
     match command.what:
         case Counts(counts):
             content += [(spelling(face), count) for face, count in counts.items() if count]

@@ -17,8 +17,7 @@ from deciban.errors import shown
 from deciban.protocol.commands import Command, Wrong
 from deciban.tracking.numbering import (
     OPENING,
-    RUNS_KEPT,
-    Run,
+    RECENT_RUNS,
     Seen,
     digest_of,
     first_difference,
@@ -29,9 +28,12 @@ STRETCH = 3
 """So many doubtful drops in a row are a loss."""
 BY_CHANCE = 16
 """Fewer messages than this may equal those of an earlier run, and still be proved new soon."""
+ALL_ALIKE = 5
+"""From so many equal throws on, a repeat with later times is as likely to be a new run."""
 HELD_BYTES = 2**15
 
 _ADVICE = "Give each run of a sender its own `source`, or each throw a `time`."
+_TOO_LATE = "it is timed before its source's present run began, and is dropped."
 _encode, _decode = msgspec.json.Encoder().encode, msgspec.json.Decoder(Command).decode
 
 
@@ -75,17 +77,18 @@ class Sorter:
             seen.began = time
             yield from self._in_this_run()
         else:
-            is_known = self._could_be_earlier() or len(seen.earlier) == RUNS_KEPT
-            yield self._drop(is_doubtful=not is_known)
+            is_known = self._could_be_earlier() or len(seen.earlier) > RECENT_RUNS
+            yield self._drop(is_doubtful=not is_known, complaint=None if is_known else _TOO_LATE)
 
     def _in_this_run(self) -> Iterator[Command | Dropped]:
         seen, command = self._seen, self._command
         is_later = (
             command.time is not None and seen.latest is not None and command.time > seen.latest
         )
-        if self._differs_from_first() or (self._clash and is_later and self._seq < seen.highest):
+        is_below = self._seq < seen.highest or bool(self._held)
+        if self._differs_from_first() or (self._clash and is_later and is_below):
             messages = [*map(_decode, self._held), command]
-            seen.start_run(began=messages[0].time)
+            seen.start_run(self._run_of(messages))
             seen.doubts = 0
             yield from messages
             return
@@ -98,11 +101,15 @@ class Sorter:
         if command.settled:
             seen.settle(command.settled)
         if self._clash:
-            yield self._drop(is_doubtful=True, clash=self._clash)
+            yield self._drop(is_doubtful=True, complaint=self._complaint(self._clash))
         elif is_later:
             self._hold()
             # Retries are of the latest numbers. Nothing is known of those in the middle.
-            yield self._drop(is_doubtful=OPENING < self._seq <= seen.highest - OPENING)
+            is_unknown = OPENING < self._seq <= seen.highest - OPENING
+            is_alike = len(seen.held) >= ALL_ALIKE and len(set(seen.opening)) == 1
+            if is_alike and self._stop > seen.highest:  # No later throw can prove them new.
+                yield self._admit_a_loss()
+            yield self._drop(is_doubtful=is_unknown)
         else:
             yield self._drop(is_doubtful=False)
 
@@ -112,13 +119,24 @@ class Sorter:
         if self._may_be_a_straggler():
             self._hold()
             is_long = len(seen.held) > BY_CHANCE or not self._marks
-            yield self._drop(is_doubtful=is_long and self._command.origin is None)
+            yield self._drop(is_doubtful=is_long)
             return
         held, self._held = list(map(_decode, self._held)), []
         if seq > seen.highest:  # It suits this run, so it cannot show that another has begun.
+            if not any(_suits(run, held) for run in (seen, *seen.earlier)):
+                yield self._admit_a_loss()
             held = [each for each in held if (each.seq or 0) > seen.highest]
         for message in [*held, self._command]:
             yield from Sorter(seen, message, has_aliases=self._has_aliases)._in_this_run()
+
+    def _run_of(self, messages: list[Command]) -> Seen:
+        """A new one, unless they are those of an earlier run that is being sent again."""
+        for run in reversed(self._seen.earlier):
+            if (run.replayed or len(messages) > STRETCH) and _suits(run, messages):
+                return run
+        # Where an input filters, the numbers before these may have been passed over.
+        excused = (messages[-1].seq or 1) - 1 if self._seen.unused else 0
+        return Seen(began=messages[0].time, excused=excused)
 
     def _may_be_a_straggler(self) -> bool:
         seen, seq = self._seen, self._seq
@@ -130,13 +148,13 @@ class Sorter:
         is_out_of_turn = seq > seen.highest + (1 if self._marks else OPENING)
         return (seq == 1 or bool(self._clash) or is_out_of_turn) and self._could_be_earlier()
 
-    def _difference_from(self, run: Seen | Run) -> int | None:
+    def _difference_from(self, run: Seen) -> int | None:
         if not self._is_spelled_like(run):
             return None
         return first_difference(run.opening, self._seq, self._marks)
 
-    def _is_spelled_like(self, run: Seen | Run) -> bool:
-        return not self._has_aliases or run.replayed == (self._command.origin is not None)
+    def _is_spelled_like(self, run: Seen) -> bool:
+        return not (self._has_aliases and run.replayed)
 
     def _differs_from_first(self) -> bool:
         seen, command = self._seen, self._command
@@ -151,7 +169,7 @@ class Sorter:
     def _could_be_earlier(self) -> bool:
         return any(
             self._stop <= run.highest + 1 and self._difference_from(run) is None
-            for run in self._seen.earlier
+            for run in self._seen.earlier[-RECENT_RUNS:]
         )
 
     def _was_overtaken(self, time: float) -> bool:
@@ -169,21 +187,31 @@ class Sorter:
         if self._marks and sum(map(len, seen.held)) + len(packed) <= HELD_BYTES:
             seen.held.append(packed)
 
-    def _drop(self, *, is_doubtful: bool, clash: int | None = None) -> Dropped:
+    def _drop(self, *, is_doubtful: bool, complaint: str | None = None) -> Dropped:
         """Once a stretch is in doubt, so is the rest of it."""
         seen, size = self._seen, self._command.size
         if is_doubtful or seen.doubts:
             seen.doubts += 1
         if seen.doubts == STRETCH:
-            complaint = (
-                f"source {shown(self._command.source)} may have started its numbers again, or may "
-                f"be repeating them, so its throws are being dropped. {_ADVICE}"
-            )
-            return Dropped(size, complaint, is_loss=True)
-        return Dropped(size, self._complaint(clash) if clash else None)
+            return self._admit_a_loss()._replace(numbers=size)
+        return Dropped(size, complaint)
+
+    def _admit_a_loss(self) -> Dropped:
+        complaint = (
+            f"source {shown(self._command.source)} may have started its numbers again, or may "
+            f"be repeating them, so its throws are being dropped. {_ADVICE}"
+        )
+        return Dropped(0, complaint, is_loss=True)
 
     def _complaint(self, clash: int) -> str:
         return (
             f"throw {clash} of source {shown(self._command.source)} had another face before, and "
             f"is dropped as a duplicate. {_ADVICE}"
         )
+
+
+def _suits(run: Seen, messages: list[Command]) -> bool:
+    """Whether none of them differs from what had its numbers in a run."""
+    return not any(
+        first_difference(run.opening, each.seq or 1, marks_of(each, OPENING)) for each in messages
+    )

@@ -165,6 +165,7 @@ class Sender:
         fields = {"die": command.die, **as_fields(command), "model": command.model}
         fields |= {"time": command.time, "check": command.check, "source": self.source}
         fields["replayed"] = command.seq and (command.source, command.seq)
+        fields["opening"] = command.opening.hex() or None
         if isinstance(command.what, Counts):
             fields["counts"] = counts = Counter[str]()
             for face, count in command.what.counts.items():

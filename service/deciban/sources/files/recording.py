@@ -13,13 +13,16 @@ from deciban.errors import InputError, shown
 from deciban.inference.models.model import Model
 from deciban.protocol.commands import Command, Counts, Reset, as_fields
 from deciban.storage.export import command_of
+from deciban.tracking import ranges
 from deciban.tracking.journal import Ended, Entry
+from deciban.tracking.numbering import OPENING, SHORT_OPENING, Seen
 from deciban.tracking.outcome import Outcome
+from deciban.tracking.replays import NEAR
 from deciban.tracking.sources import FILE
 from deciban.tracking.tracker import Tracker
 
 _encode = msgspec.json.Encoder().encode
-_decode = msgspec.json.Decoder(Command).decode
+_decode = msgspec.json.Decoder(tuple[int, Command]).decode
 
 
 class Recording:
@@ -35,6 +38,9 @@ class Recording:
         self._path, self._spool, self._tracker = path, spool, tracker
         self._hash = hashlib.sha256()
         self._begun: set[str] = set()
+        self._runs: list[Seen] = []
+        self._latest_runs: dict[tuple[str, str | None], int] = {}
+        """By die and source: a place among those."""
 
     @property
     def content_name(self) -> str:
@@ -60,7 +66,11 @@ class Recording:
 
     def __iter__(self) -> Iterator[Command]:
         self._spool.seek(0)
-        return map(_decode, self._spool)
+        for run, command in map(_decode, self._spool):
+            if command.seq:
+                near = 0 if command.seq > OPENING else command.seq + command.size + NEAR
+                command.opening = self._runs[run].opening[: max(near, SHORT_OPENING)]
+            yield command
 
     def add(self, outcome: Outcome) -> None:
         models = self._tracker.models
@@ -74,7 +84,7 @@ class Recording:
                 self._add_throws(entry, models[entry.model_digest])
             elif entry.die in self._begun:
                 self._begun.remove(entry.die)
-                self._write(Command(entry.die, Reset()))
+                self._write(Command(entry.die, Reset(transaction=entry.what.transaction)))
 
     def _add_throws(self, entry: Entry, model: Model) -> None:
         throws = command_of(entry, model)
@@ -88,7 +98,19 @@ class Recording:
 
     def _write(self, command: Command) -> None:
         self._hash.update(_content(command))
-        self._spool.write(_encode(command) + b"\n")
+        self._spool.write(_encode((self._run_of(command), command)) + b"\n")
+
+    def _run_of(self, command: Command) -> int:
+        """The tracker has dropped the duplicates, so a number that comes again starts a new one."""
+        if not command.seq:
+            return 0
+        key, stop = (command.die, command.source), command.seq + command.size
+        place = self._latest_runs.get(key)
+        if place is None or ranges.count(self._runs[place].edges, command.seq, stop):
+            place = self._latest_runs[key] = len(self._runs)
+            self._runs.append(Seen())
+        self._runs[place].claim(command, command.seq)
+        return place
 
 
 def _source(digest: str) -> str:
