@@ -45,11 +45,11 @@ def pytest_xdist_auto_num_workers():
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_setupnodes():
     """Compiles today's loops and the last release's, side by side, before any test wants them."""
-    environments = [None]
+    jobs = [(forks.MODELS[:2], None), (forks.MODELS[2:], None)]
     with contextlib.suppress(pytest.skip.Exception, pytest.fail.Exception):
-        environments.append(releases.checked_out("0.2.0").environment)
+        jobs.append((forks.MODELS, releases.checked_out("0.2.0").environment))
     command = [sys.executable, "-m", "tests.preloaded"]
-    for each in [subprocess.Popen(command, cwd=ROOT, env=each) for each in environments]:
+    for each in [subprocess.Popen([*command, *models], cwd=ROOT, env=env) for models, env in jobs]:
         each.wait()
 
 

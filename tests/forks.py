@@ -17,6 +17,8 @@ import threading
 from pathlib import Path
 
 DECIBAN = [sys.executable, "-m", "deciban"]
+MODELS = ["tub", "d6:mean", "d6", str(Path(__file__).parent.parent / "examples/models/canary.toml")]
+"""One of each kind."""
 CAN_FORK = "forkserver" in multiprocessing.get_all_start_methods()
 
 

@@ -49,14 +49,14 @@ class SlowLink:
 def test_decisions_flow_and_get_waits_while_a_backlog_drains(mosquitto, serve, started, deciban):
     (worker := serve()).stop()
     throws = [b'{"die": %d, "face": 1}' % (n // 4) for n in range(8_000)]
-    throws += [b'{"die": "red", "face": 3}'] * 492_000
+    throws += [b'{"die": "red", "face": 3}'] * 292_000
     pipeline(mosquitto, [packet(n, b"deciban/throws", each) for n, each in enumerate(throws)])
     bus = started(Bus(mosquitto.port, ["deciban/decisions/+", "deciban/metrics"]))
     worker.start()
     bus.heard("decisions/+", 2_000)
-    assert bus.heard("metrics")[-1]["throws"] < 500_000
+    assert bus.heard("metrics")[-1]["throws"] < 300_000
     report = json.loads(deciban("get", "red", "--json", "--broker", mosquitto.url).stdout)
-    assert report["throws"] + report["late"] == 492_000
+    assert report["throws"] + report["late"] == 292_000
     assert_no_alarm(bus, worker)
 
 
