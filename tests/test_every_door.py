@@ -1,9 +1,10 @@
-"""The same commands give the same reports from Python, a capture, `serve` and the cluster."""
+"""The same commands give the same reports from Python, files, HTTP, `serve` and the cluster."""
 
 import contextlib
 import json
 from collections import defaultdict
 from itertools import chain, count, groupby
+from random import Random
 
 import pytest
 from hypothesis import Phase, example, given, settings
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 
 from deciban import InputError, Model, Tracker
 from tests.cluster_programs import Cluster, Nats
+from tests.over_http import Web
 from tests.programs import ROOT, Bus, Serve
 
 DICE = ["a", "b", "c", "d", "e", "f"]
@@ -197,3 +199,46 @@ def test_counts_are_taken_in_mid_round_and_use_one_number():
     """Or else the doors could agree by all refusing them."""
     tracker = Tracker(Model.load(str(ROOT / "examples" / "models" / "diagnosis.toml")))
     assert through_python(tracker, ONE_OF_EACH)["b"]["throws"] == 15
+
+
+@pytest.mark.parametrize(
+    ("source", "weights"),
+    [
+        ("tub", [1, 3, 3, 3, 3, 7]),
+        ("d6", [1, 3, 3, 3, 3, 7]),
+        ("d6:mean", [1, 1, 1, 2, 2, 3]),
+        (ROOT / "examples" / "models" / "canary.toml", [4, 1]),
+    ],
+    ids=["hypotheses", "fit", "mean", "compare"],
+)
+def test_seeded_dice_of_each_kind_get_the_same_reports_by_every_door(
+    source, weights, deciban, serve, broker, bus, tmp_path
+):
+    model, random = Model.load(source), Random(5)
+    arms, rows = model.definition.get("arms", [None]), []
+    for _ in range(3_000):
+        die, arm = random.choice(["even", "odd"]), random.choice(arms)
+        is_off = die == "odd" and arm == arms[-1]
+        healthy = [19, 1] if arm else None
+        [face] = random.choices(model.faces.names, weights if is_off else healthy)
+        rows.append({"die": die, "face": face} | ({"arm": arm} if arm else {}))
+
+    tracker = Tracker(model)
+    for row in rows:
+        tracker.throw(row["die"], row["face"], arm=row.get("arm"))
+    expected = {each.die: each.to_dict() for each in tracker.reports(detailed=True)}
+    assert expected["odd"]["code"] == 1
+
+    table = [",".join(rows[0]), *(",".join(row.values()) for row in rows)]
+    for name, lines in {"throws.csv": table, "throws.jsonl": map(json.dumps, rows)}.items():
+        (path := tmp_path / name).write_text("\n".join(lines))
+        printed = deciban("replay", path, "--json", f"--model={source}").stdout.splitlines()
+        assert {each["die"]: each for each in map(json.loads, printed)} == expected, name
+
+    serve(f"--model={source}", *(web := Web()).writable)
+    bus.publish("deciban/throws", rows)
+    for die in expected:
+        assert bus.ask("get", die=die, transaction="") == expected[die] | {"transaction": ""}
+        bus.ask("reset", die=die, forget=True)
+    web.call("/v1/throws", rows)
+    assert {die: web.get(die) for die in expected} == expected
