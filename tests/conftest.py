@@ -43,13 +43,17 @@ def pytest_xdist_auto_num_workers():
 
 
 @pytest.hookimpl(optionalhook=True)
-def pytest_xdist_setupnodes():
+def pytest_xdist_setupnodes(config):
     """Compiles today's loops and the last release's, side by side, before any test wants them."""
     jobs = [(forks.MODELS[:2], None), (forks.MODELS[2:], None)]
     with contextlib.suppress(pytest.skip.Exception, pytest.fail.Exception):
         jobs.append((forks.MODELS, releases.checked_out("0.2.0").environment))
     command = [sys.executable, "-m", "tests.preloaded"]
-    for each in [subprocess.Popen([*command, *models], cwd=ROOT, env=env) for models, env in jobs]:
+    running = [subprocess.Popen([*command, *models], cwd=ROOT, env=env) for models, env in jobs]
+    # In a new install, each test process would otherwise compile all that the tests import.
+    collect = [sys.executable, "-m", "pytest", "--collect-only", *config.args]
+    subprocess.run(collect, cwd=ROOT, stdout=subprocess.DEVNULL)
+    for each in running:
         each.wait()
 
 

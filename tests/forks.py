@@ -19,6 +19,9 @@ from pathlib import Path
 DECIBAN = [sys.executable, "-m", "deciban"]
 MODELS = ["tub", "d6:mean", "d6", str(Path(__file__).parent.parent / "examples/models/canary.toml")]
 """One of each kind."""
+THRIFTY = "SIMULATE_A_TENTH"
+"""A variable that cuts these budgets, for a plan whose figures the manual does not show."""
+SIMULATED = [("plan", "BUDGET"), ("plan", "MOST_TUBS"), ("delay", "BUDGET")]
 CAN_FORK = "forkserver" in multiprocessing.get_all_start_methods()
 
 
@@ -106,6 +109,10 @@ def _become(arguments, pipe, out, err, environment, place):
     os.chdir(place)
     if "PYTHONPATH" in environment:
         _switch_to(environment["PYTHONPATH"])
+    if THRIFTY in environment:
+        for name, constant in SIMULATED:
+            module = sys.modules[f"deciban.inference.planning.{name}"]
+            setattr(module, constant, getattr(module, constant) // 10)
     sys.argv = ["deciban", *arguments]
     runpy.run_module("deciban", run_name="__main__")
 

@@ -132,6 +132,7 @@ class Terminal:
     def __init__(self, folder, root=ROOT, environment=os.environ, forked=False):
         self.folder, self._forked = folder, forked
         self._mqtt, self._http, self._nats = free_port(), free_port(), free_port()
+        self._is_thrifty = (root / "docs" / "canary.md").exists()  # 0.1.0 has other budgets.
         self._running, self._typed, self._bus = [], "", None
         self._logs = (folder / f"{number}.log" for number in itertools.count())
         self._environment = {
@@ -165,6 +166,8 @@ class Terminal:
         if example.matches(f"{SERVICES}|{LISTENERS}|--live\\b|&$"):
             return self._start(example)
         options = {"cwd": self.folder, "env": self._environment}
+        if example.matches("^deciban plan") and not example.shown and self._is_thrifty:
+            options["env"] = self._environment | {forks.THRIFTY: "1"}
         done = forks.run(self._command(example), "6\n" * 300, **options)
         assert done.returncode == 0, f"{example.code}\n{done.stdout}{done.stderr}"
         return done

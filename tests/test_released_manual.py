@@ -39,7 +39,7 @@ def to_run(release, page):
     in_the_last = [] if release == last else all_examples(last.folder)
 
     def covered(example):
-        if example in in_the_last and example.matches(A_PLAN_OF_A_PRESET):
+        if example in in_the_last and example.matches(f"{A_PLAN_OF_A_PRESET}|^deciban feed --seed"):
             return True
         return example in today and not is_compared(example)
 

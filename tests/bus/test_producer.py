@@ -74,7 +74,7 @@ async def test_giving_up_the_wait_on_leaving_says_so_too(broker, serve):
             worker.kill()
             await rig.throw("red", 3)
             patience.reschedule(asyncio.get_running_loop().time() + 0.1)
-    assert "no receipt has come for 1 throw," in raised.value.__cause__.__notes__[0]
+    assert "no receipt has come for 1 throw," in raised.value.__context__.__notes__[0]
 
 
 async def test_a_rig_that_restarts_under_one_name_counts_in_full(broker, serve, bus, deciban):

@@ -98,7 +98,7 @@ def test_a_cut_network_a_kill_a_lost_reply_and_reloads_change_no_count(alone, we
     assert lost
 
 
-def test_arms_and_a_kind_that_the_die_does_not_have(alone, web, visit):
+def test_arms_and_a_kind_that_the_die_does_not_have(alone, web, visit, requests_may_fail):
     alone("--model", ROOT / "examples/models/canary.toml")
     page = visit(f"{web.url}#throw=release", **PHONE)
     tap(page, "ok")

@@ -10,7 +10,7 @@ import pytest
 from deciban import InputError
 from deciban.sources.files.options import Shape
 
-LINE = str(Path(__file__).parents[2] / "examples/models/production_line.toml")
+LINE = str(Path(__file__).parents[3] / "examples/models/production_line.toml")
 
 
 def table(header, rows):

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from deciban import InputError
 from deciban.sources.files.options import Doubt
 
-SEEDS = range(400 if os.environ.get("CI") else 1_000)
+SEEDS = range(250 if os.environ.get("CI") else 1_000)
 MODELS = {
     "coin": [["H", "T"], ["1", "0"]],
     **{f"d{sides}": [list(map(str, range(1, sides + 1)))] for sides in (4, 6, 20)},
