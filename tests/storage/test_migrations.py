@@ -1,12 +1,10 @@
 """What only format 2 could hold: large dice saved as their throws, and commands of every kind."""
 
-import json
-
 import pytest
 
 from tests import releases
 from tests.cluster_programs import Cluster
-from tests.programs import ROOT, until
+from tests.programs import ROOT
 
 MANY = list(range(1, 131))
 WIDE = f"""
@@ -81,9 +79,11 @@ def test_commands_that_wait_in_a_cluster_at_the_upgrade_are_carried_out(
     )
     bus.ask("history")  # The gateway answers this itself, once it has stored all before it.
     assert cluster.status()["partitions"][0]["backlog"]
+    cluster.environment = None
+    too_soon = cluster.run("status")
+    assert (too_soon.returncode, "earlier release still runs" in too_soon.stderr) == (1, True)
     old.stop()
 
-    cluster.environment = None
     cluster.node("worker").start()
     cluster.node(*gateway).start()
     read, bundled, api = (bus.ask("get", die=die) for die in ("read", "bundled", "api"))

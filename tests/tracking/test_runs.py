@@ -204,3 +204,9 @@ def test_a_restart_that_is_like_no_one_run_is_admitted(rig):
     for faces in ([1, 2, 3], [4, 5, 6], [1, 5, 6, 6, 2]):
         rig.run(faces)
     assert rig.totals.losses == 1
+
+
+def test_a_timed_run_that_begins_as_an_earlier_one_did_counts_whole(rig):
+    for boot, faces in enumerate([[3, 3, 3, 4, 3], [3] * 10, [3, 3, 3, 4, 3]]):
+        rig.run(faces, began=1e9 + 100 * boot)
+    assert rig.books == (20, 0, 0)

@@ -23,8 +23,8 @@ def take_typed(final: Tracker) -> None:
     say(f"Type {first}each face of your {model.name} ({model.faces}), then Enter.")
     say("`undo` takes back the last throw. `quit` or Ctrl-D stops early.")
     if model.rule.explain(None).axis == "evidence":
-        needed = odds(model.rule.bounds.upper)
-        say(f"It is called {model.rule.verdicts.suspicion} once the odds for that reach {needed}.")
+        needed = odds(model.bounds.upper)
+        say(f"It is called {model.verdicts.suspicion} once the odds for that reach {needed}.")
     thrown, tracker = list[commands.Command](), Tracker(model)
     with suppress(KeyboardInterrupt):
         while model.repeat or not thrown or tracker.open:

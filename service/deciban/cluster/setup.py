@@ -34,6 +34,7 @@ from deciban.storage.session import Packets
 from deciban.storage.store import pack
 from deciban.tasks import together
 from deciban.tracking.tracker import Tracker
+from deciban.words import listed
 
 PARTITIONS = 8
 ACK_WAIT = 4.0
@@ -62,6 +63,14 @@ class Setup:
             raise ServiceError("an import into this cluster is unfinished. Run it again.")
         setup = cls(streams, terms)
         if terms.format < FORMAT:
+            running = [*await roll_call(streams, "gateway"), *await roll_call(streams, "worker")]
+            if await streams.last("config", "layout") != record:  # Another has upgraded it.
+                return await cls.open(streams, importing=importing)
+            if running:
+                raise ServiceError(
+                    f"an earlier release still runs this cluster ({listed(running)}), and could "
+                    "not read what this one writes. Stop those first; the broker keeps the throws."
+                )
             await _upgrade_gateways(streams)
             await setup._add_streams()
             terms.format = FORMAT

@@ -111,28 +111,22 @@ def odds_label(model: Model, log_odds: float) -> str:
 
 
 def odds_chart(model: Model, walks: Iterable[Walk]) -> OddsChart:
-    rule, picture = model.rule, model.rule.explain(None)
+    picture, lower, upper = model.rule.explain(None), model.bounds.lower, model.bounds.upper
     axis = picture.axis
-    lowest = (
-        min([-3, *(min(walk.log_odds) for walk in walks)])
-        if rule.bounds.lower is None
-        else rule.bounds.lower
-    )
-    margin = 0.18 * (rule.bounds.upper - lowest)
-    low, high = lowest - margin, rule.bounds.upper + margin
-    key: dict[Tone, str] = {"flagged": rule.verdicts.suspicion, "cleared": rule.verdicts.cleared}
+    lowest = min([-3, *(min(walk.log_odds) for walk in walks)]) if lower is None else lower
+    margin = 0.18 * (upper - lowest)
+    low, high = lowest - margin, upper + margin
+    key: dict[Tone, str] = {"flagged": model.verdicts.suspicion, "cleared": model.verdicts.cleared}
     ends: list[tuple[float | None, float, Tone]]
-    ends = [
-        (rule.bounds.lower if picture.has_floor else None, low, "cleared"),
-        (rule.bounds.upper, high, "flagged"),
-    ]
+    ends = [(lower if picture.has_floor else None, low, "cleared"), (upper, high, "flagged")]
     bounds = [
         Bound(at, edge, end, f"{key[end][:24]} at {name and name + ' = '}{odds_label(model, at)}")
         for (at, edge, end), name in zip(ends, picture.bound_names, strict=True)
         if at is not None
     ]
     ticks = [(at, odds_label(model, at)) for at in _ticks(low, high, axis == "chance")]
-    title = f"{axis.capitalize()} {picture.subject or 'that the die is ' + rule.verdicts.suspicion}"
+    subject = picture.subject or f"that the die is {model.verdicts.suspicion}"
+    title = f"{axis.capitalize()} {subject}"
     return OddsChart(title, low, high, ticks, bounds, key | {"open": "undecided"})
 
 

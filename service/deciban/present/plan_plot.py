@@ -42,10 +42,10 @@ def draw(model: Model, path: Path, *, seed: int = 0) -> None:
         chances, throws = figure.subplots(1, 2, sharex=True)
         for curve, along, colour in zip(lines, positions, COLOURS, strict=False):
             prefix = f"towards {plain(curve.towards)}: " if len(lines) > 1 else ""
-            _chances(chances, curve, along, colour, prefix, plain(model.rule.verdicts.cleared))
+            _chances(chances, curve, along, colour, prefix, plain(model.verdicts.cleared))
             _throws(throws, curve, along, colour, prefix)
         ends = {
-            0: model.rule.verdicts.cleared,
+            0: model.verdicts.cleared,
             1: "as modelled" if label.startswith("Strength") else lines[0].towards,
         }
         for axes in (chances, throws):

@@ -48,28 +48,28 @@ def describe(model: Model, plan: Plan) -> Iterator[str]:
 def _cheapest(model: Model, best: Cheapest) -> Iterator[str]:
     cost, stop = f"{best.expected_cost:,.{decimals(best.expected_cost)}f}", model.definition["stop"]
     if best.decision:
-        verdict = model.rule.verdicts.names[best.decision == model.rule.verdicts.decision(1)]
+        verdict = model.verdicts.names[best.decision == model.verdicts.decision(1)]
         yield f"No throw is worth its cost. Call every die {verdict} untested, at {cost} a die."
         return
     limits = {key: stop[key] for key in ("min_throws", "max_throws", "repeat") if key in stop}
     limited = ", if the throws were not limited" if limits.keys() - {"repeat"} else ""
-    prior = 1 / (1 + math.exp(-model.rule.bounds.start))
+    prior = 1 / (1 + math.exp(-model.bounds.start))
     yield f"The cheapest thresholds cost {cost} a die on average{limited}."
-    yield f"They hold for a prior of {prior:g} on {model.rule.verdicts.names[1]}."
+    yield f"They hold for a prior of {prior:g} on {model.verdicts.names[1]}."
     yield from ["", "[stop]", f"p1 = {best.p1!r}", f"p2 = {best.p2!r}"]
     yield from (f"{key} = {str(value).lower()}" for key, value in limits.items())
     yield ""
 
 
 def _truths(model: Model, plan: Plan) -> Iterator[list[str]]:
-    fair, *others = model.rule.verdicts.names
+    fair, *others = model.verdicts.names
     found = (
-        model.rule.verdicts.suspicion
+        model.verdicts.suspicion
         if len(others) < 2 or not model.rule.scenarios[1].stated
         else "other"
     )
-    columns: dict[str, str] = {model.rule.verdicts.decision(REJECT): f"called {fair}"}
-    columns[model.rule.verdicts.decision(1)] = f"called {found}"
+    columns: dict[str, str] = {model.verdicts.decision(REJECT): f"called {fair}"}
+    columns[model.verdicts.decision(1)] = f"called {found}"
     if model.max_throws < NEVER:
         columns["inconclusive"] = "inconclusive"
     yield ["truth", *columns.values(), "mean throws", "50%", "95%", "99%"]
@@ -118,10 +118,8 @@ def _watch(watch: WatchPlan) -> Iterator[str]:
 
 
 def _inspection(model: Model, inspection: Inspection) -> Iterator[str]:
-    rule, rows = model.rule, inspection.rows
-    good, bad = (
-        f"{rule.verdicts.decision(end)} as {rule.verdicts.verdict(end)}" for end in (REJECT, 1)
-    )
+    words, rows = model.verdicts, inspection.rows
+    good, bad = (f"{words.decision(end)} as {words.verdict(end)}" for end in (REJECT, 1))
     yield f"Count the items that show {inspection.defect}. Stop as soon as a number is reached."
     yield ""
     cells = [["items", f"{good}: at most", f"{bad}: at least"]]

@@ -79,10 +79,8 @@ def face_table(
             ["arm", *report.counts],
             *([arm, *map("{:,}".format, n.values())] for arm, n in by_arm),
         ]
-    is_stated, counts = (
-        model.rule.scenarios[0].stated,
-        dict(zip(report.counts, all_counts(report), strict=True)),
-    )
+    is_stated = model.rule.scenarios[0].stated
+    counts = dict(zip(report.counts, all_counts(report), strict=True))
     rows = [["face", "throws", "came up", "should be", "true share (95% sure)", ""]]
     for face in _faces(report, model) if faces is None else faces:
         seen, note = face.seen, "too often" if face.seen.share > face.fair else "too seldom"
@@ -105,7 +103,7 @@ def progress(report: Report, model: Model) -> str:
     if report.decision != "open":
         return headline(report)
     side = "for" if report.log_odds > 0 else "against"
-    standing = f"{odds(report.log_odds)} {side} {model.rule.verdicts.suspicion}"
+    standing = f"{odds(report.log_odds)} {side} {model.verdicts.suspicion}"
     return f"{counted(report.throws, 'throw')}: {standing}{model.rule.explain(report).progress}"
 
 

@@ -23,10 +23,7 @@ _ROW, _GAUGE = 25, 40
 
 class TubView:
     def __init__(self, model: Model, dice: Sequence[str]) -> None:
-        self._lower, self._upper = (
-            model.rule.bounds.lower or -model.rule.bounds.upper,
-            model.rule.bounds.upper,
-        )
+        self._lower, self._upper = model.bounds.lower or -model.bounds.upper, model.bounds.upper
         self._decisions = dict.fromkeys(dice, "waiting")
         self._die, self._log_odds = dice[0], model.prior_log_odds
         self._faces: deque[object] = deque(maxlen=_ROW)

@@ -137,10 +137,8 @@ class Keeper:
             alike[saved.model_digest, saved.schema].append(saved)
         for (digest, schema), group in alike.items():
             table = self._roster.tables[digest]
-            records, current = (
-                b"".join([each.record for each in group]),
-                schema == self._id(table.records),
-            )
+            records = b"".join([each.record for each in group])
+            current = schema == self._id(table.records)
             if not current:
                 records = self._converted(table, schema, records, len(group))
             rows = table.load([saved.name for saved in group], records)

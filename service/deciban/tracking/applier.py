@@ -212,10 +212,8 @@ class Applier:
             reason = f"there is no die {shown(name)}."
             outcome.refusals.append(Refusal(outcome.commands, reason))
             return Refused(error=reason)
-        number, ended = (
-            die.table.round(die.row),
-            Ended(reset.forget, die.table.epilogue(die.row), reset.transaction),
-        )
+        number = die.table.round(die.row)
+        ended = Ended(reset.forget, die.table.epilogue(die.row), reset.transaction)
         entry = Entry(name, number, die.table.model.digest, ended, self._now)
         outcome.taken.append(entry)
         outcome.journal.append(entry)

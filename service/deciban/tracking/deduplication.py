@@ -150,7 +150,7 @@ class Deduplicator:
             name for dice in self._heard.values() for name in dice if name in self._roster.dice
         }
         standing = {
-            name: (page.model.rule.verdicts.decision(ending), log_odds, code_of(ending))
+            name: (page.model.verdicts.decision(ending), log_odds, code_of(ending))
             for page in standings_of(self._roster, names)
             for name, log_odds, ending in page
         }

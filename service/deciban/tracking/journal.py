@@ -55,6 +55,7 @@ def translated(command: Command, model: Model) -> Observed | None:
     if isinstance(what, Faces) and what.faces:
         return Thrown(model.symbols(what.faces, command.arm))
     if isinstance(what, Reading):
+        model.first_symbol(command.arm)
         return Read(model.rule.sample.evidence.find(what.evidence))
     if isinstance(what, Counts) and any(counts := model.tally(what.counts, command.arm)):
         return Tallied(counts)

@@ -22,7 +22,7 @@ class Reporter:
     """Of the dice in some records, as they stand whenever it is asked."""
 
     def __init__(self, model: Model, state: State) -> None:
-        rule, verdicts = model.rule, model.rule.verdicts
+        rule, verdicts = model.rule, model.verdicts
         self._model, self._state, self._test = model, state, rule.test(state)
         self._look = look_at.given(self._test, like=(0,))
         self._faces, self._counts = model.faces.names, state["counts"][:, : rule.sample.symbols]

@@ -82,9 +82,7 @@ class Sorter:
 
     def _in_this_run(self) -> Iterator[Command | Dropped]:
         seen, command = self._seen, self._command
-        is_later = (
-            command.time is not None and seen.latest is not None and command.time > seen.latest
-        )
+        is_later = _is_after(seen, command)
         is_below = self._seq < seen.highest or bool(self._held)
         if self._differs_from_first() or (self._clash and is_later and is_below):
             messages = [*map(_decode, self._held), command]
@@ -132,7 +130,8 @@ class Sorter:
     def _run_of(self, messages: list[Command]) -> Seen:
         """A new one, unless they are those of an earlier run that is being sent again."""
         for run in reversed(self._seen.earlier):
-            if (run.replayed or len(messages) > STRETCH) and _suits(run, messages):
+            is_enough = run.replayed or len(messages) > STRETCH
+            if is_enough and not _is_after(run, messages[0]) and _suits(run, messages):
                 return run
         # Where an input filters, the numbers before these may have been passed over.
         excused = (messages[-1].seq or 1) - 1 if self._seen.unused else 0
@@ -208,6 +207,10 @@ class Sorter:
             f"throw {clash} of source {shown(self._command.source)} had another face before, and "
             f"is dropped as a duplicate. {_ADVICE}"
         )
+
+
+def _is_after(run: Seen, command: Command) -> bool:
+    return command.time is not None and run.latest is not None and command.time > run.latest
 
 
 def _suits(run: Seen, messages: list[Command]) -> bool:

@@ -80,8 +80,8 @@ class Exporter:
 
     def _start_at_zero(self, model: Model) -> None:
         """Prometheus sees no increase in a series that is born at 1."""
-        for ending in (OPEN, REJECT, *range(1, len(model.rule.verdicts.names))):
-            self._decisions[model.name, model.rule.verdicts.verdict(ending), code_of(ending)] += 0
+        for ending in (OPEN, REJECT, *range(1, len(model.verdicts.names))):
+            self._decisions[model.name, model.verdicts.verdict(ending), code_of(ending)] += 0
         self._alerts.update({(model.name, kind): 0 for kind in get_args(Kind)})
 
     def _own(self) -> Iterator[Metric]:

@@ -114,13 +114,13 @@ class Core:
                 self.online.set()
                 log.info("online", broker="none")
                 chores = self.engine.maintain(self._tell, self.stalls)
-                await together(self._drop_entries(), self._beat(), chores)
+                await together(self._empty_the_outbox(), self._beat(), chores)
             except StorageTrouble as error:
                 self.online.clear()
                 self._wait_for(error)
                 await asyncio.sleep(1)
 
-    async def _drop_entries(self) -> None:
+    async def _empty_the_outbox(self) -> None:
         while await self.engine.unsent():
             self.engine.sent()
             await asyncio.sleep(0.05)

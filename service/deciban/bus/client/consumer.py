@@ -190,10 +190,8 @@ class Consumer:
             if self._refusal:
                 raise ServiceError(self._refusal)
         self._link.acknowledge(messages)
-        metrics, live = (
-            self.broker.topics("metrics").encode(),
-            [m for m in messages if not m.retained],
-        )
+        metrics = self.broker.topics("metrics").encode()
+        live = [each for each in messages if not each.retained]
         for message in (each for each in live if each.topic == metrics):
             with contextlib.suppress(msgspec.DecodeError, RecursionError):
                 now = msgspec.json.decode(message.payload, type=Metrics)

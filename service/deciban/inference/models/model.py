@@ -64,6 +64,7 @@ class Model:
         self.is_watched = "changed" in self.watch.alerts and not self.repeat
 
         self.rule = rule = kind(definition, self.faces)
+        self.bounds, self.verdicts = rule.bounds, rule.verdicts
         self.arms, self.healthy = rule.sample.arms, rule.scenarios[0].pmf
         self.possible = ~np.isin(np.arange(len(self.faces)), rule.sample.impossible)
         """By face: whether a throw may show it."""
@@ -115,7 +116,7 @@ class Model:
     @property
     def prior_log_odds(self) -> float:
         """The `log_odds` of a die that has not been thrown."""
-        return round(self.rule.bounds.start, 6)
+        return round(self.bounds.start, 6)
 
     @property
     def fields(self) -> list[Field]:
@@ -134,7 +135,7 @@ class Model:
             symbols=sample.symbols,
             min_throws=self.min_throws,
             max_throws=self.max_throws,
-            decides_at_max=self.rule.bounds.decides_at_max,
+            decides_at_max=self.bounds.decides_at_max,
         )
 
     def alerts(self, state: State) -> Alerts:

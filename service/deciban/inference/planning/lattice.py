@@ -44,18 +44,14 @@ def exact_endings(model: Model, hypotheses: Floats, truths: Floats) -> Floats | 
     None if the lattice grows too large. `truths` are pmfs, and must include the two `hypotheses`:
     that keeps even a tiny error rate right to many digits.
     """
-    rule = model.rule
+    lower, upper = model.bounds.lower or 0, model.bounds.upper
     steps, chances, outright = _classes(hypotheses, truths)
     drift = abs(chances[:2] @ steps).min() + outright[:2].sum() + 1e-300
-    if (
-        min(3 * (rule.bounds.upper - (rule.bounds.lower or 0)) / drift, model.max_throws)
-        * THROW_COST
-        > BUDGET
-    ):
+    if min(3 * (upper - lower) / drift, model.max_throws) * THROW_COST > BUDGET:
         return None
-    odds = np.array([rule.bounds.start])
+    odds = np.array([model.bounds.start])
     mass: Floats = np.ones((len(truths), 1))
-    bounds = np.array([(rule.bounds.lower or 0) + SLACK, rule.bounds.upper - SLACK])
+    bounds = np.array([lower + SLACK, upper - SLACK])
     endings: list[Floats] = []
     work = 0
     while (still_open := mass.sum(axis=1)).max() > TAIL:
@@ -76,7 +72,7 @@ def exact_endings(model: Model, hypotheses: Floats, truths: Floats) -> Floats | 
             odds, mass = odds[low:high], mass[:, low:high]
         if len(endings) == model.max_throws:
             is_likelier = odds > SLACK
-            ends = (ACCEPTED, REJECTED) if rule.bounds.decides_at_max else (UNDECIDED, UNDECIDED)
+            ends = (ACCEPTED, REJECTED) if model.bounds.decides_at_max else (UNDECIDED, UNDECIDED)
             for end, which in zip(ends, (is_likelier, ~is_likelier), strict=True):
                 ending[:, end] += mass[:, which].sum(axis=1)
             break
@@ -125,7 +121,7 @@ class Inspection(msgspec.Struct, frozen=True):
 def inspection(model: Model, items: int) -> Inspection | None:
     """As far as `max_throws`, or else as far as so many items."""
     rule = model.rule
-    if rule.planning.pair is None or rule.bounds.lower is None or len(model.faces) != 2:
+    if rule.planning.pair is None or model.bounds.lower is None or len(model.faces) != 2:
         return None
     steps = log_ratios(rule.planning.pair)[1]
     gain, other = steps.max() - steps.min(), steps.min()
@@ -134,10 +130,10 @@ def inspection(model: Model, items: int) -> Inspection | None:
     counts = np.arange(
         1, 1 + min(model.max_throws if model.max_throws <= MOST_ITEMS else items, MOST_ITEMS)
     )
-    clean = rule.bounds.start + counts * other
-    good = np.floor((rule.bounds.lower + SLACK - clean) / gain)
-    bad = np.ceil((rule.bounds.upper - SLACK - clean) / gain)
-    if rule.bounds.decides_at_max and counts[-1] == model.max_throws:
+    clean = model.bounds.start + counts * other
+    good = np.floor((model.bounds.lower + SLACK - clean) / gain)
+    bad = np.ceil((model.bounds.upper - SLACK - clean) / gain)
+    if model.bounds.decides_at_max and counts[-1] == model.max_throws:
         even = np.floor((SLACK - clean[-1]) / gain)
         good[-1] = min(max(good[-1], even), bad[-1] - 1)
         bad[-1] = good[-1] + 1

@@ -90,7 +90,7 @@ def make_plan(
     if dice and tub and exact:
         tub["serial"] = serial_cost(fair, loaded, dice)
     longest = max(each.quantiles["99"] for each in truths.values())
-    if model.rule.verdicts.accepts_the_healthy:
+    if model.verdicts.accepts_the_healthy:
         truths = {name: _swapped(each) for name, each in truths.items()}
     return Plan(
         model=model.name,
@@ -218,7 +218,7 @@ def _measured(model: Model, rounds: Played) -> Forecast:
     }
     verdicts = {
         name: float(np.mean(endings == (place or REJECT)))
-        for place, name in enumerate(model.rule.verdicts.names)
+        for place, name in enumerate(model.verdicts.names)
     }
     # A die that is still open could yet end either way.
     intervals = {

@@ -38,7 +38,7 @@ class Cheapest(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 def cheapest(model: Model, *, miss: float, false_alarm: float, throw: float) -> Cheapest:
     """The thresholds of least expected cost, to three digits of their distance from 0 or 1."""
-    pair, prior = model.rule.planning.pair, float(_sigmoid(np.array(model.rule.bounds.start)))
+    pair, prior = model.rule.planning.pair, float(_sigmoid(np.array(model.bounds.start)))
     if pair is None:
         raise InputError(
             f"thresholds from costs need a model with two hypotheses, which {model.name} is not. "
@@ -47,7 +47,7 @@ def cheapest(model: Model, *, miss: float, false_alarm: float, throw: float) -> 
     _check(miss, false_alarm, throw)
     unthrown, clears = min((prior * miss, True), ((1 - prior) * false_alarm, False))
     at_once = Cheapest(
-        decision=model.rule.verdicts.decision(REJECT if clears else 1), expected_cost=unthrown
+        decision=model.verdicts.decision(REJECT if clears else 1), expected_cost=unthrown
     )
     if unthrown <= throw or np.allclose(pair[0], pair[1], rtol=1e-9, atol=0):
         return at_once

@@ -50,7 +50,7 @@ def rows_of(tracker: Tracker, names: Iterable[str]) -> dict[str, Section]:
                 notes += [each.kind for each in alerts if each.kind in ("stuck", "dependent")]
             if flagged:
                 rounds = counted(over, "earlier round")
-                notes.append(f"{flagged:,} of {rounds} {page.model.rule.verdicts.suspicion}")
+                notes.append(f"{flagged:,} of {rounds} {page.model.verdicts.suspicion}")
             rows[name]["notes"] = notes
     return rows
 

@@ -181,5 +181,5 @@ def _advice(report: Report, model: Model) -> str:
     so_far = counted(report.throws, "throw") + f" in round {report.round:,}" * (report.round > 1)
     advice = f"{so_far} so far. Go on" if report.throws else "Throw it, and tap the face"
     if more := throws_to_clear(model, report):
-        return f"{advice}: about {more:,} more if it is {model.rule.verdicts.cleared}."
+        return f"{advice}: about {more:,} more if it is {model.verdicts.cleared}."
     return f"{advice}."
