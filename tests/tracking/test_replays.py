@@ -10,6 +10,7 @@ from deciban.protocol.commands import as_fields
 from deciban.protocol.messages import Totals
 from deciban.protocol.parser import parse_one
 from deciban.sources.files.recording import Recording
+from tests.programs import ROOT
 
 D20 = Model.load("d20")
 
@@ -25,8 +26,8 @@ def log_of(*runs, timed=False):
 
 
 class Worker:
-    def __init__(self):
-        self.tracker, self.totals, self._files = Tracker(D20), Totals(), 0
+    def __init__(self, model=D20):
+        self.tracker, self.totals, self._files = Tracker(model), Totals(), 0
 
     def hear(self, messages):
         for message in messages:
@@ -36,7 +37,9 @@ class Worker:
         """As `replay --broker` passes a file on."""
         self._files += 1
         with tempfile.TemporaryFile() as spool:
-            recording = Recording("-", "log", spool, reader := Tracker(D20))
+            recording = Recording(
+                "-", "log", spool, reader := Tracker(*self.tracker.catalogue.served)
+            )
             recording.add(reader.apply([each for line in log for each in parse_one(line)]))
             for seq, each in enumerate(recording, 1):
                 numbers = {"source": f"replay-{self._files}", "seq": seq, "time": each.time}
@@ -106,3 +109,28 @@ def test_whatever_was_missed_nothing_counts_twice_and_any_loss_is_admitted(timed
         assert worker.totals.throws == len(log) or worker.totals.losses, seed
         exact += worker.totals.throws == len(log)
     assert exact > 200
+
+
+@pytest.mark.parametrize("heard", [0, 1, 3, 6])
+@pytest.mark.parametrize("timed", [False, True])
+@pytest.mark.parametrize("length", [100, 400])
+def test_runs_of_a_line_that_nearly_always_passes_count_whole(heard, timed, length):
+    """Their faces agree by chance, and to drop those that do would keep only the failures."""
+    worker = Worker(Model.load(ROOT / "examples/models/production_line.toml", max_throws=10**6))
+    failures = (51, 1, 71, 2, 31, 3) if timed else (51, 1, 71, 1, 31, 1)
+    runs = [["fail" if seq == at else "pass" for seq in range(1, length + 1)] for at in failures]
+    for run in () if timed else range(1, 6, 2):  # Or nothing would tell these three apart.
+        runs[run][run] = "fail"
+    log = log_of(*runs, timed=timed)
+    worker.hear(log[: heard * length])
+    for _ in range(2):
+        worker.replay(log)
+        assert worker.totals.throws == 6 * length
+
+
+@pytest.mark.parametrize("runs", [2, 40])
+def test_no_run_of_a_file_hides_another(worker, runs):
+    worker.replay(
+        log_of(*([1 + run % 20, 1 + run // 20, 3] for run in range(runs)), timed=runs > 2)
+    )
+    assert (worker.totals.throws, worker.totals.losses) == (3 * runs, 0)

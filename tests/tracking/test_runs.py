@@ -210,3 +210,11 @@ def test_a_timed_run_that_begins_as_an_earlier_one_did_counts_whole(rig):
     for boot, faces in enumerate([[3, 3, 3, 4, 3], [3] * 10, [3, 3, 3, 4, 3]]):
         rig.run(faces, began=1e9 + 100 * boot)
     assert rig.books == (20, 0, 0)
+
+
+def test_a_short_timed_run_that_never_differs_is_admitted(rig):
+    rig.run([3] * 10 + [4], began=1e9)
+    rig.run([3] * 6, began=1e9 + 100)
+    rig.run([4, 3], began=1e9 + 200)
+    assert rig.books == (13, 0, 1)
+    assert "`time`" not in rig.errors[0]

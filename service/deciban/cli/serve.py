@@ -50,6 +50,7 @@ def serve(
     tracker, webhooks = Tracker(max_dice=settings.max_dice), settings.hooks()
     tracker.serve(models)
     with contextlib.closing(Store(settings.state_path())) as store:
+        log.info("loading the dice, and compiling any loops that are new")
         engine = LocalEngine(store, tracker, retention)
         names = [each.name for each in models.served]
         log.info("starting", state=str(store.path), models=names, dice=len(tracker))

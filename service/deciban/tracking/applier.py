@@ -1,6 +1,7 @@
 """One batch of commands: drop duplicates, refuse what is wrong, and apply the rest in order."""
 
 from collections.abc import Iterable
+from typing import assert_never
 
 import msgspec
 import numpy as np
@@ -17,6 +18,7 @@ from deciban.protocol.commands import (
     Reset,
     Restore,
     Resume,
+    Skip,
     Wrong,
 )
 from deciban.protocol.events import Cleared
@@ -74,6 +76,8 @@ class Applier:
                 self._resume(command.die, what)
             elif isinstance(what, Restore):
                 self._restore(command.die, what)
+            elif not isinstance(what, Skip):  # That concerns only the numbering.
+                assert_never(what)
         except InputError as error:
             self._refuse(command, error)
 

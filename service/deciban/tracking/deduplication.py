@@ -32,8 +32,8 @@ class Deduplicator:
         self._heard: defaultdict[str, dict[str, Seen]] = defaultdict(dict)
         """By source and die: what gets a receipt."""
 
-    def take(self, command: Command, now: float) -> list[Span]:
-        """Returns the numbers that were refused."""
+    def take(self, command: Command, now: float, file: str | None = None) -> list[Span]:
+        """Returns the numbers that were refused. A `file` is the source that has passed it on."""
         source, seq = command.source or "", command.seq or 0
         if isinstance(command.what, Skip):
             self._skip(command.die, source, seq)
@@ -47,14 +47,15 @@ class Deduplicator:
             self._outcome.refuse(command, reason)
             return [(seq, seq + command.size)]
         die.time = now
-        if command.origin == (source, seq):
-            return self._take_replayed(seen, die, command, now)
+        if file is not None:
+            return self._take_replayed(seen, die, command, now, file)
         if is_plainly_next(seen, seq):
             return self._claim(seen, command, now)
         refused = []
         for message in Sorter(seen, command, has_aliases=self._has_aliases(die, command)).sort():
             if isinstance(message, Command):
                 refused = self._claim(seen, message, now)
+                self._outcome.reprieved += message.size if message is not command else 0
                 continue
             self._totals.duplicates += message.numbers
             self._totals.losses += message.is_loss
@@ -99,8 +100,10 @@ class Deduplicator:
         except InputError:
             return True
 
-    def _take_replayed(self, seen: Seen, die: Die, command: Command, now: float) -> list[Span]:
-        replayed = Replayed(seen, command, has_aliases=self._has_aliases(die, command))
+    def _take_replayed(
+        self, seen: Seen, die: Die, command: Command, now: float, file: str
+    ) -> list[Span]:
+        replayed = Replayed(seen, command, file, has_aliases=self._has_aliases(die, command))
         run, is_doubtful = replayed.place()
         if is_doubtful and not seen.doubts:
             seen.doubts, self._totals.losses = STRETCH, self._totals.losses + 1
@@ -108,7 +111,7 @@ class Deduplicator:
                 f"replayed throws of source {shown(command.source)} may have counted as those of "
                 "another of its runs, and are dropped."
             )
-            self._outcome.complain(command, complaint, 0)
+            self._outcome.complain(msgspec.structs.replace(command, source=file), complaint, 0)
         if run is None:
             self._totals.duplicates += command.size
             return []
@@ -143,7 +146,10 @@ class Deduplicator:
             return self._admit(command)
         original = msgspec.structs.replace(command, source=source, seq=seq, settled=0, check=None)
         shift = (command.seq or 0) - seq
-        return [(start + shift, stop + shift) for start, stop in self.take(original, now)]
+        return [
+            (start + shift, stop + shift)
+            for start, stop in self.take(original, now, command.source)
+        ]
 
     def _write_receipts(self) -> None:
         names = {

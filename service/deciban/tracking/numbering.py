@@ -18,14 +18,14 @@ MAX_GAPS = 256
 OPENING = 256
 """What a run's first so many numbers stood for is remembered, to notice the next run."""
 SHORT_OPENING = 32
-"""But only so many of a run that is not among the last few."""
-RECENT_RUNS, RUNS_KEPT = 3, 32
+"""But only so many of a run that is kept, but not whole."""
+RUNS_KEPT, RUNS_KEPT_WHOLE = 32, 8
 
 UNKNOWN = 0
 
 _OF_ONE_RUN = (
     *("edges", "opening", "checked", "check", "first_size", "first_digest", "latest"),
-    *("replayed", "excused", "unused", "began", "earliest"),
+    *("replayed", "excused", "unused", "began", "earliest", "seam", "file", "of_file"),
 )
 
 
@@ -69,11 +69,16 @@ class Seen(msgspec.Struct, array_like=True, omit_defaults=True, gc=False, eq=Fal
     began: float | None = None
     """The `time` of its first throw, if it is not the first run."""
     earliest: float | None = None
+    seam: int | None = None
+    """Past this number it may hold the throws of a later run, whose start was never heard."""
+    file: str = ""
+    of_file: list[int] = []
+    """The ranges of the numbers that stand for throws of that file, the last to be replayed."""
 
     # Only the present run has these, for a source that has started again, or may have.
     earlier: "list[Seen]" = []
-    has_lost_runs: bool = False
-    """Whether there were more than `earlier` keeps."""
+    lost_runs: str | None = None
+    """If there were more than `earlier` keeps: the file that alone had sent those, or empty."""
     was_just_replayed: bool = False
     """Whether the last replayed throw was of this run, so that a file's next run follows it."""
     held: list[bytes] = []
@@ -87,10 +92,6 @@ class Seen(msgspec.Struct, array_like=True, omit_defaults=True, gc=False, eq=Fal
     def through(self) -> int:
         """The number up to which there is no gap."""
         return self.edges[1] - 1
-
-    @property
-    def is_new(self) -> bool:
-        return not self.highest and not self.earlier
 
     @property
     def highest(self) -> int:
@@ -148,9 +149,12 @@ class Seen(msgspec.Struct, array_like=True, omit_defaults=True, gc=False, eq=Fal
 
     def keep(self, run: "Seen") -> None:
         """Among the earlier ones."""
-        self.has_lost_runs |= len(self.earlier) == RUNS_KEPT
+        if len(self.earlier) == RUNS_KEPT:
+            lost = self.earlier[0]
+            is_one_file = lost.replayed and self.lost_runs in (None, lost.file)
+            self.lost_runs = lost.file if is_one_file else ""
         self.earlier = [*self.earlier, run][-RUNS_KEPT:]
-        for each in self.earlier[:-RECENT_RUNS]:
+        for each in self.earlier[:-RUNS_KEPT_WHOLE]:
             each.opening = each.opening[:SHORT_OPENING]
 
     def _more_missing(self, highest_before: int, new: list[Span]) -> int:

@@ -47,6 +47,8 @@ class Outcome(msgspec.Struct):
     apart: Apart = {}
     """By die and source: the seen numbers to save that are not a part of their die."""
     totals: Totals = msgspec.field(default_factory=Totals)
+    reprieved: int = 0
+    """How many of the numbers that had been dropped as `duplicates` have counted after all."""
     commands: int = 0
     """How many have been applied, which is also the place of the one in hand."""
     first_reasons: dict[tuple[str | None, str], str] = {}

@@ -26,6 +26,16 @@ def count(edges: list[int], start: int, stop: int) -> int:
     return size_of(remove(edges.copy(), start, stop))
 
 
+def holds(edges: list[int], number: int) -> bool:
+    return bisect_right(edges, number) % 2 == 1
+
+
+def around(edges: list[int], number: int) -> Span:
+    """The range that holds a number; or if none does, an empty one."""
+    place = bisect_right(edges, number)
+    return (edges[place - 1], edges[place]) if place % 2 else (number, number)
+
+
 def size_of(spans: list[Span]) -> int:
     return sum(stop - start for start, stop in spans)
 

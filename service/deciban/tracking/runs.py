@@ -17,13 +17,14 @@ from deciban.errors import shown
 from deciban.protocol.commands import Command, Wrong
 from deciban.tracking.numbering import (
     OPENING,
-    RECENT_RUNS,
     Seen,
     digest_of,
     first_difference,
     marks_of,
 )
 
+RECENT_RUNS = 3
+"""A straggler is of one of these."""
 STRETCH = 3
 """So many doubtful drops in a row are a loss."""
 BY_CHANCE = 16
@@ -32,7 +33,6 @@ ALL_ALIKE = 5
 """From so many equal throws on, a repeat with later times is as likely to be a new run."""
 HELD_BYTES = 2**15
 
-_ADVICE = "Give each run of a sender its own `source`, or each throw a `time`."
 _TOO_LATE = "it is timed before its source's present run began, and is dropped."
 _encode, _decode = msgspec.json.Encoder().encode, msgspec.json.Decoder(Command).decode
 
@@ -62,11 +62,14 @@ class Sorter:
         self._clash = self._difference_from(seen)
         self._carries_on = seq == seen.after_held
         self._held = seen.held if self._carries_on else []
+        self._abandoned = [] if self._carries_on else seen.held
         seen.held, seen.after_held = [], 0
 
     def sort(self) -> Iterator[Command | Dropped]:
         """The messages to take now, in order. Each must be taken before the next is asked for."""
         seen, time = self._seen, self._command.time
+        if self._may_be_a_run(self._abandoned):
+            yield self._admit_a_loss()
         if not seen.earlier:
             yield from self._in_this_run()
         elif time is None or seen.began is None:
@@ -90,6 +93,8 @@ class Sorter:
             seen.doubts = 0
             yield from messages
             return
+        if self._clash and seen.seam is None:
+            seen.seam = seen.highest
         if not self._is_repeat:
             seen.doubts = 0
             if self._clash:
@@ -104,8 +109,8 @@ class Sorter:
             self._hold()
             # Retries are of the latest numbers. Nothing is known of those in the middle.
             is_unknown = OPENING < self._seq <= seen.highest - OPENING
-            is_alike = len(seen.held) >= ALL_ALIKE and len(set(seen.opening)) == 1
-            if is_alike and self._stop > seen.highest:  # No later throw can prove them new.
+            if self._stop > seen.highest and self._may_be_a_run(seen.held):
+                seen.held = []  # No later throw can prove them new.
                 yield self._admit_a_loss()
             yield self._drop(is_doubtful=is_unknown)
         else:
@@ -126,6 +131,12 @@ class Sorter:
             held = [each for each in held if (each.seq or 0) > seen.highest]
         for message in [*held, self._command]:
             yield from Sorter(seen, message, has_aliases=self._has_aliases)._in_this_run()
+
+    def _may_be_a_run(self, held: list[bytes]) -> bool:
+        """Whether repeats with later times say too little to show that they are repeats."""
+        if len(held) < ALL_ALIKE or not _is_after(self._seen, first := _decode(held[0])):
+            return False
+        return first.seq == 1 and len(set(self._seen.opening[: len(held)])) == 1
 
     def _run_of(self, messages: list[Command]) -> Seen:
         """A new one, unless they are those of an earlier run that is being sent again."""
@@ -198,14 +209,19 @@ class Sorter:
     def _admit_a_loss(self) -> Dropped:
         complaint = (
             f"source {shown(self._command.source)} may have started its numbers again, or may "
-            f"be repeating them, so its throws are being dropped. {_ADVICE}"
+            f"be repeating them, so its throws are being dropped. {self._advice}"
         )
         return Dropped(0, complaint, is_loss=True)
+
+    @property
+    def _advice(self) -> str:
+        or_a_time = ", or each throw a `time`" if self._command.time is None else ""
+        return f"Give each run of a sender its own `source`{or_a_time}."
 
     def _complaint(self, clash: int) -> str:
         return (
             f"throw {clash} of source {shown(self._command.source)} had another face before, and "
-            f"is dropped as a duplicate. {_ADVICE}"
+            f"is dropped as a duplicate. {self._advice}"
         )
 
 

@@ -15,9 +15,8 @@ from deciban.protocol.commands import Command, Counts, Reset, as_fields
 from deciban.storage.export import command_of
 from deciban.tracking import ranges
 from deciban.tracking.journal import Ended, Entry
-from deciban.tracking.numbering import OPENING, SHORT_OPENING, Seen
+from deciban.tracking.numbering import Seen
 from deciban.tracking.outcome import Outcome
-from deciban.tracking.replays import NEAR
 from deciban.tracking.sources import FILE
 from deciban.tracking.tracker import Tracker
 
@@ -68,8 +67,7 @@ class Recording:
         self._spool.seek(0)
         for run, command in map(_decode, self._spool):
             if command.seq:
-                near = 0 if command.seq > OPENING else command.seq + command.size + NEAR
-                command.opening = self._runs[run].opening[: max(near, SHORT_OPENING)]
+                command.opening = self._runs[run].opening
             yield command
 
     def add(self, outcome: Outcome) -> None:

@@ -90,6 +90,7 @@ def apply_parsed(found: Iterable[Parsed | Export], tracker: Tracker, infile: Inp
         infile.skipped = max(infile.skipped, skipped + outcome.totals.invalid)
         others += kinds.count(Reading)
         totals.add(outcome.totals)
+        totals.duplicates -= outcome.reprieved
     if totals.duplicates:
         infile.note(f"duplicates dropped by `seq`: {totals.duplicates:,}.")
     if totals.missing > 0:
