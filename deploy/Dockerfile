@@ -23,7 +23,7 @@ VOLUME /var/lib/deciban
 EXPOSE 8080
 
 # Not /readyz: restarting the worker would not bring back a broker.
-HEALTHCHECK --interval=15s --timeout=5s --start-period=60s \
+HEALTHCHECK --interval=15s --timeout=5s --start-period=90s \
     CMD ["python", "-c", "import http.client as h; c = h.HTTPConnection('127.0.0.1', 8080); c.request('GET', '/healthz'); exit(c.getresponse().status != 200)"]
 ENTRYPOINT ["deciban"]
 CMD ["serve"]
