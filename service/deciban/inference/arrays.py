@@ -52,7 +52,8 @@ def as_array(numbers: Sequence[int], kind: Literal["q", "h", "H"] = "q") -> Ints
 
 def part_of(state: State, fields: Sequence[Field]) -> State:
     """A view of some fields. If they stand together, its type is the same for every model."""
-    offsets = [state[each.name].ctypes.data - state.ctypes.data for each in fields]
+    places: Any = state.dtype.fields
+    offsets = [places[each.name][1] for each in fields]
     layout: Any = {
         "names": [each.name for each in fields],
         "formats": [(each.type, each.shape) for each in fields],

@@ -16,7 +16,7 @@ from deciban.tracking.outcome import Outcome
 from deciban.tracking.ranges import Span
 from deciban.tracking.replays import Replayed
 from deciban.tracking.roster import Die, Roster
-from deciban.tracking.runs import STRETCH, Sorter, is_plainly_next
+from deciban.tracking.runs import STRETCH, Sorter, is_beyond_doubt
 from deciban.tracking.sources import Sources
 from deciban.tracking.standings import standings_of
 
@@ -49,7 +49,9 @@ class Deduplicator:
         die.time = now
         if file is not None:
             return self._take_replayed(seen, die, command, now, file)
-        if is_plainly_next(seen, seq):
+        if seen.goes_on_with(command):
+            return self._carry_on(seen, command, seq)
+        if is_beyond_doubt(seen, seq):
             return self._claim(seen, command, now)
         refused = []
         for message in Sorter(seen, command, has_aliases=self._has_aliases(die, command)).sort():
@@ -116,6 +118,15 @@ class Deduplicator:
             self._totals.duplicates += command.size
             return []
         return self._claim(run, command, now)
+
+    def _carry_on(self, seen: Seen, command: Command, seq: int) -> list[Span]:
+        seen.carry_on(command, seq)
+        invalid = self._totals.invalid
+        refused = self._admit(command)
+        seen.refused += self._totals.invalid - invalid
+        for start, stop in refused:
+            seen.leave_unused(start, stop)
+        return refused
 
     def _claim(self, seen: Seen, command: Command, now: float) -> list[Span]:
         seq, size, totals = command.seq or 0, command.size, self._totals

@@ -97,6 +97,15 @@ class Seen(msgspec.Struct, array_like=True, omit_defaults=True, gc=False, eq=Fal
     def highest(self) -> int:
         return self.edges[-1] - 1
 
+    def goes_on_with(self, command: Command) -> bool:
+        """Whether it simply comes next, as nearly every message does."""
+        if command.seq != self.edges[-1] or command.settled or command.check or command.origin:
+            return False
+        if self.earlier or self.after_held or self.doubts or self.replayed:
+            return False
+        is_next_mark = bool(self.opening) and command.seq == len(self.opening) + 1
+        return command.seq > OPENING or is_next_mark
+
     def has_all(self, start: int, stop: int) -> bool:
         """Whether none of these numbers can count any more."""
         are_seen = ranges.count(self.edges, start, stop) == stop - start
@@ -114,6 +123,14 @@ class Seen(msgspec.Struct, array_like=True, omit_defaults=True, gc=False, eq=Fal
         if command.check and stop > self.checked:
             self.checked, self.check = stop - 1, command.check
         return Claim(fresh, self._more_missing(highest, new), reopened, self._give_up_a_gap())
+
+    def carry_on(self, command: Command, seq: int) -> None:
+        """What `claim` comes to for the very next numbers, in a third of the time."""
+        self.edges[-1] = seq + command.size
+        if command.time is not None:
+            self._note_time(command.time)
+        if seq <= OPENING:
+            self.opening += marks_of(command, OPENING + 1 - seq)
 
     def settle(self, number: int) -> None:
         """The sender will never send the numbers up to this one again."""
@@ -170,10 +187,13 @@ class Seen(msgspec.Struct, array_like=True, omit_defaults=True, gc=False, eq=Fal
         del self.edges[1:3]
         return start, stop
 
+    def _note_time(self, time: float) -> None:
+        self.earliest = min(time, self.earliest or time)
+        self.latest = max(time, self.latest or time)
+
     def _remember(self, command: Command, seq: int, fresh: list[Span]) -> None:
-        if (time := command.time) is not None:
-            self.earliest = min(time, self.earliest or time)
-            self.latest = max(time, self.latest or time)
+        if command.time is not None:
+            self._note_time(command.time)
         if seq > OPENING:
             return
         is_replayed = command.origin is not None

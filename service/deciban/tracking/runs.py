@@ -45,8 +45,8 @@ class Dropped(NamedTuple):
     is_loss: bool = False
 
 
-def is_plainly_next(seen: Seen, seq: int) -> bool:
-    """As nearly every message is. It need not be sorted."""
+def is_beyond_doubt(seen: Seen, seq: int) -> bool:
+    """Then it need not be sorted."""
     return seq >= seen.edges[-1] and not (seen.earlier or seen.after_held or seen.doubts)
 
 
