@@ -3,6 +3,8 @@
 import contextlib
 import gzip
 import socket
+import time
+import zlib
 
 import pytest
 
@@ -25,10 +27,31 @@ def test_a_body_that_is_not_in_its_encoding_gets_400(web, path):
     for encoding, body in [
         ("gzip", b"[6]"),
         ("gzip", BODY[:12] + b"nonsense" + BODY[12:]),
+        ("gzip", BODY[:-4]),
         ("deflate", b"[6]"),
     ]:
         assert web.status(path, "POST", body, **{"Content-Encoding": encoding}) == 400
     assert (web.get("red")["round"], web.get("red")["throws"]) == (1, 3)
+
+
+def test_a_deflate_that_is_cut_short_gets_400_though_it_comes_after_its_headers(web):
+    whole = zlib.compress(b"[6, 6, 6]")
+    head = "POST /v1/throws/red HTTP/1.1\r\nHost: localhost\r\nContent-Encoding: deflate\r\n"
+    for body, status in [(whole[:-4], b"400"), (whole, b"200")]:
+        with socket.create_connection(("127.0.0.1", web.port)) as upload:
+            upload.sendall(f"{head}Content-Length: {len(body)}\r\n\r\n".encode())
+            time.sleep(0.2)
+            upload.sendall(body)
+            assert upload.recv(1_000).split()[1] == status
+    assert web.get("red")["throws"] == 3
+
+
+@pytest.mark.parametrize(
+    ("encoding", "pack"), [("gzip", gzip.compress), ("deflate", zlib.compress)]
+)
+def test_the_limit_is_of_the_body_when_unpacked(web, encoding, pack):
+    body = pack(b"[6" + b" " * 50_000_000 + b"]")
+    assert web.status("/v1/throws/red", "POST", body, **{"Content-Encoding": encoding}) == 413
 
 
 def test_uploads_that_stall_time_out_and_hold_up_no_other(web):

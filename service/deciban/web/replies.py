@@ -1,7 +1,10 @@
 """From a query to plain values, and from values and errors to JSON."""
 
 import asyncio
+import gzip
+import io
 import re
+import zlib
 from typing import Any
 
 import msgspec
@@ -13,6 +16,7 @@ from deciban.words import listed
 
 UPLOAD_SECONDS = 20
 
+_NOT_IN_ITS_ENCODING = "the body is not in the encoding that its headers name."
 _TEXTS = ("die", "page")
 _WORDS = {"": True, "true": True, "1": True, "false": False, "0": False}
 _FLAGS = ("flagged", "alerts", "definition", "forget")
@@ -44,9 +48,30 @@ async def body_of(request: web.Request) -> bytes:
     """An upload that stalls is given up, or it would hold its memory for as long as it liked."""
     try:
         async with asyncio.timeout(UPLOAD_SECONDS):
-            return await request.read()
+            sent = await request.read()
     except TimeoutError:
         reason = f"the body did not arrive within {UPLOAD_SECONDS} seconds, and nothing counted."
         raise web.HTTPRequestTimeout(text=reason, headers={"Connection": "close"}) from None
     except (web.RequestPayloadError, HttpProcessingError):
-        raise InputError("the body is not in the encoding that its headers name.") from None
+        raise InputError(_NOT_IN_ITS_ENCODING) from None
+    encoding, limit = request.headers.get("Content-Encoding", "").lower(), request.client_max_size
+    try:
+        body = _unpacked(sent, encoding, limit + 1)
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise InputError(_NOT_IN_ITS_ENCODING) from None
+    if len(body) > limit:
+        raise web.HTTPRequestEntityTooLarge(max_size=limit, actual_size=len(body))
+    return body
+
+
+def _unpacked(sent: bytes, encoding: str, most: int) -> bytes:
+    """aiohttp would take a gzip that is cut short, and wait for the rest of such a deflate."""
+    if encoding == "gzip":
+        return gzip.GzipFile(fileobj=io.BytesIO(sent)).read(most)
+    if encoding != "deflate":
+        return sent
+    unpacker = zlib.decompressobj()
+    body = unpacker.decompress(sent, most)
+    if len(body) < most and not unpacker.eof:
+        raise EOFError
+    return body

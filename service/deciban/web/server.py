@@ -55,6 +55,7 @@ class Server:
             access_log=None,
             logger=unheard,
             handler_cancellation=True,
+            auto_decompress=False,
             shutdown_timeout=0.1,
         )
         await runner.setup()
