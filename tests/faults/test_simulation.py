@@ -19,6 +19,10 @@ def test_every_throw_counts_once_through_every_fault(first):
     assert set(faults) == {*FAULTS, *HABITS}
 
 
+def test_a_replay_that_is_partly_known_leaves_missing_true():
+    assert simulate(672)["replay"]
+
+
 def assert_red(reason, worker_class=Worker):
     with pytest.raises(AssertionError, match=rf"seed \d+ fails.*{reason}"):
         for seed in range(100):

@@ -50,7 +50,8 @@ class Deduplicator:
         if file is not None:
             return self._take_replayed(seen, die, command, now, file)
         if seen.goes_on_with(command):
-            return self._carry_on(seen, command, seq)
+            seen.carry_on(command, seq)
+            return self._let_in(seen, command, now, is_retry=False)
         if is_beyond_doubt(seen, seq):
             return self._claim(seen, command, now)
         refused = []
@@ -107,6 +108,7 @@ class Deduplicator:
     ) -> list[Span]:
         replayed = Replayed(seen, command, file, has_aliases=self._has_aliases(die, command))
         run, is_doubtful = replayed.place()
+        self._totals.missing += replayed.missing
         if is_doubtful and not seen.doubts:
             seen.doubts, self._totals.losses = STRETCH, self._totals.losses + 1
             complaint = (
@@ -119,11 +121,12 @@ class Deduplicator:
             return []
         return self._claim(run, command, now)
 
-    def _carry_on(self, seen: Seen, command: Command, seq: int) -> list[Span]:
-        seen.carry_on(command, seq)
+    def _let_in(self, seen: Seen, command: Command, now: float, *, is_retry: bool) -> list[Span]:
+        """Numbers that are refused stay free. A retry of them is not counted as refused again."""
         invalid = self._totals.invalid
-        refused = self._admit(command)
-        seen.refused += self._totals.invalid - invalid
+        refused = self._admit(command) if command.origin is None else self._pass_on(command, now)
+        if not is_retry:
+            seen.refused += self._totals.invalid - invalid
         for start, stop in refused:
             seen.leave_unused(start, stop)
         return refused
@@ -140,12 +143,7 @@ class Deduplicator:
             self._outcome.complain(command, complaint, 0)
         for start, stop in claim.fresh:
             part = command if stop - start == size else command.part(start - seq, stop - seq)
-            invalid = totals.invalid
-            refused += self._admit(part) if part.origin is None else self._pass_on(part, now)
-            if (start, stop) not in claim.reopened:
-                seen.refused += totals.invalid - invalid
-        for start, stop in refused:
-            seen.leave_unused(start, stop)
+            refused += self._let_in(seen, part, now, is_retry=(start, stop) in claim.reopened)
         totals.duplicates += size - ranges.size_of(claim.fresh)
         totals.missing += claim.missing
         return refused

@@ -139,13 +139,18 @@ class Seen(msgspec.Struct, array_like=True, omit_defaults=True, gc=False, eq=Fal
 
     def pass_over(self, number: int) -> int:
         """Returns how many more numbers are missing now. A throw may still come with this one."""
-        highest = self.highest
         if number == self.after_held:
             self.after_held += 1
-        if new := ranges.add(self.edges, number, number + 1):
+        if not ranges.holds(self.edges, number):
             self.leave_unused(number, number + 1)
+        missing = self.use_up(number)
         self._give_up_a_gap()
-        return self._more_missing(highest, new)
+        return missing
+
+    def use_up(self, number: int) -> int:
+        """With no throw. Returns how many more numbers are missing now; or fewer."""
+        highest = self.highest
+        return self._more_missing(highest, ranges.add(self.edges, number, number + 1))
 
     def leave_unused(self, start: int, stop: int) -> None:
         ranges.add(self.unused, start, stop)

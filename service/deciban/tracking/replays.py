@@ -43,6 +43,8 @@ class Replayed:
     def __init__(self, seen: Seen, command: Command, file: str, *, has_aliases: bool) -> None:
         self._seen, self._time, self._file = seen, command.time, file
         self._has_aliases = has_aliases
+        self.missing = 0
+        """How many more numbers are missing, once it has been placed; or fewer."""
         self._runs = [seen, *reversed(seen.earlier)]
         self._seq = seq = command.seq or 1
         self._stop, self._marks = seq + command.size, command.opening
@@ -140,7 +142,7 @@ class Replayed:
         if after_gap and run.seam is None:  # Filling the gap must not hide that there was one.
             run.seam = after_gap - 1
         for number in dropped:
-            ranges.add(run.edges, number, number + 1)
+            self.missing += run.use_up(number)
         ranges.add(run.of_file, self._seq, self._stop)
         if run.replayed or not self._has_aliases:
             run.write_marks(self._seq, self._marks[self._seq - 1 : self._stop - 1])
