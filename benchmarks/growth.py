@@ -15,7 +15,7 @@ import numpy as np
 from benchmarks.backlog import Bench
 from benchmarks.timing import DECIBAN, row, seconds
 from deciban import Model, Tracker
-from deciban.engine.interface import Delivery
+from deciban.engine.delivery import Delivery
 from deciban.engine.local import LocalEngine
 from deciban.protocol.commands import Command, Faces
 from deciban.storage.store import Store

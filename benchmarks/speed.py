@@ -30,7 +30,7 @@ from benchmarks.timing import DECIBAN, command, medians, row, seconds
 from deciban import Broker, Model, Tracker
 from deciban.bus.connection import connect
 from deciban.bus.dispatch import Publication
-from deciban.engine.interface import Delivery
+from deciban.engine.delivery import Delivery
 from deciban.engine.local import LocalEngine
 from deciban.protocol.commands import Command, Faces
 from deciban.storage.store import Store

@@ -3,6 +3,8 @@
 import asyncio
 import contextlib
 import json
+import re
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 
 import nats
@@ -13,11 +15,12 @@ from tests.programs import Process, free_port, listening, program, until
 
 
 class Nats:
-    def __init__(self, folder, count=3, extra="", jetstream=True, routing=""):
+    def __init__(self, folder, count=3, extra="", jetstream=True, routing="", seeds=3):
+        """The first `seeds` servers are the only ones that the configs name."""
         self.ports = [free_port() for _ in range(count)]
         self.url = ",".join(f"nats://127.0.0.1:{port}" for port in self.ports)
         peers = [free_port() for _ in range(count)]
-        routes = ", ".join(f'"nats://127.0.0.1:{port}"' for port in peers)
+        routes = ", ".join(f'"nats://127.0.0.1:{port}"' for port in peers[:seeds])
         self.servers = {}
         for number, (port, peer) in enumerate(zip(self.ports, peers, strict=True)):
             name = f"server{number}"
@@ -32,10 +35,10 @@ class Nats:
             command = [program("nats-server"), "-c", config]
             self.servers[name] = Process(command, config.with_suffix(".log"))
 
-    def start(self):
-        for server in self.servers.values():
+    def start(self, first=0, stop=None):
+        for server in list(self.servers.values())[first:stop]:
             server.spawn()
-        until(lambda: all(map(listening, self.ports)))
+        until(lambda: all(map(listening, self.ports[first:stop])))
         return self
 
     def remove_streams(self):
@@ -61,6 +64,11 @@ class Node(Process):
     def start(self):
         return self.spawn().wait_for('"online"')
 
+    @property
+    def name(self):
+        """A worker's."""
+        return re.findall(r'"worker": "([^"]+)"', self.output())[-1]
+
 
 class Cluster:
     def __init__(self, url, folder, name="deciban", options=()):
@@ -78,6 +86,20 @@ class Cluster:
 
     def status(self):
         return json.loads(self.output("status", "--json"))
+
+    def shares(self, workers, timeout=60):
+        """By worker: its partitions, once so many workers have even shares."""
+
+        def even():
+            held = defaultdict(list)
+            for each in self.status()["partitions"]:
+                held[each["worker"]].append(each)
+            sizes = list(map(len, held.values()))
+            return (
+                None not in held and len(held) == workers and max(sizes) - min(sizes) < 2 and held
+            )
+
+        return until(even, timeout)
 
     def node(self, verb, *arguments):
         log = self.folder / f"{verb}-{len(self.nodes)}.log"

@@ -20,6 +20,10 @@ class StorageTrouble(ServiceError):
     """The dice cannot be stored just now, as when a disk is full. This may pass."""
 
 
+class NoAnswer(StorageTrouble):
+    """A question about some dice cannot be answered just now. Throws can still be stored."""
+
+
 def shown(value: object) -> str:
     """A short, printable form of a value that may be huge or hold control characters."""
     if value is None or isinstance(value, bool):

@@ -37,7 +37,7 @@ def test_init_is_safe_to_repeat_and_a_backlog_waits_for_a_worker(cluster, broker
 def test_a_batch_that_cannot_be_processed_is_set_aside(cluster, nats, broker, bus):
     async def poison():
         client = await nats_py.connect(nats.url.split(","))
-        await client.jetstream().publish(f"{cluster.options[3]}.batches.0", b"\xc1 nonsense")
+        await client.jetstream().publish(f"{cluster.options[3]}.log0.batch.main", b"\xc1 nonsense")
         await client.close()
 
     cluster.output("init", "--model=tub", "--partitions=1")
@@ -232,7 +232,7 @@ def test_with_every_limit_set_the_streams_empty_again(cluster, nats, broker, bus
     async def messages():
         client = await nats_py.connect(nats.url.split(","))
         name, js = cluster.options[3], client.jetstream()
-        streams = [f"KV_{name}_dice", *(f"{name}_{each}" for each in ("results", "kept", "events"))]
+        streams = [f"{name}_{each}" for each in ("journal0", "journal1", "history")]
         counts = [(await js.stream_info(each)).state.messages for each in streams]
         await client.close()
         return counts
@@ -244,5 +244,6 @@ def test_with_every_limit_set_the_streams_empty_again(cluster, nats, broker, bus
     for die in range(30):
         throws = [{"die": die, "face": 1 + die % 3, "source": n, "seq": 1} for n in range(12)]
         bus.publish("deciban/throws", throws)
-    bus.metrics(throws=360)
-    until(lambda: asyncio.run(messages()) == [0, 2, 0, 0])  # Each partition keeps its ledger.
+    bus.metrics(throws=360, dice=0)
+    until(lambda: asyncio.run(messages()) == [0, 0, 1])  # A page keeps the last number.
+    assert len(cluster.output("export").splitlines()) == 1

@@ -12,7 +12,7 @@ async def test_of_two_writers_who_swap_at_once_one_wins(cluster, nats):
         urls, name = nats.url.split(","), cluster.options[3]
         clients = [await stack.enter_async_context(await nats_py.connect(url)) for url in urls[:2]]
         one, other = (Streams(client, name) for client in clients)
-        for stream in ("config", "results"):
+        for stream in ("config", "history"):
             last = 0
             for turn in range(50):
                 lost, last = sorted(

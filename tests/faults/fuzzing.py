@@ -15,14 +15,15 @@ import msgspec
 
 from deciban import Model, Tracker
 from deciban.bus.inbox import Splitter
-from deciban.cluster.batches import batches
-from deciban.cluster.records import Batch, Terms, unpack
+from deciban.cluster.batches import Work, packed, split
+from deciban.cluster.records import Batch, Rules
+from deciban.engine.delivery import Delivery
 from deciban.protocol.inputs import Input
 from deciban.protocol.router import Router
 from deciban.protocol.topics import Topics
 from deciban.sources.mqtt.intake import Intake
 from deciban.storage.dice import Keeper
-from deciban.storage.store import pack
+from deciban.storage.log import pack, unpack
 from tests.hosted import packet
 from tests.programs import ROOT
 
@@ -72,7 +73,6 @@ ODD += [0.5, 1e308, -0.0, float("nan"), float("inf"), "", " ", "6", "ok", "d6", 
 ODD += ["²", "٦", "é" * 300, "9" * 5_000, "1e999", "9999-12-31T23:59:59-23:00"]
 ODD += [[], {}, [[]], ["s", 1]]
 SNIPPETS = [b'"', b"\\", b"{", b"]", b",", b"\xff", b"\0", b"\\ud800", b"9" * 5_000, b"[" * 2_000]
-TERMS = Terms(2, "log", 2, 1, 2**20, [])
 
 
 def with_a_change(rng, value):
@@ -157,9 +157,10 @@ def try_a_batch(intake, tracker, messages, seen):
     reports = list(tracker.reports(detailed=True))
     msgspec.json.encode([outcome.receipts, outcome.events, outcome.totals, reports])
     msgspec.json.encode([asked.request for asked in delivery.requests])
-    for queue in batches(delivery, TERMS, TERMS.room, "main", 0.0).values():
-        for batch in queue:
-            unpack(batch, Batch)
+    [(batch, _)] = split(delivery, Batch("main", 0.0, Rules([], {}, None)), 1).values()
+    passed_on = Work(Delivery(), [unpack(packed(batch), Batch)], {}).delivery.commands
+    refusals = Tracker(*SERVED).apply(passed_on).refusals
+    assert refusals == outcome.refusals, "the cluster answers in another way"
 
 
 def fuzz(seed):

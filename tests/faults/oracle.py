@@ -135,7 +135,8 @@ def check(world, path, model):
         assert (totals.throws, totals.late) == (expected.totals["throws"], expected.totals["late"])
         assert totals.missing == 0
         check_alarms(world, totals, dropped - {id(None)})
-        assert [json.loads(payload) for payload in store.events(range(10_000))] == events
+        with store.history() as history:
+            assert list(map(json.loads, history.page(0, 10_000).events)) == events
         lines = list(export.lines(store.models(), store.journal()))
 
     audit = export.Audit(tracker := Tracker(keep_rounds=True))

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from deciban import Model, Tracker
-from deciban.engine.interface import Delivery
+from deciban.engine.delivery import Delivery
 from deciban.engine.local import LocalEngine
 from deciban.inference.arrays import fresh_state
 from deciban.inference.rules.driver import OPEN, look_at, refresh_each, throw_each

@@ -8,8 +8,8 @@ from random import Random
 import pytest
 
 from deciban.protocol.events import Sort, Wanted
-from deciban.storage import history_index
-from deciban.storage.history_index import COLUMNS, INDEXES, numbers_in
+from deciban.storage import history
+from deciban.storage.history import numbers_in
 
 
 def history_of(size):
@@ -19,16 +19,14 @@ def history_of(size):
         (n, rng.choice("abc"), rng.choice([0, 0, 0, 1, 2]), n if n % 50 else rng.randrange(n))
         for n in range(1, size + 1)
     ]
-    database.executescript(
-        f"CREATE TABLE history (number INTEGER PRIMARY KEY, {','.join(COLUMNS)});{INDEXES}"
-    )
-    database.executemany("INSERT INTO history VALUES (?, ?, ?, ?)", rows)
+    database.executescript(history.TABLE)
+    database.executemany("INSERT INTO history VALUES (?, '', ?, ?, ?)", rows)
     return contextlib.closing(database), rows
 
 
 @pytest.mark.parametrize("few", [10, 10_000])
 def test_every_filter_finds_what_a_scan_does(monkeypatch, few):
-    monkeypatch.setattr(history_index, "FEW", few)
+    monkeypatch.setattr(history, "FEW", few)
     closing, rows = history_of(2_000)
     choices = (
         [None, "b"],

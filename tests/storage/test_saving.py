@@ -7,7 +7,7 @@ import sqlite3
 import pytest
 
 from deciban import Model, Tracker
-from deciban.engine.interface import Delivery
+from deciban.engine.delivery import Delivery
 from deciban.engine.local import LocalEngine
 from deciban.inference.arrays import Field
 from deciban.inference.watches import alerts

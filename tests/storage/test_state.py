@@ -13,8 +13,9 @@ from pathlib import Path
 import pytest
 
 from deciban import Model
+from deciban.storage.log import Commit
 from deciban.storage.statefile import back_up
-from deciban.storage.store import Commit, Store
+from deciban.storage.store import Store
 from tests.forks import DECIBAN
 from tests.programs import Bus, assert_no_alarm, program, until
 

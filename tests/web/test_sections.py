@@ -10,7 +10,7 @@ from aiohttp.test_utils import TestClient as Client
 from aiohttp.test_utils import TestServer as Server
 
 from deciban import Model
-from deciban.engine.interface import Delivery
+from deciban.engine.delivery import Delivery
 from deciban.engine.local import LocalEngine
 from deciban.present.charts import MAX_POINTS, Walk
 from deciban.protocol.commands import Command, Faces, Reset

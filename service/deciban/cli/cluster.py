@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from deciban.cli import options
-from deciban.errors import InputError
+from deciban.errors import InputError, ServiceError
 from deciban.present.terminal import print_json, printable
 from deciban.words import listed
 
@@ -28,7 +28,9 @@ def cluster() -> None:
 @cluster.command()
 @click.option("--model", multiple=True, required=True, metavar="M", help=options.MODELS)
 @click.option("--replicas", type=click.IntRange(1, 5), help="3, or 1 on a lone server, by default.")
-@click.option("--partitions", type=click.IntRange(1, 1024), help="Batches at work at once; 8.")
+@click.option(
+    "--partitions", type=click.IntRange(1, 1024), help="The most workers that it can use; 8."
+)
 @click.option("--change-models", is_flag=True, help="Replace them. Then reload the gateways.")
 @options.overrides
 @options.limits
@@ -42,7 +44,7 @@ def init(
 ) -> None:
     """Create the streams, and store the models and limits. Safe to repeat."""
     nats = _servers(servers)
-    from deciban.cluster.setup import Setup
+    from deciban.cluster import layout
     from deciban.engine.retention import Retention
     from deciban.inference.models.catalogue import Catalogue
     from deciban.inference.models.model import overrides_from
@@ -51,9 +53,9 @@ def init(
     models = Catalogue.load(model, overrides_from(**overrides))
     bounds = {"max_dice": limits.pop("max_dice"), "retention": Retention.parse(**limits)}
 
-    async def create() -> Setup:
+    async def create() -> "Setup":
         async with nats.connect(wait=False) as streams:
-            return await Setup.create(streams, models, **shape, **bounds)
+            return await layout.create(streams, models, **shape, **bounds)
 
     terms, names = run(create()).terms, listed(each.name for each in models.served)
     print(printable(f"The cluster {nats.name} is ready. Models: {names}."), end=" ")
@@ -94,9 +96,9 @@ def gateway(
 @options.log_level
 @options.servers
 def worker(log_level: str | None, servers: options.Bundle) -> None:
-    """Judge batches of throws. Start as many as you like, anywhere."""
+    """Hold a share of the dice, and judge their throws. Start several, anywhere."""
     nats = _servers(servers)
-    from deciban.cluster.setup import Setup
+    from deciban.cluster.layout import open_cluster
     from deciban.cluster.worker import ClusterWorker
     from deciban.worker import logs
     from deciban.worker.settings import Settings
@@ -106,7 +108,7 @@ def worker(log_level: str | None, servers: options.Bundle) -> None:
 
     async def work() -> None:
         async with nats.connect(wait=True) as streams:
-            await ClusterWorker(await Setup.open(streams)).run()
+            await ClusterWorker(await open_cluster(streams)).run()
 
     logs.configure(Settings.gather(None, log_level=log_level).log_level)
     run_until_stopped(work())
@@ -145,7 +147,7 @@ def export(die: str | None, servers: options.Bundle) -> None:
 def import_(file: Path, servers: options.Bundle) -> None:
     """Move a stopped worker's state FILE into a new cluster."""
     nats = _servers(servers)
-    from deciban.cluster.state_import import move_in
+    from deciban.cluster.move import move_in
     from deciban.storage.store import Store
 
     if not file.is_file():  # A `Store` would create it.
@@ -165,6 +167,21 @@ def retire(name: str, servers: options.Bundle) -> None:
     print(printable(f"The topics of the gateway {name} are free. {queued}"))
 
 
+@cluster.command()
+@options.servers
+def spread(servers: options.Bundle) -> None:
+    """Give NATS servers that have joined their share of the data."""
+    nats = _servers(servers)
+    from deciban.cluster.spread import spread
+
+    async def show(setup: "Setup") -> None:
+        async for step in spread(setup):
+            print(printable(step), flush=True)
+
+    _once(nats, show)
+    print("The partitions are spread over the servers.")
+
+
 def _servers(given: options.Bundle) -> "Servers":
     try:
         from deciban.cluster.servers import Servers
@@ -175,11 +192,15 @@ def _servers(given: options.Bundle) -> "Servers":
 
 
 def _once(nats: "Servers", job: Callable[["Setup"], Awaitable[T]], importing: bool = False) -> T:
-    from deciban.cluster.setup import Setup
+    from deciban.cluster.layout import open_cluster
+    from deciban.cluster.streams import Conflict
     from deciban.tasks import run
 
     async def connected() -> T:
         async with nats.connect(wait=False) as streams:
-            return await job(await Setup.open(streams, importing=importing))
+            return await job(await open_cluster(streams, importing=importing))
 
-    return run(connected())
+    try:
+        return run(connected())
+    except Conflict:
+        raise ServiceError("another member wrote meanwhile. Stop it, and run this again.") from None

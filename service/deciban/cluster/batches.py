@@ -1,111 +1,162 @@
-"""Cuts a delivery into batches, by partition, that each fit one NATS message."""
+"""A delivery's way to the partitions: a gateway splits it, and a worker joins what has piled up."""
 
+import bisect
 import contextlib
+import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Mapping, Sequence
 
 import msgspec
 
 from deciban.bus.inbox import EXCERPT
-from deciban.cluster.records import Piece, Terms, partition_of, question_of
-from deciban.engine.interface import Delivery, Excerpt
-from deciban.errors import shown
-from deciban.protocol.commands import Bundle, Command, Faces, Reading, Wrong
-from deciban.protocol.messages import GetRequest, Totals
-from deciban.storage.store import pack
+from deciban.cluster.records import Batch, News, Piece, Result, partition_of
+from deciban.engine.delivery import MAX_FAULTS, Delivery, Excerpt
+from deciban.protocol.commands import Command, Wrong
+from deciban.protocol.events import Cleared, OutboxEntry, event_in
+from deciban.protocol.messages import REQUESTS, GetRequest, Totals
+from deciban.protocol.router import Asked
+from deciban.storage.log import pack, unpack
+from deciban.storage.old_streams import identity_of
+from deciban.tracking.outcome import Outcome
 
-LAST = 2**31
-"""A place after every piece of a message."""
-ENVELOPE = 4_096
-"""Bytes for all of a batch but its one command."""
-_NESTED = {list, dict}
-_NO_FACE = "that is not a face, nor a reading of evidence."
+NESTING = b"\x91" * 200
+"""In MessagePack, each of these bytes opens a list of one item."""
 
 
-def batches(
-    delivery: Delivery, terms: Terms, room: int, gateway: str, now: float
-) -> dict[int, list[bytes]]:
-    pieces: defaultdict[int, list[bytes]] = defaultdict(list)
-    resets = {a.command: question_of(a) for a in delivery.requests if a.command is not None}
-    origins = delivery.origins or [Excerpt()] * len(delivery.commands)
-    message, place = None, 0
-    for index, (command, origin) in enumerate(zip(delivery.commands, origins, strict=True)):
-        if origin is not message:
-            message, place = origin, 0
-        queue = pieces[partition_of(command.die, terms.partitions)]
-        topic, excerpt = origin.topic[: 4 * EXCERPT], origin.payload[:EXCERPT]
-        ticket = (None, (delivery.ticket, index)) if delivery.ticket else ()
-        for part, share_left in _fitted(command, room):
-            # However it is cut, so that a message which is sent again may be cut finer.
-            mark = origin.serial, place - share_left
-            queue.append(pack((mark, part, resets.get(index), topic, excerpt, *ticket)))
-        place += 1
+def split(delivery: Delivery, blank: Batch, partitions: int) -> dict[int, tuple[Batch, list[int]]]:
+    """By partition: its batch, and the places of that batch's pieces among the commands."""
+    places: defaultdict[int, list[int]] = defaultdict(list)
+    for place, command in enumerate(delivery.commands):
+        places[partition_of(command.die, partitions)].append(place)
+    requests: defaultdict[int, list[tuple[bytes, int | None]]] = defaultdict(list)
     for asked in delivery.requests:
-        if isinstance(asked.request, GetRequest):  # It waits for the throws before it.
-            partition = partition_of(str(asked.request.die), terms.partitions)
-            pieces[partition].append(pack(Piece((0, 0), None, question_of(asked))))
-    if delivery.totals != Totals():
-        pieces[0].append(pack(Piece((delivery.serial, LAST), None, totals=delivery.totals)))
-    return {
-        partition: [
-            pack((terms.served, gateway, now, group, terms.max_dice, terms.overrides))
-            for group in _grouped(queue, room // 2)
-        ]
-        for partition, queue in pieces.items()
-    }
+        if asked.command is not None or isinstance(asked.request, GetRequest):
+            fields = {"verb": asked.verb, **msgspec.structs.asdict(asked.request)}
+            number = partition_of(str(fields["die"]), partitions)
+            own = places[number]
+            piece = None if asked.command is None else bisect.bisect_left(own, asked.command)
+            requests[number].append((msgspec.json.encode(fields), piece))
+    has_totals = delivery.totals != Totals()
+    if has_totals:
+        places.setdefault(0, [])
+    origins = delivery.origins or [Excerpt()] * len(delivery.commands)
+    pieces = [
+        Piece(command, origin.topic[: 4 * EXCERPT], origin.payload[:EXCERPT], origin.serial)
+        for command, origin in zip(delivery.commands, origins, strict=True)
+    ]
+    batches = {}
+    for number, own in places.items():
+        batch = msgspec.structs.replace(blank, serial=delivery.serial, requests=requests[number])
+        batch.pieces = [pieces[place] for place in own]
+        batch.totals = delivery.totals if has_totals and number == 0 else None
+        batches[number] = batch, own
+    return batches
 
 
-def _fitted(command: Command, room: int) -> Iterator[tuple[msgspec.Raw, float]]:
-    """The command in parts, each with the share of it that is still to come."""
-    for packed, stop in _parts(command, 0, command.size, room):
-        yield msgspec.Raw(packed), 1 - stop / command.size if stop < command.size else 0
-
-
-def _parts(whole: Command, start: int, stop: int, room: int) -> Iterator[tuple[bytes, int]]:
-    """Each is small and flat, and comes with where it stops. What cannot be made so is no face."""
-    part = whole if stop - start == whole.size else whole.part(start, stop)
-    # What has one number cannot be cut, and may fill a message by itself.
-    limit = room // 4 if stop - start > 1 else room - ENVELOPE
-    what = part.what
-    if isinstance(what, Bundle):
-        part = msgspec.structs.replace(part, what=Bundle(list(map(_storable, what.parts))))
-    with contextlib.suppress(OverflowError, UnicodeError):
-        values: Iterable[object] = what.faces if isinstance(what, Faces) else ()
-        values = what.evidence.values() if isinstance(what, Reading) else values
-        if _NESTED.isdisjoint(map(type, values)) and len(packed := pack(part)) <= limit:
-            yield packed, stop
-            return
-    if stop - start > 1:
-        middle = (start + stop) // 2
-        yield from _parts(whole, start, middle, room)
-        yield from _parts(whole, middle, stop, room)
-        return
-    wrong = what if isinstance(what, Wrong) else Wrong(_NO_FACE)
-    if isinstance(what, Bundle):
-        wrong = Wrong("that is too large for one `seq`.")
-    yield pack(Command(part.die, wrong, part.source, part.seq, settled=part.settled)), stop
-
-
-def _storable(command: Command) -> Command:
-    """With text for a value that MessagePack cannot hold, and that no model has as a face."""
-    if not isinstance(command.what, Faces):
-        return command
-    faces = list(command.what.faces)
-    for place, face in enumerate(faces):
+def packed(batch: Batch) -> bytes:
+    with contextlib.suppress(OverflowError, UnicodeError, RecursionError):
+        return _readable(batch)
+    for piece in batch.pieces:
         try:
-            pack(face)
-        except (OverflowError, UnicodeError):
-            faces[place] = shown(face)
-    return msgspec.structs.replace(command, what=Faces(faces))
+            _readable(piece)
+        except (OverflowError, UnicodeError, RecursionError):
+            assert isinstance(piece.command, Command)
+            piece.command = _storable(piece.command)
+    return pack(batch)
 
 
-def _grouped(pieces: list[bytes], room: int) -> Iterator[list[msgspec.Raw]]:
-    group: list[msgspec.Raw] = []
-    size = 0
-    for piece in pieces:
-        if group and size + len(piece) > room:
-            yield group
-            group, size = [], 0
-        group.append(msgspec.Raw(piece))
-        size += len(piece)
-    yield group
+def _readable(value: object) -> bytes:
+    """Raises RecursionError for what a worker, which is deeper in its calls, might fail to read."""
+    data = pack(value)
+    unpack(NESTING + data, msgspec.Raw)
+    return data
+
+
+def _storable(command: Command) -> Command | str:
+    """JSON holds what MessagePack cannot, such as the face 1e30 written out."""
+    with contextlib.suppress(RecursionError):
+        text = json.dumps(msgspec.to_builtins(command))
+        json.loads("[" * len(NESTING) + text + "]" * len(NESTING))
+        return text
+    wrong = Wrong("the message is nested too deeply.", command.size)
+    return Command(command.die, wrong, command.source, command.seq, settled=command.settled)
+
+
+class Work:
+    """Some batches as one delivery, less what a gateway had sent already before it crashed."""
+
+    def __init__(
+        self, delivery: Delivery, batches: Sequence[Batch], serials: Mapping[str, int]
+    ) -> None:
+        self.batches, self.serials, self.delivery = batches, dict(serials), delivery
+        self._sources: list[tuple[int, int]] = []
+        """For each command: its batch's place, and its own in that."""
+        for number, batch in enumerate(batches):
+            taken = self.serials.get(batch.gateway, 0)
+            self.serials[batch.gateway] = max(taken, batch.serial)
+            if batch.totals and not 0 < batch.serial <= taken:
+                self.delivery.totals.add(batch.totals)
+            for place, piece in enumerate(batch.pieces):
+                if not 0 < piece.serial <= taken:
+                    self._add(piece, batch.time)
+                    self._sources.append((number, place))
+
+    def news_of(self, outcome: Outcome) -> News:
+        results = [Result() for _ in self.batches]
+        for refusal in outcome.refusals if self.batches else ():
+            number, place = self._sources[refusal.command]
+            results[number].refusals.append(refusal._replace(command=place))
+        for command, reply in outcome.resets.items() if self.batches else ():
+            number, place = self._sources[command]
+            results[number].resets[place] = reply
+        faults = self.delivery.faults_with(outcome)[:MAX_FAULTS]
+        news = News(
+            events=self._entries(outcome),
+            receipts=outcome.receipts,
+            faults=[(origin.topic, origin.payload, reason) for origin, reason in faults],
+            changed=list(outcome.changed),
+            removed=list(outcome.removed),
+        )
+        for batch, result in zip(self.batches, results, strict=True):
+            if batch.ticket:
+                news.results[batch.ticket] = result
+            for request, piece_at in batch.requests:
+                if piece_at is None:
+                    news.requests.append((request, None))
+                elif piece_at in result.resets:
+                    news.requests.append((request, result.resets[piece_at]))
+        return news
+
+    def _add(self, piece: Piece, arrived: float) -> None:
+        command = piece.command
+        if isinstance(command, str):
+            command = msgspec.convert(json.loads(command), Command)
+        command.arrived = arrived
+        self.delivery.commands.append(command)
+        self.delivery.origins.append(piece)
+
+    def _entries(self, outcome: Outcome) -> list[OutboxEntry]:
+        stored = (event_in(each) for batch in self.batches for each in batch.numbered)
+        numbered = {identity_of(event): event for event in stored}
+        if not numbered:
+            return list(map(OutboxEntry.of, outcome.events))
+        return [OutboxEntry.of(numbered.get(identity_of(each), each)) for each in outcome.events]
+
+
+def told(news: News) -> tuple[Delivery, Outcome]:
+    """In the shape that a single worker's commit has."""
+    delivery = Delivery()
+    delivery.faults = [(Excerpt(topic, excerpt), reason) for topic, excerpt, reason in news.faults]
+    outcome = Outcome(
+        events=[event_in(data) if data else Cleared(die) for _, die, data in news.events],
+        changed=dict.fromkeys(news.changed),
+        removed=set(news.removed),
+        receipts=news.receipts,
+    )
+    for place, (request, reply) in enumerate(news.requests):
+        fields = msgspec.json.decode(request)
+        asked = Asked(fields["verb"], msgspec.convert(fields, REQUESTS[fields["verb"]]))
+        delivery.requests.append(asked)
+        if reply:
+            asked.command, outcome.resets[place] = place, reply
+    return delivery, outcome

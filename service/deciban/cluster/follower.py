@@ -1,151 +1,94 @@
-"""The lead gateway's way back: from the workers' results to the bus."""
+"""The lead gateway's way back: from the partitions' commits to the history, and to the senders."""
 
 import asyncio
-import contextlib
 import time
+from functools import partial
 
-import numpy as np
-from nats.aio.msg import Msg
-
-from deciban.cluster import results
-from deciban.cluster.records import Ledger, Page, asked_in
+from deciban.cluster.batches import told
+from deciban.cluster.calls import follow
+from deciban.cluster.history import StreamHistory
+from deciban.cluster.queries import ClusterQueries
+from deciban.cluster.records import Head, News, Result
 from deciban.cluster.setup import Setup
-from deciban.cluster.tickets import Tickets
-from deciban.engine.interface import Delivery, Excerpt, Tell
-from deciban.protocol.events import Cleared, OutboxEntry, event_in
-from deciban.protocol.messages import Receipt, Totals
+from deciban.cluster.streams import Conflict
+from deciban.engine.interface import Tell
+from deciban.engine.stalls import Stalls
+from deciban.errors import StorageTrouble
+from deciban.inference.models.catalogue import Catalogue
+from deciban.storage.log import Record, unpack
 from deciban.tasks import together
-from deciban.tracking.outcome import Outcome
-from deciban.tracking.standings import ANY, Attention, Ranking
 
-SHORTLIST = 5_000
-WARM_PAGES = 200
-MOST_WAITING = 5_000
-
-
-class Shortlist:
-    """The most suspect of the dice that have moved lately. A gateway cannot hold them all."""
-
-    def __init__(self) -> None:
-        self._dice: dict[str, tuple[float, int]] = {}
-
-    def note(self, page: Page) -> None:
-        for name in page.removed:
-            self._dice.pop(name, None)
-        self._dice |= {name: (log_odds, attention) for name, log_odds, attention in page.changed}
-        if len(self._dice) > 2 * SHORTLIST:
-            self._dice = {name: self._dice[name] for name in self.ranked(SHORTLIST).best()}
-
-    def ranked(self, limit: int, text: str = "", only: Attention = ANY) -> Ranking:
-        ranking, standing = Ranking(limit, text, only), np.array([*self._dice.values()])
-        if self._dice:
-            ranking.add(list(self._dice), standing[:, 0], standing[:, 1].astype(int))
-        return ranking
+UNFINISHED = "has batches that no worker finishes. See `deciban cluster status`, and their logs."
 
 
 class Follower:
-    """Reads results in order. Its saved place moves on only when their entries reach the broker."""
-
-    def __init__(self, setup: Setup) -> None:
-        self.ledgers: dict[int, Ledger] = {}
-        self.shortlist, self.tickets = Shortlist(), Tickets()
-        self._setup, self._streams = setup, setup.streams
-        self.saved = 0
-        """The results up to this sequence will never be read again."""
-        self._delivered = 0
-        """The broker has the outbox entries of the results up to this one."""
-        self._offered = 0
-        """And it will have them up to this one, when those that `unsent` gave are `sent`."""
-        self._read = 0
-        """This goes back to `_delivered` when a connection ends."""
-        self._heard = 0
-        """This never goes back, so that nobody is told anything twice."""
-        self._waiting: list[OutboxEntry] = []
-        self._posted, self._taken, self._rung = asyncio.Event(), asyncio.Event(), asyncio.Event()
+    def __init__(self, setup: Setup, catalogue: Catalogue) -> None:
+        self.history = StreamHistory(setup)
+        self.queries = ClusterQueries(setup, catalogue, self.history)
+        self.awaited: dict[str, asyncio.Future[Result]] = {}
+        """By ticket."""
+        self.last_heard = 0.0
+        self.is_following = False
+        self._setup, self._streams, self._ledgers = setup, setup.streams, self.queries.ledgers
 
     async def start(self) -> None:
-        record = await self._streams.last("config", "place")
-        self.saved = self._delivered = self._read = self._heard = int(record.data) if record else 0
-        start = max((await self._setup.pruned()).through, self.saved - WARM_PAGES)
-        async for _, page in results.pages(self._streams, start, self.saved):
-            self.shortlist.note(page)
-        for partition in range(self._setup.terms.partitions):
-            self.ledgers[partition] = (await self._setup.last_page(partition))[1].ledger
-        await self._streams.client.subscribe(f"{self._streams.bell}.*", cb=self._ring)
+        await self.history.start()
+        for number in self._setup.partitions:
+            self._note(number, *await self._setup.head(number))
 
-    async def run(self, tell: Tell) -> None:
+    async def run(self, tell: Tell, stalls: Stalls) -> None:
+        self.is_following = True
         try:
-            await together(self._follow(tell), self._keep_place())
-        finally:  # Entries in hand may be lost with the connection, so they will be read again.
-            self._read, self._waiting = self._delivered, []
+            await self.history.catch_up()
+            await together(
+                *(self._follow(number, tell) for number in self._setup.partitions),
+                self._keep_place(),
+                self._watch(stalls),
+            )
+        except Conflict:
+            raise StorageTrouble("another gateway named main may be running.") from None
+        finally:
+            self.is_following = False
 
-    async def unsent(self) -> list[OutboxEntry]:
-        while not self._waiting:
-            self._delivered = self._read
-            self._posted.clear()
-            await self._posted.wait()
-        entries, self._waiting, self._offered = self._waiting, [], self._read
-        self._taken.set()
-        return entries
+    async def _follow(self, number: int, tell: Tell) -> None:
+        after = self.history.place.followed.get(number, 0)
+        take = partial(self._take, number, tell)
+        await follow(self._streams, f"log{number}", "commit", after, take)
 
-    def sent(self) -> None:
-        self._delivered = self._offered
+    async def _take(self, number: int, tell: Tell, records: list[Record]) -> None:
+        for record in records:
+            head = unpack(record.data, Head)
+            news = unpack(head.news, News) if head.news else News()
+            delivery, outcome = told(news)
+            if outcome.events:
+                await self.history.add(outcome.events, head.time, {number: record.seq})
+            self.history.place.followed[number] = record.seq
+            self._note(number, record.seq, head)
+            delivery.arrived = time.monotonic() - max(0, time.time() - head.time)
+            await tell(delivery, outcome)
+            for ticket, result in news.results.items():
+                if (awaited := self.awaited.get(ticket)) and not awaited.done():
+                    awaited.set_result(result)
 
-    async def save_place(self) -> None:
-        if (place := self._delivered) > self.saved:
-            await self._streams.append("config", "place", str(place).encode())
-            self.saved = place
-
-    async def _ring(self, _: Msg) -> None:
-        self._rung.set()
+    def _note(self, number: int, seq: int, head: Head) -> None:
+        if seq > self.queries.commits[number]:
+            self.queries.commits[number], self._ledgers[number] = seq, head.ledger
+            self.last_heard = time.monotonic()
 
     async def _keep_place(self) -> None:
         while True:
             await asyncio.sleep(1)
-            await self.save_place()
+            await self.history.save_place()
 
-    async def _follow(self, tell: Tell) -> None:
+    async def _watch(self, stalls: Stalls) -> None:
+        def through(number: int) -> int:
+            return self._ledgers[number].through
+
         while True:
-            self._rung.clear()
-            async for seq, page in results.pages(self._streams, self._read):
-                while len(self._waiting) > MOST_WAITING:
-                    self._taken.clear()
-                    await self._taken.wait()
-                self._waiting += page.outbox
-                self._read = seq
-                self._posted.set()
-                if seq > self._heard:
-                    self._heard = seq
-                    await self._pass_on(page, tell)
-            with contextlib.suppress(TimeoutError):  # A bell can be lost.
-                async with asyncio.timeout(0.5):
-                    await self._rung.wait()
-
-    async def _pass_on(self, page: Page, tell: Tell) -> None:
-        if page.ledger.batch > self.ledgers[page.partition].batch:
-            self.ledgers[page.partition] = page.ledger
-        try:
-            if page != Page(page.partition, page.ledger, page.claimed):  # More than a claim.
-                self.shortlist.note(page)
-                await tell(*_news(page))
-        finally:
-            self.tickets.note(page)
-
-
-def _news(page: Page) -> tuple[Delivery, Outcome]:
-    """A page in the shape that a single worker's commit has."""
-    delivery = Delivery(arrived=time.monotonic() - max(0, time.time() - page.time))
-    delivery.faults = [(Excerpt(topic, excerpt), reason) for topic, excerpt, reason in page.faults]
-    outcome = Outcome(
-        events=[event_in(data) if data else Cleared(die) for _, die, data in page.outbox],
-        changed=dict.fromkeys(name for name, *_ in page.changed),
-        removed=set(page.removed),
-        totals=page.totals or Totals(),
-    )
-    for source, die, progress in page.receipts:
-        outcome.receipts.setdefault(source, Receipt({})).dice[die] = progress
-    for place, (question, reply) in enumerate(page.requests):
-        delivery.requests.append(asked := asked_in(question))
-        if reply:
-            asked.command, outcome.resets[place] = place, reply
-    return delivery, outcome
+            await asyncio.sleep(2)
+            for number in self._setup.partitions:
+                part = f"partition {number}"
+                if await self._streams.following(f"log{number}", "batch.*", through(number)):
+                    stalls.begin(part, f"{part} {UNFINISHED}", partial(through, number))
+                else:
+                    stalls.end(part)

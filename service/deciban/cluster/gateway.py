@@ -1,72 +1,47 @@
-"""The engine of a gateway: it holds no dice, and hands everything to JetStream."""
+"""The engine of a gateway: it holds no dice, and stores each delivery for the partitions."""
 
 import asyncio
-import contextlib
 import secrets
 import time
 from functools import partial
-from typing import Self
 
-from nats.aio.msg import Msg
-
-from deciban.bus.inbox import BATCH_MESSAGES
-from deciban.cluster.batches import batches
-from deciban.cluster.chores import Chores
+from deciban.cluster.batches import packed, split
+from deciban.cluster.calls import ring
 from deciban.cluster.follower import Follower
-from deciban.cluster.presence import attend, roll_call
-from deciban.cluster.queries import ClusterQueries
-from deciban.cluster.records import GatewayRecord, Terms, partition_of, unpack
-from deciban.cluster.setup import ACK_WAIT, Setup
+from deciban.cluster.records import Batch, GatewayRecord, Terms
+from deciban.cluster.setup import LEASE, Setup
 from deciban.cluster.streams import Conflict
-from deciban.engine.interface import Delivery, Queries, Tell
+from deciban.engine.delivery import Delivery
+from deciban.engine.interface import Tell
+from deciban.engine.queries import Queries
 from deciban.engine.stalls import Stalls
-from deciban.errors import InputError, ServiceError, StorageTrouble
+from deciban.errors import InputError, StorageTrouble
 from deciban.inference.models.catalogue import Catalogue
 from deciban.protocol.events import OutboxEntry
 from deciban.protocol.messages import Totals
 from deciban.protocol.topics import overlap
-from deciban.storage.session import Packets, Session
-from deciban.storage.store import pack
+from deciban.storage.log import pack, unpack
+from deciban.storage.session import Packets
 from deciban.tasks import together
 from deciban.tracking.outcome import Outcome
 
-UNFINISHED = "has batches that no worker finishes. See `deciban cluster status`, and their logs."
-GATHER = 0.1
-LEAD = "main"
-"""The name of the gateway that takes requests and publishes."""
+PATIENCE = 30.0
 
 
 class Gateway:
     # A message seen before may have reached only some of its partitions. So it goes out again with
     # its old serial, and each partition drops what it has.
     wants_repeats = True
-    needs_a_follower = True
 
     def __init__(self, setup: Setup, stored: GatewayRecord, catalogue: Catalogue) -> None:
-        self.session = stored.session
+        self.session, self.follower = stored.session, Follower(setup, catalogue)
         self.former = stored.wanted or stored.session.filters
         """What it took last time. The broker may hold throws for it on those topics."""
+        self.queries: Queries = self.follower.queries
         self._setup, self._streams, self._stored = setup, setup.streams, stored
-        self._follower = Follower(setup)
-        self._queries = ClusterQueries(setup, catalogue, self._follower)
-        self.queries: Queries = self._queries
-        self._recorded = self._taken = 0
-        self._unfinished: dict[int, int] = {}
+        self._recorded = 0
         self._sent: dict[int, int] = {}
-        self._finished, self._saving = asyncio.Event(), asyncio.Lock()
-        self._last_done = 0.0
-
-    @classmethod
-    async def open(cls, setup: Setup, name: str) -> Self:
-        if name in await roll_call(setup.streams, "gateway"):
-            raise ServiceError(f"another gateway named {name} is running. Stop it, or give --name.")
-        await attend(setup.streams, "gateway", name)
-        stored = await setup.gateway(name) or GatewayRecord(name, Session.new())
-        gateway = cls(setup, stored, (await setup.keeper()).tracker.catalogue)
-        await setup.streams.client.subscribe(f"{setup.streams.bell}.*", cb=gateway._on_done)
-        if name == LEAD:
-            await gateway._follower.start()
-        return gateway
+        self._sending, self._saving = asyncio.Lock(), asyncio.Lock()
 
     async def claim(self, wanted: list[str]) -> None:
         """Take some topics. Two gateways on one topic would count its throws twice."""
@@ -86,8 +61,8 @@ class Gateway:
         await self.save_session()
 
     async def packets(self) -> list[Packets]:
-        records = await self._streams.all("packets", self._stored.name)
-        return [unpack(record.data, Packets) for record in records]
+        records = self._streams.all("packets", self._stored.name)
+        return [unpack(record.data, Packets) async for record in records]
 
     async def save_session(self) -> None:
         async with self._saving:  # An earlier version must not land after a later one.
@@ -102,60 +77,70 @@ class Gateway:
 
     def serve(self, terms: Terms, catalogue: Catalogue) -> None:
         """From now on its batches name these models."""
-        self._setup.terms, self._queries.catalogue = terms, catalogue
+        self._setup.terms, self.follower.queries.served = terms, catalogue
 
     def is_behind(self) -> bool:
-        ledgers = self._follower.ledgers
-        waiting = any(ledgers[partition].batch < sent for partition, sent in self._sent.items())
-        return waiting and time.monotonic() - self._last_done < ACK_WAIT
-
-    async def ready(self) -> None:
-        # A small batch costs the workers nearly as much as a large one. So, while they are busy,
-        # let messages gather.
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(GATHER):
-                while self._unfinished and self._taken < BATCH_MESSAGES / 2:
-                    self._finished.clear()
-                    await self._finished.wait()
-        self._unfinished.clear()
+        ledgers = self.follower.queries.ledgers
+        waiting = any(ledgers[number].through < sent for number, sent in self._sent.items())
+        return waiting and time.monotonic() - self.follower.last_heard < 2 * LEASE
 
     async def submit(self, delivery: Delivery) -> Outcome:
         if delivery.packets and delivery.packets.ids:
             await self._record(delivery.packets)
-        self._taken = len(delivery.commands)
-        tickets = self._follower.tickets
-        delivery.ticket = tickets.issue() if delivery.awaited else ""
-        cut = batches(delivery, self._setup.terms, self._setup.room, self._stored.name, time.time())
-        try:
-            await together(*(self._send(*each) for each in cut.items()))
-        except BaseException:
-            tickets.cancel(delivery.ticket)
-            raise
-        for partition in {
-            partition_of(each.die, self._setup.terms.partitions)
-            for each in delivery.commands
-            if delivery.ticket
-        }:
-            tickets.expect(delivery.ticket, partition, self._sent[partition])
+        shares = split(delivery, self._blank(), len(self._setup.partitions))
+        await self._send({number: batch for number, (batch, _) in shares.items()})
         delivery.requests = [r for r in delivery.requests if r.error or r.verb == "history"]
         return Outcome(totals=Totals(qos0=delivery.totals.qos0))
 
-    async def result_of(self, delivery: Delivery, submitted: Outcome) -> Outcome:
-        return await self._follower.tickets.redeem(delivery.ticket)
+    async def apply(self, delivery: Delivery, tell: Tell) -> Outcome:
+        if not self.follower.is_following:
+            raise StorageTrouble("the gateway is not taking throws just now.")
+        shares, outcome = split(delivery, self._blank(), len(self._setup.partitions)), Outcome()
+        awaited, loop = self.follower.awaited, asyncio.get_running_loop()
+        for batch, _ in shares.values():
+            batch.ticket = secrets.token_hex(8)
+            awaited[batch.ticket] = loop.create_future()
+        try:
+            await self._send({number: batch for number, (batch, _) in shares.items()})
+            await tell(delivery, Outcome())
+            async with asyncio.timeout(PATIENCE):
+                for batch, places in shares.values():
+                    result = await awaited[batch.ticket]
+                    for refusal in result.refusals:
+                        outcome.refusals.append(refusal._replace(command=places[refusal.command]))
+                    outcome.resets |= {places[at]: reply for at, reply in result.resets.items()}
+        except TimeoutError:
+            raise StorageTrouble("the throws are stored, but no worker has judged them.") from None
+        finally:
+            for batch, _ in shares.values():
+                del awaited[batch.ticket]
+        outcome.refusals.sort(key=lambda refusal: refusal.command)
+        return outcome
 
     async def unsent(self) -> list[OutboxEntry]:
-        return await self._follower.unsent()
+        return await self.follower.history.unsent()
 
     def sent(self) -> None:
-        self._follower.sent()
+        self.follower.history.sent()
 
     async def maintain(self, tell: Tell, stalls: Stalls) -> None:
-        chores = Chores(self._setup, self._follower, self.submit)
-        watches = self._watch_nats(), self._watch_partitions(stalls)
-        await together(self._follower.run(tell), chores.run(), self._queries.index.run(), *watches)
+        forget, prune = (partial(self._cut_off, name) for name in ("forget_after", "prune_after"))
+        chores = self._setup.terms.retention.chores(forget, prune, self._prune_history)
+        await together(self.follower.run(tell, stalls), self._watch_nats(), *chores)
 
-    async def settle(self) -> None:
-        await self._follower.save_place()
+    async def _cut_off(self, name: str, before: float) -> None:
+        """It goes the way of the throws, so that a die is not idle while its throws wait."""
+        batch = self._blank()
+        batch.cutoffs = {name: before}
+        await self._send(dict.fromkeys(self._setup.partitions, batch))
+
+    async def _prune_history(self, before: float) -> None:
+        """With it go the replies to resets, and the batches that were set aside."""
+        await self._cut_off("prune_history_after", before)
+        await self.follower.history.prune(before)
+        async for record in self._streams.all("aside", "*"):
+            if record.time < before and record.key.isdigit():
+                await self._streams.purge("aside", record.key, through=record.seq)
 
     async def _watch_nats(self) -> None:
         """Go offline soon after NATS does, and not only when a write has run out of patience."""
@@ -165,19 +150,8 @@ class Gateway:
             lost = 0 if self._streams.client.is_connected else lost + 1
         raise StorageTrouble("NATS cannot be reached.")
 
-    async def _watch_partitions(self, stalls: Stalls) -> None:
-        def last_batch(partition: int) -> int:
-            return self._follower.ledgers[partition].batch
-
-        while True:
-            await asyncio.sleep(2)
-            busy = await self._streams.keys("batches")
-            for partition in range(self._setup.terms.partitions):
-                part = f"partition {partition}"
-                if str(partition) in busy:
-                    stalls.begin(part, f"{part} {UNFINISHED}", partial(last_batch, partition))
-                else:
-                    stalls.end(part)
+    def _blank(self) -> Batch:
+        return Batch(self._stored.name, time.time(), self._setup.rules)
 
     async def _record(self, packets: Packets) -> None:
         name = self._stored.name
@@ -188,17 +162,12 @@ class Gateway:
         except Conflict:
             raise StorageTrouble(f"another gateway named {name} may be running.") from None
 
-    async def _send(self, partition: int, queue: list[bytes]) -> None:
-        for batch in queue:
-            once = secrets.token_hex(8)
-            seq = await self._streams.append("batches", partition, batch, once=once)
-            self._unfinished[partition] = self._sent[partition] = max(
-                seq, self._sent.get(partition, 0)
-            )
+    async def _send(self, batches: dict[int, Batch]) -> None:
+        async def send(number: int) -> None:
+            stream, key = f"log{number}", f"batch.{self._stored.name}"
+            data, once = packed(batches[number]), secrets.token_hex(8)
+            self._sent[number] = await self._streams.append(stream, key, data, once=once)
+            await ring(self._streams, stream, key)
 
-    async def _on_done(self, ring: Msg) -> None:
-        self._last_done = time.monotonic()
-        partition = int(ring.subject.rpartition(".")[2])
-        if self._unfinished.get(partition, 0) <= int(ring.data):
-            self._unfinished.pop(partition, None)
-            self._finished.set()
+        async with self._sending:  # The parts of a batch must come after the batch before it.
+            await self._streams.each(send, list(batches))

@@ -8,14 +8,17 @@ import structlog
 
 from deciban.bus.broker import Broker
 from deciban.bus.connection import discard_session
-from deciban.cluster.gateway import LEAD, Gateway
-from deciban.cluster.presence import attend, roll_call
+from deciban.cluster.calls import attending, roll_call
+from deciban.cluster.gateway import Gateway
+from deciban.cluster.layout import open_cluster
+from deciban.cluster.records import GatewayRecord
 from deciban.cluster.servers import Servers, checked_label
-from deciban.cluster.setup import Setup
-from deciban.cluster.streams import Streams
+from deciban.cluster.setup import LEAD, Setup
+from deciban.cluster.streams import Conflict, Streams
 from deciban.errors import InputError, ServiceError
 from deciban.inference.models.catalogue import Catalogue
 from deciban.protocol.inputs import Input, check_filter
+from deciban.storage.session import Session
 from deciban.tasks import first
 from deciban.web.launch import run_worker
 from deciban.worker import logs
@@ -52,9 +55,16 @@ async def carry(
             f"a gateway other than {LEAD} needs --topic or inputs, and takes no --http."
         )
     log = logs.configure(settings.log_level)
-    async with servers.connect(wait=True) as streams:
-        setup = await Setup.open(streams)
-        engine = await Gateway.open(setup, name)
+    async with servers.connect(wait=True) as streams, contextlib.AsyncExitStack() as stack:
+        setup = await open_cluster(streams)
+        if name in await roll_call(streams, "gateway"):
+            raise ServiceError(f"another gateway named {name} is running. Stop it, or give --name.")
+        await stack.enter_async_context(attending(streams, "gateway", name))
+        stored = await setup.gateway(name) or GatewayRecord(name, Session.new())
+        engine = Gateway(setup, stored, await setup.catalogue(setup.rules))
+        if leads:
+            await engine.follower.start()
+            stack.callback(asyncio.create_task(engine.follower.history.build_index()).cancel)
         settings.check_inputs(engine.queries.catalogue)
         log.info("starting", gateway=name, nats=str(servers))
         worker = Core(engine, webhooks)
@@ -78,8 +88,8 @@ async def carry(
                 hangups.answer(lambda: _reload(_checked(gather(), leads), streams, engine, worker)),
             )
         finally:
-            with contextlib.suppress(ServiceError, TimeoutError):
-                await asyncio.wait_for(engine.settle(), 1)
+            with contextlib.suppress(Conflict, ServiceError, TimeoutError):
+                await asyncio.wait_for(engine.follower.history.save_place(), 1)
             log.info("stopped")
 
 
@@ -94,8 +104,8 @@ def _checked(settings: Settings, leads: bool) -> Settings:
 
 async def _reload(settings: Settings, streams: Streams, engine: Gateway, worker: Core) -> None:
     """Its models are those that `cluster init` stored last."""
-    setup, webhooks = await Setup.open(streams), settings.hooks()
-    settings.check_inputs(catalogue := (await setup.keeper()).tracker.catalogue)
+    setup, webhooks = await open_cluster(streams), settings.hooks()
+    settings.check_inputs(catalogue := await setup.catalogue(setup.rules))
     if isinstance(worker, Worker):
         await engine.claim(worker.intake.wanted_with(settings.inputs))
     worker.take_inputs(settings.inputs)
@@ -116,11 +126,11 @@ async def wind_up_retired(setup: Setup, broker: Broker, inputs: Sequence[Input],
                 if not (await setup.gateway(retired.name) or retired).retired:
                     break  # It has come back, or another gateway has done this.
             else:
-                await _wind_up(setup, broker, inputs, retired.name)
+                async with attending(setup.streams, "gateway", retired.name):
+                    await _wind_up(setup, broker, inputs, retired.name)
 
 
 async def _wind_up(setup: Setup, broker: Broker, inputs: Sequence[Input], name: str) -> None:
-    presence = await attend(setup.streams, "gateway", name)
     if (stored := await setup.gateway(name)) and stored.retired:
         log.info("taking what is queued for a retired gateway", gateway=name)
         engine = Gateway(setup, stored, Catalogue())
@@ -129,4 +139,3 @@ async def _wind_up(setup: Setup, broker: Broker, inputs: Sequence[Input], name: 
         stored.retired = False
         await discard_session(broker, stored.session.client_id)
         await setup.save_gateway(stored)
-    await presence.unsubscribe()

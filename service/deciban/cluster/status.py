@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from functools import partial
 
 import msgspec
 
-from deciban.cluster.presence import roll_call
+from deciban.cluster.calls import roll_call
 from deciban.cluster.setup import Setup
+from deciban.cluster.spread import servers_of
+from deciban.cluster.worker import leases
 from deciban.present.terminal import table
 
 
@@ -17,6 +18,7 @@ class Partition(msgspec.Struct):
     """Batches that wait, or are being worked on."""
     dice: int
     throws: int
+    worker: str | None
 
 
 class Status(msgspec.Struct):
@@ -24,7 +26,9 @@ class Status(msgspec.Struct):
     models: list[str]
     replicas: int
     leader: str | None
-    """The server that leads the bucket of dice."""
+    """The server that leads the log of partition 0."""
+    servers: dict[str, int]
+    """The bytes that each holds of the partitions."""
     partitions: list[Partition]
     workers: dict[str, int]
     """The batches that each of the latest workers has finished."""
@@ -34,9 +38,17 @@ class Status(msgspec.Struct):
     set_aside: int
 
     def lines(self) -> Iterator[str]:
-        rows = [[f"{n:,}" for n in msgspec.structs.astuple(each)] for each in self.partitions]
+        rows = [
+            [
+                *(f"{n:,}" for n in (each.partition, each.backlog, each.dice, each.throws)),
+                each.worker or "none",
+            ]
+            for each in self.partitions
+        ]
         yield from [f"Models: {', '.join(self.models)}. Replicas: {self.replicas}.", ""]
-        yield from [*table([Partition.__struct_fields__, *rows], "rrrr"), ""]
+        yield from [*table([Partition.__struct_fields__, *rows], "rrrrl"), ""]
+        for name, size in self.servers.items():
+            yield f"Server {name} holds {size / 1e6:,.1f} MB."
         states = dict.fromkeys(self.running, "running")
         for name, topics in self.gateways.items():
             taken = ", ".join(topics) or "no throws"
@@ -50,24 +62,29 @@ class Status(msgspec.Struct):
 
 async def status(setup: Setup) -> Status:
     streams, terms = setup.streams, setup.terms
-    partitions, workers = [], Counter[str]()
-    for number in range(terms.partitions):
-        queue = await streams.patiently(
-            partial(streams.js.consumer_info, streams.stream("batches"), f"p{number}")
-        )
-        ledger = (await setup.last_page(number))[1].ledger
-        backlog = (queue.num_pending or 0) + (queue.num_ack_pending or 0)
-        partitions.append(Partition(number, backlog, ledger.dice, ledger.totals.throws))
+    holders = {number: name for name, held in (await leases(setup)).items() for number in held}
+    partitions, workers, servers = [], Counter[str](), Counter[str]()
+    for number in setup.partitions:
+        ledger = (await setup.head(number))[1].ledger
+        stored = (await streams.info(f"log{number}", "batch.*")).state.subjects or {}
+        done = await streams.between(f"log{number}", "batch.*", 0, ledger.through)
+        backlog = max(0, sum(stored.values()) - len(done))
+        throws = ledger.totals.throws
+        partitions.append(Partition(number, backlog, ledger.dice, throws, holders.get(number)))
         workers.update(ledger.workers)
-    bucket = await streams.patiently(partial(streams.js.stream_info, streams.stream("dice")))
+    infos = await streams.each(streams.info, setup.own_streams)
+    for info in infos:
+        servers.update(dict.fromkeys(servers_of(info), info.state.bytes))
+    aside = (await streams.info("aside", "*")).state.subjects or {}
     return Status(
         log=terms.log,
         models=[(await setup.model(digest)).name for digest in terms.served if digest],
         replicas=terms.replicas,
-        leader=bucket.cluster.leader if bucket.cluster else None,
+        leader=infos[0].cluster.leader if infos[0].cluster else None,
+        servers=dict(sorted(servers.items())),
         partitions=partitions,
         workers=dict(workers),
         gateways={stored.name: stored.wanted for stored in await setup.gateways()},
         running=[*await roll_call(streams, "gateway"), *await roll_call(streams, "worker")],
-        set_aside=await streams.length("aside"),
+        set_aside=sum(count for subject, count in aside.items() if ".part-" not in subject),
     )

@@ -3,27 +3,29 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from functools import partial
-from typing import Literal, TypeVar
+from typing import Any, TypeVar
 
 import nats.errors
 from nats.aio.client import Client
-from nats.js.api import PubAck
+from nats.js import api
 from nats.js.errors import APIError, NotFoundError, ServiceUnavailableError
 
 from deciban.errors import StorageTrouble
+from deciban.storage.log import Record, pack, unpack
 from deciban.tasks import together
 
 T = TypeVar("T")
 U = TypeVar("U")
 
-Stream = Literal["batches", "results", "kept", "events", "packets", "aside", "dice", "config"]
-BUCKETS = ("dice", "config")
-
+BUCKETS = ("config", "dice")
+"""A bucket is a stream with one message a key. Only formats 1 and 2 have the second."""
 TIMEOUT, PATIENCE = 2.0, 20.0
-LANES, BULK_JOBS = 32, 8
+LANES = 8
+HEADROOM = 4_096
+MOST_RECORDS, MOST_BYTES = 256, 2**21
+_IN_PARTS = "Deciban-Parts"
 _WRONG_LAST_SEQUENCE = (10071, 10164)
 _NO_SUCH_STREAM, _NOT_CLUSTERED = 10059, 10074
 _NOT_FOR_THE_ACCOUNT, _NEEDS_MAX_BYTES = 10039, 10113
@@ -37,121 +39,111 @@ class NotClustered(Exception):
     """A lone server was asked for replicas."""
 
 
-@dataclass
-class Record:
-    seq: int
-    data: bytes
-    subject: str = ""
-    time: float = 0.0
-    """When it was stored."""
-
-
 class Streams:
-    """One cluster's streams and key-value buckets. A bucket is a stream with one message a key."""
+    """One cluster's streams. A record that is too large for one message is stored in parts."""
 
     def __init__(self, client: Client, name: str) -> None:
         self.client, self.name = client, name
         self.js = client.jetstream(timeout=TIMEOUT)
-        self._bulk_jobs = asyncio.Semaphore(BULK_JOBS)
-
-    def stream(self, stream: Stream) -> str:
-        return f"{'KV_' * (stream in BUCKETS)}{self.name}_{stream}"
-
-    def subject(self, stream: Stream, key: object) -> str:
-        return (
-            f"$KV.{self.name}_{stream}.{key}"
-            if stream in BUCKETS
-            else f"{self.name}.{stream}.{key}"
-        )
 
     @property
-    def bell(self) -> str:
-        """Under this plain subject, each partition announces the batch that it has finished."""
-        return f"{self.name}.bell"
+    def room(self) -> int:
+        """The most bytes in one message. NATS's limit may be lowered at any time."""
+        return self.client.max_payload - HEADROOM
 
-    async def append(
-        self, stream: Stream, key: object, data: bytes, *, once: str | None = None
-    ) -> int:
-        """Store a message, and give its sequence. One with the same `once` is not stored again."""
+    def stream(self, stream: str) -> str:
+        return f"{'KV_' * (stream in BUCKETS)}{self.name}_{stream}"
+
+    def subject(self, stream: str, key: str) -> str:
+        if stream in BUCKETS:
+            return f"$KV.{self.name}_{stream}.{key}"
+        return f"{self.name}.{stream}.{key}"
+
+    async def append(self, stream: str, key: str, data: bytes, *, once: str | None = None) -> int:
+        """Store a record, and give its sequence. One with the same `once` is not stored again."""
         return (await self._publish(stream, key, data, {"Nats-Msg-Id": once} if once else {})).seq
 
-    async def swap(self, stream: Stream, key: object, data: bytes, *, after: int) -> int:
-        """Store a message, if the key's last one is still `after` (0 for none)."""
+    async def swap(self, stream: str, key: str, data: bytes, *, after: int) -> int:
+        """Store a record, if the key's last one is still `after` (0 for none)."""
         headers = {"Nats-Expected-Last-Subject-Sequence": str(after)}
-        # NATS 2.9 lets two writers through if they come at once, but never one id twice. The
-        # dice need none: all who race for a die's key write the same.
-        if after and stream != "dice":
+        if after:  # NATS 2.9 lets two writers through if they come at once, but never one id twice.
             headers["Nats-Msg-Id"] = f"{key}@{after}"
         with contextlib.suppress(Conflict):
             if not (ack := await self._publish(stream, key, data, headers)).duplicate:
                 return ack.seq
-        # Our own first try may have landed, or another worker's identical one.
+        # Our own first try may have landed.
         if (last := await self.last(stream, key)) and last.data == data:
             return last.seq
         raise Conflict
 
-    async def last(
-        self, stream: Stream, key: object, *, any_replica: bool = False
-    ) -> Record | None:
-        """A key's last message. A replica answers faster than the leader, but may be behind."""
-        return await self._get(stream, subject=self.subject(stream, key), direct=any_replica)
+    async def purge(self, stream: str, key: str = "", *, through: int) -> None:
+        """Remove the records of a key, or of the whole stream, up to a sequence."""
+        subjects = [self.subject(stream, key), self.subject(stream, f"part-{key}")]
+        purge = partial(self.js.purge_stream, self.stream(stream), through + 1)
+        if through:  # The server would take 0 for all of them.
+            for subject in subjects if key else [""]:
+                await self.patiently(partial(purge, subject))
 
-    async def following(self, stream: Stream, key: object, after: int) -> Record | None:
-        """The first message of a key, or of a wildcard, past a sequence."""
+    async def at(self, stream: str, seq: int) -> Record:
+        if record := await self._get(stream, seq=seq):
+            return record
+        raise StorageTrouble(f"record {seq} of the stream {self.stream(stream)} cannot be read.")
+
+    async def last(self, stream: str, key: str) -> Record | None:
+        return await self._get(stream, subject=self.subject(stream, key))
+
+    async def following(self, stream: str, key: str, after: int) -> Record | None:
+        """The first record of a key, or of a wildcard, past a sequence."""
         return await self._get(stream, seq=after + 1, subject=self.subject(stream, key), next=True)
 
-    async def all(self, stream: Stream, key: object) -> list[Record]:
+    async def read(self, stream: str, key: str, after: int = 0) -> list[Record]:
+        """The next records of a key, or as many of them as are good to hold at once."""
         records: list[Record] = []
-        while found := await self.following(stream, key, records[-1].seq if records else 0):
-            records.append(found)
+        while not is_full(records) and (record := await self.following(stream, key, after)):
+            records.append(record)
+            after = record.seq
         return records
 
-    async def read(self, stream: Stream, after: int, limit: int) -> list[Record]:
-        """Up to `limit` consecutive messages past a sequence."""
-        records = await self.at(stream, range(after + 1, after + 1 + limit))
-        return [each for each in records[: [*records, None].index(None)] if each]
+    async def between(self, stream: str, key: str, after: int, through: int) -> list[Record]:
+        """All of a key's records in a span. Several stretches of it are read at once."""
+        step = max(32, (through - after) // LANES + 1)
 
-    async def at(self, stream: Stream, sequences: Sequence[int]) -> list[Record | None]:
-        return await self.each(partial(self._get, stream), sequences)
+        async def stretch(seq: int) -> list[Record]:
+            records, stop = list[Record](), min(seq + step, through)
+            while seq < stop and (record := await self.following(stream, key, seq)):
+                if (seq := record.seq) <= stop:
+                    records.append(record)
+            return records
 
-    async def length(self, stream: Stream) -> int:
-        """The sequence of the stream's last message."""
-        return (await self.span(stream))[1]
+        stretches = await self.each(stretch, range(after, through, step))
+        return [record for records in stretches for record in records]
 
-    async def span(self, stream: Stream) -> tuple[int, int]:
-        """The sequences of the stream's first and last messages."""
-        info = await self.patiently(lambda: self.js.stream_info(self.stream(stream)))
-        return max(info.state.first_seq, 1), info.state.last_seq
+    async def all(self, stream: str, key: str, after: int = 0) -> AsyncIterator[Record]:
+        while first := await self.following(stream, key, after):
+            after = first.seq + MOST_RECORDS
+            for record in (first, *await self.between(stream, key, first.seq, after)):
+                yield record
 
-    async def keys(self, stream: Stream) -> set[str]:
-        """Those that have messages."""
-        name, every = self.stream(stream), self.subject(stream, "*")
-        info = await self.patiently(lambda: self.js.stream_info(name, subjects_filter=every))
-        return {subject.rpartition(".")[2] for subject in info.state.subjects or ()}
+    async def info(self, stream: str, key: str | None = None) -> api.StreamInfo:
+        """With a key, it counts the messages of each subject that matches."""
+        subjects = key and self.subject(stream, key)
+        return await self.patiently(partial(self.js.stream_info, self.stream(stream), subjects))
 
-    async def last_before(self, stream: Stream, time: float) -> int:
-        """The sequence up to which the stream's messages were stored before a time."""
-        low, high = await self.span(stream)
-        while low <= high:
-            middle = (low + high) // 2
-            record = await self.following(stream, ">", middle - 1)
-            low, high = (middle + 1, high) if record and record.time < time else (low, middle - 1)
-        return high
+    async def last_seq(self, stream: str) -> int:
+        return (await self.info(stream)).state.last_seq
 
-    async def purge(
-        self, stream: Stream, key: object = None, *, through: int | None = None
-    ) -> None:
-        """Remove the messages of a key, a wildcard or the whole stream, up to a sequence."""
-        if through != 0:  # The server would take that for all of them.
-            subject = None if key is None else self.subject(stream, key)
-            end = through and through + 1
-            await self.patiently(partial(self.js.purge_stream, self.stream(stream), end, subject))
+    async def create(self, stream: str, replicas: int, **limits: Any) -> None:
+        """Unless it is there."""
+        with contextlib.suppress(NotFoundError):
+            await self.info(stream)
+            return
+        name, subjects = self.stream(stream), [self.subject(stream, ">")]
+        config = api.StreamConfig(name, subjects=subjects, num_replicas=replicas, **limits)
+        await self.patiently(partial(self.js.add_stream, config))
 
-    async def exists(self, stream: Stream) -> bool:
-        try:
-            return await self.length(stream) >= 0
-        except NotFoundError:
-            return False
+    async def delete(self, stream: str) -> None:
+        with contextlib.suppress(NotFoundError):
+            await self.patiently(partial(self.js.delete_stream, self.stream(stream)))
 
     async def each(self, call: Callable[[U], Awaitable[T]], items: Sequence[U]) -> list[T]:
         """A call for each item, a few at a time: thousands at once would time each other out."""
@@ -161,8 +153,7 @@ class Streams:
             for place, item in waiting:
                 done[place] = await call(item)
 
-        async with self._bulk_jobs:
-            await together(*(lane() for _ in range(min(LANES, len(items)))))
+        await together(*(lane() for _ in range(min(LANES, len(items)))))
         return [done[place] for place in range(len(done))]
 
     async def patiently(self, call: Callable[[], Awaitable[T]]) -> T:
@@ -185,31 +176,34 @@ class Streams:
                 await asyncio.sleep(0.1)
 
     async def _publish(
-        self, stream: Stream, key: object, data: bytes, headers: dict[str, str]
-    ) -> PubAck:
+        self, stream: str, key: str, data: bytes, headers: dict[str, str]
+    ) -> api.PubAck:
+        if len(data) > self.room and stream not in BUCKETS:
+            parts = [data[start : start + self.room] for start in range(0, len(data), self.room)]
+            data = pack(await self.each(partial(self.append, stream, f"part-{key}"), parts))
+            headers = headers | {_IN_PARTS: "yes"}
         subject = self.subject(stream, key)
         return await self.patiently(lambda: self.js.publish(subject, data, headers=headers or None))
 
-    async def _get(
-        self,
-        stream: Stream,
-        seq: int | None = None,
-        subject: str | None = None,
-        direct: bool = False,
-        next: bool = False,
-    ) -> Record | None:
+    async def _get(self, stream: str, **which: Any) -> Record | None:
         try:
-            found = await self.patiently(
-                lambda: self.js.get_msg(self.stream(stream), seq, subject, direct, next)
-            )
+            found = await self.patiently(partial(self.js.get_msg, self.stream(stream), **which))
         except NotFoundError as error:
             if error.err_code == _NO_SUCH_STREAM:
                 raise StorageTrouble(
                     f"NATS has no cluster named {self.name}. Create it with: deciban cluster init"
                 ) from None
             return None
+        data, headers = found.data or b"", found.headers or {}
+        if _IN_PARTS in headers:
+            parts = await self.each(partial(self.at, stream), unpack(data, list[int]))
+            data = b"".join(part.data for part in parts)
         stored = found.time.timestamp() if found.time else 0.0
-        return Record(found.seq or 0, found.data or b"", found.subject or "", stored)
+        return Record(found.seq or 0, data, found.subject or "", stored, headers)
+
+
+def is_full(records: list[Record]) -> bool:
+    return len(records) == MOST_RECORDS or sum(len(each.data) for each in records) > MOST_BYTES
 
 
 def _patience(error: Exception) -> float:

@@ -1,10 +1,10 @@
 """Long work is done in a thread, so that the worker goes on answering meanwhile."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any, Generic, TypeVar
 
-Guarded = TypeVar("Guarded")
+Guarded = TypeVar("Guarded", covariant=True)
 T = TypeVar("T")
 
 
@@ -25,8 +25,12 @@ class Guard(Generic[Guarded]):
             await asyncio.wait([self._work])
         return self._guarded
 
-    async def in_thread(self, job: Callable[[Guarded], T]) -> T:
-        """A thread cannot be cancelled, so the others wait for it even if its caller has gone."""
+    async def during(self, job: Callable[[Guarded], Awaitable[T]]) -> T:
+        """The job is not cancelled, so the others wait for it even if its caller has gone."""
         guarded = await self.get()
-        self._work = work = asyncio.get_running_loop().run_in_executor(None, job, guarded)
+        self._work = work = asyncio.ensure_future(job(guarded))
         return await asyncio.shield(work)
+
+    async def in_thread(self, job: Callable[[Guarded], T]) -> T:
+        loop = asyncio.get_running_loop()
+        return await self.during(lambda guarded: loop.run_in_executor(None, job, guarded))

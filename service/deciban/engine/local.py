@@ -1,35 +1,128 @@
 """The engine of a single worker: one partition, on SQLite."""
 
 import asyncio
-from collections.abc import Sequence
+import contextlib
+import copy
+import time
+from collections import deque
+from collections.abc import AsyncIterator, Mapping, Sequence
+from typing import TypeVar
 
+import msgspec
+
+from deciban.engine.delivery import Delivery
 from deciban.engine.guard import Guard
-from deciban.engine.interface import Delivery, Queries, Tell
+from deciban.engine.interface import Tell
 from deciban.engine.partition import Partition
-from deciban.engine.queries import LocalQueries
+from deciban.engine.queries import Queries
+from deciban.engine.questions import Question
 from deciban.engine.retention import Retention
 from deciban.engine.stalls import Stalls
-from deciban.protocol.commands import Bundle, Command, Faces, Reset
+from deciban.inference.models.catalogue import Catalogue
+from deciban.inference.models.model import Model
 from deciban.protocol.events import OutboxEntry
+from deciban.protocol.messages import Totals
+from deciban.storage.history import HistoryTable, number_events
+from deciban.storage.log import Commit
 from deciban.storage.pruner import pruned_pages
 from deciban.storage.session import Packets
-from deciban.storage.store import Store
+from deciban.storage.store import Reader, Store
 from deciban.tasks import together
 from deciban.tracking.outcome import Outcome
 from deciban.tracking.tracker import Tracker
 
+A = TypeVar("A")
+
 OUTBOX_PAGE = 500
-HEAVY = 20_000
-"""So many throws may take a quarter of a second, if each ends a round."""
+
+
+class FilePartition(Partition):
+    """It also keeps the history and the outbox, in the same transactions as its dice."""
+
+    def __init__(self, store: Store, tracker: Tracker) -> None:
+        super().__init__(store, tracker)
+        self.store, self.name = store, str(store.setting("log"))
+        self.delivered = 0
+        """The outbox's entries up to this one have reached the broker, and may go."""
+        self.has_news = True
+        """Whether the outbox may have entries past those."""
+        with store.history() as history:
+            self._last_event = history.last
+        self._unwritten: deque[Commit] = deque()
+        self._dropped = 0
+        self.write(self.new_commit(0))
+
+    def commit(self, delivery: Delivery) -> Outcome:
+        self.write()
+        had_forgotten = self.keeper.has_forgotten
+        outcome, commit = self.apply(delivery, time.time())
+        commit.settings["totals"] = msgspec.json.encode(self.totals)
+        if self.keeper.has_forgotten and not had_forgotten:
+            commit.settings["has_forgotten"] = True
+        commit.history, commit.outbox = number_events(
+            outcome.events, self.name, self._last_event, commit.time
+        )
+        self._last_event += len(commit.history)
+        self.write(commit)
+        return outcome
+
+    def write(self, *commits: Commit) -> None:
+        """The tracker has moved on already, so a commit that fails is kept, and goes first."""
+        self._unwritten += commits
+        while self._unwritten:
+            commit = self._unwritten[0]
+            commit.delivered = self.delivered
+            self.store.write(commit)
+            self._dropped = self._unwritten.popleft().delivered
+            self.has_news |= bool(commit.outbox)
+
+    def save_setting(self, name: str, value: object) -> None:
+        self.write(Commit(settings={name: msgspec.json.encode(value)}))
+
+    def tidy_outbox(self) -> None:
+        if self.delivered > self._dropped and not self._unwritten:
+            self.write(Commit())
+
+    def census(self) -> tuple[Totals, int, int]:
+        return copy.copy(self.totals), len(self.tracker), self.tracker.open
+
+
+class LocalQueries(Queries):
+    def __init__(self, guard: Guard[FilePartition], at_start: FilePartition) -> None:
+        self.log, self._guard = at_start.name, guard
+        self._census, self._roster = at_start.census(), at_start.tracker.roster
+
+    @property
+    def catalogue(self) -> Catalogue:
+        return self._roster.catalogue
+
+    async def tracker_with(self, dice: Sequence[str]) -> Tracker:
+        return (await self._guard.get()).tracker
+
+    async def model(self, digest: str) -> Model:
+        return (await self.tracker_with([])).models[digest]
+
+    async def census(self) -> tuple[Totals, int, int]:
+        if not self._guard.is_busy:  # The heartbeat does not wait.
+            self._census = (await self._guard.get()).census()
+        return self._census
+
+    async def _ask(self, question: Question[A], die: str | None = None) -> list[A]:
+        return [await question.put_to(self._guard)]
+
+    @contextlib.asynccontextmanager
+    async def _history(self, after: int) -> AsyncIterator[HistoryTable]:
+        with (await self._guard.get()).store.history() as table:
+            yield table
 
 
 class LocalEngine:
-    wants_repeats = needs_a_follower = False
+    wants_repeats = False
 
     def __init__(self, store: Store, tracker: Tracker, retention: Retention | None = None) -> None:
         self.session, self._path = store.session(), store.path
         self._retention = retention or Retention()
-        partition = Partition(store, tracker)
+        partition = FilePartition(store, tracker)
         self._guard = Guard(partition)
         self.queries: Queries = LocalQueries(self._guard, partition)
         self._offered = self._delivered = 0
@@ -37,7 +130,7 @@ class LocalEngine:
 
     async def submit(self, delivery: Delivery) -> Outcome:
         try:
-            if _weight(delivery.commands) <= HEAVY:
+            if not delivery.is_heavy:
                 return (await self._partition()).commit(delivery)
             outcome = await self._guard.in_thread(lambda partition: partition.commit(delivery))
             await self.queries.census()  # For the heartbeat, which may meet no other gap.
@@ -45,15 +138,14 @@ class LocalEngine:
         finally:
             self._may_have_news.set()
 
-    async def result_of(self, delivery: Delivery, submitted: Outcome) -> Outcome:
-        return submitted
+    async def apply(self, delivery: Delivery, tell: Tell) -> Outcome:
+        outcome = await self.submit(delivery)
+        await tell(delivery, outcome)
+        return outcome
 
     async def recover(self) -> None:
         (await self._partition()).write()
         self._may_have_news.set()
-
-    async def ready(self) -> None:
-        return
 
     def is_behind(self) -> bool:
         return False
@@ -94,7 +186,7 @@ class LocalEngine:
         """Delete the outbox's entries that have reached the broker."""
         (await self._partition()).tidy_outbox()
 
-    async def _partition(self) -> Partition:
+    async def _partition(self) -> FilePartition:
         partition = await self._guard.get()
         partition.delivered = self._delivered
         return partition
@@ -105,29 +197,19 @@ class LocalEngine:
             await self.settle()
 
     async def _forget_idle_dice(self, before: float) -> None:
-        idle = await self._guard.in_thread(lambda partition: partition.keeper.idle(before))
-        removal = Reset(forget=True, if_idle_since=before)
-        for start in range(0, len(idle), 1_000):
-            page = idle[start : start + 1_000]
-            await self.submit(Delivery([Command(die, removal) for die in page]))
+        for delivery in await self._guard.in_thread(lambda partition: partition.removals(before)):
+            await self.submit(delivery)
             await asyncio.sleep(0)
 
     async def _prune_journal(self, before: float) -> None:
         rounds = await self._guard.in_thread(Partition.open_rounds)
-        pages = await asyncio.to_thread(pruned_pages, self._path, before, rounds)
+        pages = await asyncio.to_thread(self._pruned_pages, before, rounds)
         await self._guard.in_thread(lambda partition: partition.store.rewrite_journal(pages))
+
+    def _pruned_pages(self, before: float, open_rounds: Mapping[str, int]) -> dict[int, bytes]:
+        with Reader.snapshot(self._path) as reader:
+            return pruned_pages(reader.journal_pages, before, open_rounds)
 
     async def _prune_history(self, before: float) -> None:
         while await self._guard.in_thread(lambda partition: partition.store.prune_history(before)):
             await asyncio.sleep(0)
-
-
-def _weight(commands: Sequence[Command]) -> int:
-    """In throws. Counts and resets are taken one by one, which is dearer."""
-    weight = 0
-    for each in commands:
-        if isinstance(each.what, Faces):
-            weight += len(each.what.faces)
-        else:
-            weight += _weight(each.what.parts) if isinstance(each.what, Bundle) else 100
-    return weight

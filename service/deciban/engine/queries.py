@@ -1,101 +1,93 @@
-"""A single worker's answers. Those about all the dice go a page at a time, so throws never wait."""
+"""Questions, which change nothing. Each is put to the partitions, and their answers are merged."""
 
-import asyncio
-import bisect
-import copy
+import heapq
+from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager
+from typing import TypeVar
 
-from deciban.engine.guard import Guard
-from deciban.engine.partition import Partition
+from deciban.engine.questions import Files, Groups, Names, Question, Suspects
 from deciban.inference.arrays import NEVER
 from deciban.inference.models.catalogue import Catalogue
 from deciban.inference.models.model import Model
 from deciban.inference.reports import Event, Report
-from deciban.protocol.events import EVERYTHING, PAGE, History, Wanted, event_in
+from deciban.protocol.events import EVERYTHING, PAGE, History, Wanted
 from deciban.protocol.messages import SentFile, Totals
-from deciban.tracking.sources import FILE, sent_files
-from deciban.tracking.standings import ANY, Attention, Group, Ranking, Standings
+from deciban.storage.history import HistoryTable
+from deciban.tracking.standings import ANY, Attention, Group, best_of
 from deciban.tracking.tracker import Tracker
 
+A = TypeVar("A")
 
-class LocalQueries:
-    is_indexed = True
 
-    def __init__(self, guard: Guard[Partition], at_start: Partition) -> None:
-        self.log, self._guard, self._in_order = at_start.log, guard, list[str]()
-        self._census, self._roster = _census_of(at_start), at_start.tracker.roster
+class Queries(ABC):
+    """An engine gives it the abstract methods."""
+
+    log: str
 
     @property
-    def catalogue(self) -> Catalogue:
-        return self._roster.catalogue
+    @abstractmethod
+    def catalogue(self) -> Catalogue: ...
+
+    @abstractmethod
+    async def tracker_with(self, dice: Sequence[str]) -> Tracker:
+        """One that holds those of the dice that exist. It is to be read, and at once."""
+
+    @abstractmethod
+    async def model(self, digest: str) -> Model:
+        """The model that a report names."""
+
+    @abstractmethod
+    async def census(self) -> tuple[Totals, int, int]:
+        """The totals, the number of dice, and how many of them are open."""
+
+    @abstractmethod
+    async def _ask(self, question: Question[A], die: str | None = None) -> list[A]:
+        """The answer of the die's partition, or of each."""
+
+    @abstractmethod
+    def _history(self, after: int) -> AbstractAsyncContextManager[HistoryTable]:
+        """A table that has the events after a number."""
 
     async def reports(self, dice: Sequence[str], *, detailed: bool = False) -> list[Report]:
+        """The reports of those of the dice that exist."""
         tracker = await self.tracker_with(dice)
         return list(tracker.reports([die for die in dice if die in tracker], detailed=detailed))
 
-    async def tracker_with(self, dice: Sequence[str] = ()) -> Tracker:
-        return (await self._guard.get()).tracker
-
     async def names(self, page: str | None, limit: int) -> tuple[list[str], str | None]:
-        """By name, after `page`. A listing is of the dice that its first page saw."""
-        if page is None or not self._in_order:
-            names, runs = list(await self.tracker_with()), []
-            for start in range(0, len(names), 100_000):
-                runs += sorted(names[start : start + 100_000])
-                await asyncio.sleep(0)
-            self._in_order = sorted(runs)
-        start = 0 if page is None else bisect.bisect(self._in_order, page)
-        names = self._in_order[start : start + limit]
-        return names, names[-1] if start + limit < len(self._in_order) else None
-
-    async def model(self, digest: str) -> Model:
-        return (await self.tracker_with()).models[digest]
+        """A page of all the dice, by name, and the next page if there is one."""
+        names = list(heapq.merge(*await self._ask(Names(page, limit + 1))))
+        return names[:limit], names[limit - 1] if len(names) > limit else None
 
     async def files(self, die: str) -> list[SentFile]:
-        partition = await self._guard.get()
-        return list(sent_files(partition.keeper.sources(die), partition.store.sources(die, FILE)))
-
-    async def history(self, after: int, limit: int = PAGE, wanted: Wanted = EVERYTHING) -> History:
-        store = (await self._guard.get()).store
-        last, numbers = store.last_number(), store.numbers(wanted, range(after + 1, NEVER), limit)
-        through = numbers[-1] if len(numbers) == limit else last
-        return History(store.events(numbers), store.pruned() + 1, last, through)
-
-    async def latest(self, wanted: Wanted, limit: int, before: int = NEVER) -> list[Event]:
-        store = (await self._guard.get()).store
-        numbers = store.numbers(wanted, range(before), limit, newest=True)
-        return list(map(event_in, reversed(store.events(numbers))))
-
-    async def census(self) -> tuple[Totals, int, int]:
-        if not self._guard.is_busy:  # The heartbeat does not wait.
-            self._census = _census_of(await self._guard.get())
-        return self._census
+        """The files whose throws a die has been sent."""
+        [files] = await self._ask(Files(die), die)
+        return files
 
     async def suspects(
         self, limit: int, text: str = "", *, only: Attention = ANY
     ) -> tuple[list[str], int]:
-        ranking = Ranking(limit, text, only)
-        async for page in self._pages():
-            ranking.add(page.names, page.log_odds, page.attention)
-        return ranking.best(), ranking.matching
+        """The most suspect dice whose name holds the text in any case, and how many match."""
+        answers = await self._ask(Suspects(limit, text, int(only)))
+        best = best_of((rank for ranks, _ in answers for rank in ranks), limit)
+        return [rank.die for rank in best], sum(matching for _, matching in answers)
 
     async def groups(self) -> Counter[Group]:
-        counts: Counter[Group] = Counter()
-        async for page in self._pages():
-            counts.update(page.census())
-        return counts
+        """How many dice there are of each."""
+        return sum(map(Counter, await self._ask(Groups())), Counter())
 
-    async def _pages(self) -> AsyncIterator[Standings]:
-        """A few thousand dice are seen at one moment."""
-        seen = 0
-        for page in (await self.tracker_with()).standings():
-            yield page
-            if (seen := seen + len(page.names)) > 2_000:
-                seen = 0
-                await asyncio.sleep(0)
-                await self._guard.get()
+    async def history(self, after: int, limit: int = PAGE, wanted: Wanted = EVERYTHING) -> History:
+        """The first of the wanted events after a number."""
+        async with self._history(after) as table:
+            return table.page(after, limit, wanted)
 
+    async def latest(self, wanted: Wanted, limit: int, before: int = NEVER) -> list[Event]:
+        """The last of them before a number, last first."""
+        async with self._history(NEVER) as table:
+            return table.latest(wanted, limit, before)
 
-def _census_of(partition: Partition) -> tuple[Totals, int, int]:
-    return copy.copy(partition.totals), len(partition.tracker), partition.tracker.open
+    async def span(self) -> tuple[int, int]:
+        """The first number that the history has kept, and the last."""
+        async with self._history(NEVER) as table:
+            return table.pruned + 1, table.last

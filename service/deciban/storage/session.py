@@ -60,3 +60,17 @@ class SessionStore(Protocol):
 
     async def save_session(self) -> None:
         """When this returns, no crash can lose `session` as it is now."""
+
+
+def merged(remembered: Sequence[Packets], size: int = 500) -> list[Packets]:
+    """The same in fewer records, for a gateway, which keeps only so many."""
+    records: list[Packets] = []
+    for packets in remembered:
+        last = records[-1] if records else None
+        if last and last.count + len(packets.ids) == packets.count and len(last.ids) < size:
+            records[-1] = Packets(
+                packets.count, last.ids + packets.ids, last.digests + packets.digests
+            )
+        else:
+            records.append(packets)
+    return records

@@ -13,7 +13,7 @@ import msgspec
 import platformdirs
 
 from deciban.errors import InputError, ServiceError, StorageTrouble
-from deciban.storage.history_index import COLUMNS, INDEXES
+from deciban.storage import history
 from deciban.storage.migrations import FORMAT, tables
 from deciban.storage.session import Session
 
@@ -28,8 +28,7 @@ CREATE TABLE models (digest TEXT PRIMARY KEY, name TEXT NOT NULL, definition BLO
 CREATE TABLE schemas (id TEXT PRIMARY KEY, fields BLOB NOT NULL);
 CREATE TABLE dice (id INTEGER PRIMARY KEY, sweep INTEGER NOT NULL, changes BLOB NOT NULL);
 CREATE TABLE journal (id INTEGER PRIMARY KEY, time REAL NOT NULL, entries BLOB NOT NULL);
-CREATE TABLE history (number INTEGER PRIMARY KEY, payload BLOB NOT NULL, {", ".join(COLUMNS)});
-{INDEXES}
+{history.TABLE}
 CREATE TABLE outbox (id INTEGER PRIMARY KEY AUTOINCREMENT, kind TEXT, die TEXT, payload BLOB);
 CREATE TABLE packets (count INTEGER PRIMARY KEY, packets BLOB NOT NULL);
 CREATE TABLE resets (

@@ -1,104 +1,34 @@
-"""What is in the state file. Each commit is one transaction, and only appends.
-
-Updating a row for each die would rewrite a page for each die. So a commit appends one row with the
-dice that changed: a small one whole, and a large one as its new throws. To keep old rows from
-piling up, it also carries a share of a *compaction*; when that has saved every die, those rows go.
-"""
+"""The state file as a log. Each commit is one transaction."""
 
 import contextlib
-import functools
 import secrets
 import sqlite3
-import tempfile
-from array import array
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+import time
+from collections.abc import Callable, Iterator
+from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
 from deciban.inference.models.model import Model
-from deciban.protocol.events import OutboxEntry, Wanted
+from deciban.protocol.events import OutboxEntry
 from deciban.protocol.messages import Totals
 from deciban.protocol.parser import timestamp
 from deciban.storage import statefile
-from deciban.storage.dice import Keeper, SavedDie, Schema
-from deciban.storage.history_index import numbers_in
+from deciban.storage.dice import Keeper, Schema
+from deciban.storage.history import INSERT, HistoryTable
+from deciban.storage.log import TOGETHER, Changes, Commit, Spool, load_dice, pack, unpack
 from deciban.storage.migrations.records import entries_in, stored_model
 from deciban.storage.migrations.tables import has_schemas
 from deciban.storage.session import MEMORY, Packets, Session
 from deciban.tracking.journal import Entry
-from deciban.tracking.outcome import Apart
-
-pack = msgspec.msgpack.Encoder().encode
-
-T = TypeVar("T")
-
-
-class Spool:
-    """Pages of bytes that wait in a temporary file, to be read once in order."""
-
-    def __init__(self) -> None:
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115
-        self._sizes = array("q")
-
-    def add(self, page: bytes) -> None:
-        self._sizes.append(self._file.write(page))
-
-    def __iter__(self) -> Iterator[bytes]:
-        with self._file as file:
-            file.seek(0)
-            yield from map(file.read, self._sizes)
-
-
-class Changes(msgspec.Struct, array_like=True):
-    removed: list[str] = []
-    saved: list[SavedDie] = []
-
-    @property
-    def cost(self) -> int:
-        """About what it takes to store them and load them again, in bytes."""
-        return sum([saved.cost for saved in self.saved]) + 100 * len(self.removed)
-
-
-class _Named(msgspec.Struct, array_like=True, gc=False):
-    name: str
-
-
-class _Glance(msgspec.Struct, array_like=True):
-    """Of `Changes`: enough to tell that later commits have replaced them all."""
-
-    removed: list[str] = []
-    saved: list[_Named] = []
-
-
-_decode_changes = msgspec.msgpack.Decoder(Changes).decode
-_decode_glance = msgspec.msgpack.Decoder(_Glance).decode
-_decode_packets = msgspec.msgpack.Decoder(Packets).decode
-
-
-@dataclass
-class Commit:
-    time: float = 0.0
-    settings: dict[str, Any] = field(default_factory=dict)
-    models: list[Model] = field(default_factory=list)
-    schemas: dict[str, Schema] = field(default_factory=dict)
-    changes: Changes = field(default_factory=Changes)
-    compaction: int = 0
-    ends_compaction: bool = False
-    journal: list[Entry] = field(default_factory=list)
-    history: list[tuple[int, bytes, str, int, float]] = field(default_factory=list)
-    outbox: list[OutboxEntry] = field(default_factory=list)
-    delivered: int = 0
-    """The outbox's entries up to this one have reached the broker."""
-    packets: Packets | None = None
-    resets: dict[tuple[str, str], bytes] = field(default_factory=dict)
-    apart: Apart = field(default_factory=dict)
 
 
 class Reader:
     """Reads a state file, beside a running worker if need be."""
+
+    overhead = held_apart = 0
 
     def __init__(self, path: Path, database: sqlite3.Connection) -> None:
         self.path, self._database = path, database
@@ -133,25 +63,9 @@ class Reader:
         """Load the dice. Returns the cost of all the copies that were read."""
         keeper.know(self.models(), self.schemas())
         keeper.has_forgotten = bool(self.setting("has_forgotten"))
-        removed, unfinished, cost = set[str](), dict[str, SavedDie](), 0
-        # Newest first. Within one commit, a die is saved after it is removed.
-        for (packed,) in self._rows("SELECT changes FROM dice ORDER BY id DESC"):
-            glance = self._decode(packed, _decode_glance)
-            if keeper.has_all(each.name for each in glance.saved):
-                cost += len(packed)
-                removed.update(glance.removed)
-                continue
-            changes, whole = self._decode(packed, _decode_changes), dict[str, SavedDie]()
-            cost += changes.cost
-            for saved in keeper.absent(reversed(changes.saved)):
-                if (name := saved.name) not in whole and name not in removed:
-                    die = unfinished.pop(name).after(saved) if name in unfinished else saved
-                    (whole if die.record else unfinished)[name] = die
-            keeper.load(reversed(whole.values()))
-            removed.update(changes.removed)
-        if unfinished:
-            raise statefile.damaged(self.path, "a die has throws, but no record")
-        return cost
+        rows = self._rows("SELECT changes FROM dice ORDER BY id DESC")
+        with self._decoding():
+            return load_dice(keeper, (packed for (packed,) in rows))
 
     def last_compaction(self) -> int:
         return int(next(self._rows("SELECT sweep FROM dice ORDER BY id DESC LIMIT 1"), [0])[0])
@@ -165,34 +79,21 @@ class Reader:
         spool, decode = Spool(), self._journal_decoder()
         for (page,) in self._rows("SELECT entries FROM journal ORDER BY id"):
             spool.add(page)
-        return (entry for page in spool for entry in self._decode(page, decode))
+        return (entry for page in spool for entry in decode(page))
 
     def journal_pages(self) -> Iterator[tuple[int, float, list[Entry]]]:
         """Each commit's id, time and entries."""
         decode = self._journal_decoder()
-        for page, time, entries in self._rows("SELECT id, time, entries FROM journal ORDER BY id"):
-            yield page, time, self._decode(entries, decode)
-
-    def numbers(
-        self, wanted: Wanted, span: range, limit: int, *, newest: bool = False
-    ) -> list[int]:
-        with statefile.explained(self.path):
-            return numbers_in(self._database, wanted, span, limit, newest=newest)
-
-    def events(self, numbers: Iterable[int]) -> list[bytes]:
-        query = "SELECT payload FROM history WHERE number IN (SELECT value FROM json_each(?))"
-        rows = self._rows(f"{query} ORDER BY number", str(list(numbers)))
-        return [payload for (payload,) in rows]
+        for page, when, entries in self._rows("SELECT id, time, entries FROM journal ORDER BY id"):
+            yield page, when, decode(entries)
 
     def bookmarks(self) -> dict[str, int]:
         return msgspec.json.decode(self.setting("bookmarks") or b"{}", type=dict[str, int])
 
-    def last_number(self) -> int:
-        return int(next(self._rows("SELECT max(number) FROM history"))[0] or self.pruned())
-
-    def pruned(self) -> int:
-        """The history is gone up to this number."""
-        return int(self.setting("pruned") or 0)
+    @contextlib.contextmanager
+    def history(self) -> Iterator[HistoryTable]:
+        with statefile.explained(self.path):
+            yield HistoryTable(self._database, int(self.setting("pruned") or 0))
 
     def outbox(self, after: int, limit: int) -> list[tuple[int, OutboxEntry]]:
         query = "SELECT id, kind, die, payload FROM outbox WHERE id > ? ORDER BY id LIMIT ?"
@@ -200,10 +101,30 @@ class Reader:
 
     def packets(self) -> list[Packets]:
         rows = self._rows("SELECT packets FROM packets ORDER BY count")
-        return [self._decode(packed, _decode_packets) for (packed,) in rows]
+        with self._decoding():
+            return [unpack(packed, Packets) for (packed,) in rows]
 
-    def resets(self) -> Iterator[tuple[str, str, bytes]]:
-        return self._rows("SELECT die, request, reply FROM resets ORDER BY time")
+    def contents(self, keeper: Keeper) -> Iterator[Commit]:
+        """All but its settings, for another log. `keeper` has restored the dice."""
+        yield Commit(models=keeper.models_after(0), schemas=keeper.schemas())
+        names = iter(keeper.tracker)
+        while page := list(islice(names, TOGETHER)):
+            apart = {name: self.sources(name) for name in page if keeper.crowded(name)}
+            yield Commit(changes=Changes([], list(map(keeper.save, page))), apart=apart)
+        rows = self._rows("SELECT die, request, reply FROM resets")
+        yield Commit(time.time(), resets={(die, request): reply for die, request, reply in rows})
+        gathered = Commit()
+        for _, when, entries in self.journal_pages():
+            gathered.time = when
+            gathered.journal += entries
+            if len(gathered.journal) >= TOGETHER:
+                yield gathered
+                gathered = Commit()
+        yield gathered
+        events = self._rows("SELECT * FROM history ORDER BY number")
+        while history := list(islice(events, TOGETHER)):
+            yield Commit(history=history)
+        yield Commit(outbox=[entry for _, entry in self.outbox(0, -1)])
 
     def reset_reply(self, die: str, request: str) -> bytes | None:
         query = "SELECT reply FROM resets WHERE die = ? AND request = ?"
@@ -223,11 +144,18 @@ class Reader:
             yield from self._database.execute(query, values)
 
     def _journal_decoder(self) -> Callable[[bytes], list[Entry]]:
-        return functools.partial(entries_in, models={each.digest: each for each in self.models()})
+        models = {each.digest: each for each in self.models()}
 
-    def _decode(self, packed: bytes, decode: Callable[[bytes], T]) -> T:
+        def decode(page: bytes) -> list[Entry]:
+            with self._decoding():
+                return entries_in(page, models)
+
+        return decode
+
+    @contextlib.contextmanager
+    def _decoding(self) -> Iterator[None]:
         try:
-            return decode(packed)
+            yield
         except (msgspec.DecodeError, UnicodeError) as error:
             raise statefile.damaged(self.path, error) from None
 
@@ -272,7 +200,7 @@ class Store(Reader):
                 run("DELETE FROM dice WHERE sweep < ?", (commit.compaction,))
             if commit.journal:
                 run("INSERT INTO journal VALUES (NULL, ?, ?)", (commit.time, pack(commit.journal)))
-            run_many("INSERT INTO history VALUES (?, ?, ?, ?, ?)", commit.history)
+            run_many(INSERT, commit.history)
             run_many("INSERT INTO outbox VALUES (NULL, ?, ?, ?)", commit.outbox)
             for (die, request), reply in commit.resets.items():
                 run("INSERT INTO resets VALUES (?, ?, ?, ?)", (die, request, reply, commit.time))

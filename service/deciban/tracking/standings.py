@@ -112,14 +112,18 @@ def standings_of(roster: Roster, names: Iterable[str] | None = None) -> Iterator
                 yield Standings(table, rows)
 
 
+class Rank(NamedTuple):
+    attention: int
+    log_odds: float
+    die: str
+
+
 class Ranking:
-    """The dice that need attention most, and then those with the highest log-odds, whose name
-    holds a text. Ties keep their order."""
+    """Gathers the best ranks among the dice whose name holds a text."""
 
     def __init__(self, limit: int, text: str, only: Attention) -> None:
-        self.matching = 0
+        self.matching, self.ranks = 0, list[Rank]()
         self._limit, self._text, self._only = limit, text.casefold(), only
-        self._best: list[tuple[int, float, str]] = []
 
     def add(self, names: Sequence[str], log_odds: Floats, attention: Ints) -> None:
         wanted = (attention & self._only > 0) | (not self._only)
@@ -130,9 +134,14 @@ class Ranking:
         if self._only == Attention.OPEN:  # Which to throw next is for the odds alone to say.
             attention = attention & Attention.OPEN
         places = places[np.lexsort((-log_odds[places], -attention[places]))[: self._limit]]
-        self._best += [(-attention[at], -log_odds[at], names[at]) for at in places.tolist()]
+        self.ranks += [
+            Rank(attention.item(at), log_odds.item(at), names[at]) for at in places.tolist()
+        ]
 
-    def best(self) -> list[str]:
-        # A die that moved to another row between two pages has been met twice.
-        ranked = dict.fromkeys(name for *_, name in sorted(self._best, key=lambda each: each[:2]))
-        return list(ranked)[: self._limit]
+
+def best_of(ranks: Iterable[Rank], limit: int) -> list[Rank]:
+    """Those that need attention most, and then the highest log-odds. Ties keep their order."""
+    best: dict[str, Rank] = {}
+    for rank in sorted(ranks, key=lambda each: (-each.attention, -each.log_odds)):
+        best.setdefault(rank.die, rank)  # One that has moved to another row was met twice.
+    return list(best.values())[:limit]

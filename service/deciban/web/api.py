@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 from aiohttp import web
 
-from deciban.engine.interface import MAX_FAULTS, Delivery, Excerpt, Origin
+from deciban.engine.delivery import MAX_FAULTS, Delivery, Excerpt, Origin
 from deciban.errors import InputError, ServiceError, shown
 from deciban.inference.reports import Report
 from deciban.protocol import openapi
@@ -82,7 +82,7 @@ class Pool:
                     done.set_exception(trouble) if trouble else done.set_result(None)
 
     async def _commit(self, orders: list[Order]) -> None:
-        delivery, firsts = Delivery(arrived=orders[0].arrived, awaited=True), []
+        delivery, firsts = Delivery(arrived=orders[0].arrived), []
         for order in orders:
             firsts.append(len(delivery.commands))
             delivery.commands += order.commands

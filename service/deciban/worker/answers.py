@@ -6,7 +6,7 @@ from itertools import accumulate
 
 import msgspec
 
-from deciban.engine.interface import Queries
+from deciban.engine.queries import Queries
 from deciban.errors import shown
 from deciban.protocol.events import Wanted, event_in
 from deciban.protocol.messages import (

@@ -10,7 +10,8 @@ from collections.abc import Callable, Sequence
 import msgspec
 import structlog
 
-from deciban.engine.interface import Delivery, Engine
+from deciban.engine.delivery import Delivery
+from deciban.engine.interface import Engine
 from deciban.engine.stalls import Stalls
 from deciban.errors import InputError, StorageTrouble
 from deciban.inference.reports import Alert, Report
@@ -89,11 +90,7 @@ class Core:
 
     async def submit(self, delivery: Delivery) -> Outcome:
         """For a sender that waits for its answer. Returns once the commands have been applied."""
-        if self.engine.needs_a_follower and not self.online.is_set():
-            raise StorageTrouble(f"the gateway is not taking throws: {self.trouble}")
-        outcome = await self.engine.submit(delivery)
-        await self._tell(delivery, outcome)
-        return await self.engine.result_of(delivery, outcome)
+        return await self.engine.apply(delivery, self._tell)
 
     def take_inputs(self, inputs: Sequence[Input]) -> None:
         if inputs:

@@ -47,7 +47,7 @@ class Notifier:
         if self._saved is None:
             self._saved = await self._engine.bookmarks()
             self._bookmarks = {name: Bookmark(number) for name, number in self._saved.items()}
-        now, known = (await self._engine.queries.history(0, 1)).last, self._bookmarks
+        (_, now), known = await self._engine.queries.span(), self._bookmarks
         names = [each.name for each in webhooks]
         start = min((known[name].number for name in known.keys() - names), default=now)
         if start < now and known.keys() >= set(names):

@@ -9,8 +9,10 @@ import structlog
 
 from deciban.bus.dispatch import Publication
 from deciban.bus.inbox import EXCERPT
-from deciban.engine.interface import Delivery, Engine
+from deciban.engine.delivery import Delivery
+from deciban.engine.interface import Engine
 from deciban.engine.stalls import Stalls
+from deciban.errors import NoAnswer
 from deciban.protocol.messages import Exchange, Fault, GetReply, Progress, Receipt, Refused
 from deciban.protocol.router import Asked
 from deciban.protocol.topics import Topics
@@ -46,7 +48,7 @@ class Publisher:
         self._send_receipts()
         for asked in delivery.requests:
             if asked.verb != "ping" or asked.error:  # A ping has had its answer on the outlet.
-                self.answer(asked, await reply_to(asked, self._queries, outcome, self._outlet.room))
+                self.answer(asked, await self._reply_to(asked, outcome))
         for message, reason in delivery.faults_with(outcome):
             self._complain(reason, message.topic, message.payload)
         self.admit(delivery.notices)
@@ -94,13 +96,24 @@ class Publisher:
             dice = [] if self._outlet.is_crowded else list(islice(self._moved, PROGRESS_DICE))
             for die in dice:
                 del self._moved[die]
-            for report in await self._queries.reports(dice):
+            try:
+                reports = await self._queries.reports(dice)
+            except NoAnswer:
+                self._moved |= dict.fromkeys(dice)
+                continue
+            for report in reports:
                 if self._outlet.is_crowded:
                     self._moved[report.die] = None
                     continue
                 topic = self._outlet.topic_of("dice", report.die)
                 self._outlet.send(Publication(topic, encode(report), qos=0))
                 await asyncio.sleep(0)  # A throw that has come goes first.
+
+    async def _reply_to(self, asked: Asked, outcome: Outcome) -> Exchange | GetReply:
+        try:
+            return await reply_to(asked, self._queries, outcome, self._outlet.room)
+        except NoAnswer as error:
+            return Refused(error=str(error))
 
     def _send_receipts(self) -> None:
         if self._outlet.link.dispatcher.backlog:

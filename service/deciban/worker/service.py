@@ -18,7 +18,8 @@ from deciban.bus.connection import connect, persist
 from deciban.bus.dispatch import Publication
 from deciban.bus.link import LinkDown
 from deciban.bus.quirks import Quirks, check_hearing, probe
-from deciban.engine.interface import Delivery, Engine
+from deciban.engine.delivery import Delivery
+from deciban.engine.interface import Engine
 from deciban.errors import InputError, ServiceError, StorageTrouble
 from deciban.protocol.inputs import Input
 from deciban.protocol.messages import Metrics, Totals
@@ -116,7 +117,6 @@ class Worker(Core):
                 await inlet.acknowledge(messages)  # Only now: a crash must redeliver, not lose.
                 await self._tell(delivery, outcome)
             await inlet.barrier.keep_pace(len(messages))
-            await self.engine.ready()
 
     async def _respond(self, delivery: Delivery, outcome: Outcome) -> None:
         if self.trouble is None:  # Throws may come over HTTP while there is no broker to tell.

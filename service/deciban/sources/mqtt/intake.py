@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from deciban.bus.inbox import Message
 from deciban.bus.quirks import Quirks
-from deciban.engine.interface import Delivery
+from deciban.engine.delivery import Delivery
 from deciban.errors import InputError
 from deciban.protocol.commands import Command
 from deciban.protocol.inputs import Input

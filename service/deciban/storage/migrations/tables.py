@@ -4,7 +4,7 @@ import functools
 import sqlite3
 
 from deciban.protocol.events import event_in
-from deciban.storage.history_index import index_keys
+from deciban.storage.history import index_keys
 from deciban.storage.migrations import FORMAT
 
 _FROM_1 = """

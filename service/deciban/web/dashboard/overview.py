@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 
-from deciban.engine.interface import Queries
+from deciban.engine.queries import Queries
 from deciban.protocol.events import Sort, Wanted
 from deciban.tracking.standings import Attention, Group
 from deciban.web.dashboard.rows import Section, charts, event_rows, rows_of
@@ -79,8 +79,7 @@ class Overview:
 
     async def _latest_events(self) -> Section:
         queries = self._queries
-        _, first, last, _ = await queries.history(0, 1)
-        if self._news_of != (moment := (first, last, queries.is_indexed)):
+        if self._news_of != (moment := await queries.span()):
             self._news = {
                 name: await event_rows(await queries.latest(wanted, NEWS), queries)
                 for name, wanted in _NEWS.items()

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from deciban.engine.interface import Queries
+from deciban.engine.queries import Queries
 from deciban.inference.models.model import Model
 from deciban.inference.reports import Alert, Event, Report
 from deciban.present.charts import Walk, faces_chart, odds_chart, odds_label, tone_of

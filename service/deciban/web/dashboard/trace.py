@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Iterable
 from itertools import islice
 
-from deciban.engine.interface import Queries
+from deciban.engine.queries import Queries
 from deciban.inference.reports import Report
 from deciban.present.charts import Walk
 from deciban.protocol.events import Sort, Wanted
