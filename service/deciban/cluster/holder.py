@@ -16,7 +16,7 @@ from deciban.cluster.journal import write_pruned
 from deciban.cluster.log import StreamLog
 from deciban.cluster.records import Batch, Rules
 from deciban.cluster.setup import Setup
-from deciban.cluster.streams import Conflict
+from deciban.cluster.streams import MOST_BYTES, Conflict
 from deciban.engine.delivery import Delivery, Excerpt
 from deciban.engine.guard import Guard
 from deciban.engine.partition import Partition
@@ -32,6 +32,8 @@ from deciban.tracking.tracker import Tracker
 log = structlog.get_logger()
 
 WORKERS_KEPT = 16
+BUSY, GATHER = 4_096, 0.1
+"""A small commit costs nearly as much as a large one. So after so many bytes, let more gather."""
 
 
 @dataclass
@@ -74,7 +76,7 @@ class Holder:
     ) -> None:
         self._setup, self._log, self._number = setup, stream_log, stream_log.number
         self._guard, self._stalls, self._suspects = Guard(partition), stalls, suspects
-        self._rules, self._is_sound = Rules([], {}, None), True
+        self._rules, self._is_sound, self._is_awaited = Rules([], {}, None), True, False
         self._cutoffs: asyncio.Queue[tuple[str, float]] = asyncio.Queue()
         self._replaced = asyncio.get_running_loop().create_future()
 
@@ -103,6 +105,8 @@ class Holder:
                     await self._take_together([record])
             if others := [record for record in records if record.seq > self._suspects.last]:
                 await self._take_together(others)
+        if not self._is_awaited and BUSY < sum(len(each.data) for each in records) < MOST_BYTES:
+            await asyncio.sleep(GATHER)
 
     async def _take_together(self, records: list[Record]) -> None:
         try:
@@ -124,6 +128,7 @@ class Holder:
             self._rules = rules
         work = Work(Delivery(), [batch for _, batch in batches], self._log.ledger.serials)
         await self._commit(work, {record.key: record.seq for record, _ in batches}, partition)
+        self._is_awaited = any(batch.ticket for batch in work.batches)
         for batch in work.batches:
             for cutoff in batch.cutoffs.items():
                 self._cutoffs.put_nowait(cutoff)
