@@ -13,7 +13,7 @@ from deciban.cluster.records import partition_of
 from tests.brokers import packet, pipeline
 from tests.cluster_programs import Cluster, Nats
 from tests.faults import campaign
-from tests.programs import Bus, until
+from tests.programs import Bus
 
 
 def cluster_on(bench, *options, workers=3, servers=3, up=None):
@@ -109,8 +109,9 @@ def growth():
 
         def add_servers():
             show_shares(cluster, "three servers")
-            nats.start(3)
-            until(lambda: cluster.run("spread").returncode == 0, 120)
+            nats.join(3)
+            nats.join(4)
+            cluster.output("spread")
 
         wait = campaign.send(bench.mosquitto.url, sent, [add_servers])
         campaign.audit(bus, sent, cluster.output("export"), in_order=True)

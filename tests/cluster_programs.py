@@ -41,6 +41,18 @@ class Nats:
         until(lambda: all(map(listening, self.ports[first:stop])))
         return self
 
+    def join(self, number):
+        """One at a time: two new servers would elect a leader of their own."""
+
+        async def has_joined():
+            async with await nats.connect(self.url.split(",")[0]) as client:
+                with contextlib.suppress(nats.errors.Error):
+                    await client.jetstream().add_stream(name="everywhere", num_replicas=number + 1)
+                    return await client.jetstream().delete_stream("everywhere")
+
+        self.start(number, number + 1)
+        until(lambda: asyncio.run(has_joined()), 90)
+
     def remove_streams(self):
         """Replicas keep in touch even when they are idle, which would slow each later test."""
 
@@ -86,6 +98,17 @@ class Cluster:
 
     def status(self):
         return json.loads(self.output("status", "--json"))
+
+    def records(self, stream, key):
+        """How many NATS holds."""
+
+        async def count():
+            url, name = self.options[1], self.options[3]
+            async with await nats.connect(url.split(",")) as client:
+                info = client.jetstream().stream_info(f"{name}_{stream}", f"{name}.{stream}.{key}")
+                return sum(((await info).state.subjects or {}).values())
+
+        return asyncio.run(count())
 
     def shares(self, workers, timeout=60):
         """By worker: its partitions, once so many workers have even shares."""

@@ -40,8 +40,8 @@ class Setup:
         streams, replicas = self.streams, self.terms.replicas
         await streams.create("leases", replicas, max_age=LEASE, max_msgs_per_subject=1)
         await streams.create("packets", replicas, max_msgs_per_subject=256)
-        for name in ("history", "aside", *self.own_streams):
-            await streams.create(name, replicas)
+        others = "history", "aside", *self.own_streams
+        await streams.each(lambda name: streams.create(name, replicas), others)
 
     async def save_terms(self) -> None:
         await self.streams.append("config", "layout", pack(self.terms))
