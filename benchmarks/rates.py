@@ -8,6 +8,7 @@ import sys
 
 import numpy as np
 
+from benchmarks.series import series
 from deciban import Model, Tracker
 from deciban.inference.planning.plan import forecast, truths_of
 from tests.inference import simulated, watched
@@ -224,7 +225,18 @@ def alerts() -> None:
 if __name__ == "__main__":
     parts = {
         part.__name__: part
-        for part in (tub, search, unknown, arms, hardest, against_peers, intervals, alerts, watch)
+        for part in (
+            tub,
+            search,
+            unknown,
+            arms,
+            hardest,
+            against_peers,
+            intervals,
+            alerts,
+            watch,
+            series,
+        )
     }
     if not parts.keys() >= set(sys.argv[1:]):
         sys.exit(f"Choose among: {', '.join(parts)}.")

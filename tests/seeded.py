@@ -10,12 +10,12 @@ import numpy as np
 
 from deciban import Model, Tracker
 
-MODELS = Path(__file__).parent.parent / "examples" / "models"
 WATCHED = {"watch.false_alarm_every": 1_000}
 LOOSE = {"alpha": 0.05, "beta": 0.1}
 
 
-def models():
+def models(folder):
+    """With those in a folder of examples."""
     yield Model.load("tub", WATCHED)
     yield Model.load("tub", repeat=True, min_throws=5, max_throws=40)
     yield Model.load("coin", WATCHED, tolerance=0.4, **LOOSE)
@@ -23,13 +23,14 @@ def models():
     yield Model.load("d6", WATCHED | {"stop.clear": "separately"}, tolerance=0.6, **LOOSE)
     yield Model.load("d8", {"stop.suspect": ["opposite faces"]}, tolerance=0.7, max_throws=300)
     yield Model.load("d6:mean", WATCHED, tolerance=0.6, **LOOSE)
-    yield Model.load(MODELS / "canary.toml", WATCHED, side="both", tolerance=2, **LOOSE)
-    for path in sorted(MODELS.glob("*.toml")):
+    yield Model.load(folder / "canary.toml", WATCHED, side="both", tolerance=2, **LOOSE)
+    for path in sorted(folder.glob("*.toml")):
         yield Model.load(path, WATCHED)
 
 
 def story(model, random):
-    """Each die is healthy, then off, then healthy again; in throws, blocks and readings."""
+    """Each die is healthy, then off, then healthy again; in throws and readings. Counts
+    come as one block, since a series of them is no longer judged as it was."""
     tracker, definition = Tracker(model, keep_rounds=True), model.definition
     faces, arms = definition["faces"], definition.get("arms")
     stated = next(iter(definition.get("hypotheses", {"": {}}).values()))
@@ -54,7 +55,7 @@ def story(model, random):
             if kinds and turn % 7 == 0:
                 reading = {kind: values[random.integers(2)] for kind, values in kinds.items()}
                 yield tracker.observe(die, reading)
-            if die % 3 == 0 and turn % 2:
+            if die % 3 == 0 and turn == 1:
                 for side, arm in enumerate(arms or [None]):
                     own = places[sides == side] if arms else places
                     counts = np.bincount(own, minlength=len(faces)).tolist()
@@ -65,6 +66,6 @@ def story(model, random):
 
 
 if __name__ == "__main__":
-    for place, model in enumerate(models()):
+    for place, model in enumerate(models(Path(sys.argv[2]))):
         for each in story(model, np.random.default_rng([int(sys.argv[1]), place])):
             print(json.dumps(each.to_dict()))

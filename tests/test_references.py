@@ -13,7 +13,8 @@ from tests.programs import ROOT
 INTERNAL = {
     "Broker": {"username", "password", "tls", "path"},
     "Model": {"alerts", "fields", "rounds", "symbol", "symbols", "tally"},
-    "Tracker": {"apply", "catalogue", "model_of", "models", "serve", "standings", "warm_up"},
+    "Tracker": {"apply", "catalogue", "model_of", "models", "serve", "standings", "warm_up"}
+    | {"unfinished"},
 }
 
 

@@ -62,6 +62,8 @@ def result(example, terminal):
 
 def assert_same(example, before, done, version):
     is_first = version == "0.1.0"
+    # As the changelog says, a headline now leads with the change.
+    before = re.sub(r"(?m): (.*), but it has changed since", r": changed; it was \1", before)
     if is_first and example.matches("^deciban plan"):  # It has gained sentences on the watch.
         done.stdout = re.sub(r"(?m)^A .* raises .*`changed`.*\n", "", done.stdout)
     verdicts = sorted(re.findall(VERDICT, before))

@@ -24,7 +24,7 @@ from deciban.sources.files.formats.rows import Table, typed
 from deciban.sources.files.input_file import InputFile
 from deciban.sources.files.messages import read_json
 from deciban.sources.files.options import Doubt, Options, Shape
-from deciban.sources.files.replay import apply_parsed, replay_files, usual_faces
+from deciban.sources.files.replay import apply_parsed, judge_what_waits, replay_files, usual_faces
 from deciban.sources.files.tables import read_table
 from deciban.tracking.tracker import Tracker
 
@@ -102,6 +102,8 @@ def replay(source: Any, model: Model | str | PathLike[str] | None = None, **opti
     tape = Tape(tracker)
     try:
         _read(source, tracker, Options(**reading))
+        if not isinstance(source, str | PathLike):
+            judge_what_waits(tracker)
     except Doubt as doubt:
         ways = (
             f"- {way.meaning}\n  " + ", ".join(f"{k}={_plain(v)!r}" for k, v in way.options.items())

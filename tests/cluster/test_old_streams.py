@@ -28,7 +28,7 @@ async def upgrade_by_fits_and_starts(url, name, monkeypatch):
     """Each try gets one write further. Returns how many it took."""
     publish = Streams._publish
     async with Servers.at(url, name).connect(wait=False) as streams:
-        for tries in itertools.count(1):
+        for tries in range(1, 200):
             writes = itertools.count(1)
 
             async def failing(*arguments, tries=tries, writes=writes):
@@ -43,6 +43,7 @@ async def upgrade_by_fits_and_starts(url, name, monkeypatch):
                 return tries
             except CutShort:  # Its lease would run out in three seconds.
                 await streams.purge("leases", through=await streams.last_seq("leases"))
+    raise AssertionError("it never finishes")
 
 
 def test_an_unfinished_batch_counts_once_and_keeps_its_ids(

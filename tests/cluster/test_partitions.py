@@ -145,7 +145,7 @@ def test_odd_traffic_gets_the_same_answers_as_from_serve(cluster, mosquitto, sta
     (config := tmp_path / "inputs.toml").write_text(DEVICES)
     single = started(Serve(mosquitto.url, tmp_path / "state.db", *models, "--config", config))
     expected = answers(single, lambda bus: settled(bus) and campaign.export(single))
-    assert min(expected[2]["invalid"], expected[2]["duplicates"], len(expected[0])) > 5
+    assert min(expected[2]["invalid"], expected[2]["duplicates"], expected[2]["throws"]) > 50
 
     cluster.output("init", "--partitions=3", *models)
     cluster.node("worker").spawn()

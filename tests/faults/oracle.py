@@ -58,7 +58,7 @@ class Expected:
     def _throw(self, die, thrown):
         """A face, or a block of counts."""
         counts = {str(thrown): 1} if isinstance(thrown, int) else thrown
-        if "7" in counts:
+        if thrown == 7:
             return
         current = self._round(die)
         before, alerts = current.decision, set(current.alerts)

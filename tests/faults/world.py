@@ -53,7 +53,8 @@ class World:
             forget = die == "a" and rng.random() < 0.5  # Only `a` is never numbered.
             return "request/reset", {"die": die, "forget": forget, "transaction": rng.randrange(9)}
         faces = rng.choices([1, 3, 6, 6, 6, 7], k=rng.choice([1, 1, 1, 8]))
-        thrown = {"counts": Counter(map(str, faces))} if rng.random() < 0.15 else {"faces": faces}
+        counts = Counter(str(face) for face in faces if face != 7) or {"3": 1}
+        thrown = {"counts": counts} if rng.random() < 0.15 else {"faces": faces}
         if die == "b" and rng.random() < 0.5:
             return "throws", {"die": die, **thrown, "source": rng.choice(METERS)}
         source = {} if die == "a" or rng.random() < 0.3 else {"source": rng.choice(self.senders)}

@@ -4,7 +4,6 @@ import pytest
 
 from tests import releases
 from tests.cluster_programs import Cluster
-from tests.programs import ROOT
 
 MANY = list(range(1, 131))
 WIDE = f"""
@@ -56,7 +55,10 @@ def test_a_large_die_keeps_its_readings_and_a_finding_that_won_a_tie(
 def test_commands_that_wait_in_a_cluster_at_the_upgrade_are_carried_out(
     last_release, lone_nats, broker, bus, started, tmp_path
 ):
-    models = [ROOT / "examples" / "models" / name for name in ("diagnosis.toml", "canary.toml")]
+    models = [
+        releases.checked_out("0.2.0").folder / "examples/models" / name
+        for name in ("diagnosis.toml", "canary.toml")
+    ]
     (config := tmp_path / "inputs.toml").write_text(
         '[[inputs]]\ntopic = "rig"\ndie = "die"\nface = "faces.*"\nseq = "n"\n'
     )

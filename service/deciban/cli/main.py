@@ -14,7 +14,7 @@ from deciban.cli.demo import demo
 from deciban.cli.feed import feed
 from deciban.cli.plan import plan
 from deciban.cli.replay import replay
-from deciban.cli.requests import get, history, reset
+from deciban.cli.requests import close, get, history, reset
 from deciban.cli.serve import serve
 from deciban.cli.state import backup, export
 from deciban.errors import InputError, ServiceError
@@ -23,7 +23,21 @@ from deciban.sources.files.options import Doubt
 
 
 @click.group(
-    commands=[demo, serve, feed, replay, plan, ask, get, history, reset, export, backup, cluster],
+    commands=[
+        demo,
+        serve,
+        feed,
+        replay,
+        plan,
+        ask,
+        get,
+        history,
+        reset,
+        close,
+        export,
+        backup,
+        cluster,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="deciban", message="%(version)s")

@@ -1,4 +1,4 @@
-"""The commands that ask a running worker: `get`, `reset` and `history`."""
+"""The commands that ask a running worker: `get`, `reset`, `close` and `history`."""
 
 import time
 
@@ -18,6 +18,10 @@ _WHEN = "A date or time in UTC, such as 2026-03-01; or how long ago, such as 30d
 @options.link
 def get(die: str, json: bool, broker: str | None, link: options.Bundle) -> None:
     """Ask the worker where a die stands."""
+    _show(die, json, broker, link)
+
+
+def _show(die: str, json: bool, broker: str | None, link: options.Bundle) -> None:
     from deciban.bus.broker import Broker
     from deciban.bus.client.requests import reports_from
     from deciban.present.report_text import describe
@@ -38,11 +42,26 @@ def get(die: str, json: bool, broker: str | None, link: options.Bundle) -> None:
 def reset(die: str, forget: bool, broker: str | None, link: options.Bundle) -> None:
     """Start a die's next round, or remove the die."""
     from deciban.bus.broker import Broker
-    from deciban.bus.client.requests import reset_die
+    from deciban.bus.client.requests import act
     from deciban.tasks import run
 
-    number = run(reset_die(Broker.at(broker, **link), die, say, forget=forget))
+    number = run(act(Broker.at(broker, **link), "reset", die, say, forget=forget)).get("round")
     print(printable(f"{die} is removed." if forget else f"{die} starts round {number}."))
+
+
+@click.command()
+@click.argument("die")
+@options.json
+@options.broker
+@options.link
+def close(die: str, json: bool, broker: str | None, link: options.Bundle) -> None:
+    """Say that no more will come: judge what waits, and end the round."""
+    from deciban.bus.broker import Broker
+    from deciban.bus.client.requests import act
+    from deciban.tasks import run
+
+    run(act(Broker.at(broker, **link), "close", die, say))
+    _show(die, json, broker, link)
 
 
 @click.command(cls=options.Strict)
@@ -98,14 +117,14 @@ def history(
 
 
 def _moment(option: str, text: str | None) -> float | None:
-    from deciban.engine.retention import duration
+    from deciban.inference.definition import duration
     from deciban.protocol.parser import seconds
 
     if text is None:
         return None
     try:
         if text[-1:] in tuple("smhd"):
-            return max(0.0, time.time() - (duration(option, text) or 0))
+            return max(0.0, time.time() - duration(option, text))
         return seconds(text)
     except InputError:
         raise InputError(f"{option} is {shown(text)}. {_WHEN}") from None

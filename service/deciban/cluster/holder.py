@@ -23,7 +23,7 @@ from deciban.engine.partition import Partition
 from deciban.engine.questions import AnyQuestion
 from deciban.engine.stalls import Stalls
 from deciban.errors import StorageTrouble
-from deciban.protocol.commands import Reset, Skip
+from deciban.protocol.commands import Action, Skip
 from deciban.protocol.messages import Totals
 from deciban.storage.log import Record, pack, unpack
 from deciban.tasks import together
@@ -161,7 +161,9 @@ class Holder:
         """How many dice it may add, if there is a limit."""
         if (most := self._rules.max_dice) is None:
             return None
-        thrown = {each.die for each in delivery.commands if not isinstance(each.what, Reset | Skip)}
+        thrown = {
+            each.die for each in delivery.commands if not isinstance(each.what, Action | Skip)
+        }
         wanted = sum(die not in tracker for die in thrown)
         return wanted and await quota.reserve(
             self._setup, self._number, self._log.seq, wanted, most

@@ -8,6 +8,7 @@ from deciban.cluster.calls import roll_call
 from deciban.cluster.move import upgrade
 from deciban.cluster.records import Terms
 from deciban.cluster.setup import Setup
+from deciban.cluster.spread import NoRoom, spread
 from deciban.cluster.streams import Conflict, NotClustered, Streams
 from deciban.engine.retention import Retention
 from deciban.errors import InputError, ServiceError
@@ -86,4 +87,8 @@ async def create(
         terms.served, terms.overrides, terms.max_dice, terms.retention = settled
         await setup.save_terms()
     await setup.add_streams()
+    if terms.log == fresh.log:  # NATS may have put all the new streams on the same servers.
+        with contextlib.suppress(InputError, NoRoom):
+            async for _ in spread(setup):
+                pass
     return setup

@@ -15,6 +15,10 @@ from deciban.errors import InputError, ServiceError
 MOST_REPLICAS = 5
 
 
+class NoRoom(ServiceError):
+    pass
+
+
 def servers_of(info: api.StreamInfo) -> list[str]:
     if not info.cluster or not info.cluster.leader:
         return []
@@ -45,7 +49,7 @@ async def _some_servers(streams: Streams, count: int) -> list[str]:
     try:
         return servers_of(await streams.js.add_stream(config))
     except nats.errors.Error:
-        raise ServiceError(f"spreading needs {count} servers or more to be up.") from None
+        raise NoRoom(f"spreading needs {count} servers or more to be up.") from None
     finally:
         await streams.delete("trial")
 

@@ -68,9 +68,9 @@ class Delivery:
 
     def ask(self, origin: Origin, asked: Asked) -> None:
         self.requests.append(asked)
-        if reset := asked.reset():
+        if action := asked.action():
             asked.command = len(self.commands)
-            self.commands.append(reset)
+            self.commands.append(action)
             self.origins.append(origin)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from deciban.engine.delivery import Delivery
-from deciban.protocol.commands import Command, Reset
+from deciban.protocol.commands import Action, Command, Reset
 from deciban.storage.dice import Keeper
 from deciban.storage.log import Changes, Commit, Log
 from deciban.tracking.outcome import Apart, Outcome
@@ -95,6 +95,6 @@ class Partition:
         for die, source in wanted_apart(commands, self.keeper.crowded):
             apart.setdefault(die, {})[source] = self.log.source(die, source) or b""
         for each in commands:
-            if isinstance(each.what, Reset) and (request := each.what.transaction):
+            if isinstance(each.what, Action) and (request := each.what.transaction):
                 replies[each.die, request] = self.log.reset_reply(each.die, request)
         self.keeper.recall(apart, {key: reply for key, reply in replies.items() if reply})

@@ -79,7 +79,7 @@ class Suspects(Question[tuple[list[Rank], int]]):
     async def put_to(self, guard: Guard[Partition]) -> tuple[list[Rank], int]:
         ranking = Ranking(self.limit, self.text, Attention(self.only))
         async for page in _pages(guard):
-            ranking.add(page.names, page.log_odds, page.attention)
+            ranking.add(page.names, page.log_odds_now, page.attention)
         return best_of(ranking.ranks, self.limit), ranking.matching
 
 

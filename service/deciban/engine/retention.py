@@ -1,18 +1,15 @@
 """How long things are kept, and the chores that see to it."""
 
 import asyncio
-import re
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Self
 
-from deciban.errors import InputError, shown
+from deciban.inference.definition import duration
 
 Chore = Callable[[float], Awaitable[None]]
 """Drops what is from before a time."""
-
-_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3_600, "d": 86_400}
 
 
 @dataclass(frozen=True)
@@ -25,7 +22,8 @@ class Retention:
 
     @classmethod
     def parse(cls, **times: str | float | None) -> Self:
-        return cls(**{name: duration(name, value) for name, value in times.items()})
+        given = {name: value for name, value in times.items() if value is not None}
+        return cls(**{name: duration(name, value) for name, value in given.items()})
 
     def chores(self, forget: Chore, prune: Chore, prune_history: Chore) -> list[Awaitable[None]]:
         return [
@@ -40,12 +38,3 @@ async def _keep_doing(chore: Chore, after: float | None, rest: float) -> None:
         await asyncio.sleep(min(after / 2, 60))
         await chore(max(0, time.time() - after))
         await asyncio.sleep(min(after / 2, rest))
-
-
-def duration(name: str, value: str | float | None) -> float | None:
-    if value is None:
-        return None
-    match = re.fullmatch(r"([0-9]{1,12}(?:\.[0-9]+)?) ?([smhd]?)", str(value).strip())
-    if not match or not float(match[1]):
-        raise InputError(f"{name} is {shown(value)}; give a time such as 90s, 15m, 12h or 30d.")
-    return float(match[1]) * _SECONDS[match[2]]

@@ -22,6 +22,7 @@ Side = Literal["both", "above", "below"]
 SIGNS: dict[Side, tuple[int, ...]] = {"both": (1, -1), "above": (1,), "below": (-1,)}
 WORDS = {1: "higher", -1: "lower"}
 
+_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3_600, "d": 86_400}
 _TYPES = {
     "int": "a whole number",
     "float": "a number",
@@ -115,6 +116,14 @@ def probability(name: str, value: float | None) -> float:
     if not 0 < value < 1:
         raise InputError(f"stop.{name} is {value:g}; it must be above 0 and below 1.")
     return value
+
+
+def duration(name: str, value: str | float) -> float:
+    """In seconds."""
+    match = re.fullmatch(r"([0-9]{1,12}(?:\.[0-9]+)?) ?([smhd]?)", str(value).strip())
+    if not match or not float(match[1]):
+        raise InputError(f"{name} is {shown(value)}; give a time such as 90s, 15m, 12h or 30d.")
+    return float(match[1]) * _SECONDS[match[2]]
 
 
 def logit(probability: float) -> float:

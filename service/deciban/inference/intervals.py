@@ -71,7 +71,9 @@ def average(counts: Ints, values: Floats) -> Estimate | None:
     if not (throws := counts.sum()):
         return None
     mean = float(counts @ values / throws)
-    low, high = _least_mean(counts, values, mean), -_least_mean(counts, -values, -mean)
+    used = len(_STAKES) if throws > 1e6 else USUAL
+    bets = _STAKES[:used], _PARTS[:used], 2 / MISS
+    low, high = least_mean(counts, values, *bets), -least_mean(counts, -values, *bets)
     return Estimate(*(significant(each) for each in (mean, low, high)))
 
 
@@ -81,19 +83,22 @@ def significant(value: float) -> float:
 
 
 @Compiled
-def _least_mean(counts: Ints, values: Floats, mean: float) -> float:
-    least = min(values)
-    beaten, kept, stakes = least, mean, len(_STAKES) if counts.sum() > 1e6 else USUAL
-    for _ in range(24 if mean > least else 0):
+def least_mean(counts: Ints, values: Floats, stakes: Floats, parts: Floats, goal: float) -> float:
+    """The highest mean against which bets on "above" have multiplied their wealth by `goal`."""
+    least, mean = min(values), 0.0
+    for face in range(len(counts)):
+        mean += counts[face] * values[face]
+    beaten, kept = least, mean / counts.sum()
+    for _ in range(24 if kept > least else 0):
         middle, wealth = (beaten + kept) / 2, 0.0
-        for bet in range(stakes):
+        for bet in range(len(stakes)):
             gain = 0.0
             for face in range(len(counts)):
                 if counts[face]:
                     excess = (values[face] - middle) / (middle - least)
-                    gain += counts[face] * math.log1p(_STAKES[bet] * excess)
-            wealth += _PARTS[bet] * math.exp(min(gain, 100.0))
-        if wealth >= 2 / MISS:
+                    gain += counts[face] * math.log1p(stakes[bet] * excess)
+            wealth += parts[bet] * math.exp(min(gain, 100.0))
+        if wealth >= goal:
             beaten = middle
         else:
             kept = middle

@@ -1,6 +1,7 @@
 """What a block of throws of two arms says of their odds ratio, and the estimate from many blocks.
 
-A block closes as soon as it holds both arms. Given its size in each arm and its total of events,
+A block closes as soon as it holds both arms; after a long run of one, only once the other's run is
+over or as long. Given its size in each arm and its total of events,
 the events in the second arm follow Fisher's noncentral hypergeometric law. That depends on the odds
 ratio alone, so the base rate and the share of the traffic may differ from block to block.
 
@@ -25,6 +26,8 @@ FIRST_OTHERS, FIRST_EVENTS, SECOND_OTHERS, SECOND_EVENTS, FOR, AGAINST = range(C
 ratio (Mantel and Haenszel's estimate)."""
 FIRST, SECOND = slice(FIRST_OTHERS, SECOND_OTHERS), slice(SECOND_OTHERS, FOR)
 
+LONG_RUN = 256
+"""A block of more throws than this is of two runs."""
 REACH = 6.0
 """The curve is kept for log odds ratios up to this size."""
 NODES = REACH * chebyshev.chebpts2(33)
@@ -35,12 +38,12 @@ _TO_SERIES = np.linalg.inv(chebyshev.chebvander(NODES / REACH, len(NODES) - 1))
 _SPREADS = np.array([0.1, 0.4, 1.6])
 _BROAD = 0.25
 """This much of the mixture is normal priors on the log odds ratio, with those standard deviations.
-The rest is the test's own, so that arms which are called different seldom keep 1 in it."""
+The rest is the test's own."""
 
 
-def estimate(curve: Floats, log_odds: float, rough: float) -> Estimate:
+def estimate(curve: Floats, log_odds: float, rough: float, alpha: float) -> Estimate:
     """`rough` stands in for the likeliest log odds ratio where that is out of reach."""
-    best, low, high = _interval(_TO_SERIES @ curve, log_odds)
+    best, low, high = _interval(_TO_SERIES @ curve, log_odds, alpha)
     best = best if curve.any() and abs(best) < 0.999 * REACH else min(max(rough, low), high)
     ends = math.exp(low) * (low > -REACH), math.exp(high) if high < REACH else UNBOUNDED
     return Estimate(*map(significant, (math.exp(best), *ends)))
@@ -48,13 +51,16 @@ def estimate(curve: Floats, log_odds: float, rough: float) -> Estimate:
 
 @Compiled
 def add_throw(block: Floats, cell: int) -> tuple[float, float, float]:
-    """If the throw closes the block, it stands alone in its arm. Then this returns the block's
-    size; whether the throw speaks for a higher odds ratio; and the chance of that with equal arms.
-    """
+    """If the throw closes the block, this returns the block's size. Unless that is of two runs, the
+    throw stands alone in its arm, and then come whether it speaks for a higher odds ratio, and the
+    chance of that with equal arms."""
     block[cell] += 1
     first, second = _sizes(block)
     if not (first and second):
         return 0.0, 0.0, 0.0
+    if first + second > LONG_RUN:
+        is_in_shorter_run = second < first if cell >= SECOND_OTHERS else first < second
+        return 0.0 if is_in_shorter_run else _weigh(block), 0.0, 0.0
     share = (block[FIRST_EVENTS] + block[SECOND_EVENTS]) / (first + second)
     favours = 1.0 if cell in (FIRST_OTHERS, SECOND_EVENTS) else 0.0
     chance = share if cell >= SECOND_OTHERS else 1 - share
@@ -70,16 +76,14 @@ def gain(odds: float, favours: float, chance: float) -> float:
 
 @Compiled
 def add_counts(block: Floats, cell_of: Ints, counts: Ints) -> float:
-    """Returns the block's size, if they close it.
-
-    Earlier throws of the same arm that still wait are of another time, so they are not compared.
-    """
-    first, second = _sizes(block)
-    for symbol, count in enumerate(counts):
-        if count and (second if cell_of[symbol] >= SECOND_OTHERS else first):
-            block[:] = 0
+    """Returns the block's size, if they close it."""
     for symbol, count in enumerate(counts):
         block[cell_of[symbol]] += count
+    return _weigh(block)
+
+
+@Compiled
+def _weigh(block: Floats) -> float:
     first, second = _sizes(block)
     if not (first and second):
         return 0.0
@@ -95,6 +99,15 @@ def log_ratio(block: Floats, log: float) -> float:
     events, seen = block[FIRST_EVENTS] + block[SECOND_EVENTS], block[SECOND_EVENTS]
     equal = _log_total(first, second, events, seen, 0.0)
     return equal - _log_total(first, second, events, seen, log)
+
+
+@Compiled
+def add_log_ratios(block: Floats, logs: Floats, sums: Floats) -> None:
+    first, second = _sizes(block)
+    events, seen = block[FIRST_EVENTS] + block[SECOND_EVENTS], block[SECOND_EVENTS]
+    equal = _log_total(first, second, events, seen, 0.0)
+    for each in range(len(logs)):
+        sums[each] += equal - _log_total(first, second, events, seen, logs[each])
 
 
 @Compiled
@@ -131,7 +144,7 @@ def _log_ways(first: float, second: float, events: float, x: float) -> float:
 
 
 @Compiled
-def _interval(series: Floats, log_odds: float) -> tuple[float, float, float]:
+def _interval(series: Floats, log_odds: float, alpha: float) -> tuple[float, float, float]:
     low, high = -REACH, REACH
     for _ in range(48):  # The curve is concave.
         left, right = low + 0.382 * (high - low), high - 0.382 * (high - low)
@@ -149,6 +162,8 @@ def _interval(series: Floats, log_odds: float) -> tuple[float, float, float]:
         mixture += math.exp(_at(series, at) - peak) * width * prior / len(_SPREADS)
     mixture = _BROAD * mixture + (1 - _BROAD) * math.exp(min(log_odds - peak, 0.0))
     level = peak + math.log(mixture * MISS)
+    if level < 0 <= log_odds + math.log(alpha) + 1e-9:  # A finding that only its own test makes.
+        level = log_odds + math.log(max(alpha, MISS))
     return best, _end(series, best, -REACH, level), _end(series, best, REACH, level)
 
 

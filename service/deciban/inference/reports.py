@@ -4,7 +4,10 @@ from typing import Any, Literal
 
 import msgspec
 
-Kind = Literal["changed", "recovered", "stuck", "dependent"]
+Kind = Literal[
+    "changed", "recovered", "stuck", "dependent", "unpaired", "unknown", "refused", "totals"
+]
+Hold = Literal["unpaired", "unknown", "totals", "periods", "changed"]
 Decision = Literal["accept", "reject", "open", "inconclusive"]
 
 
@@ -31,6 +34,20 @@ class Raised(msgspec.Struct, frozen=True, gc=False):
     throw: int
 
 
+class Stretch(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
+    """What some of a round's throws show by themselves."""
+
+    throws: int
+    counts: dict[str, int]
+    log_odds: float
+    estimate: Estimate | None = None
+    arms: dict[str, dict[str, int]] | None = None
+    lift: Estimate | None = None
+    """The second arm's share over the first's, less 1."""
+    difference: Estimate | None = None
+    """The second arm's share less the first's."""
+
+
 class Report(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     """Where one die's round stands. `throws`, `counts` and `log_odds` freeze at the decision."""
 
@@ -55,7 +72,21 @@ class Report(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=F
     estimate: Estimate | None = None
     arms: dict[str, dict[str, int]] | None = None
 
-    # Diagnosis and utilities.
+    # Counts.
+    periods: int | None = None
+    """How many have been judged."""
+    scatter: float | None = None
+    """Their variance, over that of independent throws."""
+    waiting: int | None = None
+    """The throws of periods that are still open. They are in no other field yet."""
+    unpaired: dict[str, int] | None = None
+    """By arm: the throws that could not be compared."""
+    unknown: dict[str, int] | None = None
+    """The counts of faces that the model lacks."""
+    held: Hold | None = None
+    """Why there can be no verdict just now."""
+
+    # Diagnosis and utilities. In a detailed report they follow the die after its verdict.
     posteriors: dict[str, float] | None = None
     map: str | None = None
     readings: dict[str, dict[str, int]] | None = None
@@ -64,6 +95,11 @@ class Report(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=F
     utilities: dict[str, float] | None = None
 
     # A detailed report, as from `replay` and `get`. These take in late throws too.
+    now: int | None = None
+    """`code`, as the watch has since turned it."""
+    overall: Stretch | None = None
+    recent: Stretch | None = None
+    """Since the watch last turned, if it has."""
     alerts: list[Raised] | None = None
     shares: dict[str, Share] | None = None
     late_counts: dict[str, int] | None = None

@@ -19,6 +19,8 @@ from deciban.present.terminal import print_json, printable
 _NESTED = {
     "counts": "count",
     "late_counts": "late",
+    "unpaired": "unpaired",
+    "unknown": "unknown",
     "posteriors": "posterior",
     "utilities": "utility",
 }
@@ -44,7 +46,13 @@ def print_reports(
 
 def flat(report: Report, model: Model) -> dict[str, object]:
     fields = report.to_dict()
-    row = {name: value for name, value in fields.items() if not isinstance(value, dict)}
+    row: dict[str, object] = {name: fields.get(name) for name in ("die", "round", "model", "now")}
+    for name, value in fields.get("overall", {}).items():
+        if name in ("estimate", "lift", "difference"):
+            row |= {f"overall_{name}_{end}": number for end, number in value.items()}
+        elif not isinstance(value, dict):
+            row[f"overall_{name}"] = value
+    row |= {name: value for name, value in fields.items() if not isinstance(value, dict)}
     row["alerts"] = "; ".join(f"{each.kind} at {each.throw}" for each in report.alerts or ())
     row["more_throws"] = throws_to_clear(model, report)
     for worst in faces_most_off(report, model)[:1]:

@@ -5,14 +5,17 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import msgspec
 import numpy as np
 
+from deciban.errors import shown
+from deciban.inference.blocks import FEWEST
 from deciban.inference.intervals import average
 from deciban.inference.models.model import Model
 from deciban.inference.planning.remaining import throws_to_clear
-from deciban.inference.reports import Estimate, Report, Share, is_inexact
+from deciban.inference.reports import Estimate, Report, Share, Stretch, is_inexact
 from deciban.present.terminal import printable, table
-from deciban.words import counted, decimals, listed, odds, percent
+from deciban.words import counted, decimals, listed, odds, percent, rate
 
 WIDTH = 100
 MOST_FACES = 8
@@ -23,6 +26,18 @@ _ALERTS = {
     "stuck": "one face came up too many times running to be chance. Check the die or its sensor.",
     "dependent": "a throw repeats the one before it too often or too seldom. The error rates "
     "hold only for independent throws, so check how the die is thrown and recorded.",
+    "unpaired": "much of one arm had nothing to be compared with.",
+    "unknown": "a face came up that the model lacks.",
+    "refused": "its input keeps being refused. The topic `errors` and the log say why.",
+    "totals": "its counts look like running totals.",
+}
+_HOLDS = {
+    "unpaired": "over a quarter of an arm could not be compared. Give each message its `time`, and "
+    "check that both arms report every period.",
+    "unknown": "over 1% of its throws show faces that the model lacks. Add or drop them.",
+    "totals": "its counts look like running totals. If so, send `totals`, and reset it.",
+    "periods": "a series needs five periods, unless it is closed.",
+    "changed": "it has changed, so it cannot be cleared.",
 }
 
 
@@ -36,6 +51,8 @@ class Face:
 
     def written(self, share: float) -> str:
         """With enough digits for a rare face."""
+        if share and not self.fair:
+            return rate(share, 2)
         return f"{share:.{min(max(1, decimals(100 * min(self.fair, 1 - self.fair), 2)), 5)}%}"
 
     @property
@@ -44,7 +61,8 @@ class Face:
 
     @property
     def surely_off(self) -> bool:
-        return not self.seen.low - 1e-6 <= self.fair <= self.seen.high + 1e-6
+        is_forbidden = self.seen.share > 0 and not self.fair
+        return is_forbidden or not self.seen.low - 1e-6 <= self.fair <= self.seen.high + 1e-6
 
     @property
     def worst_case(self) -> float:
@@ -64,17 +82,76 @@ def describe(report: Report, model: Model) -> str:
 def sentences(report: Report, model: Model) -> Iterator[str]:
     if report.change:
         yield f"Now {report.change}."
-    if report.watch == "changed":
+    elif report.recent and report.recent.throws and report.recent.estimate and report.now != 1:
+        since = model.rule.explain(_as_of(report, report.recent)).bias
+        if since:
+            yield f"In the {counted(report.recent.throws, 'throw')} since it recovered, {since}."
+    yield from _gaps(report)
+    if report.late and has_turned(report) and not report.estimate:
         yield f"Of its first {counted(report.throws, 'throw')}:"
-    yield from (*_meaning(report, model), *_diagnosis(report), *_alerts(report))
+        yield from _meaning(report, model)
+    else:
+        if report.late and has_turned(report):
+            yield f"Over all its {counted(report.throws + report.late, 'throw')}:"
+        yield from _meaning(report, model, current(report))
+    yield from (*_diagnosis(report), *_alerts(report))
+
+
+def current(report: Report) -> Report:
+    """With the figures of all its throws in place of those of its verdict."""
+    return _as_of(report, report.overall) if report.overall and report.late else report
+
+
+def _as_of(report: Report, stretch: Stretch) -> Report:
+    names = "throws", "counts", "log_odds", "estimate", "arms"
+    fields = {name: getattr(stretch, name) for name in names}
+    if report.posterior is not None:
+        fields["posterior"] = (1 + math.tanh(stretch.log_odds / 2)) / 2
+    return msgspec.structs.replace(report, **fields, late=0, late_counts=None)
+
+
+def has_turned(report: Report) -> bool:
+    return report.watch == "changed" or has_recovered(report)
+
+
+def has_recovered(report: Report) -> bool:
+    """Of a die that was flagged."""
+    return report.code > 0 and report.now == -1
+
+
+def _gaps(report: Report) -> Iterator[str]:
+    """What its figures leave out, or allow for."""
+    if report.held and (report.throws or report.held != "periods"):
+        yield f"There can be no verdict now: {_HOLDS[report.held]}"
+    if report.waiting:
+        yield (
+            f"{counted(report.waiting, 'throw waits', 'throws wait')} for later periods. "
+            "If there will be none, `deciban close` judges them."
+        )
+    if report.unpaired:
+        arms = (f"{count:,} of {arm}" for arm, count in report.unpaired.items() if count)
+        yield f"Not compared, since the other arm had none beside them: {listed(arms)}."
+    if report.unknown:
+        faces = (f"{shown(face)} ({count:,})" for face, count in report.unknown.items())
+        yield f"Not counted, since the model lacks them: {listed(faces)}."
+    if report.scatter and report.scatter >= 1.5:
+        yield (
+            f"Its periods vary {report.scatter:,.1f} times as much as independent throws would, "
+            "which is allowed for."
+        )
+    if report.code and report.periods and report.periods < FEWEST and not report.late:
+        yield (
+            f"It has only {counted(report.periods, 'period')}, too few to test across, so this "
+            "goes by the exact evidence and the scatter seen. A burst could mislead it."
+        )
 
 
 def face_table(
     report: Report, model: Model, faces: Sequence[Face] | None = None
 ) -> list[list[str]]:
     """With its header. Of all the faces in order, unless some are given."""
-    if report.arms:
-        by_arm = report.arms.items()
+    if arms := current(report).arms:
+        by_arm = arms.items()
         return [
             ["arm", *report.counts],
             *([arm, *map("{:,}".format, n.values())] for arm, n in by_arm),
@@ -112,26 +189,23 @@ def title(report: Report) -> str:
 
 
 def headline(report: Report) -> str:
-    name = title(report)
-    if not report.code:
-        throws = counted(report.throws, "throw")
-        return f"{name}: undecided after {throws}{_since(report)} (model {report.model})"
-    total = f" of {report.throws + report.late:,}" if report.late else ""
-    verdict = f"{report.verdict} at throw {report.throws:,}{total}"
-    return f"{name}: {verdict}{_since(report)} (model {report.model})"
-
-
-def _since(report: Report) -> str:
+    throws, total = counted(report.throws, "throw"), f" of {report.throws + report.late:,}"
+    state = f"undecided after {throws}"
+    if report.code:
+        state = f"{report.verdict} at throw {report.throws:,}{total if report.late else ''}"
     if report.watch == "changed":
-        return ", but it has changed since"
-    is_over = report.code > 0 and any(each.kind == "recovered" for each in report.alerts or ())
-    return ", and it has recovered since" * is_over
+        state = f"changed; it {'was' if report.code else 'is'} {state}"
+    elif has_recovered(report):
+        state = f"recovered; it was {state}"
+    return f"{title(report)}: {state} (model {report.model})"
 
 
 def standing(report: Report) -> str:
-    """The verdict, which is never shown alone once the die has changed."""
+    """The verdict, which is never shown alone once the die has turned."""
     verdict = "inconclusive" if report.decision == "inconclusive" else report.verdict
-    return f"{verdict}, then changed" if report.watch == "changed" else verdict
+    if report.watch == "changed":
+        return f"changed (was {verdict})"
+    return f"recovered (was {verdict})" if has_recovered(report) else verdict
 
 
 def average_of(report: Report, model: Model) -> Estimate | None:
@@ -139,6 +213,8 @@ def average_of(report: Report, model: Model) -> Estimate | None:
     values = model.faces.values if model.rule.sample.values is None else model.rule.sample.values
     if values is None or model.arms:
         return None
+    if estimate := current(report).estimate:
+        return estimate
     return average(np.array(all_counts(report)), np.array(values, float))
 
 
@@ -165,14 +241,17 @@ def wrapped(text: str, indent: str = "  ") -> list[str]:
     return textwrap.wrap(printable(text), WIDTH, initial_indent=indent, subsequent_indent=indent)
 
 
-def _meaning(report: Report, model: Model) -> Iterator[str]:
+def _meaning(report: Report, model: Model, figures: Report | None = None) -> Iterator[str]:
     rule = model.rule
-    yield from rule.explain(report).meaning
+    yield from rule.explain(figures or report).meaning
     if is_inexact(report):
         yield "It is not exact: the throws prove a difference, but one inside the tolerance."
     if report.decision == "inconclusive":
-        yield "The round reached the model's max_throws before the evidence was enough."
-    elif more := throws_to_clear(model, report):
+        end = (
+            "reached the model's max_throws" if report.throws >= model.max_throws else "was closed"
+        )
+        yield f"The round {end} before the evidence was enough."
+    elif not report.held and (more := throws_to_clear(model, report)):
         needed = counted(more, "more throw")
         yield f"If it is {rule.verdicts.cleared}, showing that takes about {needed}."
         if report.throws + more > model.max_throws:

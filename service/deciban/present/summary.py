@@ -10,8 +10,10 @@ from deciban.inference.planning.remaining import throws_to_clear
 from deciban.inference.reports import Estimate, Report
 from deciban.present.report_text import (
     average_of,
+    current,
     describe,
     faces_most_off,
+    has_recovered,
     headline,
     standing,
     title,
@@ -80,9 +82,10 @@ def _ranked(reports: Sequence[Report]) -> Sequence[Report]:
 
 
 def _evidence(report: Report) -> tuple[float, float]:
-    """Log-odds freeze at the bound, so among the accepted, the sooner the stronger."""
-    rank = -0.5 if report.watch == "changed" and report.code < 1 else -report.code
-    return rank, report.throws if report.code == 1 else report.upper - report.log_odds
+    """What is wrong now comes first, and then the evidence of all the throws decides."""
+    now = report.code if report.now is None else report.now
+    rank = -0.5 if now == 1 and report.code < 1 else 0.5 if has_recovered(report) else -now
+    return rank, report.upper - current(report).log_odds
 
 
 def answer(reports: Sequence[Report], models: Mapping[str, Model]) -> Iterator[str]:
@@ -91,7 +94,8 @@ def answer(reports: Sequence[Report], models: Mapping[str, Model]) -> Iterator[s
         return
     dice = len({report.die for report in ranked})
     everything = f"{len(ranked):,} {'dice' if dice == len(ranked) else 'rounds'}"
-    accepted = [report for report in ranked if report.code == 1]
+    accepted = [each for each in ranked if each.code == 1 and not has_recovered(each)]
+    recovered = [title(report) for report in ranked if has_recovered(report)]
     changed = [report for report in ranked if report.code != 1 and report.watch == "changed"]
     others = [report for report in ranked if report.code != 1 and report.watch != "changed"]
     for verdict in dict.fromkeys(report.verdict for report in accepted):
@@ -100,9 +104,16 @@ def answer(reports: Sequence[Report], models: Mapping[str, Model]) -> Iterator[s
         yield f"{_are(len(names), f' of {everything}')} {verdict}: {listed(names, 12)}."
     if changed:
         names = [title(each) for each in changed]
-        yield f"{len(changed):,} of {everything} changed after passing: {listed(names, 12)}."
+        after = " after passing" if all(each.code for each in changed) else ""
+        yield f"{len(changed):,} of {everything} changed{after}: {listed(names, 12)}."
+    if recovered:
+        yield f"{len(recovered):,} of {everything} recovered: {listed(recovered, 12)}."
     if others:
-        whom = f"the other {len(others):,}" if accepted or changed else f"any of the {everything}"
+        whom = (
+            f"the other {len(others):,}"
+            if len(others) < len(ranked)
+            else f"any of the {everything}"
+        )
         verdicts = Counter(report.verdict for report in others)
         parts = (f"{_are(count)} {verdict}" for verdict, count in verdicts.items())
         yield f"No proof against {whom}: {listed(parts)}."
@@ -119,6 +130,10 @@ _MEANINGS = {
     "recovered": "it looked right again",
     "stuck": "one face too many times running",
     "dependent": "throws are not independent, so the error rates do not hold",
+    "unpaired": "much of an arm could not be compared",
+    "unknown": "a face that the model lacks",
+    "refused": "its input kept being refused",
+    "totals": "its counts look like running totals",
 }
 
 
@@ -137,7 +152,7 @@ def _row(report: Report, model: Model) -> dict[str, str]:
         "at throw": f"{report.throws:,}" if report.decision != "open" else "",
         "throws": f"{report.throws + report.late:,}",
         "average": _interval(mean),
-        "odds ratio": _interval(report.estimate if report.arms else None),
+        "odds ratio": _interval(current(report).estimate if report.arms else None),
         "face most off": next(biases, ""),
         "at worst": f"{100 * max(face.worst_case for face in faces):.1f}" if mean and faces else "",
         "more throws": f"{more:,}" if more else "",

@@ -110,5 +110,5 @@ def _retrace(
         table.throw(rows[thrown:throws], symbols[thrown:throws], None)
         thrown = throws
         if parts:
-            table.tally(row, model.rule.sample.counts_of(parts), None)
+            table.read(row, model.rule.sample.counts_of(parts), None)
         walk.step(throws, model.rule.explain(table.report(row)).height)

@@ -44,6 +44,8 @@ MESSAGES: dict[str, Any] = {
     "historyReply": messages.HistoryReply,
     "resetRequest": messages.ResetRequest,
     "resetReply": messages.ResetReply,
+    "closeRequest": messages.CloseRequest,
+    "closeReply": messages.CloseReply,
     "refused": messages.Refused,
 }
 
@@ -52,6 +54,7 @@ _VERBS = {
     "get": "Asks for a die's report.",
     "history": "Asks for past decisions and alerts, to fill a gap in their numbers.",
     "reset": "Starts a die's next round, or removes the die.",
+    "close": "Judges what waits, and ends a die's round.",
 }
 
 CHANNELS = {

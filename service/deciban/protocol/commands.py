@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence, Set
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 import numpy as np
@@ -30,6 +30,12 @@ class Counts(_Kind, tag="counts"):
     """A block of throws, in no order."""
 
     counts: dict[Any, int]
+
+
+class RunningTotals(_Kind, tag="totals"):
+    """A source's counters. Each counts by its rise."""
+
+    totals: dict[Any, int]
 
 
 class Reading(_Kind, tag="reading"):
@@ -63,6 +69,28 @@ class Reset(_Kind, tag="reset"):
     """It is passed over if the die has been told something after this time."""
 
 
+class Close(_Kind, tag="close"):
+    """There is no more to come: judge what waits."""
+
+    transaction: str | None = None
+    ends_round: bool = True
+    """The end of a file does not."""
+
+
+Cumulative = Literal["", "perhaps", "likely"]
+"""Whether a die's counts are really running totals."""
+
+
+class Tallied(_Kind, tag="c"):
+    """A block as it was judged. The journal has these, and an export gives them back."""
+
+    counts: list[int]
+    """By symbol."""
+    is_period: bool = False
+    unknown: dict[str, int] = {}
+    cumulative: Cumulative = ""
+
+
 class Resume(_Kind, tag="resume"):
     """Start a round of an export, whose earlier rounds may have been pruned."""
 
@@ -71,19 +99,21 @@ class Resume(_Kind, tag="resume"):
 
 
 class Epilogue(_Kind):
-    """What came after a round's decision. An export has this in place of the late throws."""
+    """What a round's journal lacks, such as its late throws. An export has this in their place."""
 
     late: list[int]
     """By symbol."""
     alerts: list[Raised]
+    extras: dict[str, Any] | None = None
 
 
 class Restore(_Kind, tag="restore"):
     epilogue: Epilogue
 
 
-Observation = Faces | Counts | Reading
-Kind = Observation | Bundle | Wrong | Skip | Reset | Resume | Restore
+Observation = Faces | Counts | RunningTotals | Reading
+Action = Reset | Close
+Kind = Observation | Bundle | Wrong | Skip | Action | Tallied | Resume | Restore
 
 
 class Command(_Kind):

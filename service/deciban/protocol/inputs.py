@@ -8,7 +8,17 @@ import msgspec
 
 from deciban.errors import InputError, shown
 from deciban.inference.labels import spelling
-from deciban.protocol.commands import Bundle, Command, Kind, Skip, Wrong, checked_name, join_faces
+from deciban.protocol.commands import (
+    Bundle,
+    Command,
+    Counts,
+    Kind,
+    RunningTotals,
+    Skip,
+    Wrong,
+    checked_name,
+    join_faces,
+)
 from deciban.protocol.messages import MAX_THROWS
 from deciban.protocol.parser import addressed, parse_one
 from deciban.protocol.paths import ABSENT, Keys, Payload, Place, Pointer, walk
@@ -16,6 +26,7 @@ from deciban.protocol.paths import ABSENT, Keys, Payload, Place, Pointer, walk
 _PURPOSES = {
     "face": "hold the face",
     "counts": "hold the counts",
+    "totals": "hold the running totals",
     "die": "name the die",
     "source": "name the source",
     "arm": "name the arm",
@@ -31,13 +42,27 @@ def check_filter(topic: str) -> None:
         raise InputError(f"topic {shown(topic)} is not an MQTT topic filter")
 
 
+class Listed(Pointer, frozen=True):
+    """Where counts are, which may also be a list whose items each have a `name` and a `count`."""
+
+    name: Place | None = None
+    count: Place | None = None
+
+    def __post_init__(self) -> None:
+        if self.name is None and self.count is None:
+            super().__post_init__()
+        elif None in (self.name, self.count) or (self.level, self.jmespath) != (None, None):
+            raise InputError("over a list, give `name` and `count`, and nothing else")
+
+
 class Input(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Says where a device's message has each field of a throw."""
 
     topic: str
     die: Place | list[Place]
     face: Place | None = None
-    counts: Place | None = None
+    counts: str | Listed | None = None
+    totals: str | Listed | None = None
     arm: Place | None = None
     time: Place | None = None
     seq: Place | None = None
@@ -45,14 +70,16 @@ class Input(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     model_from: Place | None = None
     model: str | None = None
     where: dict[str, Any] = {}
+    also: bool = False
+    round: bool = False
 
     def __post_init__(self) -> None:
         levels = self.topic.split("/")
         check_filter(self.topic)
         if levels[0] == "$share":
             raise InputError("a shared subscription would split one die's throws between workers")
-        if (self.face is None) == (self.counts is None):
-            raise InputError("give either `face` or `counts`")
+        if [self.face, self.counts, self.totals].count(None) != 2:
+            raise InputError("give either `face` or `counts`, or else `totals`")
         if self.model is not None and self.model_from is not None:
             raise InputError("give `model` or `model_from`, not both")
         if [] in (self.die, self.source):
@@ -90,13 +117,24 @@ class Input(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             except InputError as error:
                 # A wrong item uses up its number, as a wrong throw does.
                 found.append(self._numbered(payload, keys, Wrong(str(error))) or error)
+        if self._listed is not None:
+            found = _summed(found)
         if self.seq is not None and len(found) > 1:
-            found = _bundled(found)
+            found = bundled(found)
         return [*found, *self._skips(payload, filtered)]
 
     @property
     def _thrown(self) -> tuple[str, Place]:
-        return ("face", self.face or "") if self.counts is None else ("counts", self.counts)
+        if self.face is not None:
+            return "face", self.face
+        name, place = ("totals", self.totals) if self.counts is None else ("counts", self.counts)
+        return name, (place.count or place if isinstance(place, Listed) else place or "")
+
+    @property
+    def _listed(self) -> Place | None:
+        """Where each item's name is."""
+        place = self.counts or self.totals
+        return place.name if isinstance(place, Listed) else None
 
     def _items(self, payload: Payload) -> list[tuple[Keys, object]]:
         items = payload.items(self._thrown[1])
@@ -107,7 +145,13 @@ class Input(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def _fields(self, payload: Payload, keys: Keys, thrown: object) -> dict[str, Any]:
         """The item as a message of our own."""
         name, place = self._thrown
-        fields = {name: _present(name, place, keys, thrown), "model": self.model}
+        thrown = _present(name, place, keys, thrown)
+        if self._listed is not None:
+            face = _present("face", self._listed, keys, payload.value(self._listed, keys))
+            thrown = {face if isinstance(face, str) else spelling(face) or shown(face): thrown}
+        if self.round and isinstance(thrown, dict):
+            thrown = {face: _rounded(count) for face, count in thrown.items()}
+        fields = {name: thrown, "model": self.model}
         fields |= self._numbering(payload, keys)
         if name == "face" and isinstance(thrown, list | dict):
             raise InputError(
@@ -124,6 +168,7 @@ class Input(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         fields: dict[str, Any] = {"die": _joined("die", self.die, payload, keys)}
         if self.seq is not None:
             fields["seq"] = _present("seq", self.seq, keys, payload.value(self.seq, keys))
+        if self.seq is not None or self.totals is not None:
             fields["source"] = payload.topic
         if self.source is not None:
             fields["source"] = _joined("source", self.source, payload, keys)
@@ -166,20 +211,46 @@ def _joined(name: str, places: Place | list[Place], payload: Payload, keys: Keys
     return " ".join(checked_name(name, value) for value in values)
 
 
-def _bundled(found: list[Command | InputError]) -> list[Command | InputError]:
+def _rounded(count: object) -> object:
+    """Prometheus writes its numbers as text."""
+    with contextlib.suppress(ValueError, OverflowError):
+        if isinstance(count, float | str):
+            return round(float(count))
+    return count
+
+
+def _summed(found: list[Command | InputError]) -> list[Command | InputError]:
+    """The items of a list are one block, where they differ in nothing but their faces."""
+    blocks: dict[object, Command] = {}
+    others: list[Command | InputError] = []
+    for each in found:
+        if isinstance(each, InputError) or not isinstance(each.what, Counts | RunningTotals):
+            others.append(each)
+            continue
+        key = each.die, each.source, each.seq, each.model, each.time, each.arm
+        if (block := blocks.setdefault(key, each)) is not each:
+            [counts], [more] = (msgspec.structs.astuple(one.what) for one in (block, each))
+            counts |= {face: counts.get(face, 0) + count for face, count in more.items()}
+    return [*blocks.values(), *others]
+
+
+def bundled(found: list[Command | InputError]) -> list[Command | InputError]:
     """A message may have one number for several throws of a die. They are no duplicates."""
     bundles: dict[tuple[str, str | None, int | None], list[Command]] = {}
+    others: list[Command | InputError] = []
     for each in found:
-        if isinstance(each, Command):
-            parts = bundles.setdefault((each.die, each.source, each.seq), [])
-            each.seq = None
-            if not (parts and join_faces(parts[-1], each)):
-                parts.append(each)
+        if isinstance(each, InputError) or each.seq is None:
+            others.append(each)
+            continue
+        parts = bundles.setdefault((each.die, each.source, each.seq), [])
+        each.seq = None
+        if not (parts and join_faces(parts[-1], each)):
+            parts.append(each)
     commands = [
         Command(die, Bundle(parts), source, seq, parts[0].model)
         for (die, source, seq), parts in bundles.items()
     ]
-    return [*commands, *(each for each in found if isinstance(each, InputError))]
+    return [*commands, *others]
 
 
 def _conditions(where: dict[str, Any]) -> Iterator[tuple[list[str], list[object]]]:

@@ -91,12 +91,14 @@ class Numbering(Struct, gc=False):
 
 
 class ThrowMessage(Numbering, gc=False):
-    """Throws of one die, which the topic may name. Give `face`, `faces`, `evidence` or `counts`."""
+    """Throws of one die, which the topic may name. Give `face`, `faces`, `evidence`, `counts`
+    or `totals`."""
 
     face: Face = UNSET
     faces: list[Face] | None = None
     evidence: dict[str, Any] | None = None
     counts: dict[str, Annotated[int, Meta(ge=0, le=MAX_COUNT)]] | None = None
+    totals: dict[str, Annotated[int, Meta(ge=0, le=MAX_COUNT)]] | None = None
     arm: Face = UNSET
     count: Annotated[Any, Meta(description="If it is there, it must be 1.")] = UNSET
     settled: (
@@ -144,11 +146,18 @@ class ResetRequest(Exchange, kw_only=True):
     forget: bool = False
 
 
+class CloseRequest(Exchange, kw_only=True):
+    """Judges what waits, and ends the round. Once a die and `transaction`."""
+
+    die: Name
+
+
 REQUESTS: dict[str, type[Exchange]] = {
     "ping": Exchange,
     "get": GetRequest,
     "history": HistoryRequest,
     "reset": ResetRequest,
+    "close": CloseRequest,
 }
 
 
@@ -201,6 +210,16 @@ class ResetReply(Exchange, kw_only=True):
     die: str
     forgotten: bool
     round: int | None = None
+
+
+class CloseReply(Exchange, kw_only=True):
+    """How the round has ended."""
+
+    die: str
+    round: int
+    decision: Decision
+    verdict: str
+    code: int
 
 
 class ThrowsReply(Struct):

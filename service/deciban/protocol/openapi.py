@@ -57,6 +57,13 @@ ROUTES = {
         {200: messages.ResetReply},
         ResetBody,
     ),
+    "close": Route(
+        "POST",
+        "/v1/dice/{die}/close",
+        "Judges what waits, and ends the round.",
+        {200: messages.CloseReply},
+        messages.Exchange,
+    ),
     "history": Route(
         "GET",
         "/v1/history",

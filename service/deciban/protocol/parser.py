@@ -19,6 +19,7 @@ from deciban.protocol.commands import (
     Kind,
     Observation,
     Reading,
+    RunningTotals,
     Wrong,
     checked_name,
 )
@@ -35,12 +36,16 @@ _EXPECTED = {
     "replayed": 'a source and a number, such as ["rig-7", 41]',
     "faces": "a list",
     "evidence": 'an object, such as {"float_test": "tilts"}',
-    "counts": 'an object of whole numbers up to a million million, such as {"6": 200}',
+    **dict.fromkeys(
+        ("counts", "totals"),
+        'an object of whole numbers up to a million million, such as {"6": 200}',
+    ),
     **dict.fromkeys(("time", "since", "until"), "RFC 3339, or Unix seconds or milliseconds"),
     "limit": "a whole number from 1 to 1,000",
     "after": "a whole number from 0",
     **dict.fromkeys(("forget", "definition", "files", "flagged", "alerts"), "true or false"),
 }
+_THROWN = ("face", "faces", "counts", "evidence")
 _OPENING = re.compile(r"([0-9a-f]{2}){1,256}")
 _decode = msgspec.json.Decoder().decode
 _decode_one = msgspec.json.Decoder(ThrowMessage).decode
@@ -103,8 +108,11 @@ def parse_one(item: object, die: str | None = None) -> list[Command]:
         if die is None:
             raise InputError(f'{shown(item)} names no die. Send {{"die": ..., "face": ...}}.')
         return [Command(die, Faces([item]))]
-    if type(counts := item.get("counts")) is dict:
-        item = item | {"counts": {face: _whole(count) for face, count in counts.items()}}
+    if "totals" in item and any(item.get(name) is not None for name in _THROWN):
+        item = item | {"totals": None}  # Beside throws, it is a field of the sender's own.
+    for name in ("counts", "totals"):
+        if type(counts := item.get(name)) is dict:
+            item = item | {name: {face: _whole(count) for face, count in counts.items()}}
     try:
         return _commands(converted(_with_whole_seq(item), ThrowMessage), die)
     except InputError as error:
@@ -161,6 +169,10 @@ def _observation(message: ThrowMessage) -> Observation:
         return Counts(message.counts)
     if faces:
         return Faces(faces)
+    if message.evidence is None and message.totals is not None:
+        if message.source is None:
+            raise InputError("`totals` needs a `source`, which names the counters' owner.")
+        return RunningTotals(message.totals)
     if message.evidence is None:
         raise InputError("`face` is missing." if message.faces is None else "`faces` is empty.")
     return Reading(message.evidence)

@@ -9,12 +9,12 @@ from urllib.parse import unquote
 import msgspec
 
 from deciban.errors import InputError, shown
-from deciban.protocol.commands import Command, Reset, Skip, checked_name
+from deciban.protocol.commands import Close, Command, Reset, Skip, checked_name
 from deciban.protocol.events import Wanted
-from deciban.protocol.inputs import Input
-from deciban.protocol.messages import REQUESTS, Exchange, HistoryRequest, ResetRequest
+from deciban.protocol.inputs import Input, bundled
+from deciban.protocol.messages import REQUESTS, CloseRequest, Exchange, HistoryRequest, ResetRequest
 from deciban.protocol.parser import commands_in, converted, decode
-from deciban.protocol.topics import SAMPLE, Topics, overlap
+from deciban.protocol.topics import SAMPLE, Topics, covers, overlap
 
 OWN_OUTPUT = {"decisions", "dice", "alerts", "metrics", "status", "errors", "receipts"}
 OWN_OUTPUT |= {"response", "markers"}
@@ -27,13 +27,17 @@ class Asked(msgspec.Struct):
     request: Exchange
     error: str | None = None
     command: int | None = None
-    """For a reset: its place among the commands that it came with."""
+    """For an action: its place among the commands that it came with."""
 
-    def reset(self) -> Command | None:
-        if not isinstance(request := self.request, ResetRequest):
-            return None
+    def action(self) -> Command | None:
+        """What it tells the tracker, unless it only asks."""
+        request = self.request
         once = None if request.transaction is None else ascii(request.transaction)
-        return Command(str(request.die), Reset(request.forget, once))
+        if isinstance(request, ResetRequest):
+            return Command(str(request.die), Reset(request.forget, once))
+        if isinstance(request, CloseRequest):
+            return Command(str(request.die), Close(once and f"close {once}"))
+        return None
 
 
 Meaning = Sequence[Command | Asked | InputError]
@@ -50,6 +54,7 @@ class Router:
         *,
         requests: bool = True,
     ) -> None:
+        check_reach(inputs, topics)
         self.topics, self.inputs, self.requests = topics, inputs, requests
         self.share = [f"{topics('throws')}/#"] if share is None else list(share)
         self.dots_split = False
@@ -58,6 +63,7 @@ class Router:
         self.reader = functools.lru_cache(maxsize=4096)(self._reader)
 
     def take_inputs(self, inputs: Sequence[Input]) -> None:
+        check_reach(inputs, self.topics)
         self.inputs = inputs
         self.reader.cache_clear()
 
@@ -93,20 +99,40 @@ def _die_in(levels: str) -> str | None:
 
 
 def _mapped(inputs: Sequence[Input], levels: Sequence[str], payload: bytes) -> Meaning:
-    """The throws that the first matching input finds, and the numbers that were filtered out."""
+    """The throws that the first matching input finds, and later ones too if it says `also`; and
+    the numbers that were filtered out."""
     if not inputs or not payload:
         return []
     document = decode(payload)
     found: list[Command | InputError] = []
     for each in inputs:
-        found = [*each.commands(levels, document), *found]
-        if not all(map(is_skip, found)):
+        own = each.commands(levels, document)
+        found += own
+        if not (each.also or all(map(is_skip, own))):
             break
-    return found
+    skips, throws = [*filter(is_skip, found)], [each for each in found if not is_skip(each)]
+    numbers = [(e.die, e.source, e.seq) for e in throws if isinstance(e, Command) and e.seq]
+    return [*(bundled(throws) if len(set(numbers)) < len(numbers) else throws), *skips]
+
+
+def check_reach(inputs: Sequence[Input], topics: Topics) -> None:
+    """Raises InputError for one that can never match."""
+    own = [f"{topics(kind)}/#" for kind in sorted(OWN_OUTPUT)] + [f"{topics('throws')}/#"]
+    for place, each in enumerate(inputs):
+        which = f"input {place + 1}, for {each.topic}, can never match"
+        if any(covers(topic, each.topic) for topic in (*own, f"{topics('request')}/#")):
+            raise InputError(f"{which}: that is one of the worker's own topics.")
+        for number, earlier in enumerate(inputs[:place], 1):
+            takes_all = not earlier.also and earlier.where in ({}, each.where)
+            if takes_all and covers(earlier.topic, each.topic):
+                raise InputError(
+                    f"{which}: input {number} takes all its messages. Give that one `also = true`, "
+                    "or a `where`."
+                )
 
 
 def checked_request(verb: str, fields: dict[str, Any]) -> Exchange:
-    if verb in ("get", "reset") or (verb == "history" and "die" in fields):
+    if verb in ("get", "reset", "close") or (verb == "history" and "die" in fields):
         fields = fields | {"die": checked_name("die", fields.get("die"))}
     request = converted(fields, REQUESTS[verb])
     if request.transaction not in (None, ""):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import zip_longest
 from urllib.parse import quote
 
 from deciban.errors import InputError, shown
@@ -64,3 +65,13 @@ def _cover(one: str, other: str) -> str | None:
             return None
         levels.append(a if a == b else "+")
     return None
+
+
+def covers(wide: str, narrow: str) -> bool:
+    """Whether one filter matches every topic that another does."""
+    for outer, inner in zip_longest(wide.split("/"), narrow.split("/")):
+        if outer == "#":
+            return True
+        if outer is None or inner in (None, "#") or outer not in ("+", inner):
+            return False
+    return True

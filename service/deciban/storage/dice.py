@@ -13,12 +13,16 @@ from deciban.inference.models.model import Model
 from deciban.inference.rules.driver import refresh_each
 from deciban.storage.migrations import FORMAT
 from deciban.storage.migrations import records as old
+from deciban.tracking.extras import Extras
 from deciban.tracking.journal import Ended, Entry, Thrown
 from deciban.tracking.outcome import Apart, Outcome
 from deciban.tracking.records import Records
 from deciban.tracking.roster import Die
 from deciban.tracking.table import DiceTable
 from deciban.tracking.tracker import Tracker
+
+_pack = msgspec.msgpack.Encoder().encode
+_unpack_extras = msgspec.msgpack.Decoder(Extras).decode
 
 LARGE = 1_024
 """A die of more bytes is saved as its new throws, while those are few."""
@@ -42,10 +46,12 @@ class SavedDie(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     symbols: tuple[int, ...] = ()
     watch: bytes = b""
     watch_schema: str = ""
+    extras: bytes = b""
 
     @property
     def cost(self) -> int:
-        return len(self.record) + len(self.watch) or max(LARGE // 2, THROW_COST * len(self.symbols))
+        whole = len(self.record) + len(self.watch) + len(self.extras)
+        return whole or max(LARGE // 2, THROW_COST * len(self.symbols))
 
     def after(self, earlier: "SavedDie") -> "SavedDie":
         symbols = earlier.symbols + self.symbols
@@ -60,11 +66,15 @@ class Keeper:
         self.tracker, self._roster = tracker, tracker.roster
         self._stored_schemas: dict[str, Schema] = {}
         self._schema_ids: dict[Records, str] = {}
+        self._extras_size = 0.0
+        """The average of the latest."""
 
     @property
     def size(self) -> int:
-        """The bytes of all the dice's records and watches."""
-        return sum(len(store) * store.size for store in self._stores())
+        """The bytes of all the dice's records and watches, and about those of their extras."""
+        extras = sum(len(table.extras) for table in self._roster.tables.values())
+        own = sum(len(store) * store.size for store in self._stores())
+        return own + int(extras * self._extras_size)
 
     @property
     def has_forgotten(self) -> bool:
@@ -100,7 +110,10 @@ class Keeper:
 
     def _saved(self, name: str, die: Die) -> SavedDie:
         table = die.table
-        watch = table.saved_watch(die.row)
+        watch, extras = table.saved_watch(die.row), b""
+        if table.extras and die.row in table.extras:
+            extras = _pack(table.extras[die.row])
+            self._extras_size += (len(extras) - self._extras_size) / 16
         return SavedDie(
             name,
             table.model.digest,
@@ -113,6 +126,7 @@ class Keeper:
             (),
             watch,
             self._id(table.watches) if watch else "",
+            extras,
         )
 
     def changes(self, outcome: Outcome) -> list[SavedDie]:
@@ -146,6 +160,8 @@ class Keeper:
                 self._roster.dice[saved.name] = Die(
                     table, row, saved.begun, saved.sources, saved.time, saved.apart, current
                 )
+                if saved.extras:
+                    table.extras[row] = _unpack_extras(saved.extras)
                 if saved.watch:
                     table.load_watch(row, self._watch(table, saved))
                 if saved.symbols and old.is_current(schema):
@@ -174,7 +190,7 @@ class Keeper:
         return self._roster.dice[name].sources
 
     def epilogues(self, names: Iterable[str]) -> Iterator[Entry]:
-        """For those of the dice whose rounds have had late throws: what a reset would journal."""
+        """For those of the dice whose journals lack something: what a reset would journal."""
         for name in names:
             die = self._roster.dice[name]
             if epilogue := die.table.epilogue(die.row):
@@ -195,7 +211,8 @@ class Keeper:
 
     def _continued(self, name: str, symbols: list[int]) -> SavedDie:
         die = self._roster.dice[name]
-        if not die.only_thrown or THROW_COST * len(symbols) > _size(die):
+        is_plain = die.only_thrown and die.row not in die.table.extras
+        if not is_plain or THROW_COST * len(symbols) > _size(die):
             return self.save(name)
         extras = die.begun, die.sources, die.time, die.apart
         return SavedDie(name, die.table.model.digest, b"", *extras, "", tuple(symbols))

@@ -1,16 +1,19 @@
 """The journal as JSON Lines, and back: an auditor's way from throws to decisions."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from deciban.errors import InputError, shown
 from deciban.inference.models.catalogue import Catalogue
 from deciban.inference.models.model import Model
 from deciban.inference.reports import Raised
 from deciban.protocol.commands import (
+    Close,
     Command,
     Counts,
     Epilogue,
@@ -19,6 +22,7 @@ from deciban.protocol.commands import (
     Reset,
     Restore,
     Resume,
+    Tallied,
     as_fields,
     checked_name,
     counts_in,
@@ -27,7 +31,8 @@ from deciban.protocol.parser import parse_one, timestamp
 from deciban.storage.dice import Keeper
 from deciban.storage.migrations import FORMAT
 from deciban.storage.migrations.records import stored_model
-from deciban.tracking.journal import Ended, Entry, Read, Tallied, Thrown, translated
+from deciban.tracking.extras import Extras
+from deciban.tracking.journal import Closed, Ended, Entry, Read, Thrown, translated
 from deciban.tracking.reporter import by_arm
 from deciban.tracking.tracker import Tracker
 
@@ -47,7 +52,7 @@ def lines(
         model = known[entry.model_digest]
         if not isinstance(entry.what, Ended):
             rounds[entry.die] = entry.round
-            yield _line(entry, model, as_fields(command_of(entry, model)))
+            yield _line(entry, model, _content(entry, model))
             continue
         if rounds.pop(entry.die, None) == entry.round:
             yield from _epilogue(entry, model)
@@ -55,6 +60,26 @@ def lines(
     for entry in epilogues:
         if rounds.get(entry.die) == entry.round:  # Or else it has been pruned.
             yield from _epilogue(entry, known[entry.model_digest])
+
+
+def _content(entry: Entry, model: Model) -> Line:
+    block = entry.what
+    if isinstance(block, Closed):
+        return {"close": True}
+    if not isinstance(block, Tallied):
+        return as_fields(command_of(entry, model))
+    content: Line = {"period" if block.is_period else "counts": {}}
+    if block.is_period:
+        content["period"] = _named(model, block.counts)
+    elif any(block.counts):
+        content = as_fields(command_of(replace(entry, what=Tallied(block.counts)), model))
+    more = {"unknown": block.unknown, "cumulative": block.cumulative}
+    return content | {name: value for name, value in more.items() if value}
+
+
+def _named(model: Model, counts: list[int]) -> Line:
+    named = by_arm(model, counts)
+    return named.get(None, named)
 
 
 def _line(entry: Entry, model: Model, content: Line) -> Line:
@@ -66,8 +91,10 @@ def _line(entry: Entry, model: Model, content: Line) -> Line:
 
 def _epilogue(entry: Entry, model: Model) -> Iterator[Line]:
     if isinstance(entry.what, Ended) and (epilogue := entry.what.epilogue):
-        late = by_arm(model, epilogue.late)
-        yield _line(entry, model, {"late": late.get(None, late), "alerts": epilogue.alerts})
+        content = {"late": _named(model, epilogue.late), "alerts": epilogue.alerts}
+        yield _line(
+            entry, model, content | ({"extras": epilogue.extras} if epilogue.extras else {})
+        )
 
 
 def command_of(entry: Entry, model: Model) -> Command:
@@ -77,10 +104,11 @@ def command_of(entry: Entry, model: Model) -> Command:
         case Thrown(symbols):
             command.what = Faces([names[symbol % len(names)] for symbol in symbols])
             command.arm = model.arms and model.arms.names[symbols[0] // len(names)]
-        case Tallied(counts):
+        case Tallied(counts, unknown=unknown):
+            command.what = Counts(unknown)
             for arm, by_face in by_arm(model, counts).items():
                 if any(by_face.values()):
-                    command.arm, command.what = arm, Counts(by_face)
+                    command.arm, command.what = arm, Counts(by_face | unknown)
         case Read(parts):
             command.what = Reading(model.rule.sample.evidence.joined(parts))
     return command
@@ -100,12 +128,16 @@ class Audit:
         self._models: dict[str, Model] = {}
         self._rounds: dict[str, int] = {}
         self._pending: list[Command] = []
+        self.older_series: Counter[str] = Counter()
+        """By die: its blocks of counts, if an earlier release made the export."""
+        self._is_older = False
 
     def take(self, line: object) -> None:
         if not isinstance(line, dict) or not isinstance(line.get("model_digest"), str):
             raise InputError("this is not a line of an export: it has no `model_digest`.")
         if is_model(line):
             self._models[line["model_digest"]] = defined = _model(line)
+            self._is_older = line.get("format", 1) < FORMAT
             Keeper(self._tracker).know([defined], {})
             return
         name, number = checked_name("die", line.get("die")), line.get("round")
@@ -126,9 +158,9 @@ class Audit:
             if self._rounds.get(name) != number:
                 self._pending.append(Command(name, Resume(number, model.digest)))
                 self._rounds[name] = number
-            for command in parse_one(line | {"seq": None, "model": None}):
-                translated(command, model)  # So that an error names this line.
-                self._pending.append(command)
+            if self._is_older and "counts" in line:
+                self.older_series[name] += 1
+            self._pending += _commands_in(name, line, model)
         if len(self._pending) >= 10_000:
             self.flush()
 
@@ -138,14 +170,41 @@ class Audit:
             raise InputError(refusal.reason)
 
 
+def _commands_in(name: str, line: Line, model: Model) -> list[Command]:
+    """The journal has what was judged, so a block's `time` no longer says where it belongs."""
+    if line.get("close"):
+        return [Command(name, Close())]
+    if "period" not in line and "counts" not in line:
+        commands = parse_one(line | {"seq": None, "model": None})
+        for command in commands:
+            translated(command, model)  # So that an error names this line.
+        return [replace(command, time=None) for command in commands]
+    try:
+        if "period" in line:
+            counts = _symbols_in(line["period"], model)
+        elif line["counts"]:
+            counts = model.tally(counts_in(line["counts"]), line.get("arm"))
+        else:
+            counts = [0] * model.rule.sample.symbols
+        fields = counts, "period" in line, line.get("unknown", {}), line.get("cumulative", "")
+        return [Command(name, msgspec.convert(["c", *fields], Tallied))]
+    except (AttributeError, msgspec.ValidationError):
+        raise InputError(f"die {shown(name)}: a block of counts is damaged.") from None
+
+
+def _symbols_in(named: Any, model: Model) -> list[int]:
+    by_arms = named if model.arms else {None: named}
+    blocks = [model.tally(counts_in(counts), arm) for arm, counts in by_arms.items()]
+    return list(np.sum([[0] * model.rule.sample.symbols, *blocks], axis=0).tolist())
+
+
 def _epilogue_in(line: Line, model: Model) -> Epilogue:
     try:
-        late = line["late"] if model.arms else {None: line["late"]}
-        blocks = [model.tally(counts_in(counts), arm) for arm, counts in late.items()]
         alerts = msgspec.convert(line.get("alerts", []), list[Raised])
+        msgspec.convert(line.get("extras", {}), Extras, str_keys=True)
+        return Epilogue(_symbols_in(line["late"], model), alerts, line.get("extras"))
     except (AttributeError, msgspec.ValidationError):
         raise InputError(f"die {shown(line['die'])}: `late` or `alerts` is damaged.") from None
-    return Epilogue(np.sum(blocks, axis=0).tolist(), alerts)
 
 
 def _model(line: Line) -> Model:

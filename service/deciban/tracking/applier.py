@@ -9,8 +9,10 @@ import numpy as np
 from deciban.errors import InputError, shown
 from deciban.inference.models.model import Model
 from deciban.protocol.commands import (
+    Action,
     Bulk,
     Bundle,
+    Close,
     Command,
     Counts,
     Faces,
@@ -18,19 +20,28 @@ from deciban.protocol.commands import (
     Reset,
     Restore,
     Resume,
+    RunningTotals,
     Skip,
+    Tallied,
     Wrong,
 )
 from deciban.protocol.events import Cleared
-from deciban.protocol.messages import Refused, ResetReply
+from deciban.protocol.messages import CloseReply, Refused, ResetReply
+from deciban.tracking import series
 from deciban.tracking.bulk import parts_of
+from deciban.tracking.counts import Intake, is_periodic, rises, sorted_out
 from deciban.tracking.deduplication import Deduplicator
-from deciban.tracking.journal import Ended, Entry, Observed, Tallied, Thrown, translated
+from deciban.tracking.journal import Closed, Ended, Entry, Observed, Read, Thrown, translated
 from deciban.tracking.outcome import Outcome, Refusal
 from deciban.tracking.queue import Queue
 from deciban.tracking.ranges import Span
 from deciban.tracking.roster import Die, Roster
 from deciban.tracking.table import DiceTable
+from deciban.words import listed
+
+UNKNOWN = "The other faces count, and these are in the report's `unknown`."
+REFUSALS = 10
+"""So many raise an alert. Each throw or block that counts makes up for half of one."""
 
 
 class Applier:
@@ -70,8 +81,10 @@ class Applier:
                 self._unbundle(command, what)
             elif isinstance(what, Wrong):
                 raise InputError(what.reason)
-            elif isinstance(what, Reset):
-                self._reset_once(command.die, what)
+            elif isinstance(what, Action):
+                self._act_once(command.die, what)
+            elif isinstance(what, Tallied):
+                self._retrace(command, what)
             elif isinstance(what, Resume):
                 self._resume(command.die, what)
             elif isinstance(what, Restore):
@@ -91,6 +104,13 @@ class Applier:
         self._outcome.refuse(command, str(error))
         if command.seq is not None:
             self._refused_numbers.append((command.seq, command.seq + command.size))
+        if die := self._roster.dice.get(command.die):
+            self._queue.flush()
+            extras, self._outcome.changed[command.die] = die.table.extras_of(die.row), None
+            extras.senders.refusals = min(extras.senders.refusals + 1, REFUSALS)
+            if extras.senders.refusals == REFUSALS and not extras.has_raised("refused"):
+                findings = {"kind": "refused", "message": f"its input keeps being refused: {error}"}
+                self._outcome.count(die.table.raise_alert(die.row, findings))
 
     # Observations.
 
@@ -103,6 +123,9 @@ class Applier:
             self._take(command, table)
 
     def _take(self, command: Command, table: DiceTable) -> None:
+        if isinstance(command.what, Counts | RunningTotals):
+            self._take_counts(command, table)
+            return
         try:
             observed = translated(command, table.model)
         except InputError:
@@ -132,23 +155,57 @@ class Applier:
             if stretch.size:
                 self._carry_out(stretch)
 
-    def _enqueue(self, command: Command, observed: Observed, die: Die) -> None:
-        table, totals = die.table, self._outcome.totals
-        time = (command.arrived or self._now) if command.time is None else command.time
-        entry = Entry(
-            command.die, 0, table.model.digest, observed, time, command.source, command.seq
-        )
-        if isinstance(observed, Thrown):
-            totals.throws += len(observed.symbols)
+    def _enqueue(self, command: Command, observed: Thrown | Read, die: Die) -> None:
+        table, entry = die.table, self._entry(command, die, observed)
+        if isinstance(observed, Read):
+            die.only_thrown, counts = False, table.model.rule.sample.counts_of(observed.parts)
+            self._queue.add_reading(table, die.row, entry, counts, command.time)
+            return
+        self._outcome.totals.throws += len(observed.symbols)
+        if table.extras and (extras := table.extras.get(die.row)):
+            extras.senders.forgive(len(observed.symbols))
+        if command.time is None or not _is_behind(die, observed.symbols[0], command.time):
             self._queue.add(table, die.row, entry, observed.symbols, command.time)
             return
-        if isinstance(observed, Tallied):
-            totals.throws += sum(observed.counts)
-            counts = np.array(observed.counts)
-        else:
-            counts = table.model.rule.sample.counts_of(observed.parts)
-        die.only_thrown = False
-        self._queue.add_block(table, die.row, entry, counts, command.time)
+        counts = np.bincount(observed.symbols, minlength=table.model.rule.sample.symbols)
+        block = Tallied(counts.tolist(), True, cumulative=table.extras[die.row].cumulative)
+        self._queue.add_block(table, die.row, entry, block, command.time)
+        self._outcome.taken.append(entry)
+
+    def _take_counts(self, command: Command, table: DiceTable) -> None:
+        name, what, model, is_long = command.die, command.what, table.model, False
+        assert isinstance(what, Counts | RunningTotals)
+        sent = sorted_out(
+            what.counts if isinstance(what, Counts) else what.totals, command.arm, model
+        )
+        die = self._roster.dice.get(name) or self._roster.enrol(name, table)
+        die.time, self._outcome.changed[name] = self._now, None
+        self._queue.flush()
+        if isinstance(what, RunningTotals):
+            highest = self._deduplicator().highest(command) if command.seq else 0
+            senders = die.table.extras_of(die.row).senders
+            if not (risen := rises(senders, command, what.totals, model, highest)):
+                self._outcome.totals.duplicates += 1
+                return
+            sent, is_long = sorted_out(risen[0], command.arm, model), risen[1]
+        if not (any(sent.counts) or sent.unknown or is_periodic(command, model)):
+            return  # Nothing was thrown, so no round begins.
+
+        die = self._roster.begin(name, table)
+        entry = self._entry(command, die, sent)
+        self._outcome.totals.throws += sum(sent.counts)
+        if any(sent.counts) or sent.unknown:
+            self._outcome.taken.append(entry)
+        if sent.unknown:
+            lacking = f"{model.name} has no face {listed(map(shown, sent.unknown))}"
+            self._outcome.complain(command, f"{lacking}. {UNKNOWN}", 0)
+        table.extras_of(die.row).senders.forgive(1)
+        Intake(table, die.row, self._queue, entry).take(command, sent, is_of_no_period=is_long)
+
+    def _entry(self, command: Command, die: Die, what: Observed | Closed) -> Entry:
+        time = (command.arrived or self._now) if command.time is None else command.time
+        digest = die.table.model.digest
+        return Entry(command.die, 0, digest, what, time, command.source, command.seq)
 
     def _observe_across_an_edit(self, command: Command, die: Die) -> None:
         """An edited model takes over at the next lot, so go a throw at a time until that starts."""
@@ -157,7 +214,7 @@ class Applier:
             self._queue.flush()
             if not table.is_open(die.row):
                 if done or not _is_empty(command, edited.model):
-                    self._roster.restart(command.die, edited, table.round(die.row) + 1)
+                    self._roster.repeat_in(command.die, edited)
                     self._outcome.changed[command.die] = None
                     self._carry_out(command.part(done, command.size))
                 return
@@ -198,13 +255,40 @@ class Applier:
 
     # Rounds.
 
-    def _reset_once(self, name: str, reset: Reset) -> None:
-        key = name, reset.transaction or ""
+    def _act_once(self, name: str, action: Action) -> None:
+        key = name, action.transaction or ""
         if (reply := self._roster.replies.get(key)) is None:
-            reply = msgspec.json.encode(self._reset(name, reset))
-            if reset.transaction:
+            done = (
+                self._reset(name, action)
+                if isinstance(action, Reset)
+                else self._close(name, action)
+            )
+            reply = msgspec.json.encode(done)
+            if action.transaction:
                 self._roster.replies[key] = self._outcome.transactions[key] = reply
         self._outcome.resets[self._outcome.commands] = reply
+
+    def _close(self, name: str, close: Close) -> CloseReply | Refused:
+        if (die := self._roster.dice.get(name)) is None:
+            return self._no_die(name)
+        self._queue.flush()
+        table, entry = die.table, self._entry(Command(name, close), die, Closed())
+        if die.row in table.extras:
+            Intake(table, die.row, self._queue, entry).flush()
+        if table.is_open(die.row) and (die.begun or close.ends_round):
+            if close.ends_round:
+                entry.round, die.begun = table.round(die.row), True
+                self._outcome.journal.append(entry)
+            self._queue.tell(series.close(table, die.row, ends_round=close.ends_round), None)
+        die.time, die.only_thrown, self._outcome.changed[name] = self._now, False, None
+        report = table.report(die.row)
+        fields = ("die", "round", "decision", "verdict", "code")
+        return CloseReply(**{field: getattr(report, field) for field in fields})
+
+    def _no_die(self, name: str) -> Refused:
+        reason = f"there is no die {shown(name)}."
+        self._outcome.refusals.append(Refusal(self._outcome.commands, reason))
+        return Refused(error=reason)
 
     def _reset(self, name: str, reset: Reset) -> ResetReply | Refused | None:
         outcome, die = self._outcome, self._roster.dice.get(name)
@@ -213,9 +297,7 @@ class Applier:
         self._queue.flush()
         outcome.events.append(Cleared(name))  # Even with no die: other state may have left one.
         if die is None:
-            reason = f"there is no die {shown(name)}."
-            outcome.refusals.append(Refusal(outcome.commands, reason))
-            return Refused(error=reason)
+            return self._no_die(name)
         number = die.table.round(die.row)
         ended = Ended(reset.forget, die.table.epilogue(die.row), reset.transaction)
         entry = Entry(name, number, die.table.model.digest, ended, self._now)
@@ -245,12 +327,31 @@ class Applier:
     def _restore(self, name: str, restore: Restore) -> None:
         self._queue.flush()
         die = self._roster.dice[name]
-        if die.table.is_open(die.row):
+        if die.table.is_open(die.row) and any(restore.epilogue.late):
             raise InputError("it has late throws, but its own do not decide it.")
         die.table.restore(die.row, restore.epilogue)
+
+    def _retrace(self, command: Command, block: Tallied) -> None:
+        die = self._roster.dice[command.die]
+        self._outcome.totals.throws += sum(block.counts)
+        self._queue.add_block(die.table, die.row, self._entry(command, die, block), block, None)
+
+
+def _is_behind(die: Die, symbol: int, time: float) -> bool:
+    """Whether single throws of one arm come over a period behind the other's last."""
+    model = die.table.model
+    if not (model.arms and model.period):
+        return False
+    times, arm = die.table.extras_of(die.row).senders.times, symbol // len(model.faces)
+    times[arm] = time
+    return time < times.get(1 - arm, time) - model.period
 
 
 def _is_empty(command: Command, model: Model) -> bool:
     """Whether it is a block of zeros. Raises InputError if its arm or its counts do not suit."""
     model.first_symbol(command.arm)
-    return isinstance(command.what, Counts) and translated(command, model) is None
+    if isinstance(command.what, RunningTotals):
+        model.tally(command.what.totals, command.arm)
+    return isinstance(command.what, Counts) and not any(
+        model.tally(command.what.counts, command.arm)
+    )

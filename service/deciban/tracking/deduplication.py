@@ -66,6 +66,10 @@ class Deduplicator:
                 self._outcome.complain(command, message.complaint, message.numbers)
         return refused
 
+    def highest(self, command: Command) -> int:
+        """Among the numbers of the present run of the source that has just been heard."""
+        return self._heard[command.source or ""][command.die].highest
+
     def forget(self, name: str) -> None:
         self._sources.forget(name)
         self._roster.has_forgotten = True

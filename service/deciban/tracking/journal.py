@@ -3,7 +3,7 @@
 import msgspec
 
 from deciban.inference.models.model import Model
-from deciban.protocol.commands import Command, Counts, Epilogue, Faces, Reading
+from deciban.protocol.commands import Command, Epilogue, Faces, Reading, Tallied
 
 
 class _Tagged(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
@@ -12,11 +12,6 @@ class _Tagged(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
 
 class Thrown(_Tagged, tag="t"):
     symbols: list[int]
-
-
-class Tallied(_Tagged, tag="c"):
-    counts: list[int]
-    """By symbol."""
 
 
 class Read(_Tagged, tag="r"):
@@ -32,6 +27,10 @@ class Ended(_Tagged, tag="e"):
     transaction: str | None = None
 
 
+class Closed(_Tagged, tag="x"):
+    pass
+
+
 Observed = Thrown | Tallied | Read
 
 
@@ -39,7 +38,7 @@ class Entry(_Tagged):
     die: str
     round: int
     model_digest: str
-    what: Observed | Ended
+    what: Observed | Ended | Closed
     time: float
     source: str | None = None
     seq: int | None = None
@@ -49,7 +48,7 @@ class Entry(_Tagged):
         return isinstance(self.what, Ended) and self.what.forget
 
 
-def translated(command: Command, model: Model) -> Observed | None:
+def translated(command: Command, model: Model) -> Thrown | Read | None:
     """None if it holds nothing. Raises InputError if any of it does not suit the model."""
     what = command.what
     if isinstance(what, Faces) and what.faces:
@@ -57,6 +56,4 @@ def translated(command: Command, model: Model) -> Observed | None:
     if isinstance(what, Reading):
         model.first_symbol(command.arm)
         return Read(model.rule.sample.evidence.find(what.evidence))
-    if isinstance(what, Counts) and any(counts := model.tally(what.counts, command.arm)):
-        return Tallied(counts)
     return None

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import msgspec
 
 from deciban.inference.labels import spelling
-from deciban.protocol.commands import Bundle, Command, Counts, Faces, Reading, Wrong
+from deciban.protocol.commands import Bundle, Command, Counts, Faces, Reading, RunningTotals, Wrong
 from deciban.tracking import ranges
 from deciban.tracking.ranges import Span
 
@@ -254,7 +254,7 @@ def first_difference(known: bytes, seq: int, marks: bytes) -> int | None:
 def _besides_faces(command: Command) -> list[object]:
     content: list[object] = [spelling(command.arm)]
     match command.what:
-        case Counts(counts):
+        case Counts(counts) | RunningTotals(counts):
             content += [(spelling(face), count) for face, count in counts.items() if count]
         case Reading(evidence):
             content += [(spelling(kind), spelling(value)) for kind, value in evidence.items()]

@@ -11,11 +11,13 @@ import numpy as np
 
 from deciban.inference.arrays import Ints, as_array
 from deciban.inference.reports import Event, Report
+from deciban.protocol.commands import Tallied
 from deciban.protocol.parser import timestamp
+from deciban.tracking import series
 from deciban.tracking.bulk import Part, by_die, is_worth_sorting
 from deciban.tracking.journal import Entry, Thrown
 from deciban.tracking.outcome import Outcome
-from deciban.tracking.table import DiceTable
+from deciban.tracking.table import Advance, DiceTable
 
 
 class Waiting(msgspec.Struct, gc=False):
@@ -46,20 +48,30 @@ class Queue:
         self._waiting.append(waiting)
         self._by_table.setdefault(table, []).append(waiting)
 
-    def add_block(
+    def add_reading(
         self, table: DiceTable, row: int, entry: Entry, counts: Ints, thrown_at: float | None
     ) -> None:
         """It is judged at once, after all that has waited."""
-        self.flush()
-        outcome, number = self._outcome, table.next_round(row)
-        outcome.taken.append(entry)
-        if number is not None:
-            entry.round = number
-            outcome.journal.append(entry)
-        advance = table.tally(row, counts, self._finished)
-        outcome.totals.late += advance.late
+        self._enter(table, row, entry)
+        self._outcome.taken.append(entry)
+        self.tell(table.read(row, counts, self._finished), thrown_at)
+
+    def add_block(
+        self, table: DiceTable, row: int, entry: Entry, block: Tallied, thrown_at: float | None
+    ) -> None:
+        self._enter(table, row, msgspec.structs.replace(entry, what=block))
+        self.tell(series.take(table, row, block, self._finished), thrown_at)
+
+    def tell(self, advance: Advance, thrown_at: float | None) -> None:
+        self._outcome.totals.late += advance.late
         for _, event in advance.events:
-            outcome.count(_dated(event, thrown_at))
+            self._outcome.count(_dated(event, thrown_at))
+
+    def _enter(self, table: DiceTable, row: int, entry: Entry) -> None:
+        self.flush()
+        if (number := table.next_round(row)) is not None:
+            entry.round = number
+            self._outcome.journal.append(entry)
 
     def add_bulk(self, parts: Iterable[Part], *, journalled: bool) -> None:
         self.flush()
@@ -69,7 +81,7 @@ class Queue:
             self._outcome.count(event)
 
     def flush(self) -> None:
-        for each in self._judge_waiting():
+        for each in self._judge_waiting() if self._waiting else ():
             for _, event in each.events:
                 self._outcome.count(_dated(event, each.thrown_at))
 

@@ -43,7 +43,7 @@ class Reporter:
         own = model.rule.report_fields(self._test, row, log_odds, cleared)
         counts, arms, watch = self._counts[row], None, None
         if model.arms:
-            arms, counts = by_arm(model, counts.tolist()), _by_face(model, counts)
+            arms, counts = by_arm(model, counts.tolist()), by_face(model, counts)
         if ending != OPEN and "changed" in model.watch.alerts:
             watch = _WATCH[has_changed(ending, self._turned[row])]
         decision, verdict, code = self._words[ending]
@@ -71,8 +71,8 @@ class Reporter:
     def detailed(self, dice: Sequence[str], rows: Sequence[int]) -> list[Report]:
         """With the alerts, and with what the late throws add."""
         model, state = self._model, self._state.take(rows)
-        seen = _by_face(model, state["seen"])
-        lates = (seen - _by_face(model, state["counts"])).tolist()
+        seen = by_face(model, state["seen"])
+        lates = (seen - by_face(model, state["counts"])).tolist()
         has_alerts = (state["turned"] | state["stuck"] | state["dependent"]).tolist()
         return [
             msgspec.structs.replace(
@@ -82,14 +82,14 @@ class Reporter:
                 late_counts=dict(zip(self._faces, late, strict=True)) if any(late) else None,
             )
             for die, row, some, shares, late in zip(
-                dice, rows, has_alerts, _shares(model, seen), lates, strict=True
+                dice, rows, has_alerts, shares_of(model, seen), lates, strict=True
             )
         ]
 
 
 def with_shares(decision: Report, model: Model) -> Report:
     """A decision from the history, with what a detailed report says of its faces."""
-    [shares] = _shares(model, np.array([list(decision.counts.values())]))
+    [shares] = shares_of(model, np.array([list(decision.counts.values())]))
     return msgspec.structs.replace(decision, shares=shares)
 
 
@@ -102,16 +102,16 @@ def by_arm(model: Model, counts: list[int]) -> dict[Any, dict[str, int]]:
     }
 
 
-def _shares(model: Model, counts: NDArray[Any]) -> list[dict[str, Share]]:
-    healthy = _by_face(model, model.healthy)
+def shares_of(model: Model, counts: NDArray[Any]) -> list[dict[str, Share]]:
+    healthy = by_face(model, model.healthy)
     return [
         {face: Share(*ends) for face, ends in zip(model.faces.names, row, strict=True)}
         for row in rounded(face_intervals(counts, healthy))
     ]
 
 
-def _by_face(model: Model, by_symbol: NDArray[Any]) -> NDArray[Any]:
+def by_face(model: Model, by_symbol: NDArray[Any]) -> NDArray[Any]:
     """With the arms together."""
     thrown = by_symbol[..., : model.rule.sample.symbols]
-    by_face: NDArray[Any] = thrown.reshape(*thrown.shape[:-1], -1, len(model.faces)).sum(axis=-2)
-    return by_face
+    together: NDArray[Any] = thrown.reshape(*thrown.shape[:-1], -1, len(model.faces)).sum(axis=-2)
+    return together

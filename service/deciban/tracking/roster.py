@@ -79,9 +79,21 @@ class Roster:
     def restart(self, name: str, table: DiceTable, number: int) -> None:
         """Give a die the empty round `number`, in `table`."""
         die = self.dice[name]
+        extras = die.table.extras.get(die.row)
         die.table.remove(die.row)
         die.table, die.row, die.begun, die.only_thrown = table, table.add(name), False, False
         table.records.state["round"][die.row] = number
+        if kept := extras and extras.after_a_reset():
+            table.extras[die.row] = kept
+
+    def repeat_in(self, name: str, table: DiceTable) -> None:
+        """Start a die's next lot under an edited model. What waits carries over, if it can."""
+        die = self.dice[name]
+        before, extras = die.table.model, die.table.extras.get(die.row)
+        self.restart(name, table, die.table.round(die.row) + 1)
+        shapes = [(m.faces.names, m.arms and m.arms.names, m.period) for m in (before, table.model)]
+        if extras and shapes[0] == shapes[1]:
+            table.extras_of(die.row).senders = extras.senders
 
     def begin(self, name: str, table: DiceTable) -> Die:
         """The die, enrolled if it is new, with its round under way in `table`."""

@@ -15,6 +15,8 @@ from deciban.tracking.roster import Roster
 from deciban.tracking.table import DiceTable
 
 PAGE_BYTES = 2**22
+MOST_WEIGHED = 200
+"""Of a page. Among so many flagged dice, their order matters little."""
 
 
 class Attention(IntFlag):
@@ -22,7 +24,7 @@ class Attention(IntFlag):
 
     OPEN = 1
     SUSPICIOUS = 2
-    """It has raised `stuck` or `dependent`."""
+    """It has raised an alert other than the watch's."""
     EARLIER = 4
     """A round that `repeat` has replaced was flagged."""
     FLAGGED = 8
@@ -55,6 +57,15 @@ class Standings:
         return self._table.log_odds(self._rows)
 
     @property
+    def log_odds_now(self) -> Floats:
+        """Those of a die that has been flagged go on with its late throws, for a ranking."""
+        log_odds, state = self.log_odds, self._state
+        is_off = (state["ending"] > 0) | has_changed(state["ending"], state["turned"])
+        for place in np.flatnonzero(is_off & (state["total"] > state["throws"]))[:MOST_WEIGHED]:
+            log_odds[place] = self._table.log_odds_now(self._rows[place])
+        return log_odds
+
+    @property
     def is_open(self) -> Mask:
         is_open: Mask = self._state["ending"] == OPEN
         return is_open
@@ -71,9 +82,12 @@ class Standings:
     @property
     def attention(self) -> Ints:
         state = self._state
+        has_alerts, extras = state["stuck"] + state["dependent"] > 0, self._table.extras
+        for place, row in enumerate(self._rows) if extras else ():
+            has_alerts[place] |= row in extras and extras[row].has_trouble
         reasons = {
             Attention.OPEN: self.is_open,
-            Attention.SUSPICIOUS: state["stuck"] + state["dependent"] > 0,
+            Attention.SUSPICIOUS: has_alerts,
             Attention.EARLIER: state["earlier"][:, 1] > 0,
             Attention.FLAGGED: state["ending"] > 0,
             Attention.CHANGED: has_changed(state["ending"], state["turned"]),

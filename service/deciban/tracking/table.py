@@ -1,26 +1,35 @@
-"""All the dice of one model: their records, their watches, and the loop that moves them on."""
+"""All the dice of one model: their records, their watches and their extras."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 import msgspec
 import numpy as np
 
-from deciban.inference.arrays import NO_THROWS, Field, Floats, Ints, as_index
-from deciban.inference.compiler import Compiled
+from deciban.inference.arrays import Field, Floats, Ints
 from deciban.inference.models.model import Model
-from deciban.inference.reports import Alert, Event, Report
-from deciban.inference.rules.driver import OPEN, Rounds, tally_each, weigh_each
+from deciban.inference.reports import Alert, Event, Raised, Report
+from deciban.inference.rules.driver import OPEN
 from deciban.inference.watches import alerts
-from deciban.inference.watches.base import Findings, WatchLoop
+from deciban.inference.watches.base import Findings, Further
 from deciban.protocol.commands import Epilogue
+from deciban.tracking.extras import Extras, Senders
+from deciban.tracking.loop import (
+    ALERTED,
+    DECIDED,
+    NEEDS_ROUND,
+    NEEDS_WATCH,
+    NO_WATCH,
+    TURN_DUE,
+    Views,
+)
+from deciban.tracking.outlook import Outlook
 from deciban.tracking.records import Records
 from deciban.tracking.reporter import Reporter
+from deciban.tracking.verdicts import Scratch, reviewed
 
-NO_WATCH = -1
-
-# Why the loop has paused at a throw. The last two come before it is taken.
-DECIDED, ALERTED, TURN_DUE, NEEDS_ROUND, NEEDS_WATCH = 1, 2, 4, 8, 16
+Over = tuple[str, bytes, Extras | None]
+"""A die's name, and the record and extras of a round that `repeat` has replaced."""
 
 
 class Advance(msgspec.Struct, gc=False):
@@ -49,6 +58,8 @@ class DiceTable:
         """By row: the die's row in `watches`."""
         self.names: list[str] = []
         """By row. One that is free has none."""
+        self.extras: dict[int, Extras] = {}
+        """By row, for the dice that have any."""
         self.open = 0
         """How many of the dice are undecided."""
 
@@ -69,10 +80,13 @@ class DiceTable:
 
     def remove(self, row: int) -> None:
         self.open -= self.is_open(row)
-        if self.slots.item(row) != NO_WATCH:
-            self.watches.remove(self.slots.item(row))
+        self._end_watch(row)
         self.records.remove(row)
-        self.names[row], self.slots[row] = "", NO_WATCH
+        self.extras.pop(row, None)
+        self.names[row] = ""
+
+    def extras_of(self, row: int) -> Extras:
+        return self.extras.get(row) or self.extras.setdefault(row, Extras())
 
     def saved_watch(self, row: int) -> bytes:
         slot = self.slots.item(row)
@@ -99,23 +113,39 @@ class DiceTable:
     def log_odds(self, rows: Sequence[int]) -> Floats:
         log_odds = np.empty(len(rows))
         self._views.weigh(np.array(rows, np.int64), log_odds)
+        for place, row in enumerate(rows) if self.extras else ():
+            if row in self.extras and self.extras[row].weakening > 1:
+                log_odds[place] = self.report(row).log_odds
         return log_odds
 
+    def log_odds_now(self, row: int) -> float:
+        """Over all its throws."""
+        die, extras = self.records.state[row], self.extras.get(row)
+        return self._outlook.overall(self.report(row), die, extras, self._watch_of(row)).log_odds
+
     def report(self, row: int) -> Report:
-        return self._views.reporter.report(self.names[row], row)
+        report = self._views.reporter.report(self.names[row], row)
+        if self.extras and row in self.extras:
+            return self._outlook.amended(report, self.records.state[row], self.extras[row])
+        return report
 
     def detailed_reports(self, rows: Sequence[int]) -> list[Report]:
         reports = self._views.reporter.detailed([self.names[row] for row in rows], rows)
         for place, row in enumerate(rows):
-            if reports[place].watch == "changed" and self.slots[row] != NO_WATCH:
-                change = self.watch.change(*self._watched(row))["message"]
-                reports[place] = msgspec.structs.replace(reports[place], change=change)
+            die, extras, watch = self.records.state[row], self.extras.get(row), self._watch_of(row)
+            report = reports[place] = self._outlook.detailed(reports[place], die, extras, watch)
+            if report.watch == "changed" and watch is not None:
+                others = self.watch.others(extras.further) if extras else []
+                change = "; and ".join([self.watch.change(watch, die)["message"], *others])
+                reports[place] = msgspec.structs.replace(report, change=change)
         return reports
 
     def epilogue(self, row: int) -> Epilogue | None:
-        die = self.records.state[row]
+        die, extras = self.records.state[row], self.extras.get(row)
         late = die["seen"] - die["counts"][: len(die["seen"])]
-        return Epilogue(late.tolist(), alerts.raised(die)) if late.any() else None
+        paired = self.model.rule.series.paired(die, self._watch_of(row)) if late.any() else []
+        told = (extras or Extras()).for_an_export(paired, has_late=late.any())
+        return Epilogue(late.tolist(), alerts.raised(die), told) if late.any() or told else None
 
     # What moves them on. Rounds that `repeat` replaces go to `finished`, if that is wanted.
 
@@ -131,7 +161,7 @@ class DiceTable:
             if why == NEEDS_ROUND:
                 replaced.append(self._start_next_round(row))
             elif why == NEEDS_WATCH:
-                self._begin_watch(row)
+                self.begin_watch(row)
             else:
                 advance.events += [(place, event) for event in self._events(row, why)]
                 place += 1
@@ -139,57 +169,51 @@ class DiceTable:
             finished += self._reports_of(replaced)
         return advance
 
-    def tally(self, row: int, counts: Ints, finished: list[Report] | None) -> Advance:
-        """Give a die a block of throws or a reading."""
+    def read(self, row: int, counts: Ints, finished: list[Report] | None) -> Advance:
+        """Give a die a reading of evidence."""
+        self.renew(row, finished)
+        if self.is_open(row):
+            return Advance([(0, event) for event in self.judge(row, counts, counts)])
+        extras = self.extras_of(row)
+        extras.readings = (
+            counts[self.model.rule.sample.symbols :] + (extras.readings or 0)
+        ).tolist()
+        return Advance()
+
+    def renew(self, row: int, finished: list[Report] | None) -> None:
+        """Under `repeat`, start the next round if this one is over."""
         if self.model.repeat and not self.is_open(row):
             replaced = self._start_next_round(row)
             if finished is not None:
                 finished += self._reports_of([replaced])
-        thrown, late, why = counts[: self.model.rule.sample.symbols], 0, 0
-        if self.is_open(row):
-            self._views.tally(np.array([row]), counts[None])
-            why = 0 if self.is_open(row) else DECIDED
-        elif (late := int(thrown.sum())) and self.model.is_watched:
-            if self.slots[row] == NO_WATCH:
-                self._begin_watch(row)
-            why = TURN_DUE if self._views.watch_tally(self.slots.item(row), thrown) else 0
-        if thrown.any():
-            alerts.note_block(self.records.state[row], thrown)
-        return Advance([(0, event) for event in self._events(row, why)], late)
 
-    def restore(self, row: int, epilogue: Epilogue) -> None:
-        """Give a decided die what its journal lacks."""
-        alerts.note_block(self.records.state[row], np.array(epilogue.late))
-        alerts.restore(self.records.state[row], epilogue.alerts)
+    def judge(
+        self, row: int, counts: Ints, compared: Ints, *, is_last: bool = False
+    ) -> list[Event]:
+        """Count a block into an open round, and look. Its evidence is that of `compared`."""
+        die, block = self.records.state[row], np.zeros((1, self.model.rule.sample.width), np.int64)
+        block[0, : len(compared)] = compared
+        if counts is not compared:
+            die["counts"][: len(counts)] += counts - compared
+            die["throws"] += (counts - compared).sum()
+        self._views.tally(np.array([row]), block)
+        return [] if self.is_open(row) else self._decide(row, is_last=is_last)
 
-    def warm_up(self) -> None:
-        """Compile the loops now, and not while a throw waits."""
-        for loop in ("run", "tally", "watch_tally", "weigh"):
-            getattr(self._views, loop)
-        self._reports_of([("", self.records.fresh)])
+    def end(self, row: int, ending: int) -> Report:
+        die, extras = self.records.state[row], self.extras.get(row)
+        die["ending"] = ending
+        self.open -= 1
+        if extras and ending > 0:  # The watch of an open series gives way to that of a finding.
+            extras.alerts += [each for each in alerts.raised(die) if each.kind in alerts.TURNS]
+            extras.further = Further()
+            alerts.forget_turns(die)
+            self._end_watch(row)
+        return self.report(row)
 
-    def _events(self, row: int, why: int) -> list[Event]:
-        events: list[Event] = []
-        if why & DECIDED:
-            self.open -= 1
-            events.append(self.report(row))
-        if why & ALERTED:
-            fired = alerts.fired(self.records.state[row], self.model.faces.names)
-            events += [self._alert(row, findings) for findings in fired]
-        if why & TURN_DUE:
-            watch, die = self._watched(row)
-            if findings := self.watch.turn(watch, die):
-                alerts.note_turn(die, int(die["total"]))
-                events.append(self._alert(row, findings))
-        return events
-
-    def _alert(self, row: int, findings: Findings) -> Alert:
-        throw, name = int(self.records.state["total"][row]), self.names[row]
-        return Alert(
-            die=name, round=self.round(row), model=self.model.name, throw=throw, **findings
-        )
-
-    def _begin_watch(self, row: int) -> None:
+    def begin_watch(self, row: int) -> None:
+        """Unless it has one."""
+        if self.slots[row] != NO_WATCH:
+            return
         self.slots[row] = self.watches.add()
         watch, die = self._watched(row)
         fault = None
@@ -199,12 +223,91 @@ class DiceTable:
             fault = die["seen"]
         self.watch.begin(watch, die, fault)
 
+    def watch_block(self, row: int, compared: Ints, weight: float) -> list[Event]:
+        """The die has counted it already."""
+        watch, die = self._watched(row)
+        watch["at"] = die["total"] - compared.sum()
+        if not compared.any():
+            return []
+        is_due = self._views.watch_tally(self.slots.item(row), compared, weight)
+        return self._turns(row, weight) if is_due or watch["seeks_more"] else []
+
+    def take_run(self, row: int) -> list[int]:
+        holder = self.records.state[row] if self.is_open(row) else self._watch_of(row)
+        return [] if holder is None else self.model.rule.series.take_run(holder)
+
+    def raise_alert(self, row: int, findings: Findings) -> Alert:
+        """One that the die's record does not hold."""
+        alert, raised = self._alert(row, findings), self.extras_of(row).alerts
+        raised.append(Raised(alert.kind, alert.throw))
+        turns = [each for each in raised if each.kind in alerts.TURNS]
+        if len(turns) > alerts.TURNS_KEPT:
+            raised.remove(turns[0])
+        return alert
+
+    def restore(self, row: int, epilogue: Epilogue) -> None:
+        """Give a die what its journal lacks."""
+        alerts.note_block(self.records.state[row], np.array(epilogue.late))
+        alerts.restore(self.records.state[row], epilogue.alerts)
+        if epilogue.extras:
+            self.extras[row] = msgspec.convert(epilogue.extras, Extras, str_keys=True)
+        self._end_watch(row)
+
+    def warm_up(self) -> None:
+        """Compile the loops now, and not while a throw waits."""
+        for loop in ("run", "tally", "watch_tally", "weigh"):
+            getattr(self._views, loop)
+        self._reports_of([("", self.records.fresh, None)])
+
+    def _events(self, row: int, why: int) -> list[Event]:
+        events = self._decide(row) if why & DECIDED else []
+        if why & ALERTED:
+            fired = alerts.fired(self.records.state[row], self.model.faces.names)
+            events += [self._alert(row, findings) for findings in fired]
+        return events + self._turns(row) if why & TURN_DUE else events
+
+    def _decide(self, row: int, *, is_last: bool = False) -> list[Event]:
+        """Its test has ended the round, which stands unless the die's extras say otherwise."""
+        if not (extras := self.extras.get(row)):
+            self.open -= 1
+            return [self.report(row)]
+        die = self.records.state[row]
+        ending = die["ending"] = reviewed(self.model, die, extras, self._scratch, is_last=is_last)
+        return [] if ending == OPEN else [self.end(row, ending)]
+
+    def _turns(self, row: int, weight: float = 1.0) -> list[Event]:
+        (watch, die), events = self._watched(row), list[Event]()
+        further = self.extras[row].further if row in self.extras else Further()
+        for findings, is_of_the_die in self.watch.turns(watch, die, further, weight):
+            extras = self.extras_of(row)
+            extras.further, extras.readings = further, []
+            extras.seen_at_turn = die["seen"].tolist()
+            extras.paired_at_turn = self.model.rule.series.paired(die, watch)
+            extras.seen_before_turn = (die["seen"] - self.watch.since_turn(watch, die)).tolist()
+            if is_of_the_die:
+                alerts.note_turn(die, int(die["total"]))
+            events.append((self._alert if is_of_the_die else self.raise_alert)(row, findings))
+        return events
+
+    def _alert(self, row: int, findings: Findings) -> Alert:
+        throw, name = int(self.records.state["total"][row]), self.names[row]
+        return Alert(
+            die=name, round=self.round(row), model=self.model.name, throw=throw, **findings
+        )
+
+    def _end_watch(self, row: int) -> None:
+        if self.slots.item(row) != NO_WATCH:
+            self.watches.remove(self.slots.item(row))
+            self.slots[row] = NO_WATCH
+
+    def _watch_of(self, row: int) -> np.void | None:
+        return None if self.slots[row] == NO_WATCH else self.watches.state[self.slots[row]]
+
     def _watched(self, row: int) -> tuple[np.void, np.void]:
         """A die's watch, and the die."""
         return self.watches.state[self.slots[row]], self.records.state[row]
 
-    def _start_next_round(self, row: int) -> tuple[str, bytes]:
-        """Returns the die's name, and the record of the round that is over."""
+    def _start_next_round(self, row: int) -> Over:
         views, over = self._views, self.records.read(row)
         number, lots = views.numbers[row] + 1, views.lots[row] + 1
         flagged = views.flagged_lots[row] + (views.endings[row] > 0)
@@ -214,14 +317,18 @@ class DiceTable:
         views.numbers[row], views.lots[row], views.flagged_lots[row] = number, lots, flagged
         views.last_faces[row], views.streaks[row] = last_face, streak
         self.open += 1
-        return self.names[row], over
+        if extras := self.extras.get(row):
+            self.extras[row] = Extras(extras.senders)
+            extras.senders = Senders()
+        return self.names[row], over, extras
 
-    def _reports_of(self, rounds: Sequence[tuple[str, bytes]]) -> list[Report]:
-        names, saved = zip(*rounds, strict=True)
+    def _reports_of(self, rounds: Sequence[Over]) -> list[Report]:
+        names, saved, extras = zip(*rounds, strict=True)
         # With one more, or a single record would be another type to numba.
         joined = bytearray().join([*saved, self.records.fresh])
         state = np.frombuffer(joined, self.records.state.dtype)
-        return Reporter(self.model, state).detailed(names, range(len(names)))
+        reports = Reporter(self.model, state).detailed(names, range(len(names)))
+        return list(map(self._outlook.detailed, reports, state, extras))
 
     def _enrol(self, names: Iterable[str], rows: Iterable[int]) -> None:
         if (more := len(self.records.state) - len(self.names)) > 0:
@@ -232,88 +339,17 @@ class DiceTable:
             self.names[row] = name
 
     @cached_property
-    def _views(self) -> "_Views":
-        return _Views(self)
+    def _scratch(self) -> Scratch:
+        return Scratch(self.model, self.records.fields)
+
+    @cached_property
+    def _outlook(self) -> Outlook:
+        return Outlook(self.model, self._scratch)
+
+    @cached_property
+    def _views(self) -> Views:
+        watch = self.watch.loop(self.watches.state)
+        return Views(self.model, self.records.state, watch, self.slots)
 
     def _drop_views(self) -> None:
         vars(self).pop("_views", None)
-
-
-class _Views:
-    """All that points into a table's records, and so must be made again when they move."""
-
-    def __init__(self, table: DiceTable) -> None:
-        self._table, self._model = table, table.model
-        self._state = state = table.records.state
-        # Python reads and writes these several times faster than it does arrays.
-        self.numbers, self.endings = state["round"].data, state["ending"].data
-        self.lots, self.flagged_lots = (each.data for each in state["earlier"].T)
-        self.last_faces, self.streaks = state["last_face"].data, state["streak"].data
-
-    @cached_property
-    def reporter(self) -> Reporter:
-        return Reporter(self._model, self._state)
-
-    @cached_property
-    def run(self) -> Callable[[Ints, Ints, int], tuple[int, int, int]]:
-        model = self._model
-        parts = model.rounds(self._state), model.alerts(self._state), self._watch
-        settings = self._table.slots, model.is_watched, model.repeat
-        return _run.given(*parts, *settings, like=(*NO_THROWS, 0))
-
-    @cached_property
-    def tally(self) -> Callable[[Ints, Ints], None]:
-        like = np.empty(0, np.int64), np.empty((0, 0), np.int64)
-        return tally_each.given(self._model.rounds(self._state), like=like)
-
-    @cached_property
-    def watch_tally(self) -> Callable[[int, Ints], bool]:
-        return _watch_tally.given(self._watch, like=(0, np.empty(0, np.int64)))
-
-    @cached_property
-    def weigh(self) -> Callable[[Ints, Floats], None]:
-        like = np.empty(0, np.int64), np.empty(0)
-        return weigh_each.given(self._model.rule.test(self._state), like=like)
-
-    @property
-    def _watch(self) -> WatchLoop:
-        return self._table.watch.loop(self._table.watches.state)
-
-
-@Compiled
-def _run(
-    rounds: Rounds,
-    signs: alerts.Alerts,
-    watch: WatchLoop,
-    slots: Ints,
-    is_watched: bool,
-    repeats: bool,
-    rows: Ints,
-    symbols: Ints,
-    start: int,
-) -> tuple[int, int, int]:
-    """Returns the place at which it has paused, why, and how many throws came late."""
-    late = 0
-    for place in range(start, len(symbols)):
-        row, symbol, why = as_index(rows[place]), symbols[place], 0
-        if rounds.endings[row] == OPEN:
-            if rounds.throw(row, symbol):
-                why |= DECIDED
-        elif repeats:
-            return place, NEEDS_ROUND, late
-        elif is_watched and slots[row] == NO_WATCH:
-            return place, NEEDS_WATCH, late
-        else:
-            late += 1
-            if is_watched and watch.watch_throw(as_index(slots[row]), symbol):
-                why |= TURN_DUE
-        if signs.follow(row, symbol, rounds.endings[row] > 0):
-            why |= ALERTED
-        if why:
-            return place, why, late
-    return len(symbols), 0, late
-
-
-@Compiled
-def _watch_tally(watch: WatchLoop, slot: int, counts: Ints) -> bool:
-    return watch.watch_tally(as_index(slot), counts)

@@ -1,6 +1,7 @@
 """The one tracker, behind `serve`, `replay`, `demo`, the cluster and the Python API."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
 from itertools import islice
 from typing import Any, cast
 
@@ -12,6 +13,7 @@ from deciban.inference.models.model import Model, Overrides
 from deciban.inference.reports import Event, Report
 from deciban.protocol.commands import (
     Bulk,
+    Close,
     Command,
     Counts,
     Faces,
@@ -21,6 +23,7 @@ from deciban.protocol.commands import (
     counts_in,
     faces_in,
 )
+from deciban.protocol.parser import seconds
 from deciban.tracking.applier import Applier
 from deciban.tracking.bulk import flat, symbols_in
 from deciban.tracking.outcome import Outcome
@@ -112,11 +115,30 @@ class Tracker:
         return self._take(Command(checked_name("die", die), Reading(dict(evidence)), model=model))
 
     def tally(
-        self, die: Name, counts: Mapping[Any, int], *, model: str | None = None, arm: object = None
+        self,
+        die: Name,
+        counts: Mapping[Any, int],
+        *,
+        model: str | None = None,
+        arm: object = None,
+        time: float | str | datetime | None = None,
     ) -> Report:
-        """Take how often each face came up, and look once. A pandas Series will do too."""
-        block = Command(checked_name("die", die), Counts(counts_in(counts)), model=model, arm=arm)
-        return self._take(block)
+        """Take how often each face came up. A pandas Series will do too.
+
+        With a `time`, and a model that has periods, they wait until their period is whole.
+        """
+        name, block = checked_name("die", die), Counts(counts_in(counts))
+        self.model_of(name, model).tally(block.counts, arm)
+        when = (
+            None
+            if time is None
+            else seconds(time.isoformat() if isinstance(time, datetime) else time)
+        )
+        return self._take(Command(name, block, model=model, time=when, arm=arm))
+
+    def close(self, die: Name) -> Report:
+        """There is no more to come: judge what waits, and end the round."""
+        return self._take(Command(checked_name("die", die), Close()))
 
     def throw_arrays(
         self,
@@ -145,6 +167,11 @@ class Tracker:
     def reset(self, die: Name, *, forget: bool = False) -> None:
         """Start the die's next round, or remove the die."""
         self._insist(Command(checked_name("die", die), Reset(forget)))
+
+    def unfinished(self) -> list[str]:
+        """The dice of which something may still wait to be judged."""
+        dice = self.roster.dice.items()
+        return [name for name, die in dice if die.table.model.arms or die.row in die.table.extras]
 
     def warm_up(self) -> None:
         """Compile the served models' loops now, and not while a throw waits."""

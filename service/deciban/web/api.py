@@ -5,6 +5,7 @@ import bisect
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -115,7 +116,8 @@ class Api:
             "dieThrows": self._throws,
             "dice": self._dice,
             "get": self._get,
-            "reset": self._reset,
+            "reset": partial(self._act, "reset"),
+            "close": partial(self._act, "close"),
             "history": self._history,
             "openapi": self._openapi,
         }
@@ -145,15 +147,17 @@ class Api:
         refused = sum(each.throws for each in order.refusals)
         return json_reply(reply, 200 if refused < sum(each.size for each in throws) else 400)
 
-    async def _reset(self, request: web.Request) -> web.Response:
+    async def _act(self, verb: str, request: web.Request) -> web.Response:
         payload = await body_of(request)
         fields, die = decode(payload or b"{}"), request.match_info["die"]
         if not isinstance(fields, dict) or str(fields.get("die", die)) != die:
             raise InputError(f'the body is for the die {shown(die)}, such as {{"forget": true}}.')
-        asked = _asked("reset", fields_of(request, "forget") | fields | {"die": die})
-        reset = asked.reset()
-        assert reset is not None
-        await self.pool.fill(order := Order(_origin(request, payload), [reset]))
+        asked = _asked(
+            verb, fields_of(request, *["forget"] * (verb == "reset")) | fields | {"die": die}
+        )
+        action = asked.action()
+        assert action is not None
+        await self.pool.fill(order := Order(_origin(request, payload), [action]))
         asked.command = 0
         return await self._answer(asked, Outcome(resets={0: order.reset or b""}))
 

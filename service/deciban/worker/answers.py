@@ -10,6 +10,7 @@ from deciban.engine.queries import Queries
 from deciban.errors import shown
 from deciban.protocol.events import Wanted, event_in
 from deciban.protocol.messages import (
+    CloseReply,
     Exchange,
     GetReply,
     GetRequest,
@@ -36,7 +37,8 @@ async def reply_to(
         return Refused(error=asked.error)
     if asked.command is not None:
         reply = msgspec.json.decode(outcome.resets[asked.command])
-        return Refused(**reply) if "error" in reply else ResetReply(**reply)
+        done = CloseReply if asked.verb == "close" else ResetReply
+        return Refused(**reply) if "error" in reply else done(**reply)
     if isinstance(request, GetRequest):
         return await _report(request, queries, room - ENVELOPE)
     assert isinstance(request, HistoryRequest)

@@ -10,7 +10,7 @@ SPLIT = Model.load(ROOT / "examples/split/split.toml")
 CANARY = Model.load(ROOT / "examples/models/canary.toml")
 MINUTES = np.vstack(
     [
-        np.random.default_rng(0).multinomial(5_000, pmf, 40)
+        np.random.default_rng(0).multinomial(10_000, pmf, 40)
         for pmf in ([0.5, 0.25, 0.25], [0.52, 0.26, 0.22])
     ]
 ).tolist()
@@ -50,15 +50,16 @@ CELLS = [
 )
 def test_each_minute_is_a_block_as_on_the_bus(tmp_path, header, rows):
     tracker = Tracker(SPLIT)
-    for counts in MINUTES:
-        tracker.tally("die", dict(zip(SPLIT.faces.names, counts, strict=True)))
+    for minute, counts in enumerate(MINUTES):
+        tracker.tally("die", dict(zip(SPLIT.faces.names, counts, strict=True)), time=stamp(minute))
+    tracker.close("die")
     report = read(tmp_path, header, rows, SPLIT, layout="tally" if "09:00:01" in rows[1] else None)
     assert report == tracker.report("die", detailed=True)
     assert (report.verdict, report.watch) == ("as_planned", "changed")
 
 
 def test_unordered_minutes_are_judged_on_their_totals(tmp_path):
-    assert read(tmp_path, "time,control,a,b", WIDE, SPLIT, unordered=True).throws == 400_000
+    assert read(tmp_path, "time,control,a,b", WIDE, SPLIT, unordered=True).throws == 800_000
 
 
 def test_running_totals_are_not_taken_for_minutes(tmp_path):
@@ -130,10 +131,14 @@ def test_the_time_before_an_arm_begins_is_not_compared(tmp_path):
         assert each.estimate.value == pytest.approx(50 * 990 / (950 * 10), rel=0.01)
 
 
+def test_arms_that_never_share_a_period_get_no_verdict(tmp_path):
+    report = read(tmp_path, "minute,arm,ok,error", [*BEFORE, "25,canary,950,50"], CANARY)
+    assert (report.held, report.unpaired) == ("unpaired", {"baseline": 20_000, "canary": 1_000})
+
+
 @pytest.mark.parametrize(
     ("header", "rows", "reason"),
     [
-        ("minute,arm,ok,error", [*BEFORE, "25,canary,950,50"], "never share a period"),
         ("stage,arm,ok,error", BOTH, "no column says which rows"),
         (
             "time,arm,result",

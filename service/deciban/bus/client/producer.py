@@ -8,8 +8,10 @@ from types import TracebackType
 from typing import Any, Self, TypeVar
 
 from deciban.bus.broker import Broker
+from deciban.bus.client.requests import act, reports_from
 from deciban.bus.client.sender import Sender
 from deciban.inference.models.model import Model
+from deciban.inference.reports import Report
 from deciban.protocol.commands import (
     MAX_NAME,
     Command,
@@ -126,6 +128,13 @@ class Producer:
         """Send how often each face came up, as a block in no order."""
         block = Command(die, Counts(counts_in(counts)), time=time, arm=arm)
         await self._send(self._sender.send(block, model))
+
+    async def close(self, die: str) -> Report:
+        """No more of the die's throws will come: judge what waits, and end its round."""
+        await self.confirmed(die)
+        await self._in_thread(act(self.broker, "close", die, lambda _: None))
+        [report], _ = await self._in_thread(reports_from(self.broker, [die], lambda _: None))
+        return report
 
     async def confirmed(self, die: str) -> Progress:
         """Wait until all of the die's throws are committed, and say where it stands."""

@@ -118,8 +118,8 @@ async def reports_from(
     return msgspec.convert(replies, list[Report]), models
 
 
-async def reset_die(broker: Broker, die: str, say: Say, *, forget: bool) -> int | None:
-    """Returns the round that starts.
+async def act(broker: Broker, verb: str, die: str, say: Say, **fields: object) -> dict[str, Any]:
+    """Reset or close a die, and give the reply.
 
     Without a worker, the broker would keep the reset and spring it on the next one. And some
     brokers let a new message overtake a backlog, whose throws would then go to the new round.
@@ -132,7 +132,7 @@ async def reset_die(broker: Broker, die: str, say: Say, *, forget: bool) -> int 
             if tries == 5:
                 say(CATCHING_UP)
             await asyncio.sleep(0.2)
-    return (await request(broker, "reset", say=say, die=die, forget=forget)).get("round")
+    return await request(broker, verb, say=say, die=die, **fields)
 
 
 async def check_models(broker: Broker, models: Iterable[Model]) -> None:

@@ -14,7 +14,7 @@ import numpy as np
 
 from deciban.errors import InputError, shown
 from deciban.inference.arrays import NEVER, Field, State
-from deciban.inference.definition import Section, keys_of, parsed
+from deciban.inference.definition import Section, duration, keys_of, parsed
 from deciban.inference.labels import Labels
 from deciban.inference.models.presets import NAMES, PRESETS, preset_name
 from deciban.inference.rules import rule_of, usual_kind
@@ -24,6 +24,7 @@ from deciban.inference.watches.base import WatchTable
 from deciban.words import listed
 
 MAX_FACES = 1_000
+USUAL_PERIOD = 60.0
 
 _PLAIN = {int, str}
 Overrides = Mapping[str, Any]
@@ -35,6 +36,7 @@ class _Shared(Section, frozen=True):
     """The keys that every kind of model has."""
 
     limits: list[float] = []
+    period: str | float | None = None
     watch: WatchTable = WatchTable()
 
 
@@ -66,6 +68,12 @@ class Model:
         self.rule = rule = kind(definition, self.faces)
         self.bounds, self.verdicts = rule.bounds, rule.verdicts
         self.arms, self.healthy = rule.sample.arms, rule.scenarios[0].pmf
+        self.period = USUAL_PERIOD if self.arms else None
+        """In seconds, if timed counts are summed by period."""
+        if shared.period is not None:
+            self.period = duration("period", shared.period)
+            if rule.series.new_scatter() is None or self.period < 0.001:
+                raise InputError("period is a millisecond or more, and for fit, mean or compare.")
         self.possible = ~np.isin(np.arange(len(self.faces)), rule.sample.impossible)
         """By face: whether a throw may show it."""
         # A target for the average of two faces says how often each comes up.

@@ -14,10 +14,11 @@ from deciban.inference.labels import Labels
 from deciban.inference.reports import Decision, Report
 from deciban.inference.rules.driver import OPEN, Test, code_of
 from deciban.inference.rules.evidence import Evidence
+from deciban.inference.rules.series import Series
 from deciban.inference.watches.alternatives import each_hypothesis
 from deciban.inference.watches.base import Watch
 from deciban.inference.watches.faces import FaceWatch
-from deciban.words import rate
+from deciban.words import counted, rate
 
 Fields = dict[str, Any]
 
@@ -182,6 +183,7 @@ class Rule(ABC):
     fields: Sequence[Field] = ()
     """What it keeps in each die's record, beside `ending`, `throws` and `counts`."""
     planning = Planning()
+    series = Series()
     spelled_out: Mapping[str, object] = {}
     """Keys of `[stop]` that a stored definition states, even if the file does not."""
 
@@ -215,6 +217,9 @@ def allowed(alpha: float, beta: float) -> str:
 
 def face_most_off(report: Report, fair: Floats) -> str:
     """In standard deviations. Of two that are as far off, the one that comes too often."""
+    for (name, count), chance in zip(report.counts.items(), fair, strict=False):
+        if count and not chance:
+            return f"{name}, which should never come up, did in {counted(count, 'throw')}"
     shares = np.array(list(report.counts.values())) / report.throws
     distances = (shares - fair) / np.sqrt(fair * (1 - fair) + 1e-12)
     face = int((abs(distances) + 1e-9 * distances).argmax())

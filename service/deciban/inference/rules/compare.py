@@ -2,7 +2,8 @@
 
 Each block of throws gives a likelihood ratio that depends on the odds ratio alone. *Higher* or
 *lower* when the mean of their products, over odds ratios of 1, 2 and 4 times the tolerance, reaches
-1/alpha. *Within* when the product at each edge of the tolerance has fallen to beta.
+1/alpha. *Within* when the product at each edge of the tolerance has fallen to beta; or, if the
+model says what is `negligible`, when the second arm's own share is shown to be below that.
 
 >>> from deciban import Model, Tracker
 >>> stop = {"tolerance": 0.2, "alpha": 0.05, "beta": 0.05}
@@ -16,8 +17,9 @@ Each block of throws gives a likelihood ratio that depends on the odds ratio alo
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
+import msgspec
 import numpy as np
 
 from deciban.errors import InputError, shown
@@ -26,7 +28,7 @@ from deciban.inference.arrays import Field, Floats, Ints, Mask, State, rounded_o
 from deciban.inference.compiler import compiled_methods
 from deciban.inference.definition import SIGNS, WORDS, Label, Section, SidedStop, error_rates
 from deciban.inference.labels import Labels
-from deciban.inference.odds_ratio import AGAINST, CELLS, FOR, NODES, REACH, UNBOUNDED
+from deciban.inference.odds_ratio import AGAINST, CELLS, FOR, LONG_RUN, NODES, REACH, UNBOUNDED
 from deciban.inference.reports import Estimate, Report
 from deciban.inference.rules.base import (
     Bars,
@@ -40,19 +42,26 @@ from deciban.inference.rules.base import (
     Verdicts,
     allowed,
 )
+from deciban.inference.rules.compare_series import ArmSeries
 from deciban.inference.rules.driver import OPEN, SLACK, Look
 from deciban.inference.watches.arms import ArmWatch
 from deciban.inference.watches.base import Watch
-from deciban.words import figure, rate
+from deciban.words import decimals, figure, rate
 
 POWERS = np.array([1, 2, 4])
+FOR_NEGLIGIBLE = 0.05
+"""The share of beta that goes to that way of being within."""
+
+
+class CompareStop(SidedStop, frozen=True, kw_only=True):
+    negligible: Annotated[float, msgspec.Meta(gt=0, lt=1)] | None = None
 
 
 class CompareDefinition(Section, frozen=True):
     faces: list[Label]
     event: Label
     arms: list[Label]
-    stop: SidedStop
+    stop: CompareStop
     rate: float = 0.1
     """The first arm's, as far as plans and `feed` are concerned."""
     aliases: dict[str, Label] = {}
@@ -60,6 +69,7 @@ class CompareDefinition(Section, frozen=True):
 
 @compiled_methods
 class CompareTest(NamedTuple):
+    counts: Ints
     waiting: Floats
     """The block that does not hold both arms yet."""
     weights: Floats
@@ -73,6 +83,10 @@ class CompareTest(NamedTuple):
     """The log odds ratios of `ratios`: each side's `POWERS`, and then the curve's."""
     growths: Floats
     """Those odds ratios, less 1."""
+    on_rare: Floats
+    """By symbol: what it adds to the log evidence that the second arm's share is negligible."""
+    rare: float
+    """The bound for that; or, if nothing is negligible, infinity."""
     lower: float
     upper: float
 
@@ -82,9 +96,11 @@ class CompareTest(NamedTuple):
             for each in range(len(self.logs)):
                 step = favours * self.logs[each] - math.log(1 + chance * self.growths[each])
                 self.ratios[row, each] += step
+        if size > LONG_RUN:
+            self.weigh_block(row)
         if size:
             self.close_block(row)
-        is_near, is_within = False, True
+        is_near, is_within = self.rare < np.inf and self.evidence_of_few(row) >= self.rare, True
         for side in range(self.beaten.shape[1]):
             edge = side * len(POWERS)
             self.beaten[row, side] |= self.ratios[row, edge] <= self.lower
@@ -95,9 +111,17 @@ class CompareTest(NamedTuple):
 
     def take_block(self, row: int, counts: Ints) -> None:
         if odds_ratio.add_counts(self.waiting[row], self.cell_of, counts):
-            for each in range(len(self.logs)):
-                self.ratios[row, each] += odds_ratio.log_ratio(self.waiting[row], self.logs[each])
+            self.weigh_block(row)
             self.close_block(row)
+
+    def weigh_block(self, row: int) -> None:
+        odds_ratio.add_log_ratios(self.waiting[row], self.logs, self.ratios[row])
+
+    def evidence_of_few(self, row: int) -> float:
+        total = 0.0
+        for symbol in range(len(self.on_rare)):
+            total += self.counts[row, symbol] * self.on_rare[symbol]
+        return total
 
     def close_block(self, row: int) -> None:
         self.weights[row, 0] += self.waiting[row, FOR]
@@ -121,7 +145,10 @@ class CompareTest(NamedTuple):
             total += math.exp(ratios[each] - ratios[best])
         log_odds = ratios[best] + math.log(total / tested)
         finding = 1 + best // len(POWERS) if log_odds >= self.upper else OPEN
-        return Look(log_odds, finding, is_within, is_inside, cleared)
+        rarity = self.evidence_of_few(row) / self.rare
+        if rarity >= 1:  # That excuses an arm that is higher, but not one that is lower.
+            is_within, is_inside = True, is_inside or self.logs[best] > 0
+        return Look(log_odds, finding, is_within, is_inside, min(max(cleared, rarity), 1.0))
 
 
 class Compare(Rule):
@@ -147,6 +174,16 @@ class Compare(Rule):
             np.where(is_event, odds_ratio.SECOND_EVENTS, odds_ratio.SECOND_OTHERS),
         )
 
+        self._beta, self._on_rare, self._rare = stop.beta, np.zeros(2 * len(faces)), math.inf
+        if (
+            share := stop.negligible
+        ):  # The likelihood ratio of an eighth of that share to all of it.
+            on_other = math.log1p(-share / 8) - math.log1p(-share)
+            self._on_rare[len(faces) :] = np.where(is_event, -math.log(8), on_other)
+            self._rare = -math.log(stop.beta * FOR_NEGLIGIBLE)
+            self._beta *= 1 - FOR_NEGLIGIBLE
+
+        self.series = ArmSeries(stop, self._cell_of, self._on_rare, self._rare)
         self.sample = Sample(faces, arms, likeliest=np.ones(2 * len(faces)))
         self.bounds, self.verdicts = Bounds(-math.log(stop.alpha)), Verdicts.of_sides(stop.side)
         self.fields = [
@@ -176,18 +213,21 @@ class Compare(Rule):
     def test(self, state: State) -> CompareTest:
         logs = np.append(self._tested, NODES)
         return CompareTest(
+            counts=state["counts"],
             **{each.name: state[each.name] for each in self.fields},
             cell_of=self._cell_of,
             logs=logs,
             growths=np.expm1(logs),
-            lower=math.log(self._stop.beta) + SLACK,
+            on_rare=self._on_rare,
+            rare=self._rare,
+            lower=math.log(self._beta) + SLACK,
             upper=self.bounds.upper - SLACK,
         )
 
     def report_fields(self, test: CompareTest, row: int, log_odds: float, cleared: float) -> Fields:
         higher, lower = test.weights[row] + 0.5
         curve = test.ratios[row, len(self._tested) :]
-        estimate = odds_ratio.estimate(curve, log_odds, math.log(higher / lower))
+        estimate = odds_ratio.estimate(curve, log_odds, math.log(higher / lower), self._stop.alpha)
         return {"cleared": rounded_one(cleared), "estimate": estimate}
 
     def watch(self, false_alarm_every: float) -> Watch:
@@ -211,11 +251,30 @@ class Compare(Rule):
         found = report.estimate or Estimate(1.0, 0.0, UNBOUNDED)
         explanation.meaning = [
             f"{explanation.bias}.",
+            *self._of_the_difference(report),
             *self._of_the_ratio(found, bars),
-            *self._of_the_verdict(found, report.code),
+            *self._of_the_verdict(found, report),
         ]
+        differences = self.series.differences(report)
+        if differences and differences["lift"].value < UNBOUNDED:
+            lift, points = (
+                _lift(differences["lift"].value),
+                _points(differences["difference"].value),
+            )
+            explanation.bias += f": a lift of {lift}, or {points} points"
         explanation.progress = f"; {report.cleared:.0%} of the way to within"
         return explanation
+
+    def _of_the_difference(self, report: Report) -> Iterator[str]:
+        if not (differences := self.series.differences(report)):
+            return
+        lift, points = differences["lift"], differences["difference"]
+        span = f"{_points(points.low)} to {_points(points.high)}"
+        sentence = f"The difference is {_points(points.value)} points ({span})"
+        if lift.value < UNBOUNDED:
+            end = f"to {_lift(lift.high)}" if lift.high < UNBOUNDED else "up"
+            sentence += f", a lift of {_lift(lift.value)} ({_lift(lift.low)} {end})"
+        yield f"{sentence}."
 
     def _of_the_ratio(self, found: Estimate, bars: Bars) -> Iterator[str]:
         (first, second), event = self._arms, self._event
@@ -234,11 +293,17 @@ class Compare(Rule):
         if not low <= odds[1] / odds[0] <= high:
             yield "The totals differ from that, which compares only throws of the same time."
 
-    def _of_the_verdict(self, found: Estimate, code: int) -> Iterator[str]:
+    def _of_the_verdict(self, found: Estimate, report: Report) -> Iterator[str]:
         stop, edges = self._stop, [self._factor**sign for sign in self._signs]
-        if code > 0:
+        counts = [count for arm in (report.arms or {}).values() for count in arm.values()]
+        if report.code < 0 and stop.negligible and self._on_rare @ counts >= self._rare:
+            yield (
+                f"The true share of {self._event} in {self._arms[1]} is under "
+                f"{100 * stop.negligible:g}%, which the model calls negligible."
+            )
+        elif report.code > 0:
             yield f"Equal arms are called different at most 1 time in {1 / stop.alpha:,.0f}."
-        elif code < 0:
+        elif report.code < 0:
             ends = [f"as {'high' if edge > 1 else 'low'} as {figure(edge)}" for edge in edges]
             yield (
                 f"The ratio is not {', nor '.join(ends)}. Arms that far apart get this verdict "
@@ -252,3 +317,11 @@ class Compare(Rule):
         by_arm = [np.where(self._is_event, each, (1 - each) / others) for each in (first, second)]
         pmf: Floats = np.concatenate(by_arm) / 2
         return pmf
+
+
+def _lift(lift: float) -> str:
+    return f"{lift:+,.0%}" if abs(lift) >= 0.1 else f"{100 * lift:+.2g}%"
+
+
+def _points(difference: float) -> str:
+    return f"{100 * difference:+.{decimals(abs(100 * difference), 2)}f}"

@@ -50,9 +50,10 @@ from deciban.inference.rules.base import (
 from deciban.inference.rules.driver import SLACK
 from deciban.inference.rules.edges import HIGH, Edges, hardest_die, ways_to_clear
 from deciban.inference.rules.fit_loop import PRIOR, RANGE, FitTest
+from deciban.inference.rules.series import FaceSeries
 from deciban.inference.watches.alternatives import POWERS, one_face_off
 from deciban.inference.watches.base import Watch
-from deciban.inference.watches.faces import FaceWatch
+from deciban.inference.watches.further import TableWatch
 from deciban.words import rate
 
 Family = Literal["any", "one face", "opposite faces"]
@@ -104,6 +105,7 @@ class Fit(Rule):
         self.sample = Sample(faces, decisive=np.flatnonzero(pmf == 0).tolist(), likeliest=likeliest)
         self.bounds, self.verdicts = Bounds(-math.log(self._alpha)), Verdicts((fair, "loaded"))
         self.scenarios = [Scenario(fair, pmf), Scenario("loaded", loaded, stated=False)]
+        self.series = FaceSeries()
         self.spelled_out = {"suspect": self._families}
         self.fields = [
             Field("factors", "<f8", (len(self._priors),)),
@@ -145,7 +147,7 @@ class Fit(Rule):
         return {"cleared": rounded_one(cleared)}
 
     def watch(self, false_alarm_every: float) -> Watch:
-        return FaceWatch(false_alarm_every, self._faults, self.sample.faces, self._pmf, True)
+        return TableWatch(false_alarm_every, self._faults, self.sample.faces, self._pmf, True)
 
     def explain(self, report: Report | None) -> Explanation:
         explanation = super().explain(report)
@@ -157,6 +159,8 @@ class Fit(Rule):
         return explanation
 
     def _meaning(self, report: Report) -> str:
+        if report.decision == "accept" and np.dot([*report.counts.values()], self._pmf == 0):
+            return f"{face_most_off(report, self._pmf)} of {report.throws:,}."
         if report.decision == "accept":
             return (
                 "Its faces do not come up as often as they should. A fair die gets this verdict "

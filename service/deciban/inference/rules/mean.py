@@ -18,6 +18,7 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from deciban.errors import InputError
@@ -36,9 +37,9 @@ from deciban.inference.definition import (
     number,
     pmf_of,
 )
-from deciban.inference.intervals import average
+from deciban.inference.intervals import MISS, average, least_mean, significant
 from deciban.inference.labels import Labels
-from deciban.inference.reports import Report
+from deciban.inference.reports import Estimate, Report
 from deciban.inference.rules.base import (
     Bounds,
     Explanation,
@@ -51,6 +52,7 @@ from deciban.inference.rules.base import (
     allowed,
 )
 from deciban.inference.rules.driver import OPEN, SLACK, Look
+from deciban.inference.rules.series import MeanSeries
 from deciban.inference.watches.alternatives import Alternatives
 from deciban.inference.watches.base import Watch
 from deciban.inference.watches.faces import FaceWatch
@@ -143,7 +145,7 @@ class Mean(Rule):
 
         self.sample = Sample(faces, values=values, likeliest=_likeliest(values, edges))
         self.bounds = Bounds(math.log(len(self._signs) / stop.alpha), sides=len(self._signs))
-        self.verdicts = Verdicts.of_sides(stop.side)
+        self.verdicts, self.series = Verdicts.of_sides(stop.side), MeanSeries(values, target)
         self.fields = [
             Field("bets", "<f8", (sum(purse.shape[1] for purse in self._purses),)),
             Field("beaten", "?", (len(edges),)),
@@ -178,6 +180,8 @@ class Mean(Rule):
 
     def report_fields(self, test: MeanTest, row: int, log_odds: float, cleared: float) -> Fields:
         estimate = average(test.counts[row], self._values)
+        if estimate and log_odds >= self.bounds.upper - SLACK:
+            estimate = self._by_its_own_test(estimate, test.counts[row])
         return {"cleared": rounded_one(cleared), "estimate": estimate}
 
     def watch(self, false_alarm_every: float) -> Watch:
@@ -212,6 +216,17 @@ class Mean(Rule):
             explanation.bias = f"its average is {so_far}, not {self._figure(self._target)}"
         explanation.progress += f"; {report.cleared:.0%} of the way to within"
         return explanation
+
+    def _by_its_own_test(self, estimate: Estimate, counts: Ints) -> Estimate:
+        """A finding's interval ends, towards the target, where its own bets stop winning."""
+        sign = 1 if estimate.value > self._target else -1
+        stakes = np.array(_stakes(sign * (self._values - self._target), self._stop.tolerance))
+        goal = min(math.exp(self.bounds.upper - SLACK), 2 / MISS)
+        parts = np.full(len(stakes), 1 / len(stakes))
+        end = sign * least_mean(counts, sign * self._values, stakes, parts, goal)
+        return msgspec.structs.replace(
+            estimate, **{"low" if sign > 0 else "high": significant(end)}
+        )
 
     def _meaning(self, report: Report) -> Iterator[str]:
         stop, target = self._stop, self._figure(self._target)
@@ -262,12 +277,15 @@ class Mean(Rule):
 def _gains(values: Floats, mean: float, tolerance: float, sign: int) -> Floats:
     """By face and stake, of the bets that the true mean is above `mean`; with sign -1, below."""
     excess = sign * (values - mean)
+    gains: Floats = np.log1p(np.outer(excess / -excess.min(), _stakes(excess, tolerance)))
+    return gains
+
+
+def _stakes(excess: Floats, tolerance: float) -> list[float]:
     stakes = [tolerance / excess.max()]
     while stakes[-1] < LARGEST_STAKE:
         stakes.append(2 * stakes[-1])
-    stakes[-1] = LARGEST_STAKE
-    gains: Floats = np.log1p(np.outer(excess / -excess.min(), stakes))
-    return gains
+    return [*stakes[:-1], LARGEST_STAKE]
 
 
 def _likeliest(values: Floats, edges: dict[int, float]) -> Floats:

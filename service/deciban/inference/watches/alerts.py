@@ -123,6 +123,10 @@ def note_turn(die: np.void, throw: int) -> None:
     die["turns"][:] = *die["turns"][1:], throw
 
 
+def forget_turns(die: np.void) -> None:
+    die["turned"] = die["turns"][:] = 0
+
+
 def has_changed(ending: Any, turned: Any) -> Any:
     """Whether the watch's last word was `changed`. A flagged die's first is `recovered`."""
     return (turned > 0) & ((turned + (ending > 0)) % 2 == 1)
@@ -139,7 +143,8 @@ def raised(die: np.void) -> list[Raised]:
 
 
 def restore(die: np.void, alerts: Sequence[Raised]) -> None:
-    """Make a decided die's record say what `raised` said."""
+    """Make a die's record say what `raised` said."""
+    forget_turns(die)
     for alert in alerts:
         if alert.kind in ONCE_A_ROUND:
             die[alert.kind] = alert.throw

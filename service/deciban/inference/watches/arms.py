@@ -8,8 +8,8 @@ import numpy as np
 
 from deciban.inference import odds_ratio
 from deciban.inference.arrays import Field, Floats, Ints
-from deciban.inference.compiler import compiled_methods
-from deciban.inference.odds_ratio import AGAINST, CELLS, FIRST, FOR, SECOND
+from deciban.inference.compiler import Compiled, compiled_methods
+from deciban.inference.odds_ratio import AGAINST, CELLS, FIRST, FOR, LONG_RUN, SECOND
 from deciban.inference.watches.base import (
     DOUBT,
     LARGEST_STEP,
@@ -20,6 +20,12 @@ from deciban.inference.watches.base import (
     least_shift,
 )
 from deciban.words import counted, rate
+
+
+@Compiled
+def _gain(block: Floats, log: float, weight: float) -> float:
+    log_gain = weight * odds_ratio.log_ratio(block, log)
+    return math.exp(min(max(log_gain, -LARGEST_STEP), LARGEST_STEP))
 
 
 @compiled_methods
@@ -37,23 +43,23 @@ class ArmSteps(NamedTuple):
         size, favours, chance = odds_ratio.add_throw(status["waiting"], self.cell_of[symbol])
         if not size:
             return False
+        if size > LONG_RUN:
+            return self.weigh_runs(loop, slot, size, 1.0)
         for each in range(len(self.logs)):
             self.grow(loop, slot, each, size, odds_ratio.gain(self.odds[each], favours, chance))
         self.close(loop, slot, odds_ratio.gain(math.exp(status["halfway"]), favours, chance))
         return True
 
-    def note_block(self, loop: WatchLoop, slot: int, counts: Ints) -> bool:
-        block = loop.status[slot]["waiting"]
-        size = odds_ratio.add_counts(block, self.cell_of, counts)
-        if not size:
-            return False
-        for each in range(len(self.logs)):
-            self.grow(loop, slot, each, size, self.block_gain(block, self.logs[each]))
-        self.close(loop, slot, self.block_gain(block, loop.status[slot]["halfway"]))
-        return True
+    def note_block(self, loop: WatchLoop, slot: int, counts: Ints, weight: float) -> bool:
+        size = odds_ratio.add_counts(loop.status[slot]["waiting"], self.cell_of, counts)
+        return size > 0 and self.weigh_runs(loop, slot, size, weight)
 
-    def block_gain(self, block: Floats, log: float) -> float:
-        return math.exp(min(max(odds_ratio.log_ratio(block, log), -LARGEST_STEP), LARGEST_STEP))
+    def weigh_runs(self, loop: WatchLoop, slot: int, size: float, weight: float) -> bool:
+        block = loop.status[slot]["waiting"]
+        for each in range(len(self.logs)):
+            self.grow(loop, slot, each, size, _gain(block, self.logs[each], weight))
+        self.close(loop, slot, _gain(block, loop.status[slot]["halfway"], weight))
+        return True
 
     def grow(self, loop: WatchLoop, slot: int, each: int, size: float, gain: float) -> None:
         status = loop.status[slot]
@@ -67,6 +73,8 @@ class ArmSteps(NamedTuple):
         status = loop.status[slot]
         if status["faulty"]:
             status["recovery"] *= 1 / halfway_gain
+        status["weights"][0] += status["waiting"][FOR]
+        status["weights"][1] += status["waiting"][AGAINST]
         for cell in range(CELLS):
             if status["faulty"]:
                 loop.fault[slot, cell] += status["waiting"][cell]
@@ -85,9 +93,15 @@ class ArmWatch(Watch):
     def __init__(
         self, every: float, logs: Floats, cell_of: Ints, arms: Sequence[str], event: str
     ) -> None:
-        super().__init__(every, np.zeros(len(logs)), CELLS, [Field("waiting", "<f8", (CELLS,))])
+        # Its `weights` go on from the round's own.
+        own = [Field("waiting", "<f8", (CELLS,)), Field("weights", "<f8", (2,))]
+        super().__init__(every, np.zeros(len(logs)), CELLS, own)
         self._logs, self._cell_of, self._arms, self._event = logs, cell_of, arms, event
         self.kind = ArmSteps(cell_of, logs, np.exp(logs))
+
+    def begin(self, record: np.void, die: np.void, fault: Ints | None) -> None:
+        record["weights"][:] = die["weights"]
+        super().begin(record, die, fault)
 
     def change(self, record: np.void, die: np.void) -> Findings:
         earlier = self._cells(die["seen"]) - record["fault"] - record["waiting"]

@@ -10,7 +10,7 @@ same throws point to another fault. Then the sums go on, and the watch is armed 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, Literal, NamedTuple, Protocol
 
 import msgspec
@@ -27,12 +27,15 @@ ANOTHER_FAULT = 100.0
 """With this much evidence of another fault in its last throws, a die has not recovered."""
 A_HINT = 2.0
 """And with this much, it is too early to say."""
+SEARCH_EVERY = 512
+"""Single throws are searched for further faults so many at a time."""
 LARGEST_STEP, LARGEST_SUM = 64.0, 1e200
 """Far above any threshold, so capping a log ratio or a sum here changes no alert."""
 
 _STATUS = (
     Field("at"),  # The number of the die's latest throw.
     Field("faulty", "?"),
+    Field("seeks_more", "?"),  # Whether other faces are being searched for further faults.
     Field("culprit"),  # The alternative that the fault looks like.
     Field("fault_at"),  # The last throw before the fault.
     Field("recovery", "<f8"),  # The CUSUM, as a ratio.
@@ -43,6 +46,32 @@ _STATUS = (
 )
 
 Findings = dict[str, Any]
+
+
+class Turn(NamedTuple):
+    findings: Findings
+    is_of_the_die: bool
+    """Or else it is of one fault among several, and the die stays changed."""
+
+
+class Fault(msgspec.Struct, array_like=True):
+    face: int
+    hits: float
+    throws: float
+    """Since it began."""
+    recovery: float = 0.0
+    """A CUSUM, as a log."""
+    hits_lately: float = 0.0
+    throws_lately: float = 0.0
+
+
+class Further(msgspec.Struct, array_like=True):
+    """The faults of a changed die besides its watch's own, and the search for more."""
+
+    seen: list[int] = []
+    """The die's counts, as far as they have been searched."""
+    sums: bytes = b""
+    faults: list[Fault] = []
 
 
 class WatchTable(Section, frozen=True):
@@ -58,7 +87,8 @@ class Kind(Protocol):
     def note(self, loop: "WatchLoop", slot: int, symbol: int) -> bool:
         """Move the sums and `recovery` on. False says that no turn can be due."""
 
-    def note_block(self, loop: "WatchLoop", slot: int, counts: Ints) -> bool: ...
+    def note_block(self, loop: "WatchLoop", slot: int, counts: Ints, weight: float) -> bool:
+        """Its log ratios count for `weight`."""
 
     def place_bet(self, loop: "WatchLoop", slot: int) -> None:
         """On half of the fault's shift, as it now looks."""
@@ -86,17 +116,18 @@ class WatchLoop(NamedTuple):
         self.status[slot]["at"] += 1
         return self.kind.note(self, slot, symbol) and self.is_due(slot)
 
-    def watch_tally(self, slot: int, counts: Ints) -> bool:
+    def watch_tally(self, slot: int, counts: Ints, weight: float) -> bool:
         for count in counts:
             self.status[slot]["at"] += count
-        return self.kind.note_block(self, slot, counts) and self.is_due(slot)
+        return self.kind.note_block(self, slot, counts, weight) and self.is_due(slot)
 
     def is_due(self, slot: int) -> bool:
         status = self.status[slot]
         if status["faulty"]:
             if status["recovery"] < 1:
                 self.start_over(slot)
-            return bool(status["recovery"] >= RECOVERED)
+            is_time = status["seeks_more"] and status["at"] % SEARCH_EVERY == 0
+            return bool(status["recovery"] >= RECOVERED or is_time)
         total = 0.0
         for each in range(self.marks.shape[1]):
             total += self.sums[slot, each]
@@ -151,7 +182,14 @@ class Watch(ABC):
             record["fault_at"] = die["total"] - fault.sum()
             self._accuse(record, die, self._blame(record, die, fault))
 
-    def turn(self, record: np.void, die: np.void) -> Findings | None:
+    def turns(
+        self, record: np.void, die: np.void, further: Further, weight: float
+    ) -> Iterator[Turn]:
+        """When the loop says that one may be due, and after each block while it `seeks_more`."""
+        if findings := self._turn(record, die):
+            yield Turn(findings, is_of_the_die=True)
+
+    def _turn(self, record: np.void, die: np.void) -> Findings | None:
         """The fields of the alert that is due, if one still is on a closer look."""
         was_faulty, span = record["faulty"], record["at"] - record["quiet_at"]
         others = record["sums"].mean()
@@ -172,6 +210,15 @@ class Watch(ABC):
         self._size_up(record, die, culprit)
         with np.errstate(divide="ignore"):
             self.loop(np.asarray(record).reshape(1)).start_over(0)
+
+    def since_turn(self, record: np.void, die: np.void) -> Ints:
+        """The counts that have just made it turn, if it keeps them of all the symbols."""
+        counts: Ints = record["fault" if record["faulty"] else "lately"].astype(np.int64)
+        return counts if len(counts) == len(die["seen"]) else np.zeros_like(die["seen"])
+
+    def others(self, further: Further) -> list[str]:
+        """What a changed die has shown besides its `change`."""
+        return []
 
     @abstractmethod
     def change(self, record: np.void, die: np.void) -> Findings:

@@ -73,7 +73,7 @@ class FaceSteps(NamedTuple):
         status["recovery"] *= 1 + self.settle_bet(loop, slot, face, 1)
         return True
 
-    def note_block(self, loop: WatchLoop, slot: int, counts: Ints) -> bool:
+    def note_block(self, loop: WatchLoop, slot: int, counts: Ints, weight: float) -> bool:
         status, throws = loop.status[slot], 0
         for count in counts:
             throws += count
@@ -82,7 +82,7 @@ class FaceSteps(NamedTuple):
             if loop.sums[slot, each] < level:
                 loop.mark(slot, each, status["at"] - throws)
             log_ratio = throws * self.log_base[each] + self.count_in(loop, slot, each, counts)
-            log_sum = math.log(loop.sums[slot, each] + throws) + log_ratio
+            log_sum = math.log(loop.sums[slot, each] + throws) + weight * log_ratio
             loop.sums[slot, each] = math.exp(min(log_sum, math.log(LARGEST_SUM)))
             if loop.sums[slot, each] < level:
                 loop.mark(slot, each, status["at"])
@@ -90,7 +90,7 @@ class FaceSteps(NamedTuple):
             gained = 0.0
             for face, count in enumerate(counts):
                 gained += count * math.log1p(self.settle_bet(loop, slot, face, count))
-            status["recovery"] *= math.exp(min(gained, LARGEST_STEP))
+            status["recovery"] *= math.exp(min(weight * gained, LARGEST_STEP))
         return True
 
     def concern(self, face: int) -> tuple[int, int]:

@@ -33,11 +33,11 @@ def read_capture(text: Text, infile: InputFile) -> Iterator[Parsed]:
 
     def commands(topic: str, payload: bytes) -> Iterator[Command | InputError]:
         kind, rest = router.topics.split(topic) or (None, "")
-        wanted = kind == "throws" or (kind, rest) == ("request", "reset")
+        wanted = kind == "throws" or (kind == "request" and rest in ("reset", "close"))
         try:
             if wanted and (read := router.reader(topic.encode())):
                 meant = (
-                    each.reset() if isinstance(each, Asked) else each for each in read(payload)
+                    each.action() if isinstance(each, Asked) else each for each in read(payload)
                 )
                 yield from filter(None, meant)
             else:

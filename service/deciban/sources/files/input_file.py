@@ -34,6 +34,7 @@ class InputFile:
     """By folded name: how a table first spelled each die."""
     unit: str = "line"
     skipped: int = 0
+    is_export: bool = False
     _said: set[str] = field(default_factory=set)
 
     def note(self, text: str) -> None:

@@ -55,11 +55,13 @@ def read_json(
     objects = [value for value in values if isinstance(value, dict)]
     keys = list(dict.fromkeys(chain.from_iterable(objects)))
     ignored = [name for name in keys if name not in ThrowMessage.__struct_fields__]
-    is_ours = not _THROWN.isdisjoint(keys) or any(type(v.get("counts")) is dict for v in objects)
+    is_ours = not _THROWN.isdisjoint(keys) or any(
+        type(v.get("counts", v.get("totals"))) is dict for v in objects
+    )
     # What the bus would pass over, but could change the answer, makes it a table like any other.
     matters = any(sounds_counted(name) or role_of(name) in _TELLING for name in ignored)
     kinds = {sides_in(str(each.get("die"))) for each in objects} - {None, faces.size}
-    matters |= bool(kinds) and {"model", "faces", "counts", "evidence"}.isdisjoint(keys)
+    matters |= bool(kinds) and {"model", "faces", "counts", "totals", "evidence"}.isdisjoint(keys)
     asked = options.columns or options.layout or options.one_die or options.unordered
     if keys and (asked or not is_ours or (matters and "seq" not in keys)):
         yield from read_objects(chain(sample, records), objects, keys, infile, faces)

@@ -9,7 +9,7 @@ from pathlib import Path
 from deciban.errors import InputError, shown
 from deciban.inference.models.model import Model
 from deciban.inference.reports import is_inexact
-from deciban.protocol.commands import MAX_NAME, Command, Reading, Reset
+from deciban.protocol.commands import MAX_NAME, Close, Command, Reading, Reset
 from deciban.protocol.messages import Totals
 from deciban.sources.files.capture import is_capture, read_capture
 from deciban.sources.files.cells import KnownFaces, folded
@@ -22,6 +22,7 @@ from deciban.sources.files.messages import Export, read_json
 from deciban.sources.files.options import Options
 from deciban.sources.files.tables import read_table
 from deciban.storage.export import Audit, is_model
+from deciban.tracking.applier import UNKNOWN
 from deciban.tracking.outcome import Outcome
 from deciban.tracking.tracker import Tracker
 from deciban.words import listed
@@ -59,6 +60,7 @@ def replay_files(
 ) -> None:
     """`recorder` gives, for a file's path and label, whatever is to be told of its throws."""
     spellings, stems, seen = dict[str, str](), Counter(map(_stem, paths)), set()
+    is_export = False
     for path in paths:
         if (place := os.path.realpath(path)) in seen:
             raise InputError(f"{path} is given twice, so its throws would count twice.")
@@ -70,7 +72,15 @@ def replay_files(
         with opened(path) as stream:
             apply_parsed(read(stream, infile), tracker, infile)
         tracker.observers = [each for each in tracker.observers if each not in own]
+        is_export |= infile.is_export
+    if not (recorder or is_export):
+        judge_what_waits(tracker)
     _warn_of_twins(tracker, say)
+
+
+def judge_what_waits(tracker: Tracker) -> None:
+    """The end of the files closes every period, but no round."""
+    tracker.apply([Command(die, Close(ends_round=False)) for die in tracker.unfinished()])
 
 
 def apply_parsed(found: Iterable[Parsed | Export], tracker: Tracker, infile: InputFile) -> None:
@@ -81,11 +91,14 @@ def apply_parsed(found: Iterable[Parsed | Export], tracker: Tracker, infile: Inp
             continue
         outcome, skipped = tracker.apply(batch.commands), infile.skipped
         kinds = [type(each.what) for each in batch.commands if isinstance(each, Command)]
-        for place, reason, _ in outcome.refusals:
+        for place, reason, numbers in outcome.refusals:
+            if not numbers and UNKNOWN in reason:
+                infile.note_once("unknown", reason)
+                continue
             if not batch.lines:
                 raise infile.error(reason)
             # A capture may begin after a die's last throw, and still hold its reset.
-            if kinds[place] is not Reset:
+            if kinds[place] not in (Reset, Close):
                 infile.refuse(reason, batch.lines[place])
         infile.skipped = max(infile.skipped, skipped + outcome.totals.invalid)
         others += kinds.count(Reading)
@@ -109,7 +122,7 @@ def _audit(export: Export, tracker: Tracker, infile: InputFile) -> int:
     for name in infile.catalogue.overrides:
         raise infile.error(f"an export holds its own models. Leave out the override of {name}.")
     infile.note(f"read as an export: each round under the model that it followed{unused}.")
-    audit, line, taken = Audit(tracker), 0, 0
+    audit, line, taken, infile.is_export = Audit(tracker), 0, 0, True
     try:
         for line, record in export.records:  # noqa: B007
             if isinstance(record, InputError):
@@ -119,6 +132,11 @@ def _audit(export: Export, tracker: Tracker, infile: InputFile) -> int:
         audit.flush()
     except InputError as error:
         raise infile.error(f"{error} Export the journal again.", line) from None
+    if series := [shown(die) for die, blocks in audit.older_series.items() if blocks > 1]:
+        infile.note(
+            f"counts of {listed(series)} are judged with their scatter, and paired only in turn. "
+            "Releases before 0.3 did neither, so a stored verdict may differ."
+        )
     if inexact := [shown(each.die) for each in tracker.rounds() if is_inexact(each)]:
         infile.note(
             f"cleared, as off by less than the tolerance: {listed(dict.fromkeys(inexact))}. "

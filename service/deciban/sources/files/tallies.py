@@ -8,7 +8,7 @@ from itertools import pairwise
 from deciban.errors import InputError, shown
 from deciban.protocol.commands import Command, Counts, counts_in
 from deciban.protocol.parser import seconds
-from deciban.sources.files.arms import doubt_of_order, in_pairs
+from deciban.sources.files.arms import doubt_of_order
 from deciban.sources.files.cells import is_moment, whole
 from deciban.sources.files.dice import Dice
 from deciban.sources.files.input_file import InputFile
@@ -54,17 +54,18 @@ class Tallies:
             self._refuse_running_totals(die, [counts for _, counts in own])
             blocks += [(turns[period], die, period, counts) for period, counts in own]
         blocks.sort(key=lambda each: each[:2])
-        commands = [self._command(die, counts, times[period]) for _, die, period, counts in blocks]
-        if not any(model.arms for model in self._dice.models):
-            return commands
-        moments = [times[period] if is_dated else turn for turn, _, period, _ in blocks]
-        return in_pairs(commands, [each or 0 for each in moments], self._infile)
+        commands = []
+        for turn, die, period, counts in blocks:
+            time, length = times[period], self._dice.models[die].period
+            if not (is_dated and time and time >= 10**9):  # It only numbers or names its periods.
+                time = turn * length if period and length else None
+            commands.append(self._command(die, counts, time))
+        return commands
 
     def _command(self, die: int, counts: Counter[int], time: float | None) -> Command:
         names = self._dice.models[die].faces.names
         block = Counts(counts_in({names[at % len(names)]: count for at, count in counts.items()}))
-        is_a_time = time and time >= 10**9  # Or else it numbers the periods.
-        return self._dice.command(die, block, time if is_a_time else None)
+        return self._dice.command(die, block, time)
 
     def _refuse_running_totals(self, die: int, blocks: list[Counter[int]]) -> None:
         rises = len(blocks) > 7 and all(before <= after for before, after in pairwise(blocks))

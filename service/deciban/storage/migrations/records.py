@@ -17,9 +17,9 @@ from deciban.inference.models.model import Model
 from deciban.inference.reports import Report, is_inexact
 from deciban.inference.rules.driver import look_at
 from deciban.inference.watches.alerts import TURNS_KEPT
-from deciban.protocol.commands import Epilogue
+from deciban.protocol.commands import Epilogue, Tallied
 from deciban.storage.migrations import FORMAT
-from deciban.tracking.journal import Ended, Entry, Read, Tallied, Thrown
+from deciban.tracking.journal import Ended, Entry, Read, Thrown
 from deciban.tracking.table import DiceTable
 
 Columns = dict[str, NDArray[Any]]
@@ -91,7 +91,7 @@ def throw_again(table: DiceTable, row: int, symbols: Sequence[int]) -> None:
         if symbol >= model.rule.sample.symbols:
             reading.append(symbol)
             if symbol < model.rule.sample.width:
-                table.tally(row, model.rule.sample.counts_of(_parts(model, reading)), None)
+                table.read(row, model.rule.sample.counts_of(_parts(model, reading)), None)
                 reading = []
             continue
         for _, event in table.throw(np.array([row]), np.array([symbol], np.uint16), None).events:

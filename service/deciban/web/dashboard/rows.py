@@ -47,7 +47,7 @@ def rows_of(tracker: Tracker, names: Iterable[str]) -> dict[str, Section]:
                 rows[name] = row(tracker.report(name, detailed=True), page.model)
             if attention & Attention.SUSPICIOUS:
                 alerts = tracker.report(name, detailed=True).alerts or ()
-                notes += [each.kind for each in alerts if each.kind in ("stuck", "dependent")]
+                notes += [each.kind for each in alerts if each.kind not in ("changed", "recovered")]
             if flagged:
                 rounds = counted(over, "earlier round")
                 notes.append(f"{flagged:,} of {rounds} {page.model.verdicts.suspicion}")

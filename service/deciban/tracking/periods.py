@@ -1,0 +1,130 @@
+"""Sums timed counts by period, over all their senders, and says when a period is whole.
+
+There is no clock: later data closes a period.
+"""
+
+import msgspec
+
+MOST_WAITING = 120
+"""Periods with data. A time that is further than this from the newest is doubted, too."""
+LATELY = 3
+
+Block = tuple[int, list[int]]
+"""A period's number, and counts by symbol."""
+
+
+class Sender(msgspec.Struct, array_like=True, gc=False):
+    """A source's reports of one arm."""
+
+    arm: int
+    last: int | None = None
+    """The latest period that it has reported."""
+    heard: int = 0
+    """The arm's newest period when it last reported."""
+    stray: Block | None = None
+    """A report whose time is doubted, until the next."""
+
+
+class Periods(msgspec.Struct, array_like=True):
+    newest: list[int | None]
+    """By arm. A model with no arms has one."""
+    waiting: dict[int, list[int]] = {}
+    senders: dict[str, Sender] = {}
+    """By arm and source."""
+    judged: int | None = None
+
+    @property
+    def throws(self) -> int:
+        strays = [each.stray[1] for each in self.senders.values() if each.stray]
+        return sum(map(sum, [*self.waiting.values(), *strays]))
+
+    def add(self, arm: int, source: str, block: Block) -> list[Block]:
+        """Returns what is now to be judged, in order. Counts that are too late have one arm."""
+        sender, due = self.senders.setdefault(f"{arm} {source}", Sender(arm)), list[Block]()
+        if stray := sender.stray:
+            sender.stray = None
+            if self._agrees(block[0], stray[0], sender):
+                self._jump(sender, stray[0])
+                due += self._put(sender, stray)
+            else:
+                due += self._too_late(stray)
+        if self._is_far(block[0], sender):
+            sender.stray = block
+        else:
+            due += self._put(sender, block)
+        while self.waiting and self._is_whole(oldest := min(self.waiting)):
+            due.append(self._take(oldest))
+        return [each for each in due if any(each[1])]
+
+    def flush(self) -> list[Block]:
+        """All that waits."""
+        due: list[Block] = []
+        for sender in self.senders.values():
+            if stray := sender.stray:
+                sender.stray = None
+                due += self._put(sender, stray)
+        due += map(self._take, sorted(self.waiting))
+        return [each for each in due if any(each[1])]
+
+    def _is_far(self, period: int, sender: Sender) -> bool:
+        known = [each for each in self.newest if each is not None]
+        if not known or period in self.waiting:
+            return False
+        near = max(known), period + MOST_WAITING + 1 if sender.last is None else sender.last
+        return all(abs(period - each) > MOST_WAITING for each in near)
+
+    def _agrees(self, period: int, stray: int, sender: Sender) -> bool:
+        """A sender that reports once a day goes on in leaps."""
+        before = self.newest[sender.arm] if sender.last is None else sender.last
+        leaps_on = period > stray and (before is None or stray > before)
+        return leaps_on or abs(period - stray) <= MOST_WAITING
+
+    def _jump(self, sender: Sender, period: int) -> None:
+        """One that jumps back has had its clock put right, so its earlier times mean nothing."""
+        if sender.last is None or period > sender.last:
+            return
+        sender.last = period
+        lasts = [(each.arm, each.last) for each in self.senders.values() if each.last is not None]
+        self.newest[sender.arm] = max(last for arm, last in lasts if arm == sender.arm)
+        if self.judged is not None and self.judged > max(last for _, last in lasts):
+            self.judged = period - 1
+
+    def _put(self, sender: Sender, block: Block) -> list[Block]:
+        period, newest = block[0], self.newest[sender.arm]
+        sender.last = period if sender.last is None else max(period, sender.last)
+        sender.heard = self.newest[sender.arm] = period if newest is None else max(period, newest)
+        if self.judged is not None and period <= self.judged:
+            return self._too_late(block)
+        self._join(*block)
+        return []
+
+    def _too_late(self, block: Block) -> list[Block]:
+        if len(self.newest) > 1:
+            return [block]
+        after = (self.newest[0] or 0) if self.judged is None else self.judged + 1
+        self._join(min(self.waiting, default=after), block[1])
+        return []
+
+    def _join(self, period: int, counts: list[int]) -> None:
+        if earlier := self.waiting.get(period):
+            self.waiting[period] = [one + other for one, other in zip(earlier, counts, strict=True)]
+        elif any(counts):
+            self.waiting[period] = counts
+
+    def _is_whole(self, period: int) -> bool:
+        if len(self.waiting) > MOST_WAITING:
+            return True
+        if any(newest is None or newest <= period for newest in self.newest):
+            return False
+        return not any(
+            each.last is not None and each.last <= period and self._is_heard(each)
+            for each in self.senders.values()
+        )
+
+    def _is_heard(self, sender: Sender) -> bool:
+        return sender.heard > (self.newest[sender.arm] or 0) - LATELY
+
+    def _take(self, period: int) -> Block:
+        self.judged = period
+        self.senders = {k: v for k, v in self.senders.items() if v.stray or self._is_heard(v)}
+        return period, self.waiting.pop(period)

@@ -1,0 +1,137 @@
+"""Gives a die its blocks of counts: what can be compared, what cannot, and what they then show.
+
+All of it follows from the blocks themselves, so that an export replays to the same.
+"""
+
+import numpy as np
+
+from deciban.errors import shown
+from deciban.inference.arrays import Ints
+from deciban.inference.blocks import FEWEST
+from deciban.inference.reports import Event, Report
+from deciban.inference.rules.driver import INCONCLUSIVE, REJECT, SLACK
+from deciban.inference.watches import alerts
+from deciban.protocol.commands import Tallied
+from deciban.tracking.extras import Extras
+from deciban.tracking.table import Advance, DiceTable
+from deciban.tracking.verdicts import hold_on, unpaired_arm
+from deciban.words import counted
+
+MOST_ALERTS, MOST_UNKNOWN = 10, 100
+"""How many unknown faces of a round raise an alert, and how many are counted by name."""
+OTHER_UNKNOWN = "(others)"
+
+
+def take(table: DiceTable, row: int, block: Tallied, finished: list[Report] | None) -> Advance:
+    table.renew(row, finished)
+    extras, die, is_open = table.extras_of(row), table.records.state[row], table.is_open(row)
+    counts, extras.cumulative = np.array(block.counts), block.cumulative
+    compared = _comparable(table, row, extras, counts, is_period=block.is_period)
+
+    # 1. Note how it scatters. A burst in a timed series must not seem to be a change by itself.
+    extras.scatter = scatter = extras.scatter or table.model.rule.series.new_scatter()
+    noise = scatter.for_the_watch if scatter else 1.0
+    if scatter and compared.any():
+        scatter.add(table.model.rule.series.period_of(compared.tolist()))
+        extras.is_series |= block.is_period
+        noise = scatter.for_the_watch if block.is_period else noise
+        if is_open:
+            extras.periods, extras.weakening = scatter.periods, scatter.weakening
+
+    # 2. The round judges it. The watch sees a late one, and those of a series that has stalled.
+    was_watched = table.model.is_watched and (not is_open or extras.periods > FEWEST)
+    if was_watched and counts.any():
+        table.begin_watch(row)
+    if counts.any():
+        alerts.note_block(die, counts)
+    events = _unknown(table, row, extras, block.unknown)
+    if is_open:
+        events += table.judge(row, counts, compared)
+    if was_watched and counts.any() and table.is_open(row) == is_open:
+        is_muted = block.cumulative == "likely"
+        events += table.watch_block(row, compared * (not is_muted), 1 / noise)
+    events += _unpaired(table, row, extras)
+    return Advance([(0, event) for event in events], 0 if is_open else int(counts.sum()))
+
+
+def close(table: DiceTable, row: int, *, ends_round: bool) -> Advance:
+    """One last look at an open round, with no more periods to wait for."""
+    model, die = table.model, table.records.state[row]
+    nothing = np.zeros(model.rule.sample.symbols, np.int64)
+    events = table.judge(row, nothing, nothing, is_last=True) if table.is_open(row) else []
+    if ends_round and table.is_open(row):
+        extras, ending = table.extras.get(row), INCONCLUSIVE
+        if (
+            model.bounds.decides_at_max
+            and die["throws"]
+            and not (extras and hold_on(model, die, extras))
+        ):
+            ending = 1 if table.report(row).log_odds > SLACK else REJECT
+        events = [table.end(row, ending)]
+    return Advance([(0, event) for event in events])
+
+
+def _comparable(
+    table: DiceTable, row: int, extras: Extras, counts: Ints, *, is_period: bool
+) -> Ints:
+    """With arms, that is a period that has both; or, of blocks with no time, a pair."""
+    arms = np.flatnonzero(counts.reshape(2, -1).any(axis=1)).tolist() if table.model.arms else []
+    if len(arms) != 1:
+        return counts
+    if is_period:
+        _leave_out(extras, counts.tolist())
+        return 0 * counts
+    if run := table.take_run(row):
+        extras.turn, extras.leading_arm = run, int(not any(run[: len(run) // 2]))
+    if extras.leading_arm is None:
+        extras.leading_arm = arms[0]
+    if arms[0] == extras.leading_arm:
+        earlier, extras.turn = extras.turn, counts.tolist()
+    elif extras.turn:
+        pair, extras.turn = counts + extras.turn, []
+        if extras.before_pairs is None:
+            extras.before_pairs = extras.unpaired or [0] * len(counts)
+        return pair
+    else:
+        earlier = counts.tolist()
+    if earlier:  # It has come out of turn, and shifts nothing.
+        extras.is_series = True
+        _leave_out(extras, earlier)
+    return 0 * counts
+
+
+def _leave_out(extras: Extras, counts: list[int]) -> None:
+    extras.unpaired = np.add(counts, extras.unpaired or 0).tolist()
+
+
+def _unknown(table: DiceTable, row: int, extras: Extras, unknown: dict[str, int]) -> list[Event]:
+    events: list[Event] = []
+    for face, count in unknown.items():
+        is_new = face not in extras.unknown
+        if is_new and len(extras.unknown) < MOST_ALERTS:
+            message = (
+                f"{shown(face)} is not a face of the model, and came up {counted(count, 'time')}"
+            )
+            events.append(
+                table.raise_alert(row, {"kind": "unknown", "message": message, "face": face})
+            )
+        name = OTHER_UNKNOWN if is_new and len(extras.unknown) >= MOST_UNKNOWN else face
+        extras.unknown[name] = extras.unknown.get(name, 0) + count
+    return events
+
+
+def _unpaired(table: DiceTable, row: int, extras: Extras) -> list[Event]:
+    model, die = table.model, table.records.state[row]
+    if not (model.arms and extras.unpaired) or extras.has_raised("unpaired"):
+        return []
+    if (arm := unpaired_arm(model, die, extras)) is None:
+        return []
+    cause = (
+        "its counts come out of turn. Give each message its `time`, so that they pair by period"
+        if extras.leading_arm is not None
+        else "the other arm has no counts for the same periods, or these come too late. Check both "
+        "senders and their clocks, or give the model a longer `period`"
+    )
+    name = model.arms.names[arm]
+    message = f"over a quarter of the throws or events of {name} cannot be compared: {cause}"
+    return [table.raise_alert(row, {"kind": "unpaired", "message": message, "arm": name})]

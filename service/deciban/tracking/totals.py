@@ -1,0 +1,90 @@
+"""Running totals: those that are sent as such, and those that are sent as `counts` by mistake."""
+
+import math
+
+import msgspec
+
+from deciban.errors import InputError
+from deciban.inference.scatter import pearson_between
+from deciban.protocol.commands import Command
+
+MOST_COUNTERS, MOST_FACES = 10_000, 2_000
+DAY = 86_400
+SURE, POSSIBLE, FLOOR = 8.0, -3.0, -6.0
+"""Log odds that a source's counts are running totals."""
+
+
+class Counter(msgspec.Struct, array_like=True, gc=False):
+    """One source's totals, of one arm."""
+
+    totals: dict[str, int] = {}
+    time: float | None = None
+    seq: int | None = None
+    gap: float = 0.0
+    """Between its last two times."""
+
+    def is_stale(self, command: Command, totals: dict[str, int], highest_seq: int) -> bool:
+        """Whether a later report has come already. `highest_seq` is of the source's present run."""
+        if command.time is not None and self.time is not None:
+            if command.time < self.time - DAY:  # Then the later time may have been the wrong one.
+                return self._has_fallen(totals)
+            if command.time == self.time:
+                return self._has_fallen(totals)
+            return command.time < self.time
+        return bool(command.seq and self.seq and command.seq < self.seq <= highest_seq)
+
+    def rise_to(self, command: Command, totals: dict[str, int]) -> dict[str, int]:
+        if len(self.totals.keys() | totals) > MOST_FACES:
+            raise InputError(f"`totals` is past the limit of {MOST_FACES:,} faces for one source.")
+        if self._has_fallen(totals):  # The source has restarted.
+            self.totals = {}
+        rises = {face: total - self.totals.get(face, 0) for face, total in totals.items()}
+        if command.time is not None and self.time is not None and command.time > self.time:
+            self.gap = command.time - self.time
+        self.totals, self.time, self.seq = self.totals | totals, command.time, command.seq
+        return rises
+
+    def _has_fallen(self, totals: dict[str, int]) -> bool:
+        return any(total < self.totals.get(face, 0) for face, total in totals.items())
+
+
+class Growth(msgspec.Struct, array_like=True, gc=False):
+    """Of one source's counts of one arm. Running totals grow at every block, and their shares move
+    too little from one to the next. An honest ramp grows too, but its shares scatter."""
+
+    last: list[int] = []
+    blocks: int = 0
+    """How many in a row have grown."""
+    log_odds: float = 0.0
+    has_fallen: bool = False
+    """Whether the last was smaller, as after a restart."""
+
+    @property
+    def is_possible(self) -> bool:
+        return self.blocks > 0 and self.log_odds > POSSIBLE
+
+    @property
+    def is_likely(self) -> bool:
+        return self.blocks >= 3 and self.log_odds > POSSIBLE
+
+    @property
+    def is_sure(self) -> bool:
+        return self.blocks >= 4 and self.log_odds >= SURE
+
+    def add(self, counts: list[int]) -> None:
+        rises = [now - before for now, before in zip(counts, self.last, strict=False)]
+        has_grown = bool(rises) and min(rises) >= 0 and sum(rise > 0 for rise in rises) >= 2
+        if has_grown:
+            self.blocks += 1
+            self.log_odds = max(FLOOR, self.log_odds + _log_ratio(self.last, counts))
+        elif self.has_fallen or not self.is_likely:
+            self.blocks, self.log_odds = 0, 0.0
+        self.last, self.has_fallen = counts, not has_grown
+
+
+def _log_ratio(before: list[int], after: list[int]) -> float:
+    """Of running totals to separate blocks, with heavy tails, since either may be bursty."""
+    statistic, freedom = pearson_between(before, after)
+    shrunk = (sum(after) - sum(before)) / (sum(after) + sum(before))
+    tails = math.log1p(statistic / shrunk / 4) - math.log1p(statistic / 4)
+    return -freedom / 2 * math.log(shrunk) - (4 + freedom) / 2 * tails
