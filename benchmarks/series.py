@@ -32,6 +32,17 @@ def wrong_verdicts(runs=600):
             print(f"odds ratio {ratio}, {shape}: called {wrong} {said}", flush=True)
 
 
+def bursts(runs=600):
+    for phi in (2, 5, 10):
+        said, rng = [], np.random.default_rng(phi)
+        for times, wrong in ((1, "higher"), (1.5, "within")):
+            errors = bursty(rng, np.full((runs, 120, 2), [10, 10 * times]), phi)
+            every = np.stack([1_000 - errors, errors], axis=3)
+            reports = [throw_minutes(Tracker(CANARY), each, until_decided=True) for each in every]
+            said.append(f"x {times} called {wrong} {share(reports, wrong):.3f}")
+        print(f"phi {phi}: {'; '.join(said)}", flush=True)
+
+
 def delays(runs=600):
     for ratio, shape in ((1, "steady"), (2, "steady"), (2, "noise 0.5"), (20, "noise 0.5")):
         cells = [rounds(runs, 2, shape=shape, ratio=ratio, traffic=each) for each in TRAFFIC]
@@ -109,5 +120,5 @@ def other_kinds(runs=1_000):
 
 
 def series():
-    for part in (wrong_verdicts, delays, a_step_in_mid_round, the_watch, other_kinds):
+    for part in (wrong_verdicts, bursts, delays, a_step_in_mid_round, the_watch, other_kinds):
         part()

@@ -55,7 +55,7 @@ def story(model, random):
             if kinds and turn % 7 == 0:
                 reading = {kind: values[random.integers(2)] for kind, values in kinds.items()}
                 yield tracker.observe(die, reading)
-            if die % 3 == 0 and turn == 1:
+            if die % 3 == 0 and turn == 0:
                 for side, arm in enumerate(arms or [None]):
                     own = places[sides == side] if arms else places
                     counts = np.bincount(own, minlength=len(faces)).tolist()

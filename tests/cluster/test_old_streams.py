@@ -42,7 +42,7 @@ async def upgrade_by_fits_and_starts(url, name, monkeypatch):
                 await open_cluster(streams)
                 return tries
             except CutShort:  # Its lease would run out in three seconds.
-                await streams.purge("leases", through=await streams.last_seq("leases"))
+                await streams.drop("leases", await streams.last_seq("leases"))
     raise AssertionError("it never finishes")
 
 

@@ -8,6 +8,7 @@ import pytest
 
 from deciban.cluster.records import partition_of
 from deciban.cluster.worker import shares
+from tests.cluster_programs import Cluster, Nats
 from tests.faults import campaign
 from tests.faults.fuzzing import MODELS, odd_message
 from tests.over_http import Web
@@ -78,6 +79,23 @@ def test_all_that_a_partition_knows_outlives_compactions_and_its_worker(cluster,
     throw_from_each()
     assert bus.ask("reset", die="crowded", transaction="once")["round"] == 2
     bus.metrics(throws=2_040, duplicates=40)
+
+
+def test_a_log_that_has_been_cut_outlives_a_crash_of_idle_servers(broker, bus, started, tmp_path):
+    """NATS 2.9 would repeat a purge as one of the whole stream."""
+    nats, web = started(Nats(tmp_path)), Web()
+    cluster = started(Cluster(nats.url, tmp_path))
+    cluster.output("init", "--model=tub", "--partitions=1")
+    cluster.node("worker").start()
+    cluster.node("gateway", "--broker", broker.url, *web.writable).start()
+    for turn in range(150):
+        web.call("/v1/throws", {"die": turn % 7, "faces": [6, 2, 3, 4, 5, 2, 3, 4]})
+    until(lambda: cluster.records("log0", "commit") < 100)
+    before = cluster.output("export")
+    cluster.kill()
+    nats.kill()
+    nats.start()
+    assert until(lambda: cluster.run("export").stdout, 60) == before
 
 
 def test_a_decision_has_one_id_whenever_its_gateway_was_down(mosquitto, cluster, bus):

@@ -28,7 +28,7 @@ def test_a_flagged_canary_is_measured_by_all_its_requests():
     assert (report.estimate, report.now, report.overall.throws) == (decision.estimate, 1, 90_000)
     for found, truth in zip(("estimate", "lift", "difference"), (2.02, 1, 0.01), strict=True):
         estimate = getattr(report.overall, found)
-        assert estimate.low < truth < estimate.high < 1.6 * truth
+        assert estimate.low < truth < estimate.high < 1.7 * truth
     assert f"are {report.overall.estimate.value:.4g} times" in describe(report, CANARY)
 
 

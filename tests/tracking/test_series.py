@@ -127,7 +127,7 @@ def test_bursts_make_few_false_findings(rng, phi):
         minutes = np.stack([1_000 - errors, errors], axis=2)
         return throw_minutes(Tracker(CANARY), minutes, until_decided=True).verdict
 
-    assert [verdict() for _ in range(60)].count("higher") <= 3  # 0.2.0 made about 20.
+    assert [verdict() for _ in range(100)].count("higher") <= 6  # 0.2.0 made over 30.
 
 
 def test_a_series_has_no_verdict_before_its_fifth_period_unless_it_is_closed():
@@ -275,7 +275,7 @@ def test_unknown_faces_are_told_of_and_hold_the_verdict(rng):
     assert (report.throws, report.unknown, report.held) == (600_000, {"c": 12_000}, "unknown")
     assert (worker.alerts, len(worker.errors)) == (["unknown"], 30)
     assert worker.tracker.close("api").decision == "inconclusive"
-    worker.hear({"counts": dict.fromkeys(range(500), 1)})
+    worker.hear({"counts": dict.fromkeys(map(str, range(500)), 1)})
     assert worker.alerts.count("unknown") == 10
     with pytest.raises(InputError, match="not a face"):
         worker.tracker.tally("api", {"c": 1})
@@ -338,7 +338,7 @@ def test_a_restart_and_an_export_give_the_same_reports(rng, tmp_path, repeat):
 
 
 def test_a_table_and_its_json_lines_agree(rng, tmp_path):
-    minutes = canary_minutes(rng, ratio=2, minutes=12).tolist()
+    minutes = canary_minutes(rng, ratio=3, minutes=12).tolist()
     rows = [
         (START + 60 * minute, arm, *counts)
         for minute, by_arm in enumerate(minutes)

@@ -110,7 +110,7 @@ class Gateway:
                         outcome.refusals.append(refusal._replace(command=places[refusal.command]))
                     outcome.resets |= {places[at]: reply for at, reply in result.resets.items()}
         except TimeoutError:
-            raise StorageTrouble("the throws are stored, but no worker has judged them.") from None
+            raise StorageTrouble("that is stored, but no worker has applied it yet.") from None
         finally:
             for batch, _ in shares.values():
                 del awaited[batch.ticket]
@@ -138,9 +138,8 @@ class Gateway:
         """With it go the replies to resets, and the batches that were set aside."""
         await self._cut_off("prune_history_after", before)
         await self.follower.history.prune(before)
-        async for record in self._streams.all("aside", "*"):
-            if record.time < before and record.key.isdigit():
-                await self._streams.purge("aside", record.key, through=record.seq)
+        old = [each.seq async for each in self._streams.all("aside", "*") if each.time < before]
+        await self._streams.drop("aside", max(old, default=0))
 
     async def _watch_nats(self) -> None:
         """Go offline soon after NATS does, and not only when a write has run out of patience."""

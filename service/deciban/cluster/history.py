@@ -131,7 +131,7 @@ class StreamHistory:
             await self.add([], before, {})
         with self._database as database:
             database.execute("DELETE FROM history WHERE number <= ?", (self._pruned,))
-        await self._streams.purge("history", through=through)
+        await self._streams.drop("history", through)
 
     def _note(self, seq: int, page: HistoryPage, rows: list[history.Row]) -> None:
         with self._database as database:

@@ -24,6 +24,7 @@ from deciban.tracking.outcome import Apart
 
 SMALL = 8_192
 PAGE_BYTES = 2**18
+DAY = 86_400
 
 Replies = dict[tuple[str, str], tuple[bytes, float]]
 """By die and transaction: a reset's reply and time."""
@@ -57,7 +58,6 @@ class StreamLog:
         self._changes, self._tail = list[bytes](), list[Sheet]()
         self._apart, self._replies = Apart(), Replies()
         self._known: tuple[list[Model], dict[str, Schema]] = [], {}
-        self._purged: dict[str, int] = {}
 
     # Reading it.
 
@@ -167,23 +167,24 @@ class StreamLog:
 
     async def keep_tidy(self) -> None:
         """Drops what no reader needs. It lags a little, for one that has just begun."""
+        dropped = dropped_pages = 0
         while True:
             ledger = self.ledger
             await asyncio.sleep(2)
-            await self._purge(self._journal, "", ledger.dropped_pages)
-            for gateway, seq in ledger.taken.items():
-                await self._purge(self._stream, f"batch.{gateway}", seq)
-            through = min(ledger.dice_after, ledger.journal_after)
-            if through > self._purged.get("commit", 0):
-                _, place = await self._setup.place()
-                for key in ("body", "commit"):
-                    followed = place.followed.get(self.number, 0)
-                    await self._purge(self._stream, key, min(through, followed))
+            if ledger.dropped_pages > dropped_pages:
+                await self._streams.drop(self._journal, ledger.dropped_pages)
+                dropped_pages = ledger.dropped_pages
+            if (through := min(ledger.dice_after, ledger.journal_after, ledger.through)) > dropped:
+                dropped = await self._unneeded(through, ledger)
+                await self._streams.drop(self._stream, dropped)
 
-    async def _purge(self, stream: str, key: str, through: int) -> None:
-        if through > self._purged.get(key, 0):
-            await self._streams.purge(stream, key, through=through)
-            self._purged[key] = through
+    async def _unneeded(self, through: int, ledger: Ledger) -> int:
+        """Less what the lead gateway has yet to read, and the parts of a batch still to come."""
+        _, place = await self._setup.place()
+        async for part in self._streams.all(self._stream, "part-batch.*"):
+            if part.seq > ledger.taken.get(part.key, 0) and part.time > time.time() - DAY:
+                through = min(through, part.seq - 1)
+        return min(through, place.followed.get(self.number, 0))
 
     async def _body(self, head: Head) -> Body | None:
         stored = head.body

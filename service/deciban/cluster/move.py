@@ -55,11 +55,10 @@ class Move:
         for number, (log, (seq, _)) in enumerate(zip(self._logs, heads, strict=True)):
             log.seq = seq
             await log.append_head(Ledger(dice_after=seq, journal_after=seq))
-            for key in ("commit", "body"):
-                await streams.purge(f"log{number}", key, through=seq)
+            await streams.drop(f"log{number}", seq)
         self._page, self._last_event = page.seq if page else 0, pruned
         await self._add_events([])
-        await streams.purge("history", through=page.seq if page else 0)
+        await streams.drop("history", page.seq if page else 0)
 
     async def add(self, commits: AsyncIterator[Commit]) -> None:
         async for whole in commits:
@@ -128,7 +127,7 @@ async def move_in(setup: Setup, store: Store) -> int:
 
     # The gateway takes over the worker's session, so what the broker has queued meanwhile counts.
     remembered, session = store.packets(), store.session()
-    await streams.purge("packets", LEAD, through=await streams.last_seq("packets"))
+    await streams.drop("packets", await streams.last_seq("packets"))
     for packets in merged(remembered):
         await streams.append("packets", LEAD, pack(packets))
     await setup.save_gateway(GatewayRecord(LEAD, msgspec.structs.replace(session, tenure="")))

@@ -7,7 +7,7 @@ import msgspec
 from deciban.cluster.calls import roll_call
 from deciban.cluster.records import GatewayRecord, Head, Place, Rules, Terms
 from deciban.cluster.streams import Streams
-from deciban.errors import InputError, ServiceError, shown
+from deciban.errors import InputError, ServiceError, StorageTrouble, shown
 from deciban.inference.models.catalogue import Catalogue
 from deciban.inference.models.model import Model
 from deciban.storage.dice import Keeper, SavedDie, Schema
@@ -91,7 +91,13 @@ class Setup:
     async def head(self, partition: int) -> tuple[int, Head]:
         """The partition's latest commit, and its sequence."""
         record = await self.streams.last(f"log{partition}", "commit")
-        return (record.seq, unpack(record.data, Head)) if record else (0, Head())
+        if record:
+            return record.seq, unpack(record.data, Head)
+        if (await self.streams.info(f"log{partition}")).state.first_seq > 1:
+            raise StorageTrouble(
+                f"the log of partition {partition} has lost its commits. Restore it from a backup."
+            )
+        return 0, Head()
 
     async def place(self) -> tuple[int, Place]:
         record = await self.streams.last("config", "lead")

@@ -66,16 +66,13 @@ async def status(setup: Setup) -> Status:
     partitions, workers, servers = [], Counter[str](), Counter[str]()
     for number in setup.partitions:
         ledger = (await setup.head(number))[1].ledger
-        stored = (await streams.info(f"log{number}", "batch.*")).state.subjects or {}
-        done = await streams.between(f"log{number}", "batch.*", 0, ledger.through)
-        backlog = max(0, sum(stored.values()) - len(done))
+        backlog = await streams.count(f"log{number}", "batch.*", ledger.through)
         throws = ledger.totals.throws
         partitions.append(Partition(number, backlog, ledger.dice, throws, holders.get(number)))
         workers.update(ledger.workers)
     infos = await streams.each(streams.info, setup.own_streams)
     for info in infos:
         servers.update(dict.fromkeys(servers_of(info), info.state.bytes))
-    aside = (await streams.info("aside", "*")).state.subjects or {}
     return Status(
         log=terms.log,
         models=[(await setup.model(digest)).name for digest in terms.served if digest],
@@ -86,5 +83,5 @@ async def status(setup: Setup) -> Status:
         workers=dict(workers),
         gateways={stored.name: stored.wanted for stored in await setup.gateways()},
         running=[*await roll_call(streams, "gateway"), *await roll_call(streams, "worker")],
-        set_aside=sum(count for subject, count in aside.items() if ".part-" not in subject),
+        set_aside=len([1 async for each in streams.all("aside", "*") if each.key.isdigit()]),
     )

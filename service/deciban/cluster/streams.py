@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import json
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from functools import partial
@@ -76,13 +77,18 @@ class Streams:
             return last.seq
         raise Conflict
 
-    async def purge(self, stream: str, key: str = "", *, through: int) -> None:
-        """Remove the records of a key, or of the whole stream, up to a sequence."""
-        subjects = [self.subject(stream, key), self.subject(stream, f"part-{key}")]
-        purge = partial(self.js.purge_stream, self.stream(stream), through + 1)
-        if through:  # The server would take 0 for all of them.
-            for subject in subjects if key else [""]:
-                await self.patiently(partial(purge, subject))
+    async def drop(self, stream: str, through: int) -> None:
+        """Remove a stream's messages up to a sequence, one by one.
+
+        Never purge: after a crash, NATS 2.9 repeats a purge as one of the whole stream.
+        """
+        first = max(1, (await self.info(stream)).state.first_seq)
+        await self.each(partial(self.remove, stream), range(first, through + 1))
+
+    async def remove(self, stream: str, seq: int) -> None:
+        subject = f"$JS.API.STREAM.MSG.DELETE.{self.stream(stream)}"
+        request = json.dumps({"seq": seq, "no_erase": True}).encode()
+        await self.patiently(lambda: self.client.request(subject, request, TIMEOUT))
 
     async def at(self, stream: str, seq: int) -> Record:
         if record := await self._get(stream, seq=seq):
@@ -124,10 +130,19 @@ class Streams:
             for record in (first, *await self.between(stream, key, first.seq, after)):
                 yield record
 
-    async def info(self, stream: str, key: str | None = None) -> api.StreamInfo:
-        """With a key, it counts the messages of each subject that matches."""
-        subjects = key and self.subject(stream, key)
-        return await self.patiently(partial(self.js.stream_info, self.stream(stream), subjects))
+    async def count(self, stream: str, key: str, after: int = 0) -> int:
+        """Of a key's records past a sequence. The consumer that counts them soon goes by itself."""
+        config = api.ConsumerConfig(
+            filter_subject=self.subject(stream, key),
+            deliver_policy=api.DeliverPolicy.BY_START_SEQUENCE,
+            opt_start_seq=after + 1,
+            inactive_threshold=1,
+        )
+        counted = await self.patiently(partial(self.js.add_consumer, self.stream(stream), config))
+        return counted.num_pending or 0
+
+    async def info(self, stream: str) -> api.StreamInfo:
+        return await self.patiently(partial(self.js.stream_info, self.stream(stream)))
 
     async def last_seq(self, stream: str) -> int:
         return (await self.info(stream)).state.last_seq

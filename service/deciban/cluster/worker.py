@@ -31,8 +31,10 @@ Leases = dict[str, list[int]]
 async def leases(setup: Setup) -> Leases:
     found, after = Leases(), 0
     while record := await setup.streams.following("leases", "worker.*", after):
-        name, partitions = unpack(record.data, tuple[str, list[int]])
-        found[name], after = partitions, record.seq
+        after = record.seq
+        if record.data:  # Or else it has been given up.
+            name, partitions = unpack(record.data, tuple[str, list[int]])
+            found[name] = partitions
     return found
 
 
@@ -56,7 +58,7 @@ class ClusterWorker:
     def __init__(self, setup: Setup) -> None:
         token = secrets.token_hex(4)
         self.name, self._key = f"{socket.gethostname()[:40]}-{token}", f"worker.{token}"
-        self._setup, self._stalls, self._renewed = setup, Stalls(), 0
+        self._setup, self._stalls = setup, Stalls()
         self._holders: dict[int, asyncio.Task[None]] = {}
 
     async def run(self) -> None:
@@ -70,8 +72,7 @@ class ClusterWorker:
         finally:
             await stop(list(self._holders.values()))
             with contextlib.suppress(StorageTrouble, TimeoutError):  # The others need not wait.
-                leaving = setup.streams.purge("leases", self._key, through=self._renewed + 10**6)
-                await asyncio.wait_for(leaving, 1)
+                await asyncio.wait_for(setup.streams.append("leases", self._key, b""), 1)
 
     async def _keep_a_share(self) -> None:
         while True:
@@ -107,4 +108,4 @@ class ClusterWorker:
 
     async def _renew(self) -> None:
         lease = pack((self.name, list(self._holders)))
-        self._renewed = await self._setup.streams.append("leases", self._key, lease)
+        await self._setup.streams.append("leases", self._key, lease)

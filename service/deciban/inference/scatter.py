@@ -112,13 +112,10 @@ class MeanScatter(_Scatter, tag="mean"):
 class ArmScatter(_Scatter, tag="arms"):
     """A period is the first arm's other faces and events, and then the second's."""
 
-    cells: list[float] = []
     sums: list[float] = []
     """What `_pearson` needs of each period, whatever the odds ratio turns out to be."""
-    differences: Blocks = msgspec.field(default_factory=Blocks)
-    """Of the arms' shares."""
-    eventful: int = 0
-    """How many periods have had both events and other faces."""
+    leans: Blocks = msgspec.field(default_factory=Blocks)
+    """Each period's r/(r + s), which estimates ratio/(1 + ratio) whatever the base rate."""
     first_arm_steps: float = 0.0
     far_higher: int = 0
     """For how many periods running the second arm's share has been over five times as high."""
@@ -132,6 +129,15 @@ class ArmScatter(_Scatter, tag="arms"):
         """It needs no margin, since scatter that is evident calls for the test over periods."""
         return self.value
 
+    def evidence(self, tested: float, other: float, signs: Sequence[int]) -> float:
+        """The log of the periods' evidence against an odds ratio, with another as the shift."""
+        r, s, _, _, _, rp, mixed, sq = self.sums
+        variance = (rp + tested * mixed + tested**2 * sq) / 2 / (1 + tested) ** 2
+        if not (mean := self.leans.mean(least_variance=variance / (r + s or 1))):
+            return 0.0
+        lean = tested / (1 + tested)
+        return mean.evidence(lean, abs(other / (1 + other) - lean), signs)
+
     def _gather(self, period: list[float]) -> None:
         others, events, later_others, later_events = period
         first, second = others + events, later_others + later_events
@@ -139,9 +145,8 @@ class ArmScatter(_Scatter, tag="arms"):
         r, s = others * later_events / n, events * later_others / n
         p, q = (others + later_events) / n, (events + later_others) / n
         self.sums = _plus(self.sums, [r, s, r * r, r * s, s * s, r * p, r * q + s * p, s * q])
-        self.cells = _plus(self.cells, period)
-        self.differences.add(later_events / second - events / first, first * second / n)
-        self.eventful += 0 < events + later_events < n
+        if r + s:
+            self.leans.add(r / (r + s), r + s)
         if self.last and events + self.last[1]:
             self.first_arm_steps += (events - self.last[1]) ** 2 / (events + self.last[1])
         is_far_higher = later_events / second > 5 * (events + 0.5) / first

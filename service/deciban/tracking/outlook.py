@@ -36,7 +36,7 @@ class Outlook:
             waiting=(periods and periods.throws) or None,
             unpaired={arm: sum(counts.values()) for arm, counts in unpaired} or None,
             unknown=dict(extras.unknown) or None,
-            held=hold_on(model, die, extras) if report.code == 0 else None,
+            held=hold_on(model, die, extras) if is_open else None,
         )
         if extras.weakening > 1:
             self._scratch.weaken(die, extras.weakening)

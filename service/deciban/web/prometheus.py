@@ -59,16 +59,15 @@ class Exporter:
         worker.observers.append(self._observe)
 
     async def scrape(self) -> bytes:
-        stored: list[Metric] = []
-        for model in self._worker.engine.queries.catalogue.served:
+        queries = self._worker.engine.queries
+        for model in queries.catalogue.served:
             self._start_at_zero(model)
-        # An engine that is out of reach must not hide the gauge that says so.
+        totals, _, undecided = await queries.census()
+        stored = list(self._totals(totals))
+        # Dice that are out of reach must not hide the gauge that says so.
         with contextlib.suppress(ServiceError, TimeoutError):
             async with asyncio.timeout(5), self._scraping:
-                totals, _, undecided = await self._worker.engine.queries.census()
-                stored += self._stored(
-                    totals, undecided, await self._worker.engine.queries.groups()
-                )
+                stored += self._dice(undecided, await queries.groups())
         return generate_latest(_Collected([*self._own(), *stored, *self._process.collect()]))
 
     def _observe(self, outcome: Outcome) -> None:
@@ -115,7 +114,7 @@ class Exporter:
                 milliseconds / 1000,
             )
 
-    def _stored(self, totals: Totals, undecided: int, groups: Counter[Group]) -> Iterator[Metric]:
+    def _totals(self, totals: Totals) -> Iterator[Metric]:
         for field, (name, meaning) in _TOTALS.items():
             yield CounterMetricFamily(f"deciban_{name}", meaning, getattr(totals, field))
         yield GaugeMetricFamily(
@@ -123,6 +122,8 @@ class Exporter:
             "Gaps in the numbers of throws. They may fill.",
             totals.missing,
         )
+
+    def _dice(self, undecided: int, groups: Counter[Group]) -> Iterator[Metric]:
         yield GaugeMetricFamily("deciban_open_rounds", "Dice that need more throws.", undecided)
         catalogue = self._worker.engine.queries.catalogue
         for in_use in filter(None, map(catalogue.find, {each.model for each in groups})):

@@ -1,5 +1,5 @@
 """Two arms, period by period. Bursts make a few periods look like many throws, so a verdict may
-also need the test over periods, of the difference between the arms' shares."""
+also need the test over periods, of how each leans towards one arm."""
 
 import math
 from collections.abc import Sequence
@@ -15,6 +15,9 @@ from deciban.inference.odds_ratio import FIRST, FOR, SECOND, UNBOUNDED
 from deciban.inference.reports import Estimate, Report
 from deciban.inference.rules.series import Series, divided
 from deciban.inference.scatter import ArmScatter, Scatter
+
+FEW_THROWS = 20
+"""Fewer of one arm are no block of their own, and join the next pair."""
 
 
 class ArmSeries(Series):
@@ -61,26 +64,18 @@ class ArmSeries(Series):
             return True
         if ending > 0 and (not scatter.is_bursty or scatter.far_higher >= FEWEST):
             return True
-        others, events, _, later_events = scatter.cells
-        pooled = (events + later_events) / sum(scatter.cells)
-        mean = scatter.differences.mean(least_variance=pooled * (1 - pooled))
-        if mean is None or scatter.eventful < FEWEST:
-            return False
-        share = (events + 0.5) / (others + events + 1)
-        odds = share / (1 - share)
-        edges = {s: 1 / (1 + (1 + stop.tolerance) ** -s / odds) - share for s in self._signs}
+        edges = {sign: (1 + stop.tolerance) ** sign for sign in self._signs}
         if ending > 0:
-            sign = self._signs[ending - 1]
-            evidence = mean.evidence(0.0, abs(edges[sign]), self._signs)
-            return sign * mean.value > 0 and evidence >= -math.log(stop.alpha)
+            evidence = scatter.evidence(1, 1 + stop.tolerance, self._signs)
+            return evidence >= math.log(3 / stop.alpha)
         return all(
-            mean.evidence(edge, abs(edge), [-sign]) >= math.log(2 / stop.beta)
+            scatter.evidence(edge, 1, [-sign]) >= math.log(2 / stop.beta)
             for sign, edge in edges.items()
         )
 
     def take_run(self, holder: np.void) -> list[int]:
         waiting = holder["waiting"]
-        if waiting[FIRST].any() == waiting[SECOND].any():
+        if waiting[FIRST].any() == waiting[SECOND].any() or waiting.sum() < FEW_THROWS:
             return []
         run = np.zeros(len(self._cell_of), np.int64)
         run[self._symbol_of], waiting[:] = waiting[:FOR], 0
