@@ -3,6 +3,7 @@
 import contextlib
 import json
 from collections import defaultdict
+from functools import partial
 from itertools import chain, count, groupby
 from random import Random
 
@@ -11,12 +12,15 @@ from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 
 from deciban import InputError, Model, Tracker
+from deciban.protocol.parser import parse_one
 from tests.cluster_programs import Cluster, Nats
 from tests.over_http import Web
 from tests.programs import ROOT, Bus, Serve
 
 DICE = ["a", "b", "c", "d", "e", "f"]
 PRESETS = ["d8", "coin", "tub"]
+REFUSED = "refused"
+"""Python cannot be refused for a die that does not exist yet, as a numbered message can."""
 FIELDS = [
     *("round", "model", "model_digest", "decision", "verdict", "code", "throws", "late", "counts"),
     *("log_odds", "posterior", "lower", "upper", "cleared", "posteriors", "map", "action"),
@@ -90,12 +94,22 @@ def topic(command):
     return "request/reset" if "forget" in command else "throws"
 
 
+def tally(tracker, die, counts, model):
+    """`Tracker.tally` raises for a face that the other doors set aside as unknown."""
+    try:
+        tracker.tally(die, counts, model=model)
+    except InputError:
+        outcome = tracker.apply(parse_one({"die": die, "counts": counts, "model": model}))
+        if outcome.totals.invalid:
+            raise
+
+
 def calls(tracker, command):
     """A call for each `seq` that the command takes."""
     if "evidence" in command:
         return [(tracker.observe, command["evidence"])]
     if "counts" in command:
-        return [(tracker.tally, command["counts"])]
+        return [(partial(tally, tracker), command["counts"])]
     return [(tracker.throw, face) for face in command.get("faces") or [command["face"]]]
 
 
@@ -118,7 +132,11 @@ def through_python(tracker, script):
                 seen[die].add((command.get("source"), seq))
     return {
         report.die: {name: getattr(report, name) for name in FIELDS}
-        | {"alerts": [(alert.kind, alert.throw) for alert in report.alerts]}
+        | {
+            "alerts": [
+                (alert.kind, alert.throw) for alert in report.alerts if alert.kind != REFUSED
+            ]
+        }
         for report in tracker.reports(detailed=True)
     }
 
@@ -141,7 +159,13 @@ def through_bus(bus, script):
 def last_of_each(reports):
     return {
         report["die"]: {name: report.get(name) for name in FIELDS}
-        | {"alerts": [(alert["kind"], alert["throw"]) for alert in report["alerts"]]}
+        | {
+            "alerts": [
+                (alert["kind"], alert["throw"])
+                for alert in report["alerts"]
+                if alert["kind"] != REFUSED
+            ]
+        }
         for report in reports
     }
 

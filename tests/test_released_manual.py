@@ -24,6 +24,7 @@ VERDICT = r"(?m)^(\S.*?)(?::| {2,}\S+) +(loaded|fair|undecided)\b"
 NO_FIXED_OUTPUT = (
     rf"^deciban (demo|feed(?!.*--seed)|cluster|serve|backup|plan.*{ONE_HYPOTHESIS})|^cp |&$"
 )
+CHANCE = r"(?<=The chance that it is loaded is ).*"
 DRAWN = r"\b([0-9a-f]{8}|[0-9a-f]{12})-(?=\d)|\d{4}-\d\d-\d\d[T ][\d:.]+Z?"
 STANDS_ALONE = r"^deciban (demo|feed --|plan|ask|replay(?!.*--broker))|\bTracker\("
 
@@ -64,6 +65,8 @@ def assert_same(example, before, done, version):
     is_first = version == "0.1.0"
     # As the changelog says, a headline now leads with the change.
     before = re.sub(r"(?m): (.*), but it has changed since", r": changed; it was \1", before)
+    if re.search(r"at throw [\d,]+ of ", before):  # And a chance is now from all the throws.
+        before, done.stdout = (re.sub(CHANCE, "", text) for text in (before, done.stdout))
     if is_first and example.matches("^deciban plan"):  # It has gained sentences on the watch.
         done.stdout = re.sub(r"(?m)^A .* raises .*`changed`.*\n", "", done.stdout)
     verdicts = sorted(re.findall(VERDICT, before))

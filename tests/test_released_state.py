@@ -41,6 +41,7 @@ def loot(seed, count, *weights):
     return drawn(seed, count, ["common", "rare", "epic"], weights)
 
 
+DIAGNOSIS = "posteriors", "map", "readings", "action", "expected_utility", "utilities"
 HEAVY = [1, 3, 3, 3, 3, 7]
 RESET = {"die": "reset", "transaction": "first"}
 
@@ -163,7 +164,9 @@ def assert_same(new, old, where=""):
     if isinstance(old, dict):
         # The watch has a new method, which sees the same change at another throw.
         is_new = old.get("kind") == "changed" and "old" not in where
-        for key in without(old, *("throw", "message", "span", "share") * is_new):
+        # And a detailed report's diagnosis now takes in the late throws.
+        follows = DIAGNOSIS if "shares" in old and old["late"] else ()
+        for key in without(old, *("throw", "message", "span", "share") * is_new, *follows):
             assert_same(new.get(key), old[key], f"{where}/{key}")
     elif isinstance(old, list):
         assert len(new) == len(old), f"{where}: {new} was {old}"
@@ -181,7 +184,9 @@ def by_die(events, *ignored):
 
 def decisions(events):
     """What an audit repeats: the journal has no late throws, and `replay` makes its own digests."""
-    return by_die([each for each in events if each.get("code")], "late", "model_digest", "watch")
+    return by_die(
+        [each for each in events if each.get("code")], "late", "model_digest", "watch", *DIAGNOSIS
+    )
 
 
 class Relay:

@@ -369,13 +369,13 @@ async def test_counts_are_looked_at_once_and_exported_as_counts(service, broker,
     block = {"die": "red", "counts": {"1": 10, "6": 20}, "source": "minutely", "seq": 1}
     for message in (block, block, {"die": "red", "face": 6, "count": 30}):
         bus.publish("deciban/throws", message)
-    bus.publish("deciban/throws", {"die": "red", "counts": {"6": 30, "7": 1}})
+    bus.publish("deciban/throws", {"die": "red", "counts": {"6": 30}, "arm": "a"})
     report = bus.ask("get", die="red")
     odds = math.log(1 / 99) + 22 * math.log(2.1) + 10 * math.log(0.3)
     assert (report["throws"], report["log_odds"]) == (32, pytest.approx(odds, abs=1e-6))
     reasons = " ".join(error["reason"] for error in bus.heard("errors", 2))
     assert "use `counts`" in reasons
-    assert "7 is not a face" in reasons
+    assert "has no arms" in reasons
 
     async with Producer(broker.url) as rig:
         await rig.tally("red", {6: 30})
@@ -478,7 +478,7 @@ def test_bad_good_bad_is_told_through_a_kill_in_each_spell(
     service.start("d6", options=["--config", config])
     rng, sent = random.Random(3), 1
     bus.publish("deciban/throws/red", {"counts": dict.fromkeys("123456", 1_000)})
-    for weights in ([1, 3, 3, 3, 3, 7], [1] * 6, [1, 3, 3, 3, 3, 7]):
+    for weights in ([3, 3, 3, 3, 3, 8], [1] * 6, [3, 3, 3, 3, 3, 8]):
         for size in (40, 900):
             bus.throw("red", *rng.choices("123456", weights, k=size), source="s", seq=sent)
             sent += size
@@ -539,11 +539,8 @@ def test_a_folder_an_input_and_a_reload(service, bus, tmp_path):
     report("diving", 1)
     bus.throw("unnamed", "gold")
     bus.metrics(throws=100_000, duplicates=2, skipped=1, invalid=2)
-    [decision] = bus.heard("decisions/fishing%207", 1)
-    assert (decision["verdict"], decision["thrown_at"]) == (
-        "as_published",
-        "2026-03-02T00:00:00.000Z",
-    )
+    assert bus.ask("get", die="fishing")["waiting"] == 100_000
+    assert bus.ask("close", die="fishing")["verdict"] == "as_published"
 
     shutil.copy(folder / "fishing.toml", folder / "diving.toml")
     config.write_text(text + "[[inputs]]\ntopic = 'x'\ndie = 'name'")
@@ -554,7 +551,7 @@ def test_a_folder_an_input_and_a_reload(service, bus, tmp_path):
         "game/us",
         {"table": "diving", "build": 1, "items": {"boot": 90}, "report": 1, "pity": False},
     )
-    assert bus.heard("decisions/diving%201", 1)[0]["verdict"] == "loaded"
+    assert bus.heard("decisions/diving", 1)[0]["verdict"] == "loaded"
 
 
 @bus_only

@@ -87,7 +87,7 @@ def test_a_server_that_restarts_its_reports_is_counted_and_watched(service, loot
     service.crash()
     run(1_772_100_000, CHEST | {"legendary_sword": 0})
     bus.metrics(throws=199_400, missing=0, losses=0)
-    [alert] = bus.heard("alerts/boss_chest%207", 1)
+    [alert] = bus.heard("alerts/boss_chest", 1)
     assert (alert["kind"], alert["face"]) == ("changed", "legendary_sword")
 
 
@@ -140,13 +140,13 @@ async def test_a_die_that_is_forgotten_under_a_live_producer_misses_nothing(serv
 
 @http_only
 def test_a_refused_block_counts_when_it_is_corrected_and_is_refused_again_if_not(service, web, bus):
-    def post(counts):
-        block = {"die": "red", "counts": counts, "source": "minutely", "seq": 1}
+    def post(counts, **more):
+        block = {"die": "red", "counts": counts, "source": "minutely", "seq": 1, **more}
         status, reply = web.call("/v1/throws", block)
         return status, len(reply["errors"]), reply["reports"][0]["throws"]
 
     service.start()
-    assert [post({"6": 2, "7": 1}) for _ in range(2)] == [(400, 1, 0)] * 2
+    assert [post({"6": 2, "1": 1}, arm="a") for _ in range(2)] == [(400, 1, 0)] * 2
     service.crash()
     assert [post({"6": 2, "1": 1}) for _ in range(2)] == [(200, 0, 3)] * 2
     assert bus.heard("receipts/minutely")[-1]["dice"]["red"]["refused"] == 1

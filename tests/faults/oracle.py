@@ -99,6 +99,8 @@ def before_any_recovery(events):
             recovered.discard(event["die"])
         elif event["kind"] == "recovered":
             recovered.add(event["die"])
+        if event.get("kind") == "refused":  # Nor does it count refusals.
+            continue
         if event.get("kind") not in ("changed", "recovered") or event["die"] not in recovered:
             yield event
 

@@ -12,6 +12,7 @@ from deciban import InputError, Model, Report, Tracker
 from deciban.protocol.commands import Command, Faces, Reading
 from deciban.protocol.parser import decode, parse
 from deciban.storage import export
+from deciban.storage.dice import Keeper
 from tests.conftest import ROOT
 
 EXAMPLES = ROOT / "examples" / "models"
@@ -143,7 +144,8 @@ def test_any_mix_of_throws_and_readings_follows_bayes_rule(dice, least, batch):
 @given(EVENTS, st.booleans())
 def test_an_export_with_readings_replays_to_the_same_rounds(events, repeat):
     tracker = tracker_of(TWO_FAULTS, stop=TWO_FAULTS["stop"] | {"repeat": repeat})
-    lines = export.lines(tracker.models.values(), tracker.apply(commands("a", events)).journal)
+    journal = tracker.apply(commands("a", events)).journal
+    lines = export.lines(tracker.models.values(), journal, Keeper(tracker).epilogues(tracker))
     audit = export.Audit(auditor := Tracker(keep_rounds=True))
     for line in lines:
         audit.take(line)

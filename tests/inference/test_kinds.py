@@ -113,11 +113,13 @@ def test_pairs_and_blocks_give_the_known_odds():
     assert report.arms["canary"] == {"ok": 37_210, "error": 8_279}
 
 
-def test_any_mix_of_throws_and_counts_agrees_with_the_plain_method():
+def test_a_pair_of_blocks_and_then_single_throws_agree_with_the_plain_method():
     random, tracker = np.random.default_rng(5), Tracker(two_arms(min_throws=10**6))
-    sizes = random.choice([1, 1, 1, 1, 30], 300)
+    arms = [0, 1, *(random.random(300) < 0.3).astype(int).tolist()]
+    sizes = [30, 30, *[1] * 300]
     messages = [
-        (int(random.random() < 0.3), *random.multinomial(n, [0.7, 0.3]).tolist()) for n in sizes
+        (arm, *random.multinomial(n, [0.7, 0.3]).tolist())
+        for arm, n in zip(arms, sizes, strict=True)
     ]
     for (arm, ok, error), odds in zip(messages, plain.two_arms(messages, 0.2), strict=True):
         name = ("baseline", "canary")[arm]

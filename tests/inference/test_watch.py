@@ -61,7 +61,8 @@ def test_a_swapped_die_is_noticed_after_a_median_of_123_throws():
 def test_a_fault_that_moves_to_another_face_is_no_recovery():
     dice = Watched(fit(FAIR, 1e9), 100, seed=5)
     dice.throw([0.04] + [0.192] * 5, 2_000)
-    assert np.isfinite(dice.first("recovered", [1 / 6, 0.5, *[1 / 12] * 4], 3_000)).mean() <= 0.05
+    dice.throw([1 / 6, 0.5, *[1 / 12] * 4], 3_000)
+    assert {each.now for each in dice.tracker.rounds()} == {1}
 
 
 def test_a_halved_item_is_named_with_its_shares_and_about_where_it_began():
@@ -87,8 +88,8 @@ def test_counts_turn_the_watch_and_a_changed_die_is_never_plainly_fair():
     reports = list(tracker.rounds())
     assert [each.kind for each in reports[0].alerts] == ["changed", "recovered", "changed"]
     alone, among = (summarise(some, tracker.models) for some in (reports[:1], reports))
-    assert "but it has changed since" in alone and "6 came up in 26.5%" in alone
-    assert "1 of 5 dice changed after passing: red." in among and "fair, then changed" in among
+    assert "changed; it was fair" in alone and "6 came up in 26.5%" in alone
+    assert "1 of 5 dice changed after passing: red." in among and "changed (was fair)" in among
 
 
 def test_the_model_chooses_its_alerts():

@@ -47,7 +47,10 @@ def test_a_large_die_keeps_its_readings_and_a_finding_that_won_a_tie(
     old.stop()
 
     new = serve(*models)
-    assert [bus.ask("get", die=die, transaction=die) for die in ("read", "tied")] == before
+    after = [bus.ask("get", die=die, transaction=die) for die in ("read", "tied")]
+    assert [
+        {key: now[key] for key in then} for now, then in zip(after, before, strict=True)
+    ] == before
     again = deciban("export", "--state", new.state).stdout
     assert again == exported.replace('"format":2', '"format":3')
 

@@ -135,3 +135,20 @@ def test_one_throw_of_a_forbidden_face_is_named():
     (tracker := Tracker(model)).tally("exp", {"a": 50_120, "b": 49_890, "old": 1})
     text = describe(tracker.report("exp", detailed=True), model)
     assert "old, which should never come up, did in 1 throw" in text
+
+
+def test_the_difference_from_a_baseline_with_no_errors_is_covered():
+    rng, held = np.random.default_rng(0), 0
+    for errors in rng.binomial(500, 0.02, (100, 8)).tolist():
+        minutes = [[[9_500, 0], [500 - each, each]] for each in errors]
+        difference = throw_minutes(Tracker(CANARY), minutes).overall.difference
+        held += difference.low < 0.02 < difference.high
+    assert held >= 95
+
+
+def test_a_canary_that_has_changed_is_not_told_that_it_is_within():
+    report = throw_minutes(
+        Tracker(CANARY), [[[4_950, 50]] * 2] * 30 + [[[4_950, 50], [4_500, 500]]] * 30
+    )
+    text = describe(report, CANARY)
+    assert text.startswith("api: changed; it was within") and "not as high as" not in text

@@ -351,3 +351,67 @@ def test_a_table_and_its_json_lines_agree(rng, tmp_path):
         (tmp_path / name).write_text("\n".join(content))
     [from_table], [from_lines] = (replay(tmp_path / n, CANARY) for n in ("api.csv", "api.jsonl"))
     assert (from_table, from_table.verdict, from_table.waiting) == (from_lines, "higher", None)
+
+
+@pytest.mark.parametrize("kind", ["counts", "totals"])
+def test_a_report_that_is_an_hour_ahead_costs_no_other(rng, kind):
+    worker, totals = Worker(), {arm: np.zeros(2, int) for arm in ARMS}
+    for minute in range(40):
+        for arm in ARMS:
+            counts = rng.multinomial(1_000, [0.99, 0.01])
+            totals[arm] += counts
+            message = sent(arm, *(totals[arm] if kind == "totals" else counts), source="pod")
+            time = START + 60 * minute + 3_600 * (minute == 9)
+            report = worker.hear(
+                {"arm": arm, kind: message["counts"], "source": "pod", "time": time}
+            )
+    assert report.waiting + sum((report.unpaired or {}).values()) == 4_000
+    assert report.overall.throws + report.waiting == 80_000 - 2_000 * (kind == "totals")
+
+
+def test_totals_from_before_a_restart_do_not_count_again():
+    worker = Worker(Model.load("tub"))
+    reports = (1, 5), (3, 1), (2, 6), (4, 2)
+    report = worker.hear(
+        *({"totals": {"2": n}, "source": "p", "time": START + at} for at, n in reports)
+    )
+    assert report.throws == 7
+
+
+def test_each_face_of_a_source_has_its_origin_even_in_a_message_of_its_own():
+    worker = Worker(SPLIT)
+    for minute, face, total in ((0, "a", 500), (0, "b", 900), (1, "b", 907), (1, "control", 2)):
+        report = worker.hear({"totals": {face: total}, "source": "p", "time": START + 60 * minute})
+    assert report.waiting == 9
+
+
+def test_a_small_arms_unknown_faces_are_measured_against_that_arm(rng):
+    worker = Worker()
+    for minute in range(60):
+        canary = drawn(rng, "canary", 460, 0.01, minute)
+        canary["counts"]["timeout"] = 40
+        report = worker.hear(drawn(rng, "baseline", 9_500, 0.01, minute), canary)
+    assert (report.code, report.held) == (0, "unknown")
+
+
+def test_an_arm_that_has_fallen_silent_is_named(rng):
+    throw_minutes((worker := Worker()).tracker, [[[4_950, 50]] * 2] * 30)
+    report = worker.hear(*(sent("canary", 2_500, 2_500, minute) for minute in range(30, 34)))
+    assert (report.verdict, report.silent) == ("within", "baseline")
+    assert "but baseline is silent" in describe(report, CANARY).splitlines()[0]
+
+
+@pytest.mark.parametrize("repeat", [False, True])
+def test_a_change_before_the_verdict_is_told_as_one(repeat):
+    model = Model.load(ROOT / "examples/models/canary.toml", repeat=repeat, alpha=1e-9, beta=1e-9)
+    tracker = Tracker(model, keep_rounds=True)
+    throw_minutes(tracker, [[[2_970, 30]] * 2] * 8 + [[[2_970, 30], [2_850, 150]]] * 900)
+    first = next(tracker.rounds())
+    assert ([each.kind for each in first.alerts], first.now) == (["changed"], 1)
+
+
+def test_a_rise_that_stays_negligible_is_no_change():
+    calm, risen, bad = ([[99_997, 3], [100_000 - errors, errors]] for errors in (3, 30, 300))
+    tracker = Tracker(CANARY)
+    assert throw_minutes(tracker, [calm] * 10 + [risen] * 50).now == -1
+    assert throw_minutes(tracker, [bad] * 9, start=60).now == 1

@@ -104,7 +104,7 @@ def test_what_a_verdict_does_not_say_is_marked(alone, web, visit, requests_may_f
 
     web.throw("swapped", 1, 1, 1, 1, *[6, 6, 6, 2] * 12)
     expect(page.locator("#headline")).to_have_text("swapped has changed")
-    expect(row(page, "swapped")).to_contain_text("fair, then changed")
+    expect(row(page, "swapped")).to_contain_text("changed (was fair)")
     for only, dice in [("Changed", ["swapped"]), ("With alerts", ["swapped", "threes"])]:
         page.get_by_label("Which dice").select_option(only)
         expect(page.locator("#dice .die")).to_have_text(dice)

@@ -5,13 +5,14 @@ import contextlib
 import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import msgspec
 
 from deciban.bus.inbox import EXCERPT
 from deciban.cluster.records import Batch, News, Piece, Result, partition_of
 from deciban.engine.delivery import MAX_FAULTS, Delivery, Excerpt
-from deciban.protocol.commands import Command, Wrong
+from deciban.protocol.commands import Command
 from deciban.protocol.events import Cleared, OutboxEntry, event_in
 from deciban.protocol.messages import REQUESTS, GetRequest, Totals
 from deciban.protocol.router import Asked
@@ -59,9 +60,8 @@ def packed(batch: Batch) -> bytes:
     for piece in batch.pieces:
         try:
             _readable(piece)
-        except (OverflowError, UnicodeError, RecursionError):
-            assert isinstance(piece.command, Command)
-            piece.command = _storable(piece.command)
+        except (OverflowError, UnicodeError, RecursionError):  # Such as 1e30, written out.
+            piece.command = json.dumps(msgspec.to_builtins(_shallow(piece.command, depth=20)))
     return pack(batch)
 
 
@@ -72,14 +72,13 @@ def _readable(value: object) -> bytes:
     return data
 
 
-def _storable(command: Command) -> Command | str:
-    """JSON holds what MessagePack cannot, such as the face 1e30 written out."""
-    with contextlib.suppress(RecursionError):
-        text = json.dumps(msgspec.to_builtins(command))
-        json.loads("[" * len(NESTING) + text + "]" * len(NESTING))
-        return text
-    wrong = Wrong("the message is nested too deeply.", command.size)
-    return Command(command.die, wrong, command.source, command.seq, settled=command.settled)
+def _shallow(value: Any, depth: int) -> Any:
+    """What is nested is no face, and an error shows only the top of it."""
+    if isinstance(value, msgspec.Struct):
+        return type(value)(*_shallow(list(msgspec.structs.astuple(value)), depth))
+    if isinstance(value, dict):
+        return {key: _shallow(each, depth - 1) for key, each in value.items() if depth}
+    return [_shallow(each, depth - 1) for each in value if depth] if type(value) is list else value
 
 
 class Work:

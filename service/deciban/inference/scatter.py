@@ -11,9 +11,10 @@ import msgspec
 
 from deciban.inference.blocks import Blocks
 
-WATCH_MARGIN = 1.0
 REMEMBERED = 1_000
 """About so many periods count towards the watch's scatter."""
+LARGEST_STEP = 20
+"""Times the usual one. An outage must not leave the watch blind for days."""
 
 
 class _Scatter(msgspec.Struct, array_like=True):
@@ -24,6 +25,7 @@ class _Scatter(msgspec.Struct, array_like=True):
     steps: float = 0.0
     """Pearson's statistic between each period and the one before it."""
     step_freedom: float = 0.0
+    last_step: tuple[float, float] = (0.0, 0.0)
 
     @property
     def value(self) -> float:
@@ -46,16 +48,21 @@ class _Scatter(msgspec.Struct, array_like=True):
         if not self.step_freedom:
             return 1.0
         excess = max(0.0, self.steps / self.step_freedom - 1)
-        return 1 + excess * (1 + 2 * math.sqrt(3 / self.step_freedom)) * WATCH_MARGIN
+        return 1 + excess * (1 + 2 * math.sqrt(3 / self.step_freedom))
 
     def add(self, period: list[float]) -> None:
         statistic, freedom = self._step(self.last, period) if self.last else (0.0, 0)
-        if freedom:
-            kept = 1 - 1 / REMEMBERED
-            self.steps = kept * self.steps + statistic
-            self.step_freedom = kept * self.step_freedom + freedom
+        usual = max(1.0, self.steps / self.step_freedom) if self.step_freedom else 1.0
+        self.last_step = min(statistic, LARGEST_STEP * usual * freedom), freedom
+        self.steps = (1 - 1 / REMEMBERED) * self.steps + self.last_step[0]
+        self.step_freedom = (1 - 1 / REMEMBERED) * self.step_freedom + freedom
         self._gather(period)
         self.periods, self.last = self.periods + 1, period
+
+    def forget_last_step(self) -> None:
+        """It was a real one."""
+        self.steps = max(0.0, self.steps - self.last_step[0])
+        self.step_freedom = max(0.0, self.step_freedom - self.last_step[1])
 
     def _gather(self, period: list[float]) -> None:
         raise NotImplementedError

@@ -91,9 +91,11 @@ def sentences(report: Report, model: Model) -> Iterator[str]:
         yield f"Of its first {counted(report.throws, 'throw')}:"
         yield from _meaning(report, model)
     else:
-        if report.late and has_turned(report):
-            yield f"Over all its {counted(report.throws + report.late, 'throw')}:"
-        yield from _meaning(report, model, current(report))
+        figures = current(report)
+        if report.late and has_turned(report):  # What its verdict promised no longer holds.
+            yield f"Over all its {counted(figures.throws, 'throw')}:"
+            figures = msgspec.structs.replace(figures, code=0)
+        yield from _meaning(report, model, figures)
     yield from (*_diagnosis(report), *_alerts(report))
 
 
@@ -123,6 +125,8 @@ def _gaps(report: Report) -> Iterator[str]:
     """What its figures leave out, or allow for."""
     if report.held and (report.throws or report.held != "periods"):
         yield f"There can be no verdict now: {_HOLDS[report.held]}"
+    if report.silent:
+        yield f"Nothing has come lately from {report.silent}, so the latest throws are not judged."
     if report.waiting:
         yield (
             f"{counted(report.waiting, 'throw waits', 'throws wait')} for later periods. "
@@ -130,7 +134,7 @@ def _gaps(report: Report) -> Iterator[str]:
         )
     if report.unpaired:
         arms = (f"{count:,} of {arm}" for arm, count in report.unpaired.items() if count)
-        yield f"Not compared, since the other arm had none beside them: {listed(arms)}."
+        yield f"Not compared, as too late or with none of the other arm's: {listed(arms)}."
     if report.unknown:
         faces = (f"{shown(face)} ({count:,})" for face, count in report.unknown.items())
         yield f"Not counted, since the model lacks them: {listed(faces)}."
@@ -197,6 +201,8 @@ def headline(report: Report) -> str:
         state = f"changed; it {'was' if report.code else 'is'} {state}"
     elif has_recovered(report):
         state = f"recovered; it was {state}"
+    if report.silent:
+        state += f", but {report.silent} is silent"
     return f"{title(report)}: {state} (model {report.model})"
 
 

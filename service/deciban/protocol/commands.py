@@ -89,6 +89,8 @@ class Tallied(_Kind, tag="c"):
     is_period: bool = False
     unknown: dict[str, int] = {}
     cumulative: Cumulative = ""
+    arm: int = 0
+    """The place of the one that has shown those unknown faces."""
 
 
 class Resume(_Kind, tag="resume"):

@@ -73,6 +73,8 @@ def _content(entry: Entry, model: Model) -> Line:
         content["period"] = _named(model, block.counts)
     elif any(block.counts):
         content = as_fields(command_of(replace(entry, what=Tallied(block.counts)), model))
+    if model.arms and block.unknown:
+        content["arm"] = model.arms.names[block.arm]
     more = {"unknown": block.unknown, "cumulative": block.cumulative}
     return content | {name: value for name, value in more.items() if value}
 
@@ -106,6 +108,7 @@ def command_of(entry: Entry, model: Model) -> Command:
             command.arm = model.arms and model.arms.names[symbols[0] // len(names)]
         case Tallied(counts, unknown=unknown):
             command.what = Counts(unknown)
+            command.arm = model.arms and model.arms.names[entry.what.arm]
             for arm, by_face in by_arm(model, counts).items():
                 if any(by_face.values()):
                     command.arm, command.what = arm, Counts(by_face | unknown)
@@ -187,7 +190,8 @@ def _commands_in(name: str, line: Line, model: Model) -> list[Command]:
         else:
             counts = [0] * model.rule.sample.symbols
         fields = counts, "period" in line, line.get("unknown", {}), line.get("cumulative", "")
-        return [Command(name, msgspec.convert(["c", *fields], Tallied))]
+        arm = model.first_symbol(line["arm"]) // len(model.faces) if "arm" in line else 0
+        return [Command(name, msgspec.convert(["c", *fields, arm], Tallied))]
     except (AttributeError, msgspec.ValidationError):
         raise InputError(f"die {shown(name)}: a block of counts is damaged.") from None
 

@@ -70,7 +70,8 @@ def sorted_out(counts: dict[Any, int], arm: object, model: Model) -> Tallied:
     except InputError:
         known = {face: n for face, n in counts.items() if model.faces.find(face) is not None}
     unknown = {_name(face): n for face, n in counts.items() if n and face not in known}
-    return Tallied(model.tally(known, arm), unknown=unknown)
+    place = model.first_symbol(arm) // len(model.faces)
+    return Tallied(model.tally(known, arm), unknown=unknown, arm=place)
 
 
 def rises(
@@ -88,11 +89,11 @@ def rises(
             )
         del senders.counters[next(iter(senders.counters))]  # If it comes back, it sets an origin.
     known, gap = counter or Counter(), counter.gap if counter else 0.0
-    risen = known.rise_to(command, totals)
+    risen = known.rise_to(command, totals, model.period if is_timed else None)
     senders.counters.pop(key, None)
     senders.counters[key] = known
     is_long = is_timed and gap > 0 and known.gap > 3 * max(gap, model.period or 0)
-    return {} if is_timed and counter is None else risen, is_long
+    return risen, is_long
 
 
 def is_periodic(command: Command, model: Model) -> bool:
@@ -123,7 +124,7 @@ def _blocks_of(senders: Senders, command: Command, sent: Tallied, model: Model) 
         yield sent, command.time
         return
     if sent.unknown or senders.periods is None:  # The journal thus has a round that only waits.
-        yield Tallied([0] * len(sent.counts), unknown=sent.unknown), command.time
+        yield replace(sent, counts=[0] * len(sent.counts)), command.time
     senders.periods = senders.periods or Periods([None] * (len(model.arms) if model.arms else 1))
     arm = model.first_symbol(command.arm) // len(model.faces)
     block = int(command.time // model.period), sent.counts

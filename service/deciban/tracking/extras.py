@@ -46,6 +46,7 @@ class Extras(msgspec.Struct, omit_defaults=True):
     """Whether it needs several periods for a verdict."""
     cumulative: Cumulative = ""
     unknown: dict[str, int] = {}
+    unknown_by_arm: dict[int, int] = {}
 
     leading_arm: int | None = None
     turn: list[int] = []

@@ -27,6 +27,7 @@ class Outlook:
     def amended(self, report: Report, die: np.void, extras: Extras) -> Report:
         model, periods, is_open = self._model, extras.senders.periods, die["ending"] == OPEN
         unpaired = by_arm(model, extras.unpaired).items() if extras.unpaired else ()
+        silent = periods.silent_arm if periods else None
         report = replace(
             report,
             periods=extras.periods if extras.periods > 1 or extras.is_series else None,
@@ -34,6 +35,7 @@ class Outlook:
             if extras.scatter and extras.periods > 1
             else None,
             waiting=(periods and periods.throws) or None,
+            silent=model.arms.names[silent] if model.arms and silent is not None else None,
             unpaired={arm: sum(counts.values()) for arm, counts in unpaired} or None,
             unknown=dict(extras.unknown) or None,
             held=hold_on(model, die, extras) if is_open else None,
@@ -98,7 +100,7 @@ class Outlook:
             self._scratch.weaken(self._scratch.record, factor)
             report = self._weakened(report)
         if model.arms:
-            report = replace(report, arms=by_arm(model, compared.tolist()))
+            report = replace(report, arms=by_arm(model, compared.tolist()), scatter=factor)
         return replace(
             self._stretch(report),
             throws=int(counts.sum()),

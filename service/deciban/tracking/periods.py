@@ -8,6 +8,8 @@ import msgspec
 MOST_WAITING = 120
 """Periods with data. A time that is further than this from the newest is doubted, too."""
 LATELY = 3
+LEAP = 10
+"""A sender that skips more periods than this, and than it usually does, is doubted as well."""
 
 Block = tuple[int, list[int]]
 """A period's number, and counts by symbol."""
@@ -23,6 +25,8 @@ class Sender(msgspec.Struct, array_like=True, gc=False):
     """The arm's newest period when it last reported."""
     stray: Block | None = None
     """A report whose time is doubted, until the next."""
+    step: int = 0
+    """How many periods it has last moved on by."""
 
 
 class Periods(msgspec.Struct, array_like=True):
@@ -38,6 +42,13 @@ class Periods(msgspec.Struct, array_like=True):
         strays = [each.stray[1] for each in self.senders.values() if each.stray]
         return sum(map(sum, [*self.waiting.values(), *strays]))
 
+    @property
+    def silent_arm(self) -> int | None:
+        """One for which the last few periods have all been waiting."""
+        behind = min(range(len(self.newest)), key=lambda arm: self.newest[arm] or 0)
+        after = [each for each in self.waiting if each > (self.newest[behind] or -1)]
+        return behind if len(after) >= LATELY else None
+
     def add(self, arm: int, source: str, block: Block) -> list[Block]:
         """Returns what is now to be judged, in order. Counts that are too late have one arm."""
         sender, due = self.senders.setdefault(f"{arm} {source}", Sender(arm)), list[Block]()
@@ -46,10 +57,12 @@ class Periods(msgspec.Struct, array_like=True):
             if self._agrees(block[0], stray[0], sender):
                 self._jump(sender, stray[0])
                 due += self._put(sender, stray)
-            else:
+            elif self._is_far(stray[0], sender):
                 due += self._too_late(stray)
-        if self._is_far(block[0], sender):
-            sender.stray = block
+            else:  # It waits for its own period, and moves nothing.
+                self._join(*stray)
+        if self._is_far(block[0], sender) or self._is_a_leap(block[0], sender):
+            sender.stray, sender.heard = block, self.newest[arm] or 0
         else:
             due += self._put(sender, block)
         while self.waiting and self._is_whole(oldest := min(self.waiting)):
@@ -73,11 +86,16 @@ class Periods(msgspec.Struct, array_like=True):
         near = max(known), period + MOST_WAITING + 1 if sender.last is None else sender.last
         return all(abs(period - each) > MOST_WAITING for each in near)
 
+    def _is_a_leap(self, period: int, sender: Sender) -> bool:
+        newest = self.newest[sender.arm]
+        return bool(sender.step) and period - (newest or 0) > max(LEAP, 3 * sender.step)
+
     def _agrees(self, period: int, stray: int, sender: Sender) -> bool:
         """A sender that reports once a day goes on in leaps."""
         before = self.newest[sender.arm] if sender.last is None else sender.last
-        leaps_on = period > stray and (before is None or stray > before)
-        return leaps_on or abs(period - stray) <= MOST_WAITING
+        if before is None or stray > before:
+            return period >= stray - LATELY
+        return abs(period - stray) <= MOST_WAITING
 
     def _jump(self, sender: Sender, period: int) -> None:
         """One that jumps back has had its clock put right, so its earlier times mean nothing."""
@@ -91,6 +109,8 @@ class Periods(msgspec.Struct, array_like=True):
 
     def _put(self, sender: Sender, block: Block) -> list[Block]:
         period, newest = block[0], self.newest[sender.arm]
+        if sender.last is not None and period > sender.last:
+            sender.step = period - sender.last
         sender.last = period if sender.last is None else max(period, sender.last)
         sender.heard = self.newest[sender.arm] = period if newest is None else max(period, newest)
         if self.judged is not None and period <= self.judged:

@@ -39,17 +39,21 @@ def take(table: DiceTable, row: int, block: Tallied, finished: list[Report] | No
             extras.periods, extras.weakening = scatter.periods, scatter.weakening
 
     # 2. The round judges it. The watch sees a late one, and those of a series that has stalled.
-    was_watched = table.model.is_watched and (not is_open or extras.periods > FEWEST)
+    is_wanted = "changed" in table.model.watch.alerts
+    was_watched = is_wanted and (not is_open or extras.periods > FEWEST)
     if was_watched and counts.any():
         table.begin_watch(row)
     if counts.any():
         alerts.note_block(die, counts)
-    events = _unknown(table, row, extras, block.unknown)
+    events = _unknown(table, row, extras, block)
     if is_open:
         events += table.judge(row, counts, compared)
     if was_watched and counts.any() and table.is_open(row) == is_open:
         is_muted = block.cumulative == "likely"
-        events += table.watch_block(row, compared * (not is_muted), 1 / noise)
+        if turns := table.watch_block(row, compared * (not is_muted), 1 / noise):
+            events += turns
+            if scatter:
+                scatter.forget_last_step()
     events += _unpaired(table, row, extras)
     return Advance([(0, event) for event in events], 0 if is_open else int(counts.sum()))
 
@@ -104,19 +108,18 @@ def _leave_out(extras: Extras, counts: list[int]) -> None:
     extras.unpaired = np.add(counts, extras.unpaired or 0).tolist()
 
 
-def _unknown(table: DiceTable, row: int, extras: Extras, unknown: dict[str, int]) -> list[Event]:
-    events: list[Event] = []
-    for face, count in unknown.items():
+def _unknown(table: DiceTable, row: int, extras: Extras, block: Tallied) -> list[Event]:
+    events, arm = list[Event](), table.model.arms and table.model.arms.names[block.arm]
+    for face, count in block.unknown.items():
         is_new = face not in extras.unknown
         if is_new and len(extras.unknown) < MOST_ALERTS:
-            message = (
-                f"{shown(face)} is not a face of the model, and came up {counted(count, 'time')}"
-            )
-            events.append(
-                table.raise_alert(row, {"kind": "unknown", "message": message, "face": face})
-            )
+            times = counted(count, "time") + (f" in {arm}" if arm else "")
+            message = f"{shown(face)} is not a face of the model, and came up {times}"
+            findings = {"kind": "unknown", "message": message, "face": face, "arm": arm}
+            events.append(table.raise_alert(row, findings))
         name = OTHER_UNKNOWN if is_new and len(extras.unknown) >= MOST_UNKNOWN else face
         extras.unknown[name] = extras.unknown.get(name, 0) + count
+        extras.unknown_by_arm[block.arm] = extras.unknown_by_arm.get(block.arm, 0) + count
     return events
 
 

@@ -201,13 +201,14 @@ class DiceTable:
 
     def end(self, row: int, ending: int) -> Report:
         die, extras = self.records.state[row], self.extras.get(row)
-        die["ending"] = ending
-        self.open -= 1
         if extras and ending > 0:  # The watch of an open series gives way to that of a finding.
+            die["ending"] = OPEN
             extras.alerts += [each for each in alerts.raised(die) if each.kind in alerts.TURNS]
             extras.further = Further()
             alerts.forget_turns(die)
             self._end_watch(row)
+        die["ending"] = ending
+        self.open -= 1
         return self.report(row)
 
     def begin_watch(self, row: int) -> None:
@@ -260,6 +261,8 @@ class DiceTable:
         self._reports_of([("", self.records.fresh, None)])
 
     def _events(self, row: int, why: int) -> list[Event]:
+        if why & DECIDED and row in self.extras and self.extras[row].cumulative == "perhaps":
+            self.extras[row].cumulative = ""  # No further block may ever come to say.
         events = self._decide(row) if why & DECIDED else []
         if why & ALERTED:
             fired = alerts.fired(self.records.state[row], self.model.faces.names)
@@ -318,6 +321,7 @@ class DiceTable:
         views.last_faces[row], views.streaks[row] = last_face, streak
         self.open += 1
         if extras := self.extras.get(row):
+            self._end_watch(row)
             self.extras[row] = Extras(extras.senders)
             extras.senders = Senders()
         return self.names[row], over, extras

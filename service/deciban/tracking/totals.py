@@ -10,6 +10,8 @@ from deciban.protocol.commands import Command
 
 MOST_COUNTERS, MOST_FACES = 10_000, 2_000
 DAY = 86_400
+FEW_THROWS = 10
+"""A block of fewer has often grown by chance."""
 SURE, POSSIBLE, FLOOR = 8.0, -3.0, -6.0
 """Log odds that a source's counts are running totals."""
 
@@ -22,27 +24,43 @@ class Counter(msgspec.Struct, array_like=True, gc=False):
     seq: int | None = None
     gap: float = 0.0
     """Between its last two times."""
+    began: float | None = None
+    """The time of its first report, or of the first since it restarted."""
+    has_restarted: bool = False
 
     def is_stale(self, command: Command, totals: dict[str, int], highest_seq: int) -> bool:
         """Whether a later report has come already. `highest_seq` is of the source's present run."""
-        if command.time is not None and self.time is not None:
-            if command.time < self.time - DAY:  # Then the later time may have been the wrong one.
-                return self._has_fallen(totals)
-            if command.time == self.time:
-                return self._has_fallen(totals)
-            return command.time < self.time
-        return bool(command.seq and self.seq and command.seq < self.seq <= highest_seq)
+        time = command.time
+        if time is None or self.time is None:
+            return bool(command.seq and self.seq and command.seq < self.seq <= highest_seq)
+        if time > self.time:
+            return False
+        # Counters that have risen show that the later time was wrong, if they are of this run.
+        is_of_an_old_run = self.has_restarted and (self.began or 0) - DAY < time < (self.began or 0)
+        return is_of_an_old_run or self._has_fallen(totals)
 
-    def rise_to(self, command: Command, totals: dict[str, int]) -> dict[str, int]:
+    def rise_to(
+        self, command: Command, totals: dict[str, int], period: float | None
+    ) -> dict[str, int]:
+        """With a `period`, a face that is new within the first one only sets its origin."""
         if len(self.totals.keys() | totals) > MOST_FACES:
             raise InputError(f"`totals` is past the limit of {MOST_FACES:,} faces for one source.")
-        if self._has_fallen(totals):  # The source has restarted.
-            self.totals = {}
-        rises = {face: total - self.totals.get(face, 0) for face, total in totals.items()}
-        if command.time is not None and self.time is not None and command.time > self.time:
-            self.gap = command.time - self.time
-        self.totals, self.time, self.seq = self.totals | totals, command.time, command.seq
-        return rises
+        time = command.time
+        if self._has_fallen(totals):
+            self.totals, self.began, self.has_restarted = {}, time, True
+        elif not self.totals and self.began is None:
+            self.began = time
+        is_first = (
+            period
+            and time is not None
+            and not self.has_restarted
+            and abs(time - (self.began or 0)) < period
+        )
+        before = totals | self.totals if is_first else self.totals
+        if time is not None and self.time is not None and time > self.time:
+            self.gap = time - self.time
+        self.totals, self.time, self.seq = self.totals | totals, time, command.seq
+        return {face: total - before.get(face, 0) for face, total in totals.items()}
 
     def _has_fallen(self, totals: dict[str, int]) -> bool:
         return any(total < self.totals.get(face, 0) for face, total in totals.items())
@@ -61,7 +79,8 @@ class Growth(msgspec.Struct, array_like=True, gc=False):
 
     @property
     def is_possible(self) -> bool:
-        return self.blocks > 0 and self.log_odds > POSSIBLE
+        has_grown = self.blocks > 1 or (self.blocks == 1 and sum(self.last) >= FEW_THROWS)
+        return has_grown and self.log_odds > POSSIBLE
 
     @property
     def is_likely(self) -> bool:

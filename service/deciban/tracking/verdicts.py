@@ -69,8 +69,10 @@ def hold_on(model: Model, die: np.void, extras: Extras) -> Hold | None:
     """Why an open round can have no verdict just now. One that has changed may yet be flagged."""
     if extras.cumulative:
         return "totals"
-    if (unknown := sum(extras.unknown.values())) > MOST_UNKNOWN * (die["total"] + unknown):
-        return "unknown"
+    for arm, unknown in extras.unknown_by_arm.items():  # A canary's are few beside its baseline.
+        known = die["seen"].reshape(-1, len(model.faces))[arm].sum()
+        if unknown > MOST_UNKNOWN * (known + unknown):
+            return "unknown"
     if unpaired_arm(model, die, extras) is not None:
         return "unpaired"
     if has_changed(OPEN, die["turned"]):

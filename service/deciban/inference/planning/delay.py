@@ -50,7 +50,9 @@ def _delays(
     watch = model.rule.watch(model.watch.false_alarm_every)
     state = fresh_state(watch.fields, 2)
     until_due = _until_due.given(watch.loop(state), like=(np.empty(0, np.uint16),))
-    [die] = fresh_state([Field("total"), Field("seen", shape=model.healthy.shape)], 1)
+    [die] = fresh_state(
+        [*model.fields, Field("total"), Field("seen", shape=model.healthy.shape)], 1
+    )
     die["seen"][:], die["total"] = model.healthy * 10**9, 10**9
 
     def until_alert(kind: int, most: int) -> int:

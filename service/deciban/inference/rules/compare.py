@@ -231,7 +231,8 @@ class Compare(Rule):
         return {"cleared": rounded_one(cleared), "estimate": estimate}
 
     def watch(self, false_alarm_every: float) -> Watch:
-        return ArmWatch(false_alarm_every, self._tested, self._cell_of, self._arms, self._event)
+        named = self._arms, self._event, self._stop.negligible or 0.0
+        return ArmWatch(false_alarm_every, self._tested, self._cell_of, *named)
 
     def explain(self, report: Report | None) -> Explanation:
         explanation, by_arm = super().explain(report), (report and report.arms) or {}

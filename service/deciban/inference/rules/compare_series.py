@@ -16,6 +16,8 @@ from deciban.inference.reports import Estimate, Report
 from deciban.inference.rules.series import Series, divided
 from deciban.inference.scatter import ArmScatter, Scatter
 
+ERRORS = 3.2
+"""Standard errors, to either side, that hold about 95 times in 100 however often one looks."""
 FEW_THROWS = 20
 """Fewer of one arm are no block of their own, and join the next pair."""
 
@@ -88,16 +90,26 @@ class ArmSeries(Series):
         first, second = sum(cells[FIRST]), sum(cells[SECOND])
         if not (found and first and second and cells[1] + cells[3]):
             return {}
+        value = found.value
+        if not (cells[1] and cells[2] and cells[0] and cells[3]):  # Then it only stands in for one.
+            value = UNBOUNDED if cells[0] and cells[3] else 0.0
         lifts, differences = [], []
-        for ratio in (found.value, found.low, found.high):
+        for ratio in (value, found.low, found.high):
             _, events, _, later_events = _cells_at(cells, ratio)
             share, later_share = events / first, later_events / second
             is_bounded = share > 0 and ratio < UNBOUNDED
             lifts.append(min(later_share / share - 1, UNBOUNDED) if is_bounded else UNBOUNDED)
             differences.append(later_share - share)
+
+        # A difference also grows with the events of both arms, whose number is itself a chance one.
+        both = cells[1] + cells[3]
+        doubt = ERRORS * math.sqrt((report.scatter or 1) * (1 - both / (first + second)) / both)
+        middle, low, high = differences
+        low = max(-1.0, middle - math.hypot(middle - low, doubt * middle))
+        high = min(1.0, middle + math.hypot(high - middle, doubt * middle))
         return {
             "lift": Estimate(*map(significant, lifts)),
-            "difference": Estimate(*map(significant, differences)),
+            "difference": Estimate(*map(significant, (middle, low, high))),
         }
 
 

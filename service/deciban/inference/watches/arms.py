@@ -1,7 +1,7 @@
 """The watch of two arms, which goes block by block, so that the base rate may drift."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,8 @@ from deciban.inference.watches.base import (
     LARGEST_STEP,
     LARGEST_SUM,
     Findings,
+    Further,
+    Turn,
     Watch,
     WatchLoop,
     least_shift,
@@ -91,17 +93,34 @@ class ArmSteps(NamedTuple):
 
 class ArmWatch(Watch):
     def __init__(
-        self, every: float, logs: Floats, cell_of: Ints, arms: Sequence[str], event: str
+        self,
+        every: float,
+        logs: Floats,
+        cell_of: Ints,
+        arms: Sequence[str],
+        event: str,
+        negligible: float,
     ) -> None:
         # Its `weights` go on from the round's own.
         own = [Field("waiting", "<f8", (CELLS,)), Field("weights", "<f8", (2,))]
         super().__init__(every, np.zeros(len(logs)), CELLS, own)
         self._logs, self._cell_of, self._arms, self._event = logs, cell_of, arms, event
+        self._negligible = negligible
         self.kind = ArmSteps(cell_of, logs, np.exp(logs))
 
     def begin(self, record: np.void, die: np.void, fault: Ints | None) -> None:
         record["weights"][:] = die["weights"]
         super().begin(record, die, fault)
+
+    def turns(
+        self, record: np.void, die: np.void, further: Further, weight: float
+    ) -> Iterator[Turn]:
+        culprit = int(record["sums"].argmax())
+        is_slight = _share(record["since"][culprit][SECOND]) < self._negligible
+        if is_slight and self._logs[culprit] > 0 and not record["faulty"]:
+            record["sums"][:], record["since"][:], record["marks"][:] = 0, 0, record["at"]
+            return iter(())
+        return super().turns(record, die, further, weight)
 
     def change(self, record: np.void, die: np.void) -> Findings:
         earlier = self._cells(die["seen"]) - record["fault"] - record["waiting"]
