@@ -175,6 +175,7 @@ def tub(**limits):
 def agrees(report, plain):
     """Whether a detailed report says what a plain round does, which knows no recovery."""
     alerts = {alert.kind: alert.throw for alert in reversed(report.alerts)}
+    alerts.pop("refused", None)  # About a message, which a plain round never sees.
     end = min(alerts.get("changed", inf), alerts.pop("recovered", inf))
     return (
         (report.decision, report.throws, report.late) == (plain.decision, plain.throws, plain.late)
