@@ -385,6 +385,32 @@ def test_each_face_of_a_source_has_its_origin_even_in_a_message_of_its_own():
     assert report.waiting == 9
 
 
+@pytest.mark.parametrize("late", [range(30), range(40, 70)], ids=["at the start", "later"])
+def test_a_variant_whose_own_exporter_is_late_is_waited_for(rng, late):
+    worker, backlog = Worker(SPLIT), []
+    for minute, users in enumerate(rng.multinomial(1_000, [0.5, 0.25, 0.25], 90).tolist()):
+        *others, own = (
+            {"counts": {face: count}, "source": face, "time": START + 60 * minute}
+            for face, count in zip(("control", "a", "b"), users, strict=True)
+        )
+        backlog.append(own)
+        report = worker.hear(*others)
+        if minute == late[-1]:
+            assert report.silent == "b"
+        if minute not in late:
+            report, backlog = worker.hear(*backlog), []
+        assert report.now != 1
+    assert (worker.alerts, report.silent, report.waiting) == ([], None, 1_000)
+
+
+def test_a_variant_that_reports_no_users_is_found_at_once():
+    worker = Worker(SPLIT)
+    for minute in range(7):
+        for face, count in (("control", 500 + minute % 2), ("a", 250), ("b", 0)):
+            report = worker.hear({"counts": {face: count}, "time": START + 60 * minute})
+    assert report.verdict == "loaded"
+
+
 def test_a_small_arms_unknown_faces_are_measured_against_that_arm(rng):
     worker = Worker()
     for minute in range(60):

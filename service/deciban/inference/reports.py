@@ -80,7 +80,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=F
     waiting: int | None = None
     """The throws of periods that are still open. They are in no other field yet."""
     silent: str | None = None
-    """An arm for which three or more of those periods wait."""
+    """An arm, or a face that is sent apart, for which three or more of those periods wait."""
     unpaired: dict[str, int] | None = None
     """By arm: the throws that could not be compared."""
     unknown: dict[str, int] | None = None

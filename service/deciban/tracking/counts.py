@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from deciban.errors import InputError, shown
 from deciban.inference.models.model import Model
-from deciban.protocol.commands import Command, Counts, Cumulative, Tallied
+from deciban.protocol.commands import Command, Counts, Cumulative, RunningTotals, Tallied
 from deciban.tracking.extras import Senders
 from deciban.tracking.journal import Entry
 from deciban.tracking.periods import Block, Periods
@@ -18,6 +18,8 @@ from deciban.tracking.totals import MOST_COUNTERS, Counter, Growth
 
 MOST_NAME = 80
 MOST_GROWTHS = 1_000
+COMMON = 0.05
+"""A rarer face is not waited for, since many senders leave out a count of 0."""
 
 Timed = tuple[Tallied, float | None]
 TOTALS = (
@@ -125,10 +127,27 @@ def _blocks_of(senders: Senders, command: Command, sent: Tallied, model: Model) 
         return
     if sent.unknown or senders.periods is None:  # The journal thus has a round that only waits.
         yield replace(sent, counts=[0] * len(sent.counts)), command.time
-    senders.periods = senders.periods or Periods([None] * (len(model.arms) if model.arms else 1))
+    periods = senders.periods = senders.periods or _new_periods(model)
     arm = model.first_symbol(command.arm) // len(model.faces)
     block = int(command.time // model.period), sent.counts
-    yield from _timed(senders.periods.add(arm, command.source or "", block), model)
+    if periods.apart:
+        periods.note_faces(_named_faces(command, model), block[0])
+    yield from _timed(periods.add(arm, command.source or "", block), model)
+
+
+def _new_periods(model: Model) -> Periods:
+    if model.arms:
+        return Periods([None] * len(model.arms))
+    healthy = model.rule.scenarios[0].pmf
+    common = [face for face, share in enumerate(healthy) if share >= COMMON]
+    return Periods([None], apart=dict.fromkeys(common))
+
+
+def _named_faces(command: Command, model: Model) -> list[int]:
+    what = command.what
+    assert isinstance(what, Counts | RunningTotals)
+    places = map(model.faces.find, what.counts if isinstance(what, Counts) else what.totals)
+    return [place for place in places if place is not None]
 
 
 def _timed(blocks: list[Block], model: Model) -> Iterator[Timed]:

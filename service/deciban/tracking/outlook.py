@@ -27,7 +27,8 @@ class Outlook:
     def amended(self, report: Report, die: np.void, extras: Extras) -> Report:
         model, periods, is_open = self._model, extras.senders.periods, die["ending"] == OPEN
         unpaired = by_arm(model, extras.unpaired).items() if extras.unpaired else ()
-        silent = periods.silent_arm if periods else None
+        silent = periods.silent if periods else None
+        names = model.arms.names if model.arms else list(report.counts)
         report = replace(
             report,
             periods=extras.periods if extras.periods > 1 or extras.is_series else None,
@@ -35,7 +36,7 @@ class Outlook:
             if extras.scatter and extras.periods > 1
             else None,
             waiting=(periods and periods.throws) or None,
-            silent=model.arms.names[silent] if model.arms and silent is not None else None,
+            silent=None if silent is None else names[silent],
             unpaired={arm: sum(counts.values()) for arm, counts in unpaired} or None,
             unknown=dict(extras.unknown) or None,
             held=hold_on(model, die, extras) if is_open else None,

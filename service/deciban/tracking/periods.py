@@ -36,6 +36,9 @@ class Periods(msgspec.Struct, array_like=True):
     senders: dict[str, Sender] = {}
     """By arm and source."""
     judged: int | None = None
+    apart: dict[int, int | None] = {}
+    """The period in which each common face was last named, while every message names just one.
+    Such faces may have an exporter each, so they are waited for as arms are."""
 
     @property
     def throws(self) -> int:
@@ -43,11 +46,19 @@ class Periods(msgspec.Struct, array_like=True):
         return sum(map(sum, [*self.waiting.values(), *strays]))
 
     @property
-    def silent_arm(self) -> int | None:
-        """One for which the last few periods have all been waiting."""
-        behind = min(range(len(self.newest)), key=lambda arm: self.newest[arm] or 0)
-        after = [each for each in self.waiting if each > (self.newest[behind] or -1)]
+    def silent(self) -> int | None:
+        """The arm, or the face that comes apart, for which the last few periods have waited."""
+        newest = self.apart or dict(enumerate(self.newest))
+        behind = min(newest, key=lambda place: newest[place] or 0)
+        after = [each for each in self.waiting if each > (newest[behind] or -1)]
         return behind if len(after) >= LATELY else None
+
+    def note_faces(self, faces: list[int], period: int) -> None:
+        """Those that a message names, also with a count of 0."""
+        if len(faces) > 1:
+            self.apart = {}
+        elif faces and faces[0] in self.apart:
+            self.apart[faces[0]] = period
 
     def add(self, arm: int, source: str, block: Block) -> list[Block]:
         """Returns what is now to be judged, in order. Counts that are too late have one arm."""
@@ -134,7 +145,7 @@ class Periods(msgspec.Struct, array_like=True):
     def _is_whole(self, period: int) -> bool:
         if len(self.waiting) > MOST_WAITING:
             return True
-        if any(newest is None or newest <= period for newest in self.newest):
+        if any(each is None or each <= period for each in (*self.newest, *self.apart.values())):
             return False
         return not any(
             each.last is not None and each.last <= period and self._is_heard(each)
