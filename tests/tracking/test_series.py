@@ -427,6 +427,69 @@ def test_an_arm_that_has_fallen_silent_is_named(rng):
     assert "but baseline is silent" in describe(report, CANARY).splitlines()[0]
 
 
+def cleared():
+    worker = Worker()
+    assert throw_minutes(worker.tracker, [[[4_950, 50]] * 2] * 30).now == -1
+    return worker
+
+
+def totals(ok, error, minute, source="pod"):
+    counters = {"totals": {"ok": ok, "error": error}, "source": source}
+    return {"arm": "canary", "time": START + 60 * minute, **counters}
+
+
+BLIND_SPOTS = {
+    "silent": lambda minute: [sent("canary", 0, 0, minute)],
+    "unknown": lambda minute: [
+        sent("canary", 0, 0, minute) | {"counts": {"ok": 2_475, "error": 25, "timeout": 2_500}}
+    ],
+    "unpaired": lambda minute: [
+        sent("canary", 4_950, 50, minute),
+        totals(250, 250, minute, source=f"crashes-{minute}"),
+    ],
+}
+
+
+@pytest.mark.parametrize("held", BLIND_SPOTS)
+def test_a_cleared_canary_is_not_right_now_while_its_throws_cannot_be_judged(held):
+    worker = cleared()
+    for minute in range(30, 40):
+        report = worker.hear(sent("baseline", 4_950, 50, minute), *BLIND_SPOTS[held](minute))
+    assert (report.verdict, report.now, report.held) == ("within", 0, held)
+    assert ", but " in describe(report, CANARY).splitlines()[0]
+    report = throw_minutes(worker.tracker, [[[4_950, 50]] * 2] * 60, start=40)
+    assert (report.now, report.held) == (-1, None)
+
+
+def test_closing_does_not_clear_a_canary_that_has_died():
+    for minutes, decision in ((4, "reject"), (60, "inconclusive")):
+        throw_minutes((worker := Worker()).tracker, [[[99_000, 1_000]] * 2] * 4)
+        worker.hear(*(sent("baseline", 99_000, 1_000, minute) for minute in range(4, minutes)))
+        worker.tracker.apply([Command("api", Close())])
+        assert worker.hear().decision == decision
+    assert worker.hear().silent == "canary"
+
+
+@pytest.mark.parametrize("every", [3, 5, 10])
+def test_a_lull_between_bursts_is_no_recovery(every):
+    worker, good, bad = cleared(), [[4_950, 50]] * 2, [[4_950, 50], [2_500, 2_500]]
+    nows = [
+        throw_minutes(worker.tracker, [good if minute % every else bad], start=minute).now
+        for minute in range(30, 120)
+    ]
+    assert set(nows[15:]) == {1}
+    assert throw_minutes(worker.tracker, [good] * 60, start=120).now == -1
+
+
+@pytest.mark.parametrize("slip", [(0, 0), (1_040_000, 0), (1_000_000, 50_000)])
+def test_one_bad_scrape_does_not_count_a_pods_whole_life(slip):
+    worker = Worker()
+    for minute in range(21):
+        counters = slip if minute == 10 else (1_000_000 + 4_950 * minute, 50_000 + 50 * minute)
+        report = worker.hear(sent("baseline", 4_950, 50, minute), totals(*counters, minute))
+    assert report.overall.arms["canary"] == {"ok": 19 * 4_950, "error": 19 * 50}
+
+
 @pytest.mark.parametrize("repeat", [False, True])
 def test_a_change_before_the_verdict_is_told_as_one(repeat):
     model = Model.load(ROOT / "examples/models/canary.toml", repeat=repeat, alpha=1e-9, beta=1e-9)

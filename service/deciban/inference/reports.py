@@ -7,7 +7,7 @@ import msgspec
 Kind = Literal[
     "changed", "recovered", "stuck", "dependent", "unpaired", "unknown", "refused", "totals"
 ]
-Hold = Literal["unpaired", "unknown", "totals", "periods", "changed"]
+Hold = Literal["unpaired", "unknown", "totals", "periods", "changed", "silent"]
 Decision = Literal["accept", "reject", "open", "inconclusive"]
 
 
@@ -80,13 +80,13 @@ class Report(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=F
     waiting: int | None = None
     """The throws of periods that are still open. They are in no other field yet."""
     silent: str | None = None
-    """An arm, or a face that is sent apart, for which three or more of those periods wait."""
+    """An arm, or a face that is sent apart, which the last three periods lack."""
     unpaired: dict[str, int] | None = None
     """By arm: the throws that could not be compared."""
     unknown: dict[str, int] | None = None
     """The counts of faces that the model lacks."""
     held: Hold | None = None
-    """Why there can be no verdict just now."""
+    """Why there can be no verdict just now; or, after one, why `now` is not -1."""
 
     # Diagnosis and utilities. In a detailed report they follow the die after its verdict.
     posteriors: dict[str, float] | None = None

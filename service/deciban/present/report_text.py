@@ -38,6 +38,7 @@ _HOLDS = {
     "totals": "its counts look like running totals. If so, send `totals`, and reset it.",
     "periods": "a series needs five periods, unless it is closed.",
     "changed": "it has changed, so it cannot be cleared.",
+    "silent": "the latest periods have only the first arm, so it cannot be cleared.",
 }
 
 
@@ -123,7 +124,9 @@ def has_recovered(report: Report) -> bool:
 
 def _gaps(report: Report) -> Iterator[str]:
     """What its figures leave out, or allow for."""
-    if report.held and (report.throws or report.held != "periods"):
+    if report.held and report.code and not report.silent:
+        yield f"It is not known to be right now. Lately, {_HOLDS[report.held]}"
+    elif report.held and not report.code and (report.throws or report.held != "periods"):
         yield f"There can be no verdict now: {_HOLDS[report.held]}"
     if report.silent:
         yield f"Nothing has come lately from {report.silent}, so the latest throws are not judged."
@@ -203,6 +206,8 @@ def headline(report: Report) -> str:
         state = f"recovered; it was {state}"
     if report.silent:
         state += f", but {report.silent} is silent"
+    elif report.code and report.held:
+        state += ", but its latest throws could not all be judged"
     return f"{title(report)}: {state} (model {report.model})"
 
 

@@ -11,7 +11,7 @@ from deciban.inference.models.model import Model
 from deciban.protocol.commands import Command, Counts, Cumulative, RunningTotals, Tallied
 from deciban.tracking.extras import Senders
 from deciban.tracking.journal import Entry
-from deciban.tracking.periods import Block, Periods
+from deciban.tracking.periods import LATELY, Block, Periods
 from deciban.tracking.queue import Queue
 from deciban.tracking.table import Advance, DiceTable
 from deciban.tracking.totals import MOST_COUNTERS, Counter, Growth
@@ -43,6 +43,7 @@ class Intake:
             self._judge([(replace(sent, is_period=True), command.time)], _cumulative(senders))
         else:
             self._judge(_blocks_of(senders, command, sent, self._model), _cumulative(senders))
+        self._judge(_gone_unmeasured(senders, self._model), _cumulative(senders))
         if senders.are_cumulative and not table.extras[self._row].has_raised("totals"):
             alert = table.raise_alert(self._row, {"kind": "totals", "message": TOTALS})
             self._queue.tell(Advance([(0, alert)]), command.time)
@@ -92,6 +93,10 @@ def rises(
         del senders.counters[next(iter(senders.counters))]  # If it comes back, it sets an origin.
     known, gap = counter or Counter(), counter.gap if counter else 0.0
     risen = known.rise_to(command, totals, model.period if is_timed else None)
+    senders.newcomers.pop(key, None)
+    periods = senders.periods
+    if counter is None and is_timed and model.arms and periods and periods.count:
+        senders.newcomers[key] = periods.count, sorted_out(totals, command.arm, model).counts
     senders.counters.pop(key, None)
     senders.counters[key] = known
     is_long = is_timed and gap > 0 and known.gap > 3 * max(gap, model.period or 0)
@@ -133,6 +138,17 @@ def _blocks_of(senders: Senders, command: Command, sent: Tallied, model: Model) 
     if periods.apart:
         periods.note_faces(_named_faces(command, model), block[0])
     yield from _timed(periods.add(arm, command.source or "", block), model)
+
+
+def _gone_unmeasured(senders: Senders, model: Model) -> Iterator[Timed]:
+    """A pod that crashes in a loop has a new name each time. Its one report is of no period."""
+    while senders.newcomers and (periods := senders.periods):
+        key, (joined, counts) = next(iter(senders.newcomers.items()))
+        if periods.count - joined <= LATELY:
+            return
+        del senders.newcomers[key]
+        if any(counts):
+            yield from _timed([(periods.judged or 0, counts)], model)
 
 
 def _new_periods(model: Model) -> Periods:

@@ -1,5 +1,6 @@
 """What only some dice need besides their records: those that take counts, and those that turn."""
 
+from itertools import zip_longest
 from typing import Any, Self
 
 import msgspec
@@ -18,6 +19,8 @@ class Senders(msgspec.Struct, omit_defaults=True):
 
     counters: dict[str, Counter] = {}
     """By arm and source. These alone outlast a reset."""
+    newcomers: dict[str, tuple[int, list[int]]] = {}
+    """Sources that have sent totals only once: after how many periods they came, and with what."""
     growth: dict[str, Growth] = {}
     are_cumulative: bool = False
     periods: Periods | None = None
@@ -28,6 +31,23 @@ class Senders(msgspec.Struct, omit_defaults=True):
 
     def forgive(self, throws: int) -> None:
         self.refusals = max(0.0, self.refusals - throws / 2)
+
+
+class Trail(msgspec.Struct, array_like=True):
+    """It lags a die's counts by some ten blocks, so what they have beyond it has come lately."""
+
+    seen: list[float] = []
+    unpaired: list[float] = []
+    unknown_by_arm: dict[int, float] = {}
+
+    def follow(self, seen: list[int], unpaired: list[int], unknown_by_arm: dict[int, int]) -> None:
+        self.seen, self.unpaired = _towards(seen, self.seen), _towards(unpaired, self.unpaired)
+        for arm, unknown in unknown_by_arm.items():
+            [self.unknown_by_arm[arm]] = _towards([unknown], [self.unknown_by_arm.get(arm, 0.0)])
+
+
+def _towards(counts: list[int], trail: list[float]) -> list[float]:
+    return [at + (count - at) / 10 for count, at in zip_longest(counts, trail, fillvalue=0)]
 
 
 class Extras(msgspec.Struct, omit_defaults=True):
@@ -47,6 +67,9 @@ class Extras(msgspec.Struct, omit_defaults=True):
     cumulative: Cumulative = ""
     unknown: dict[str, int] = {}
     unknown_by_arm: dict[int, int] = {}
+    trail: Trail = msgspec.field(default_factory=Trail)
+    alone: int = 0
+    """How many periods in a row have had only the first arm."""
 
     leading_arm: int | None = None
     turn: list[int] = []
@@ -77,7 +100,7 @@ class Extras(msgspec.Struct, omit_defaults=True):
         """None if the round's own blocks would bring it all back."""
         periods = self.senders.periods
         is_told = self.has_raised("refused") or self.has_raised("totals") or self.readings
-        if not (has_late or is_told or (periods and periods.throws)):
+        if not (has_late or is_told or (periods and (periods.throws or periods.absent))):
             return None
         waiting = Senders(periods=periods)
         told = msgspec.structs.replace(self, senders=waiting, paired=self.paired or paired)

@@ -14,7 +14,7 @@ from deciban.inference.rules.series import divided
 from deciban.inference.watches.alerts import has_changed
 from deciban.tracking.extras import Extras
 from deciban.tracking.reporter import by_arm, by_face, shares_of
-from deciban.tracking.verdicts import Scratch, hold_on
+from deciban.tracking.verdicts import Scratch, blind_spot, hold_on
 
 _NO_EXTRAS = Extras()
 _DIAGNOSIS = ("posteriors", "map", "readings", "action", "expected_utility", "utilities")
@@ -69,6 +69,8 @@ class Outlook:
         if die["turned"]:
             now = 1 if has_changed(die["ending"], die["turned"]) else -abs(now)
         fields: dict[str, Any] = {"now": now, "overall": overall}
+        if now == -1 and extras and (held := blind_spot(self._model, die, extras)):
+            fields |= {"now": 0, "held": held}
         extras, seen = extras or _NO_EXTRAS, die["seen"]
         factor = _factor(extras)
         if extras.seen_at_turn:

@@ -36,9 +36,13 @@ class Periods(msgspec.Struct, array_like=True):
     senders: dict[str, Sender] = {}
     """By arm and source."""
     judged: int | None = None
+    count: int = 0
+    """The latest that has been judged, and how many have."""
     apart: dict[int, int | None] = {}
     """The period in which each common face was last named, while every message names just one.
     Such faces may have an exporter each, so they are waited for as arms are."""
+    absent: dict[int, int] = {}
+    """By arm: how many of the last judged periods have lacked it."""
 
     @property
     def throws(self) -> int:
@@ -47,11 +51,13 @@ class Periods(msgspec.Struct, array_like=True):
 
     @property
     def silent(self) -> int | None:
-        """The arm, or the face that comes apart, for which the last few periods have waited."""
+        """The arm, or the face that comes apart, which the last few periods have lacked."""
         newest = self.apart or dict(enumerate(self.newest))
         behind = min(newest, key=lambda place: newest[place] or 0)
         after = [each for each in self.waiting if each > (newest[behind] or -1)]
-        return behind if len(after) >= LATELY else None
+        if len(after) >= LATELY:
+            return behind
+        return next((arm for arm, periods in self.absent.items() if periods >= LATELY), None)
 
     def note_faces(self, faces: list[int], period: int) -> None:
         """Those that a message names, also with a count of 0."""
@@ -156,6 +162,10 @@ class Periods(msgspec.Struct, array_like=True):
         return sender.heard > (self.newest[sender.arm] or 0) - LATELY
 
     def _take(self, period: int) -> Block:
-        self.judged = period
+        self.judged, self.count = period, self.count + 1
         self.senders = {k: v for k, v in self.senders.items() if v.stray or self._is_heard(v)}
-        return period, self.waiting.pop(period)
+        counts, arms = self.waiting.pop(period), len(self.newest)
+        size = len(counts) // arms
+        lacking = [arm for arm in range(arms) if not any(counts[arm * size : (arm + 1) * size])]
+        self.absent = {arm: self.absent.get(arm, 0) + 1 for arm in lacking}
+        return period, counts

@@ -28,6 +28,12 @@ def take(table: DiceTable, row: int, block: Tallied, finished: list[Report] | No
     counts, extras.cumulative = np.array(block.counts), block.cumulative
     compared = _comparable(table, row, extras, counts, is_period=block.is_period)
 
+    if compared.any():
+        extras.alone = 0
+        extras.trail.follow(die["seen"].tolist(), extras.unpaired, extras.unknown_by_arm)
+    elif block.is_period and counts[: len(table.model.faces)].any():
+        extras.alone += 1
+
     # 1. Note how it scatters. A burst in a timed series must not seem to be a change by itself.
     extras.scatter = scatter = extras.scatter or table.model.rule.series.new_scatter()
     noise = scatter.for_the_watch if scatter else 1.0
@@ -50,7 +56,7 @@ def take(table: DiceTable, row: int, block: Tallied, finished: list[Report] | No
         events += table.judge(row, counts, compared)
     if was_watched and counts.any() and table.is_open(row) == is_open:
         is_muted = block.cumulative == "likely"
-        if turns := table.watch_block(row, compared * (not is_muted), 1 / noise):
+        if turns := table.watch_block(row, compared * (not is_muted), 1 / noise, block.is_period):
             events += turns
             if scatter:
                 scatter.forget_last_step()
@@ -132,8 +138,9 @@ def _unpaired(table: DiceTable, row: int, extras: Extras) -> list[Event]:
     cause = (
         "its counts come out of turn. Give each message its `time`, so that they pair by period"
         if extras.leading_arm is not None
-        else "the other arm has no counts for the same periods, or these come too late. Check both "
-        "senders and their clocks, or give the model a longer `period`"
+        else "the other arm has no counts for the same periods, or these come too late, or from "
+        "sources that report only once. Check the senders and their clocks, or give the model a "
+        "longer `period`"
     )
     name = model.arms.names[arm]
     message = f"over a quarter of the throws or events of {name} cannot be compared: {cause}"

@@ -11,7 +11,7 @@ from deciban.inference.models.model import Model
 from deciban.inference.reports import Alert, Event, Raised, Report
 from deciban.inference.rules.driver import OPEN
 from deciban.inference.watches import alerts
-from deciban.inference.watches.base import Findings, Further
+from deciban.inference.watches.base import RECOVERED, Findings, Further, step_to_recovery
 from deciban.protocol.commands import Epilogue
 from deciban.tracking.extras import Extras, Senders
 from deciban.tracking.loop import (
@@ -224,13 +224,16 @@ class DiceTable:
             fault = die["seen"]
         self.watch.begin(watch, die, fault)
 
-    def watch_block(self, row: int, compared: Ints, weight: float) -> list[Event]:
+    def watch_block(self, row: int, compared: Ints, weight: float, is_period: bool) -> list[Event]:
         """The die has counted it already."""
         watch, die = self._watched(row)
         watch["at"] = die["total"] - compared.sum()
         if not compared.any():
             return []
+        most = watch["recovery"] * step_to_recovery(relapses=int(die["turned"]) // 2)
         is_due = self._views.watch_tally(self.slots.item(row), compared, weight)
+        if is_period and watch["faulty"] and watch["recovery"] > most:
+            watch["recovery"], is_due = most, most >= RECOVERED
         return self._turns(row, weight) if is_due or watch["seeks_more"] else []
 
     def take_run(self, row: int) -> list[int]:

@@ -10,6 +10,7 @@ from deciban.protocol.commands import Command
 
 MOST_COUNTERS, MOST_FACES = 10_000, 2_000
 DAY = 86_400
+SURGE, MANY_THROWS = 20, 1_000
 FEW_THROWS = 10
 """A block of fewer has often grown by chance."""
 SURE, POSSIBLE, FLOOR = 8.0, -3.0, -6.0
@@ -27,6 +28,10 @@ class Counter(msgspec.Struct, array_like=True, gc=False):
     began: float | None = None
     """The time of its first report, or of the first since it restarted."""
     has_restarted: bool = False
+    pace: float = 0.0
+    """Throws a second: the most that it has lately had."""
+    before_fall: dict[str, int] = {}
+    """Until the report after the one that fell."""
 
     def is_stale(self, command: Command, totals: dict[str, int], highest_seq: int) -> bool:
         """Whether a later report has come already. `highest_seq` is of the source's present run."""
@@ -45,8 +50,13 @@ class Counter(msgspec.Struct, array_like=True, gc=False):
         """With a `period`, a face that is new within the first one only sets its origin."""
         if len(self.totals.keys() | totals) > MOST_FACES:
             raise InputError(f"`totals` is past the limit of {MOST_FACES:,} faces for one source.")
-        time = command.time
+        time, before_fall, self.before_fall = command.time, self.before_fall, {}
+        if before_fall and self._cannot_be_new(totals, before_fall, time):
+            self.totals = before_fall  # That was a bad reading, and no restart.
+        if self._has_fallen(totals) and self._cannot_be_new(totals, self.totals, time):
+            totals = {face: max(total, self.totals.get(face, 0)) for face, total in totals.items()}
         if self._has_fallen(totals):
+            self.before_fall = self.totals
             self.totals, self.began, self.has_restarted = {}, time, True
         elif not self.totals and self.began is None:
             self.began = time
@@ -57,10 +67,23 @@ class Counter(msgspec.Struct, array_like=True, gc=False):
             and abs(time - (self.began or 0)) < period
         )
         before = totals | self.totals if is_first else self.totals
+        risen = {face: total - before.get(face, 0) for face, total in totals.items()}
         if time is not None and self.time is not None and time > self.time:
             self.gap = time - self.time
+            self.pace = max(0.9 * self.pace, sum(risen.values()) / self.gap)
+        elif self.gap:  # Another face of the same reading.
+            self.pace = max(self.pace, sum(risen.values()) / self.gap)
         self.totals, self.time, self.seq = self.totals | totals, time, command.seq
-        return {face: total - before.get(face, 0) for face, total in totals.items()}
+        return risen
+
+    def _cannot_be_new(
+        self, totals: dict[str, int], old: dict[str, int], time: float | None
+    ) -> bool:
+        """Whether they are near the old ones, and far too many to have come since a restart."""
+        if time is None or self.time is None or not self.pace:
+            return False
+        usual = self.pace * max(time - self.time, self.gap)
+        return sum(totals.values()) > max(sum(old.values()) / 2, SURGE * usual, MANY_THROWS)
 
     def _has_fallen(self, totals: dict[str, int]) -> bool:
         return any(total < self.totals.get(face, 0) for face, total in totals.items())

@@ -14,9 +14,12 @@ from deciban.inference.reports import Hold, Report
 from deciban.inference.rules.driver import INCONCLUSIVE, OPEN, tally_each
 from deciban.inference.watches.alerts import has_changed
 from deciban.tracking.extras import Extras
+from deciban.tracking.periods import LATELY
 from deciban.tracking.reporter import Reporter
 
 MOST_UNKNOWN, MOST_UNPAIRED = 0.01, 0.25
+OF_CLEARING = ("changed", "silent")
+"""Under these holds a die may yet be flagged."""
 
 
 class Scratch:
@@ -58,7 +61,7 @@ def reviewed(model: Model, die: np.void, extras: Extras, scratch: Scratch, *, is
             ending *= model.rule.series.confirms(extras.scatter, ending, scratch.record)
     is_decisive = die["counts"][list(model.rule.sample.decisive)].any()
     hold = hold_on(model, die, extras)
-    if (hold == "periods" and (is_last or is_decisive)) or (hold == "changed" and ending > 0):
+    if (hold == "periods" and (is_last or is_decisive)) or (hold in OF_CLEARING and ending > 0):
         hold = None
     if ending and not hold:
         return ending
@@ -66,7 +69,7 @@ def reviewed(model: Model, die: np.void, extras: Extras, scratch: Scratch, *, is
 
 
 def hold_on(model: Model, die: np.void, extras: Extras) -> Hold | None:
-    """Why an open round can have no verdict just now. One that has changed may yet be flagged."""
+    """Why an open round can have no verdict just now."""
     if extras.cumulative:
         return "totals"
     for arm, unknown in extras.unknown_by_arm.items():  # A canary's are few beside its baseline.
@@ -77,7 +80,28 @@ def hold_on(model: Model, die: np.void, extras: Extras) -> Hold | None:
         return "unpaired"
     if has_changed(OPEN, die["turned"]):
         return "changed"
+    if extras.alone >= LATELY:
+        return "silent"
     return "periods" if extras.is_series and extras.periods < FEWEST else None
+
+
+def blind_spot(model: Model, die: np.void, extras: Extras) -> Hold | None:
+    """Why the watch, which has found nothing, cannot vouch for a die's latest throws."""
+    trail, periods = extras.trail, extras.senders.periods
+    seen = die["seen"] - np.array(trail.seen or 0)
+    if extras.cumulative == "likely":
+        return "totals"
+    for arm, total in extras.unknown_by_arm.items():
+        unknown = total - trail.unknown_by_arm.get(arm, 0)
+        if unknown > MOST_UNKNOWN * (seen.reshape(-1, len(model.faces))[arm].sum() + unknown):
+            return "unknown"
+    if periods and periods.silent is not None:
+        return "silent"
+    if not (model.arms and extras.unpaired):
+        return None
+    unpaired = np.floor(extras.unpaired - np.array(trail.unpaired or 0)).clip(0)
+    part, whole = (model.rule.series.period_of(each.tolist())[2:] for each in (unpaired, seen))
+    return "unpaired" if _is_much(part, whole) else None
 
 
 def unpaired_arm(model: Model, die: np.void, extras: Extras) -> int | None:

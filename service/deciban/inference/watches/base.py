@@ -9,6 +9,7 @@ A fault is over when a CUSUM of healthy against half of the fault's shift reache
 same throws point to another fault. Then the sums go on, and the watch is armed again.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, Literal, NamedTuple, Protocol
@@ -241,6 +242,13 @@ class Watch(ABC):
     def _overshoots(self, record: np.void) -> bool:
         """Whether the latest throws are off the other way."""
         return False
+
+
+def step_to_recovery(relapses: int) -> float:
+    """The most that one period counts for. A lull between bursts is no recovery, so it takes five
+    good periods, and twice as many after each relapse, up to forty."""
+    periods = 5 * 2 ** min(relapses, 3)
+    return math.pow(RECOVERED, 1 / (periods - 0.5))
 
 
 def least_shift(seen: float, supposed: float) -> float:
