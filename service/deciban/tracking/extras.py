@@ -67,7 +67,7 @@ class Extras(msgspec.Struct, omit_defaults=True):
     cumulative: Cumulative = ""
     unknown: dict[str, int] = {}
     unknown_by_arm: dict[int, int] = {}
-    trail: Trail = msgspec.field(default_factory=Trail)
+    trail: Trail | None = None
     alone: int = 0
     """How many periods in a row have had only the first arm."""
 

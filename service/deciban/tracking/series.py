@@ -12,7 +12,7 @@ from deciban.inference.reports import Event, Report
 from deciban.inference.rules.driver import INCONCLUSIVE, REJECT, SLACK
 from deciban.inference.watches import alerts
 from deciban.protocol.commands import Tallied
-from deciban.tracking.extras import Extras
+from deciban.tracking.extras import Extras, Trail
 from deciban.tracking.table import Advance, DiceTable
 from deciban.tracking.verdicts import hold_on, unpaired_arm
 from deciban.words import counted
@@ -29,7 +29,7 @@ def take(table: DiceTable, row: int, block: Tallied, finished: list[Report] | No
     compared = _comparable(table, row, extras, counts, is_period=block.is_period)
 
     if compared.any():
-        extras.alone = 0
+        extras.alone, extras.trail = 0, extras.trail or Trail()
         extras.trail.follow(die["seen"].tolist(), extras.unpaired, extras.unknown_by_arm)
     elif block.is_period and counts[: len(table.model.faces)].any():
         extras.alone += 1

@@ -13,7 +13,7 @@ from deciban.inference.models.model import Model
 from deciban.inference.reports import Hold, Report
 from deciban.inference.rules.driver import INCONCLUSIVE, OPEN, tally_each
 from deciban.inference.watches.alerts import has_changed
-from deciban.tracking.extras import Extras
+from deciban.tracking.extras import Extras, Trail
 from deciban.tracking.periods import LATELY
 from deciban.tracking.reporter import Reporter
 
@@ -87,7 +87,7 @@ def hold_on(model: Model, die: np.void, extras: Extras) -> Hold | None:
 
 def blind_spot(model: Model, die: np.void, extras: Extras) -> Hold | None:
     """Why the watch, which has found nothing, cannot vouch for a die's latest throws."""
-    trail, periods = extras.trail, extras.senders.periods
+    trail, periods = extras.trail or Trail(), extras.senders.periods
     seen = die["seen"] - np.array(trail.seen or 0)
     if extras.cumulative == "likely":
         return "totals"
