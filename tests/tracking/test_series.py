@@ -490,6 +490,16 @@ def test_one_bad_scrape_does_not_count_a_pods_whole_life(slip):
     assert report.overall.arms["canary"] == {"ok": 19 * 4_950, "error": 19 * 50}
 
 
+def test_one_counter_that_starts_again_by_itself_goes_on_counting():
+    worker = Worker()
+    for minute in range(21):
+        errors = 50_000 + 50 * minute if minute < 10 else 50 * (minute - 10)
+        report = worker.hear(
+            sent("baseline", 4_950, 50, minute), totals(1_000_000 + 4_950 * minute, errors, minute)
+        )
+    assert report.overall.arms["canary"] == {"ok": 19 * 4_950, "error": 18 * 50}
+
+
 @pytest.mark.parametrize("repeat", [False, True])
 def test_a_change_before_the_verdict_is_told_as_one(repeat):
     model = Model.load(ROOT / "examples/models/canary.toml", repeat=repeat, alpha=1e-9, beta=1e-9)

@@ -11,6 +11,7 @@ from deciban.protocol.commands import Command
 MOST_COUNTERS, MOST_FACES = 10_000, 2_000
 DAY = 86_400
 SURGE, MANY_THROWS = 20, 1_000
+"""A source that has just restarted has not had so many times its usual throws, and so many."""
 FEW_THROWS = 10
 """A block of fewer has often grown by chance."""
 SURE, POSSIBLE, FLOOR = 8.0, -3.0, -6.0
@@ -51,11 +52,14 @@ class Counter(msgspec.Struct, array_like=True, gc=False):
         if len(self.totals.keys() | totals) > MOST_FACES:
             raise InputError(f"`totals` is past the limit of {MOST_FACES:,} faces for one source.")
         time, before_fall, self.before_fall = command.time, self.before_fall, {}
-        if before_fall and self._cannot_be_new(totals, before_fall, time):
-            self.totals = before_fall  # That was a bad reading, and no restart.
+        if before_fall and self._cannot_be_new(totals, before_fall, time):  # A bad reading.
+            for face, old in before_fall.items():
+                if self.totals.get(face, 0) < old <= totals.get(face, old):
+                    self.totals[face] = old
         if self._has_fallen(totals) and self._cannot_be_new(totals, self.totals, time):
-            totals = {face: max(total, self.totals.get(face, 0)) for face, total in totals.items()}
-        if self._has_fallen(totals):
+            self.before_fall = self.totals  # No restart: what has fallen only sets its origin.
+            self.totals = {face: min(n, totals.get(face, n)) for face, n in self.totals.items()}
+        elif self._has_fallen(totals):
             self.before_fall = self.totals
             self.totals, self.began, self.has_restarted = {}, time, True
         elif not self.totals and self.began is None:
