@@ -45,7 +45,7 @@ def pytest_xdist_auto_num_workers():
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_setupnodes(config):
     """Compiles today's loops and the last release's, side by side, before any test wants them."""
-    jobs = [(forks.MODELS[:2], None), (forks.MODELS[2:], None)]
+    jobs = [(forks.NUMBERS, None), (forks.MODELS, None)]
     with contextlib.suppress(pytest.skip.Exception, pytest.fail.Exception):
         jobs.append((forks.MODELS, releases.checked_out("0.2.0").environment))
     command = [sys.executable, "-m", "tests.preloaded"]

@@ -18,6 +18,7 @@ from pathlib import Path
 
 DECIBAN = [sys.executable, "-m", "deciban"]
 MODELS = ["tub", "d6:mean", "d6", str(Path(__file__).parent / "arms.toml")]
+NUMBERS = [str(Path(__file__).parent.parent / "examples" / "models" / "bore.toml")]
 """One of each kind."""
 THRIFTY = "SIMULATE_A_TENTH"
 """A variable that cuts these budgets, for a plan whose figures the manual does not show."""

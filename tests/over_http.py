@@ -73,8 +73,8 @@ class HttpBus(Bus):
 
     def ask(self, verb, **fields):
         query = urlencode(fields).replace("True", "true")
-        if verb == "history":
-            return self._web.call(f"/v1/history?{query}")[1]
+        if verb in ("history", "shortlist"):
+            return self._web.call(f"/v1/{verb}?{query}")[1]
         if verb == "get" and fields.keys() == {"die"}:
             return self._web.get(fields["die"])
         if verb == "reset" and "die" in fields:

@@ -12,7 +12,7 @@ import sys
 
 import numpy as np
 
-from tests.forks import MODELS
+from tests.forks import MODELS, NUMBERS
 from tests.releases import COMMITS, HOME
 
 RELEASED = {}
@@ -36,7 +36,7 @@ def simulate(models):
     from deciban import Model
     from deciban.inference.planning.simulation import play
 
-    for model in map(Model.load, models):
+    for model in map(Model.load, set(models) - set(NUMBERS)):
         play(model, model.healthy[None], np.zeros(2, int), np.random.default_rng(), budget=1)
 
 
@@ -45,7 +45,7 @@ if __name__ == "__main__":
     if "PYTHONPATH" not in os.environ:  # Or it is a release.
         simulate(sys.argv[1:])
 else:
-    load(MODELS)
+    load([*MODELS, *NUMBERS])
     if (last := HOME / COMMITS["0.2.0"] / "service").is_dir():
         today = take_out_deciban()
         sys.path.insert(0, str(last))

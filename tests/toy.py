@@ -7,8 +7,8 @@ import numpy as np
 
 from deciban.inference.compiler import compiled_methods
 from deciban.inference.definition import Label, Section, Stop
-from deciban.inference.rules.base import Bounds, Rule, Sample, Scenario, Verdicts
-from deciban.inference.rules.driver import Look
+from deciban.inference.driver import Look
+from deciban.inference.rules.base import Bounds, FaceRule, Sample, Scenario, Verdicts
 
 
 class HalvesStop(Stop, frozen=True):
@@ -42,7 +42,7 @@ class HalvesTest(NamedTuple):
         return Look(log_odds, int(log_odds >= self.upper), log_odds <= self.lower, False, 0.0)
 
 
-class Halves(Rule):
+class Halves(FaceRule):
     """Do the later half of the faces come up `odds` times as often as the earlier, or as seldom?"""
 
     Definition = HalvesDefinition

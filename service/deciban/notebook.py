@@ -23,7 +23,7 @@ from deciban.sources.files.formats.frames import frame
 from deciban.sources.files.formats.rows import Table, typed
 from deciban.sources.files.input_file import InputFile
 from deciban.sources.files.messages import read_json
-from deciban.sources.files.options import Doubt, Options, Shape
+from deciban.sources.files.options import Doubt, Mark, Options, Shape
 from deciban.sources.files.replay import apply_parsed, judge_what_waits, replay_files, usual_faces
 from deciban.sources.files.tables import read_table
 from deciban.tracking.tracker import Tracker
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     import pandas
     from matplotlib.figure import Figure
 
-_SEVERAL = ("die_column", "face_column", "count_column", "sheet")
+_SEVERAL = ("die_column", "face_column", "value_column", "count_column", "sheet")
 
 
 class Replay(Sequence[Report]):
@@ -89,10 +89,11 @@ def replay(source: Any, model: Model | str | PathLike[str] | None = None, **opti
     for name in reading.keys() & _SEVERAL:
         given = reading[name]
         reading[name] = [*map(str, given if isinstance(given, list | tuple) else [given])]
-    if (layout := reading.get("layout")) is not None:
-        if layout not in list(Shape):
-            raise InputError(f"layout is {shown(layout)}; there are {', '.join(Shape)}.")
-        reading["layout"] = Shape(layout)
+    for name, kind in (("layout", Shape), ("decimal", Mark)):
+        if (choice := reading.get(name)) is not None:
+            if choice not in list(kind):
+                raise InputError(f"{name} is {shown(choice)}; there are {', '.join(kind)}.")
+            reading[name] = kind(choice)
     overrides, tracker = overrides_from(**options), Tracker(keep_rounds=True)
     if isinstance(model, Model):
         model = Model(model.name, overridden(model.definition, overrides)) if overrides else model
@@ -141,4 +142,4 @@ def _read(source: Any, tracker: Tracker, options: Options) -> None:
 
 
 def _plain(value: object) -> object:
-    return str(value) if isinstance(value, Shape) else value
+    return str(value) if isinstance(value, Shape | Mark) else value

@@ -34,6 +34,10 @@ def rate(chance: float, digits: int = 3) -> str:
     return f"{100 * chance:.{min(decimals(100 * min(chance, 1 - chance), digits), 7)}f}%"
 
 
+def signed_percent(change: float) -> str:
+    return f"{change:+,.0%}" if abs(change) >= 0.1 else f"{100 * change:+.2g}%"
+
+
 def figure(value: float) -> str:
     """Four digits, and no exponent unless it is tiny."""
     return f"{value:,.0f}" if abs(value) >= 1_000 else f"{value:.4g}"

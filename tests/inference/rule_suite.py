@@ -12,7 +12,7 @@ from deciban import Model, Tracker
 from deciban.engine.delivery import Delivery
 from deciban.engine.local import LocalEngine
 from deciban.inference.arrays import fresh_state
-from deciban.inference.rules.driver import OPEN, look_at, refresh_each, throw_each
+from deciban.inference.driver import OPEN, look_at, refresh_each, throw_each
 from deciban.protocol.commands import Command, Counts, Faces
 from deciban.storage.dice import Keeper
 from deciban.storage.export import Audit, lines

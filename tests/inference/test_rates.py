@@ -7,7 +7,7 @@ import pytest
 
 from deciban import Model, Tracker
 from deciban.inference.arrays import fresh_state
-from deciban.inference.rules.driver import tally_each
+from deciban.inference.driver import tally_each
 from tests.inference import simulated
 from tests.inference.simulated import (
     FAIR,

@@ -27,6 +27,7 @@ from deciban.words import listed
 @click.option("--throws", type=click.IntRange(1), help="Of each die, with all; 200 by default.")
 @click.option("--batch", type=click.IntRange(1, 100_000), default=1, help="Throws in a message.")
 @click.option("--rate", type=click.FloatRange(0.001), help="At most this many throws a second.")
+@options.spread
 @options.seed
 @click.option("--out", type=Path, metavar="FILE", help="Write .csv or JSON Lines here, or to -.")
 @options.json
@@ -41,6 +42,7 @@ def feed(
     throws: int | None,
     batch: int,
     rate: float | None,
+    spread: options.Bundle,
     seed: int | None,
     out: Path | None,
     json: bool,
@@ -56,6 +58,7 @@ def feed(
     from deciban.feeder import feed
     from deciban.feeder.tub import Tub, record
     from deciban.inference.models.model import Model, overrides_from
+    from deciban.plans import population_for
     from deciban.tasks import run
 
     way = strategy or ("all" if out or throws else "serial")
@@ -65,7 +68,9 @@ def feed(
     if way != "all" and chosen.repeat and batch > 1:
         raise InputError("a model with `repeat` hides its decisions in a batch. Use --batch 1.")
     label = "die" if out else secrets.token_hex(4)
-    tub, per_die = Tub(chosen, dice, loaded, np.random.default_rng(seed), label), throws or 200
+    population = population_for(chosen, **spread)
+    tub = Tub(chosen, dice, loaded, np.random.default_rng(seed), label, population)
+    per_die = throws or 200
     summary = {"dice": dice, "throws": dice * per_die, "loaded": tub.loaded}
     size, truth = f"{dice * per_die:,} throws of {dice:,} dice", listed(tub.loaded, 11) or "none"
     if out:

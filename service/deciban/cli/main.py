@@ -16,6 +16,7 @@ from deciban.cli.plan import plan
 from deciban.cli.replay import replay
 from deciban.cli.requests import close, get, history, reset
 from deciban.cli.serve import serve
+from deciban.cli.shortlist import shortlist
 from deciban.cli.state import backup, export
 from deciban.errors import InputError, ServiceError
 from deciban.present.terminal import printable, say
@@ -32,6 +33,7 @@ from deciban.sources.files.options import Doubt
         ask,
         get,
         history,
+        shortlist,
         reset,
         close,
         export,

@@ -56,6 +56,7 @@ def _number(meaning: str, kind: Any = float) -> Bundle:
 
 
 json = option("--json", is_flag=True, help="Print JSON Lines.")
+header = option("--header/--no-header", default=None, help="Whether a row names the columns.")
 seed = option("--seed", type=IntRange(min=0), help="Fix the simulated throws.")
 plot = option("--plot", type=Path, metavar="FILE", help="Also draw it: .png, .svg or .pdf.")
 state = option("--state", **_file("STATE", "By default it is named after the broker and prefix."))
@@ -91,6 +92,13 @@ overrides = bundle(
     max_throws=_number("Give up at this throw.", int),
     repeat={"is_flag": True, "default": None, "help": "Start a new round after each decision."},
     set={"multiple": True, "metavar": "KEY=VALUE", "help": "Override any key of the model."},
+)
+spread = bundle(
+    "spread",
+    sd=_number("For a model of numbers: their standard deviation."),
+    mean=_number("With --sd and a relative tolerance: the first arm's mean."),
+    values={"metavar": "FILE", "help": "In place of --sd: some of your own values."},
+    value_column={"metavar": "C", "help": "Their column in that file."},
 )
 limits = bundle(
     "limits",

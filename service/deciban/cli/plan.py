@@ -17,9 +17,14 @@ _costs = options.bundle(
 
 @click.command()
 @click.option("--model", "source", required=True, metavar="M", help=options.MODEL)
-@click.option("--true", metavar="P,P,...", help="Also plan for this die. FACE=P gives only some.")
+@click.option(
+    "--true",
+    metavar="P,P,...",
+    help="Also plan for this die. FACE=P gives only some. For numbers: a mean or a ratio.",
+)
 @click.option("--dice", type=click.IntRange(1), help="Also plan a search of this many dice.")
 @_costs
+@options.spread
 @options.overrides
 @options.seed
 @options.plot
@@ -29,6 +34,7 @@ def plan(
     true: str | None,
     dice: int | None,
     costs: options.Bundle,
+    spread: options.Bundle,
     overrides: options.Bundle,
     seed: int | None,
     plot: Path | None,
@@ -40,7 +46,7 @@ def plan(
 
     if plot:
         plan_plot.check(plot)
-    result = make_plan(source, true=true, dice=dice, seed=seed, **costs, **overrides)
+    result = make_plan(source, true=true, dice=dice, seed=seed, **costs, **spread, **overrides)
     if json:
         print_json([result.to_dict()])
     else:

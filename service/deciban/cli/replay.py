@@ -7,14 +7,14 @@ import click
 
 from deciban.cli import options
 from deciban.errors import InputError
-from deciban.sources.files.options import Options, Shape
+from deciban.sources.files.options import Mark, Options, Shape
 
 
 def _column(meaning: str, *, multiple: bool = True) -> options.Bundle:
     return {"metavar": "C", "multiple": multiple, "help": meaning}
 
 
-_how = options.bundle(
+how_to_read = options.bundle(
     "how",
     layout={
         "type": click.Choice(Shape, case_sensitive=False),
@@ -27,6 +27,9 @@ _how = options.bundle(
     arm_column=_column("Names each row's arm, for a comparison.", multiple=False),
     count_column=_column("A tally's counts; one a die. FACE=C counts one face."),
     total_column=_column("What the counts are out of.", multiple=False),
+    value_column=_column("The numbers, for a model that takes them."),
+    exposure_column=_column("The time or product that each is a total over.", multiple=False),
+    decimal={"type": click.Choice(Mark, case_sensitive=False), "help": "Which mark 1,250 has."},
     unordered={"is_flag": True, "help": "The rows are in no order: judge their totals."},
     as_is={"is_flag": True, "help": "Take throws that look sorted, cut or of another die."},
     sheet={"metavar": "NAME", "multiple": True, "help": "A workbook's sheet, or a list in JSON."},
@@ -41,8 +44,8 @@ _how = options.bundle(
 @options.json
 @click.option("--csv", is_flag=True, help="Print CSV, for a spreadsheet.")
 @options.plot
-@click.option("--header/--no-header", default=None, help="Whether a row names the columns.")
-@_how
+@options.header
+@how_to_read
 @options.overrides
 # Unlike other commands, this one ignores DECIBAN_BROKER: reading a file must not publish it.
 @click.option("--broker", metavar="URL", help="Send the throws to the worker on this broker.")

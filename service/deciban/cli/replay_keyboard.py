@@ -20,7 +20,8 @@ def take_typed(final: Tracker) -> None:
     model = final.catalogue.named(None)
     arms = model.arms
     first = f"the arm ({arms}) and then " if arms else ""
-    say(f"Type {first}each face of your {model.name} ({model.faces}), then Enter.")
+    what = "value" if model.takes_numbers else "face"
+    say(f"Type {first}each {what} of your {model.name} ({model.faces}), then Enter.")
     say("`undo` takes back the last throw. `quit` or Ctrl-D stops early.")
     if model.rule.explain(None).axis == "evidence":
         needed = odds(model.bounds.upper)
@@ -54,7 +55,9 @@ def take_typed(final: Tracker) -> None:
 
 
 def _faces(line: str, model: Model) -> list[str]:
-    if model.faces.find(line) is not None and not KnownFaces([model]).is_run(line):
+    if model.takes_numbers:
+        faces = line.split()
+    elif model.faces.find(line) is not None and not KnownFaces([model]).is_run(line):
         faces = [line]
     else:
         words = line.replace(",", " ").split()

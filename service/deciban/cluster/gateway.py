@@ -89,7 +89,9 @@ class Gateway:
             await self._record(delivery.packets)
         shares = split(delivery, self._blank(), len(self._setup.partitions))
         await self._send({number: batch for number, (batch, _) in shares.items()})
-        delivery.requests = [r for r in delivery.requests if r.error or r.verb == "history"]
+        delivery.requests = [
+            r for r in delivery.requests if r.error or r.verb in ("history", "shortlist")
+        ]
         return Outcome(totals=Totals(qos0=delivery.totals.qos0))
 
     async def apply(self, delivery: Delivery, tell: Tell) -> Outcome:

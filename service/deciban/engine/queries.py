@@ -5,9 +5,10 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
+from itertools import chain
 from typing import TypeVar
 
-from deciban.engine.questions import Files, Groups, Names, Question, Suspects
+from deciban.engine.questions import Evidence, Files, Groups, Names, Question, Suspects
 from deciban.inference.arrays import NEVER
 from deciban.inference.models.catalogue import Catalogue
 from deciban.inference.models.model import Model
@@ -15,6 +16,7 @@ from deciban.inference.reports import Event, Report
 from deciban.protocol.events import EVERYTHING, PAGE, History, Wanted
 from deciban.protocol.messages import SentFile, Totals
 from deciban.storage.history import HistoryTable
+from deciban.tracking.shortlist import shortlisted
 from deciban.tracking.standings import ANY, Attention, Group, best_of
 from deciban.tracking.tracker import Tracker
 
@@ -72,6 +74,9 @@ class Queries(ABC):
         answers = await self._ask(Suspects(limit, text, int(only)))
         best = best_of((rank for ranks, _ in answers for rank in ranks), limit)
         return [rank.die for rank in best], sum(matching for _, matching in answers)
+
+    async def shortlist(self, fdr: float) -> list[str]:
+        return shortlisted(chain.from_iterable(await self._ask(Evidence(fdr))), fdr)
 
     async def groups(self) -> Counter[Group]:
         """How many dice there are of each."""

@@ -13,6 +13,7 @@ from deciban.engine.guard import Guard
 from deciban.engine.partition import Partition
 from deciban.protocol.messages import SentFile
 from deciban.storage.dice import SavedDie
+from deciban.tracking.shortlist import Candidates, candidates_in
 from deciban.tracking.sources import FILE, sent_files
 from deciban.tracking.standings import Attention, Group, Rank, Ranking, Standings, best_of
 
@@ -93,7 +94,15 @@ class Groups(Question[dict[Group, int]]):
         return counts
 
 
-AnyQuestion = Dice | Names | Files | Suspects | Groups
+class Evidence(Question[list[Candidates]]):
+    Answer = list[Candidates]
+    fdr: float
+
+    async def put_to(self, guard: Guard[Partition]) -> list[Candidates]:
+        return [candidates_in(page, self.fdr) async for page in _pages(guard)]
+
+
+AnyQuestion = Dice | Names | Files | Suspects | Groups | Evidence
 
 
 async def _pages(guard: Guard[Partition]) -> AsyncIterator[Standings]:

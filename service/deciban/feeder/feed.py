@@ -10,7 +10,7 @@ from deciban.bus.client.requests import request_each
 from deciban.bus.client.sender import Sender
 from deciban.feeder.tub import Tub
 from deciban.inference.planning.search import Search, Strategy
-from deciban.protocol.commands import as_fields
+from deciban.protocol.commands import Faces
 from deciban.protocol.messages import Progress
 from deciban.words import listed
 
@@ -62,9 +62,9 @@ async def search(
     while True:
         while die := hunt.next_die():
             await pace.wait(batch)
-            faces = []
+            faces: list[object] = []
             for thrown in tub.throw(die, batch):
-                faces += as_fields(thrown)["faces"]
+                faces += thrown.what.faces if isinstance(thrown.what, Faces) else ()
                 await sender.send(thrown)
             progress = await sender.confirmed(die)
             throws += batch

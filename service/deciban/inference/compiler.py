@@ -18,10 +18,13 @@ T = TypeVar("T")
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _methods: dict[str, Callable[..., object]] = {}
 """One of each name."""
+_written_out: set[str] = set()
 
 
 class Compiled(Generic[P, T]):
     """A decorator, for a function that Python or other compiled code may call."""
+
+    _is_inlined = False
 
     def __init__(self, function: Callable[P, T]) -> None:
         self._function = function
@@ -52,9 +55,27 @@ class Compiled(Generic[P, T]):
             _introduce_methods()
         return machine_code
 
-    @property
+    @functools.cached_property
     def _numba_type_(self) -> Any:
-        return self._machine_code._numba_type_  # type: ignore[attr-defined]
+        """For compiled callers. Their copy needs no way in from Python, which is dear to build,
+        and is not compiled again for each constant that it is given."""
+        import numba
+
+        _introduce_methods()
+        options: Any = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": self._is_inlined}
+        inner: Any = numba.njit(self._function, **options)
+        template_for = inner.get_call_template
+        inner.get_call_template = lambda kinds, named: template_for(
+            tuple(map(numba.types.unliteral, kinds)), named
+        )
+        self._inner = inner  # numba keeps only a weak reference.
+        return inner._numba_type_
+
+
+class Inlined(Compiled[P, T]):
+    """For a step of every throw, whose arguments would take longer to pass than it does to run."""
+
+    _is_inlined = True
 
 
 def compiled_methods(kind: type[T]) -> type[T]:
@@ -65,6 +86,12 @@ def compiled_methods(kind: type[T]) -> type[T]:
             if namesake.__code__.co_argcount != method.__code__.co_argcount:
                 raise TypeError(f"compiled methods named {name} must take as many arguments.")
     return kind
+
+
+def returns_a_record(method: Callable[P, T]) -> Callable[P, T]:
+    """A decorator. numba would return a copy, so such a method is written out where it is used."""
+    _written_out.add(method.__name__)
+    return method
 
 
 def _introduce_methods() -> None:
@@ -82,4 +109,5 @@ def _introduce(name: str) -> None:
         return getattr(kind.instance_class, name, None)
 
     options: Any = {"strict": False, "jit_options": _OPTIONS | {"forceinline": True}}
+    options["inline"] = "always" if name in _written_out else "never"
     extending.overload_method(types.BaseNamedTuple, name, **options)(method_of)

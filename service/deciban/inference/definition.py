@@ -20,6 +20,7 @@ ByFace = list[Number] | dict[str, Number]
 Side = Literal["both", "above", "below"]
 
 SIGNS: dict[Side, tuple[int, ...]] = {"both": (1, -1), "above": (1,), "below": (-1,)}
+MAX_ARMS = 20
 WORDS = {1: "higher", -1: "lower"}
 
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3_600, "d": 86_400}
@@ -124,6 +125,13 @@ def duration(name: str, value: str | float) -> float:
     if not match or not float(match[1]):
         raise InputError(f"{name} is {shown(value)}; give a time such as 90s, 15m, 12h or 30d.")
     return float(match[1]) * _SECONDS[match[2]]
+
+
+def arms_in(arms: Sequence[Label]) -> Labels:
+    if not 2 <= len(arms) <= MAX_ARMS:
+        example = '["baseline", "canary"]'
+        raise InputError(f"arms: give from 2 to {MAX_ARMS}, the baseline first, such as {example}.")
+    return Labels("arms", arms)
 
 
 def logit(probability: float) -> float:

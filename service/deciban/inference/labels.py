@@ -9,6 +9,8 @@ from itertools import pairwise
 
 from deciban.errors import InputError, shown
 
+MAX_NUMBER = 1e100
+
 _DECIMAL = re.compile(r"([+-]?)([0-9]+)(?:\.([0-9]*))?")
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
 
@@ -75,7 +77,7 @@ class Labels:
     @cached_property
     def values(self) -> list[float] | None:
         """The labels as numbers, if they all are."""
-        numbers = [number for name in self.names if (number := _measurement(name)) is not None]
+        numbers = [number for name in self.names if (number := measurement(name)) is not None]
         return numbers if len(numbers) == len(self) else None
 
     @property
@@ -98,7 +100,7 @@ class Labels:
         """The place of a label, however it is spelled, or None."""
         if self._zeros and isinstance(value, str) and value.strip() == "00":
             return self._zeros["00"]
-        if self.limits and (number := _measurement(value)) is not None:
+        if self.limits and (number := measurement(value)) is not None:
             below = bisect.bisect_left(self.limits, number)
             is_on_a_limit = below < len(self.limits) and self.limits[below] == number
             return below + (is_on_a_limit and below not in self._keep_their_limit)
@@ -112,7 +114,7 @@ class Labels:
         if not all(low < high for low, high in pairwise([-math.inf, *limits, math.inf])):
             raise InputError("limits must be numbers in rising order.")
         for key in self._places:
-            if _measurement(key) is not None:
+            if measurement(key) is not None:
                 raise InputError(
                     f"with limits a number is a measurement, so name the face {key} in words."
                 )
@@ -126,7 +128,25 @@ class Labels:
         self._places[key] = place
 
 
-def _measurement(value: object) -> float | None:
+class AnyNumber(Labels):
+    """The one face of a model of numbers."""
+
+    def __init__(self) -> None:
+        super().__init__("faces", ["value"])
+
+    def __str__(self) -> str:
+        return "any number"
+
+    @property
+    def has_aliases(self) -> bool:
+        return False
+
+    def find(self, value: object) -> int | None:
+        return None if measurement(value) is None else 0
+
+
+def measurement(value: object) -> float | None:
+    """A finite number, also if it is written as text."""
     if isinstance(value, str):
         text = value.strip().replace("\N{MINUS SIGN}", "-")
         value = float(text) if _NUMBER.fullmatch(text) else None

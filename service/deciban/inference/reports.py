@@ -5,9 +5,32 @@ from typing import Any, Literal
 import msgspec
 
 Kind = Literal[
-    "changed", "recovered", "stuck", "dependent", "unpaired", "unknown", "refused", "totals"
+    "changed",
+    "recovered",
+    "stuck",
+    "dependent",
+    "unpaired",
+    "unknown",
+    "refused",
+    "totals",
+    "wild",
+    "arm",
 ]
-Hold = Literal["unpaired", "unknown", "totals", "periods", "changed", "silent"]
+Hold = Literal[
+    "unpaired",
+    "unknown",
+    "totals",
+    "periods",
+    "changed",
+    "silent",
+    "wild",
+    "values",
+    "stuck",
+    "flat",
+    "runs",
+    "outlier",
+    "gap",
+]
 Decision = Literal["accept", "reject", "open", "inconclusive"]
 
 
@@ -34,6 +57,20 @@ class Raised(msgspec.Struct, frozen=True, gc=False):
     throw: int
 
 
+class Comparison(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
+    """One of many arms against the first. Its `throws` are of those two."""
+
+    verdict: str
+    code: int
+    throws: int
+    log_odds: float
+    estimate: Estimate | None = None
+    lift: Estimate | None = None
+    difference: Estimate | None = None
+    now: int | None = None
+    held: Hold | None = None
+
+
 class Stretch(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     """What some of a round's throws show by themselves."""
 
@@ -43,9 +80,10 @@ class Stretch(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=
     estimate: Estimate | None = None
     arms: dict[str, dict[str, int]] | None = None
     lift: Estimate | None = None
-    """The second arm's share over the first's, less 1."""
+    """The second arm's share or mean over the first's, less 1."""
     difference: Estimate | None = None
-    """The second arm's share less the first's."""
+    """The second arm's less the first's."""
+    summary: dict[str, Any] | None = None
 
 
 class Report(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
@@ -71,6 +109,18 @@ class Report(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=F
     # A mean or a comparison.
     estimate: Estimate | None = None
     arms: dict[str, dict[str, int]] | None = None
+
+    comparisons: dict[str, Comparison] | None = None
+    """By later arm, if there are several. A detailed report's figures are of all their throws."""
+
+    # Numbers, whose `counts` are empty.
+    summary: dict[str, Any] | None = None
+    """`count`, `mean`, `sd`, and any `exposure`, `quantiles` and `set_aside`; by arm, if there are
+    arms. In a detailed report it is of all the values."""
+    found_in: str | None = None
+    """With quantiles, where a finding comes from: "bulk", "mean", or above one such as "p99"."""
+    waived: Literal["values", "blocks"] | None = None
+    """What the verdict has had too few of, since no more were to come."""
 
     # Counts.
     periods: int | None = None
@@ -161,3 +211,7 @@ Event = Report | Alert
 def is_inexact(report: Report) -> bool:
     """Whether a die was cleared with proof that it is off, by less than the tolerance."""
     return report.code < 0 and report.log_odds >= report.upper
+
+
+def noun_of(report: Report) -> str:
+    return "throw" if report.summary is None else "value"

@@ -8,13 +8,15 @@ import math
 from collections.abc import Sequence
 
 import msgspec
+import numpy as np
 
-from deciban.inference.blocks import Blocks
+from deciban.inference import blocks
 
 REMEMBERED = 1_000
 """About so many periods count towards the watch's scatter."""
 LARGEST_STEP = 20
 """Times the usual one. An outage must not leave the watch blind for days."""
+_NO_BLOCKS = [0.0] * blocks.CELLS
 
 
 class _Scatter(msgspec.Struct, array_like=True):
@@ -121,8 +123,8 @@ class ArmScatter(_Scatter, tag="arms"):
 
     sums: list[float] = []
     """What `_pearson` needs of each period, whatever the odds ratio turns out to be."""
-    leans: Blocks = msgspec.field(default_factory=Blocks)
-    """Each period's r/(r + s), which estimates ratio/(1 + ratio) whatever the base rate."""
+    leans: list[float] = []
+    """A track of each period's r/(r + s), which estimates ratio/(1 + ratio) at any base rate."""
     first_arm_steps: float = 0.0
     far_higher: int = 0
     """For how many periods running the second arm's share has been over five times as high."""
@@ -140,10 +142,9 @@ class ArmScatter(_Scatter, tag="arms"):
         """The log of the periods' evidence against an odds ratio, with another as the shift."""
         r, s, _, _, _, rp, mixed, sq = self.sums
         variance = (rp + tested * mixed + tested**2 * sq) / 2 / (1 + tested) ** 2
-        if not (mean := self.leans.mean(least_variance=variance / (r + s or 1))):
-            return 0.0
-        lean = tested / (1 + tested)
-        return mean.evidence(lean, abs(other / (1 + other) - lean), signs)
+        mean = blocks.mean_of(np.array(self.leans or _NO_BLOCKS), variance / (r + s or 1))
+        lean, side = tested / (1 + tested), sum(signs)
+        return blocks.evidence(mean, lean, abs(other / (1 + other) - lean), side)
 
     def _gather(self, period: list[float]) -> None:
         others, events, later_others, later_events = period
@@ -153,7 +154,9 @@ class ArmScatter(_Scatter, tag="arms"):
         p, q = (others + later_events) / n, (events + later_others) / n
         self.sums = _plus(self.sums, [r, s, r * r, r * s, s * s, r * p, r * q + s * p, s * q])
         if r + s:
-            self.leans.add(r / (r + s), r + s)
+            leans = np.array(self.leans or _NO_BLOCKS)
+            blocks.add(leans, r / (r + s), r + s, 1.0)
+            self.leans = leans.tolist()
         if self.last and events + self.last[1]:
             self.first_arm_steps += (events - self.last[1]) ** 2 / (events + self.last[1])
         is_far_higher = later_events / second > 5 * (events + 0.5) / first

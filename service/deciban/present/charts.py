@@ -10,10 +10,10 @@ import numpy as np
 from deciban.inference.arrays import rounded
 from deciban.inference.models.model import Model
 from deciban.inference.reports import Report
-from deciban.inference.rules.base import Bars
-from deciban.present.report_text import all_counts, faces_most_off
+from deciban.inference.rules.base import Bars, Ranges
+from deciban.present.report_text import all_counts, current, faces_most_off
 from deciban.protocol.messages import Progress
-from deciban.words import chance_label, factor_label
+from deciban.words import chance_label, decimals, factor_label
 
 MAX_POINTS = 240
 
@@ -104,6 +104,19 @@ class FacesChart(msgspec.Struct):
     expected: tuple[str, list[float]] | None = None
     marks: list[tuple[str, list[float]]] = []
     band: list[list[float]] | None = None
+    ranges: "RangesChart | None" = None
+    """If there is one, it is drawn in their place."""
+
+
+class RangesChart(msgspec.Struct):
+    """Estimates side by side, each as its name, its three figures, and those in words."""
+
+    rows: list[tuple[str, float, float, float, str]]
+    low: float
+    high: float
+    healthy: float
+    tolerated: tuple[float, float]
+    ticks: list[tuple[float, str]]
 
 
 def odds_label(model: Model, log_odds: float) -> str:
@@ -133,6 +146,10 @@ def odds_chart(model: Model, walks: Iterable[Walk]) -> OddsChart:
 def faces_chart(model: Model, report: Report | None) -> FacesChart:
     """With the late throws, if the report has them."""
     rule, picture = model.rule, model.rule.explain(report)
+    if picture.ranges and not picture.bars:
+        picture = rule.explain(report and current(report))
+        assert picture.ranges is not None
+        return FacesChart(picture.ranges.title, [], [], [], 1, ranges=_ranges_chart(picture.ranges))
     counts = all_counts(report) if report else [0] * len(model.faces)
     bars = picture.bars or Bars("Faces", model.faces.names, counts, [sum(counts)] * len(counts))
     shares = np.array(bars.hits) / np.maximum(bars.throws, 1)
@@ -150,6 +167,36 @@ def faces_chart(model: Model, report: Report | None) -> FacesChart:
         drawn.append(1.3 * np.array(pmfs).max())
     chart.top = float(min(max(drawn), 1))
     return chart
+
+
+def _ranges_chart(ranges: Ranges) -> RangesChart:
+    """An interval that is far wider than the rest runs off the chart."""
+    healthy, estimates = ranges.healthy, ranges.estimates
+    edges = [each for each in ranges.tolerated if each is not None]
+    marks = [healthy, *edges, *(each.value for each in estimates.values())]
+    reach = max(marks) - min(marks)
+    ends = [end for each in estimates.values() for end in (each.low, each.high)]
+    low = max(min(marks + ends), min(marks) - 2 * reach) - reach / 5
+    high = min(max(marks + ends), max(marks) + 2 * reach) + reach / 5
+    places = decimals(high - low, 3)
+
+    def written(value: float) -> str:
+        return f"{value:,.{places}f}" if places < 12 and abs(value) < 1e15 else f"{value:.6g}"
+
+    rows = [
+        (
+            name,
+            e.value,
+            e.low,
+            e.high,
+            f"{written(e.value)} ({written(e.low)} to {written(e.high)})",
+        )
+        for name, e in estimates.items()
+    ]
+    below, above = ranges.tolerated
+    tolerated = low if below is None else below, high if above is None else above
+    ticks = [(at, written(at)) for at in sorted([healthy, *edges])]
+    return RangesChart(rows, low, high, healthy, tolerated, ticks)
 
 
 def _ticks(low: float, high: float, chances: bool) -> list[float]:

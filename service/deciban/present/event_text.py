@@ -4,7 +4,7 @@ import html
 from collections.abc import Callable
 
 from deciban.inference.models.model import Model
-from deciban.inference.reports import Alert, Event, Report, is_inexact
+from deciban.inference.reports import Alert, Event, Report, is_inexact, noun_of
 from deciban.inference.rules.base import face_most_off
 from deciban.present.terminal import printable
 from deciban.words import counted
@@ -19,7 +19,7 @@ def told(event: Event, quoted: Callable[[str], str] = str) -> str:
     if isinstance(event, Alert):
         return f"{die}: {event.kind} at throw {event.throw:,}. {quoted(event.message)}"
     verdict = event.verdict if event.code else event.decision
-    throws = counted(event.throws, "throw")
+    throws = counted(event.throws, noun_of(event))
     caveat = ", though not exact," if is_inexact(event) else ""
     return f"{die}: {quoted(verdict)}{caveat} after {throws} (model {quoted(event.model)})"
 
@@ -33,8 +33,10 @@ def for_any_service(event: Event, model: Model | None = None) -> str:
     """With a finding's `model`, it also says how far off the die is."""
     text = told(event, _defused)
     if model and isinstance(event, Report) and event.throws:
-        size = model.rule.explain(event).bias or face_most_off(event, model.healthy)
-        text += f". {_defused(size)}"
+        size = model.rule.explain(event).bias
+        if not (size or model.takes_numbers or model.arms):
+            size = face_most_off(event, model.healthy)
+        text += f". {_defused(size)}" if size else ""
     return text
 
 

@@ -61,9 +61,19 @@ def flat(report: Report, model: Model) -> dict[str, object]:
     row |= {f"estimate_{end}": value for end, value in fields.get("estimate", {}).items()}
     for arm, counts in (report.arms or {}).items():
         row |= {f"count_{arm}_{face}": count for face, count in counts.items()}
+    for name in ("summary", "comparisons"):
+        row |= _spread(fields.get(name, {}), name)
     for field, prefix in _NESTED.items():
         row |= {f"{prefix}_{name}": value for name, value in fields.get(field, {}).items()}
     return row
+
+
+def _spread(value: object, name: str) -> dict[str, object]:
+    if not isinstance(value, dict):
+        return {name: value}
+    return {
+        k: v for key, inner in value.items() for k, v in _spread(inner, f"{name}_{key}").items()
+    }
 
 
 def _print_csv(rows: list[dict[str, object]]) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from deciban.errors import InputError
 from deciban.inference.arrays import Floats
 from deciban.inference.models.model import Model
-from deciban.inference.planning.plan import Curve, curves
+from deciban.inference.planning.plan import Curve
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -30,11 +30,10 @@ def check(path: Path) -> None:
         raise InputError("--plot needs matplotlib. In the clone: pip install '.[plot]'") from None
 
 
-def draw(model: Model, path: Path, *, seed: int = 0) -> None:
+def draw(model: Model, path: Path, lines: Sequence[Curve]) -> None:
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
-    lines = curves(model, seed=seed)
     label, positions = _horizontal(model, lines)
     style = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
     with rc_context(style):  # type: ignore[arg-type]
@@ -50,6 +49,7 @@ def draw(model: Model, path: Path, *, seed: int = 0) -> None:
         }
         for axes in (chances, throws):
             axes.set_xlabel(label)
+            axes.ticklabel_format(useOffset=False)
             axes.grid(alpha=0.2)
             axes.legend(fontsize="small", framealpha=0.9, edgecolor="none")
             for strength, name in ends.items():

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 from deciban.inference.arrays import NEVER
+from deciban.inference.driver import REJECT
 from deciban.inference.models.model import Model
 from deciban.inference.planning.delay import WatchPlan
 from deciban.inference.planning.lattice import Inspection
@@ -11,7 +12,6 @@ from deciban.inference.planning.plan import Plan
 from deciban.inference.planning.simulation import GROWTH, Interval
 from deciban.inference.planning.thresholds import Cheapest
 from deciban.inference.planning.tubs import TubCost
-from deciban.inference.rules.driver import REJECT
 from deciban.present.terminal import table
 from deciban.words import decimals, rate
 

@@ -13,7 +13,8 @@ from deciban.inference.blocks import FEWEST
 from deciban.inference.intervals import average
 from deciban.inference.models.model import Model
 from deciban.inference.planning.remaining import throws_to_clear
-from deciban.inference.reports import Estimate, Report, Share, Stretch, is_inexact
+from deciban.inference.reports import Estimate, Report, Share, Stretch, is_inexact, noun_of
+from deciban.inference.rules.number_words import summary_table
 from deciban.present.terminal import printable, table
 from deciban.words import counted, decimals, listed, odds, percent, rate
 
@@ -23,13 +24,14 @@ MOST_FACES = 8
 _ALERTS = {
     "changed": "its latest throws look wrong. It may have been swapped or damaged.",
     "recovered": "what was wrong looks right again. A smaller fault would take longer to show.",
-    "stuck": "one face came up too many times running to be chance. Check the die or its sensor.",
+    "stuck": "the same came too many times running to be chance. Check the die or its sensor.",
     "dependent": "a throw repeats the one before it too often or too seldom. The error rates "
     "hold only for independent throws, so check how the die is thrown and recorded.",
     "unpaired": "much of one arm had nothing to be compared with.",
     "unknown": "a face came up that the model lacks.",
     "refused": "its input keeps being refused. The topic `errors` and the log say why.",
     "totals": "its counts look like running totals.",
+    "wild": "a value was so far from the rest that it was set aside. Check the sensor.",
 }
 _HOLDS = {
     "unpaired": "over a quarter of an arm could not be compared. Give each message its `time`, and "
@@ -39,6 +41,13 @@ _HOLDS = {
     "periods": "a series needs five periods, unless it is closed.",
     "changed": "it has changed, so it cannot be cleared.",
     "silent": "the latest periods have only the first arm, so it cannot be cleared.",
+    "wild": "over 1 value in 1,000 is wild, and set aside. Mend the sensor, and reset it.",
+    "values": "each arm needs 300 values, and as many again after a wild one, unless it is closed.",
+    "stuck": "one value keeps coming, as from a sensor that has stuck.",
+    "flat": "its values must differ from one to the next 20 times, to show how they vary.",
+    "runs": "its arms have come in too few turns to compare, unless it is closed.",
+    "outlier": "a few values so far out hide all the rest. If they are wrong, reset it.",
+    "gap": "hardly any values lie near a quantile, so it cannot be placed. Choose another.",
 }
 
 
@@ -77,6 +86,9 @@ def describe(report: Report, model: Model) -> str:
         lines += wrapped(sentence)
     if report.throws and faces_most_off(report, model):
         lines += _bias(report, model)
+    if report.summary and (report.comparisons or "quantiles" in model.definition):
+        rows = face_table(report, model)
+        lines += [f"    {line}" for line in table(rows, "l".ljust(len(rows[0]), "r"))]
     return "\n".join(map(printable, lines))
 
 
@@ -86,15 +98,17 @@ def sentences(report: Report, model: Model) -> Iterator[str]:
     elif report.recent and report.recent.throws and report.recent.estimate and report.now != 1:
         since = model.rule.explain(_as_of(report, report.recent)).bias
         if since:
-            yield f"In the {counted(report.recent.throws, 'throw')} since it recovered, {since}."
-    yield from _gaps(report)
-    if report.late and has_turned(report) and not report.estimate:
+            latest = counted(report.recent.throws, noun_of(report))
+            yield f"In the {latest} since it recovered, {since}."
+    yield from _gaps(report, model)
+    if report.late and has_turned(report) and not (report.estimate or report.comparisons):
         yield f"Of its first {counted(report.throws, 'throw')}:"
         yield from _meaning(report, model)
     else:
         figures = current(report)
         if report.late and has_turned(report):  # What its verdict promised no longer holds.
-            yield f"Over all its {counted(figures.throws, 'throw')}:"
+            if not model.takes_numbers:  # Their own words say over how many.
+                yield f"Over all its {counted(figures.throws, 'throw')}:"
             figures = msgspec.structs.replace(figures, code=0)
         yield from _meaning(report, model, figures)
     yield from (*_diagnosis(report), *_alerts(report))
@@ -106,7 +120,7 @@ def current(report: Report) -> Report:
 
 
 def _as_of(report: Report, stretch: Stretch) -> Report:
-    names = "throws", "counts", "log_odds", "estimate", "arms"
+    names = "throws", "counts", "log_odds", "estimate", "arms", "summary"
     fields = {name: getattr(stretch, name) for name in names}
     if report.posterior is not None:
         fields["posterior"] = (1 + math.tanh(stretch.log_odds / 2)) / 2
@@ -122,12 +136,15 @@ def has_recovered(report: Report) -> bool:
     return report.code > 0 and report.now == -1
 
 
-def _gaps(report: Report) -> Iterator[str]:
+def _gaps(report: Report, model: Model) -> Iterator[str]:
     """What its figures leave out, or allow for."""
     if report.held and report.code and not report.silent:
         yield f"It is not known to be right now. Lately, {_HOLDS[report.held]}"
     elif report.held and not report.code and (report.throws or report.held != "periods"):
         yield f"There can be no verdict now: {_HOLDS[report.held]}"
+    by_arm = (report.summary or {}).values() if model.arms else [report.summary or {}]
+    if aside := sum(each.get("set_aside", 0) for each in by_arm):
+        yield f"Set aside as wild, and in no figure: {counted(aside, 'value')}."
     if report.silent:
         yield f"Nothing has come lately from {report.silent}, so the latest throws are not judged."
     if report.waiting:
@@ -146,7 +163,8 @@ def _gaps(report: Report) -> Iterator[str]:
             f"Its periods vary {report.scatter:,.1f} times as much as independent throws would, "
             "which is allowed for."
         )
-    if report.code and report.periods and report.periods < FEWEST and not report.late:
+    is_brief = report.periods and report.periods < FEWEST and not model.takes_numbers
+    if report.code and report.periods and is_brief and not report.late:
         yield (
             f"It has only {counted(report.periods, 'period')}, too few to test across, so this "
             "goes by the exact evidence and the scatter seen. A burst could mislead it."
@@ -157,6 +175,8 @@ def face_table(
     report: Report, model: Model, faces: Sequence[Face] | None = None
 ) -> list[list[str]]:
     """With its header. Of all the faces in order, unless some are given."""
+    if report.summary is not None:
+        return summary_table(model.number_rule.question, report.summary, bool(model.arms))
     if arms := current(report).arms:
         by_arm = arms.items()
         return [
@@ -188,7 +208,8 @@ def progress(report: Report, model: Model) -> str:
         return headline(report)
     side = "for" if report.log_odds > 0 else "against"
     standing = f"{odds(report.log_odds)} {side} {model.verdicts.suspicion}"
-    return f"{counted(report.throws, 'throw')}: {standing}{model.rule.explain(report).progress}"
+    so_far = counted(report.throws, noun_of(report))
+    return f"{so_far}: {standing}{model.rule.explain(report).progress}"
 
 
 def title(report: Report) -> str:
@@ -196,10 +217,10 @@ def title(report: Report) -> str:
 
 
 def headline(report: Report) -> str:
-    throws, total = counted(report.throws, "throw"), f" of {report.throws + report.late:,}"
-    state = f"undecided after {throws}"
+    noun, total = noun_of(report), f" of {report.throws + report.late:,}"
+    state = f"undecided after {counted(report.throws, noun)}"
     if report.code:
-        state = f"{report.verdict} at throw {report.throws:,}{total if report.late else ''}"
+        state = f"{report.verdict} at {noun} {report.throws:,}{total if report.late else ''}"
     if report.watch == "changed":
         state = f"changed; it {'was' if report.code else 'is'} {state}"
     elif has_recovered(report):
@@ -221,6 +242,8 @@ def standing(report: Report) -> str:
 
 def average_of(report: Report, model: Model) -> Estimate | None:
     """Over all its throws, if its faces are numbers."""
+    if model.takes_numbers and not model.arms:
+        return current(report).estimate
     values = model.faces.values if model.rule.sample.values is None else model.rule.sample.values
     if values is None or model.arms:
         return None
@@ -282,8 +305,8 @@ def _diagnosis(report: Report) -> Iterator[str]:
 
 
 def _alerts(report: Report) -> Iterator[str]:
-    for alert in report.alerts or ():
-        yield f"Alert at throw {alert.throw:,}, {alert.kind}: {_ALERTS[alert.kind]}"
+    for alert in (each for each in report.alerts or () if each.kind != "arm"):
+        yield f"Alert at {noun_of(report)} {alert.throw:,}, {alert.kind}: {_ALERTS[alert.kind]}"
 
 
 def _bias(report: Report, model: Model) -> Iterator[str]:

@@ -20,7 +20,7 @@ from deciban.present.report_text import (
     wrapped,
 )
 from deciban.present.terminal import table
-from deciban.words import counted, figure, listed
+from deciban.words import counted, decimals, figure, listed
 
 FEW = 3
 """Up to this many rounds are each described in full."""
@@ -35,9 +35,13 @@ def summarise(reports: Sequence[Report], models: Mapping[str, Model]) -> str:
     if len(reports) <= FEW:
         details = (_in_full(report, models[report.model_digest]) for report in _ranked(reports))
         return "\n\n".join(["\n".join(lines), *details])
-    rows, notes = ranked_rows(reports, models)
+    return "\n\n".join(["\n".join(lines), as_table(_ranked(reports), models)])
+
+
+def as_table(ranked: Sequence[Report], models: Mapping[str, Model], most: int = ROWS) -> str:
+    rows, notes = _rows(ranked, models, most)
     sides = "".join("r" if "throw" in name or name == "at worst" else "l" for name in rows[0])
-    return "\n\n".join(["\n".join(lines), "\n".join(table(rows, sides)), *notes])
+    return "\n\n".join(["\n".join(table(rows, sides)), *notes])
 
 
 def _in_full(report: Report, model: Model) -> str:
@@ -45,26 +49,37 @@ def _in_full(report: Report, model: Model) -> str:
     return describe(report, model) + (f"\n  Its average is {_interval(mean)}." if mean else "")
 
 
-def _interval(estimate: Estimate | None) -> str:
+def _interval(estimate: Estimate | None, *, may_be_open: bool = False) -> str:
+    """With enough digits to tell its ends apart."""
     if estimate is None:
         return ""
-    high = f"to {figure(estimate.high)}" if estimate.high < UNBOUNDED else "up"
-    return f"{figure(estimate.value)} ({figure(estimate.low)} {high})"
+    width, ends = estimate.high - estimate.low, (estimate.value, estimate.low, estimate.high)
+    value, low, high = map(figure, ends)
+    if 0 < width < abs(estimate.value) / 200:
+        value, low, high = (f"{each:,.{decimals(width, 2)}f}" for each in ends)
+    is_open = may_be_open and estimate.high >= UNBOUNDED
+    return f"{value} ({low} {'up' if is_open else f'to {high}'})"
 
 
 def ranked_rows(
     reports: Sequence[Report], models: Mapping[str, Model]
 ) -> tuple[list[list[str]], list[str]]:
     """A table with its header and no empty column, and the notes that go under it."""
-    ranked, notes = _ranked(reports), []
+    return _rows(_ranked(reports), models, ROWS)
+
+
+def _rows(
+    ranked: Sequence[Report], models: Mapping[str, Model], most: int
+) -> tuple[list[list[str]], list[str]]:
+    notes = []
     urgent = sorted(range(len(ranked)), key=lambda at: (ranked[at].code < 1, not ranked[at].alerts))
-    rows = [_row(ranked[at], models[ranked[at].model_digest]) for at in sorted(urgent[:ROWS])]
+    rows = [_row(ranked[at], models[ranked[at].model_digest]) for at in sorted(urgent[:most])]
     names = [name for name in rows[0] if any(row[name] for row in rows)]
-    if len(ranked) > ROWS:
-        notes.append(f"... and {len(ranked) - ROWS:,} more. --csv and --json give them all.")
+    if len(ranked) > most:
+        notes.append(f"... and {len(ranked) - most:,} more. --csv and --json give them all.")
     if "more throws" in names:
         notes.append("More throws: about how many it would take to clear the die, if it is fair.")
-    if "average" in names or "odds ratio" in names:
+    if {"average", "odds ratio", "ratio of means", "difference"} & set(names):
         notes.append("In brackets is where the true value lies (95% sure).")
     if "at worst" in names:
         notes.append("At worst: the most that any face can be off, in percentage points.")
@@ -128,12 +143,14 @@ def answer(reports: Sequence[Report], models: Mapping[str, Model]) -> Iterator[s
 _MEANINGS = {
     "changed": "it went wrong after its decision",
     "recovered": "it looked right again",
-    "stuck": "one face too many times running",
+    "stuck": "the same too many times running",
     "dependent": "throws are not independent, so the error rates do not hold",
     "unpaired": "much of an arm could not be compared",
     "unknown": "a face that the model lacks",
     "refused": "its input kept being refused",
     "totals": "its counts look like running totals",
+    "wild": "a value far from the rest was set aside",
+    "arm": "an arm was settled before the others",
 }
 
 
@@ -145,6 +162,11 @@ def _row(report: Report, model: Model) -> dict[str, str]:
     faces = faces_most_off(report, model) if report.throws else []
     more, mean = throws_to_clear(model, report), average_of(report, model)
     biases = (f"{f.name}: {f.written(f.seen.share)} (fair {f.written(f.fair)})" for f in faces)
+    between, comparisons = current(report).estimate, (report.comparisons or {}).items()
+    is_of_means, has_margin = (
+        model.takes_numbers and model.arms,
+        "margin" in model.definition["stop"],
+    )
     return {
         "die": title(report),
         "model": report.model,
@@ -152,7 +174,10 @@ def _row(report: Report, model: Model) -> dict[str, str]:
         "at throw": f"{report.throws:,}" if report.decision != "open" else "",
         "throws": f"{report.throws + report.late:,}",
         "average": _interval(mean),
-        "odds ratio": _interval(current(report).estimate if report.arms else None),
+        "odds ratio": _interval(between if report.arms else None, may_be_open=True),
+        "ratio of means": _interval(between if is_of_means and not has_margin else None),
+        "difference": _interval(between if is_of_means and has_margin else None),
+        "arms that differ": listed(arm for arm, each in comparisons if each.code > 0),
         "face most off": next(biases, ""),
         "at worst": f"{100 * max(face.worst_case for face in faces):.1f}" if mean and faces else "",
         "more throws": f"{more:,}" if more else "",

@@ -14,9 +14,10 @@ from deciban.inference.arrays import Ints
 from deciban.inference.models.model import Model
 from deciban.inference.reports import Report
 from deciban.present.charts import MAX_POINTS, Panel, Walk
+from deciban.protocol.commands import Numbers
 from deciban.tracking.journal import Read, Thrown
 from deciban.tracking.outcome import Outcome
-from deciban.tracking.table import DiceTable
+from deciban.tracking.pairs_table import new_table
 from deciban.tracking.tracker import Tracker
 from deciban.words import listed
 
@@ -42,6 +43,8 @@ class Tape:
         self._symbols: dict[tuple[str, int], array[int]] = {}
         self._readings: dict[tuple[str, int], list[tuple[int, list[int]]]] = {}
         """Each with the number of throws before it."""
+        self._numbers: dict[tuple[str, int], tuple[array[float], array[float]]] = {}
+        """The values of those symbols, and their exposures."""
         self._room = MAX_SYMBOLS
 
     def length(self, die: str, round: int) -> int:
@@ -54,6 +57,10 @@ class Tape:
                 symbols = self._symbols.setdefault(key, array("H"))
                 if isinstance(entry.what, Thrown):
                     symbols.extend(entry.what.symbols[: self._room])
+                    if values := entry.what.values:
+                        own = self._numbers.setdefault(key, (array("d"), array("d")))
+                        own[0].extend(values[: self._room])
+                        own[1].extend((entry.what.exposures or [0.0] * len(values))[: self._room])
                     self._room -= len(entry.what.symbols)
                 elif isinstance(entry.what, Read):
                     self._readings.setdefault(key, []).append((len(symbols), entry.what.parts))
@@ -88,26 +95,30 @@ class Tape:
     def _walk(self, model: Model, report: Report) -> Walk:
         walk = Walk.begin(report.die, report.round, model)
         walk.stride = max(1, report.throws // MAX_POINTS * 2)
-        symbols = np.array(self._symbols.get((report.die, report.round), ()), np.uint16)
-        counts = np.array(list(report.counts.values()))
+        key = report.die, report.round
+        symbols = np.array(self._symbols.get(key, ()), np.uint16)
+        counts = np.array(list(report.counts.values()) or [report.throws])
         untaped = counts - np.bincount(symbols % len(counts), minlength=len(counts))
         # A tally has no order, and a worker may have had other throws of the die before.
         if not untaped.any() or (self._room <= 0 and untaped.min() >= 0):
-            _retrace(walk, model, symbols, self._readings.get((report.die, report.round), []))
+            numbers = Numbers(*map(np.array, self._numbers.get(key, ((), ()))))
+            _retrace(walk, model, symbols, numbers, self._readings.get(key, []))
         walk.reach(report, model)
         return walk
 
 
 def _retrace(
-    walk: Walk, model: Model, symbols: Ints, readings: list[tuple[int, list[int]]]
+    walk: Walk, model: Model, symbols: Ints, numbers: Numbers, readings: list[tuple[int, list[int]]]
 ) -> None:
     """Throw a round again, this time looking as it goes."""
-    table = DiceTable(model)
+    table = new_table(model)
     row, thrown = table.add(walk.die), 0
     rows = np.full(len(symbols), row)
     looks = [(throws, list[int]()) for throws in range(walk.stride, len(symbols), walk.stride)]
     for throws, parts in sorted([*looks, *readings], key=itemgetter(0)):
-        table.throw(rows[thrown:throws], symbols[thrown:throws], None)
+        table.throw(
+            rows[thrown:throws], symbols[thrown:throws], None, numbers.at(slice(thrown, throws))
+        )
         thrown = throws
         if parts:
             table.read(row, model.rule.sample.counts_of(parts), None)

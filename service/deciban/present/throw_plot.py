@@ -13,10 +13,11 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from deciban.inference.models.model import Model
-from deciban.inference.reports import Report
-from deciban.present.charts import Panel, faces_chart, odds_chart
+from deciban.inference.reports import Report, noun_of
+from deciban.present.charts import Panel, RangesChart, faces_chart, odds_chart
 from deciban.present.plan_plot import plain
 from deciban.present.report_text import standing
+from deciban.words import counted
 
 LOADED, FAIR, OPEN = "#b93a0a", "#0a7268", "#3457d5"
 _LOOKS = {
@@ -60,7 +61,7 @@ def _scale(axes: Axes, panel: Panel) -> tuple[float, float]:
     """Draws the axes and the bounds. Returns the range that a line may take up."""
     chart = odds_chart(panel.model, panel.walks)
     axes.set_yticks(*zip(*chart.ticks, strict=True))
-    axes.set(ylim=(chart.low, chart.high), xlabel=f"Throws, {panel.note}")
+    axes.set(ylim=(chart.low, chart.high), xlabel=f"{noun_of(panel.report).title()}s, {panel.note}")
     axes.set_title(f"{plain(chart.title, 70)} (model {plain(panel.model.name)}, log-odds scale)")
     axes.grid(axis="y", alpha=0.25)
     for value, edge, tone, label in chart.bounds:
@@ -105,6 +106,12 @@ def _walks(axes: Axes, panel: Panel, low: float, high: float) -> None:
 
 def _faces(axes: Axes, model: Model, report: Report) -> None:
     chart = faces_chart(model, report)
+    if chart.ranges:
+        _ranges(axes, chart.ranges)
+        axes.set_xlabel(plain(chart.title, 60))
+        so_far = counted(report.throws + report.late, noun_of(report))
+        axes.set_title(f"{plain(report.die)[:24]}: {plain(standing(report))}\n{so_far}")
+        return
     names, places = chart.faces, np.arange(len(chart.faces))
     colours = [LOADED if place in chart.off else OPEN for place in places]
     axes.bar(places, chart.shares, 0.64, color=colours, alpha=0.42)
@@ -130,3 +137,21 @@ def _faces(axes: Axes, model: Model, report: Report) -> None:
     axes.grid(axis="y", alpha=0.25)
     if chart.intervals or chart.expected:
         axes.legend(ncols=3, loc="upper left", fontsize="small")
+
+
+def _ranges(axes: Axes, chart: RangesChart) -> None:
+    axes.axvspan(*chart.tolerated, color=FAIR, alpha=0.12, linewidth=0, label="tolerance")
+    axes.axvline(chart.healthy, color=FAIR, linewidth=1.5)
+    for place, (_, value, low, high, words) in enumerate(chart.rows):
+        colour = OPEN if low <= chart.healthy <= high else LOADED
+        label = "" if place else "95% sure"
+        axes.hlines(place, low, high, colour, linewidth=2, label=label)
+        axes.plot(value, place, "o", color=colour)
+        if len(chart.rows) <= _MOST_NAMES:
+            along = axes.get_yaxis_transform()
+            axes.text(0.5, place - 0.12, words, transform=along, ha="center", fontsize="small")
+    axes.set_yticks(range(len(chart.rows)), [plain(row[0], 14) for row in chart.rows])
+    axes.set(xlim=(chart.low, chart.high), ylim=(max(len(chart.rows), 1) - 0.5, -0.9))
+    axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    axes.ticklabel_format(axis="x", useOffset=False)
+    axes.legend(ncols=2, loc="upper left", fontsize="small")

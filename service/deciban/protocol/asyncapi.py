@@ -42,6 +42,8 @@ MESSAGES: dict[str, Any] = {
     "getReply": messages.GetReply,
     "historyRequest": messages.HistoryRequest,
     "historyReply": messages.HistoryReply,
+    "shortlistRequest": messages.ShortlistRequest,
+    "shortlistReply": messages.ShortlistReply,
     "resetRequest": messages.ResetRequest,
     "resetReply": messages.ResetReply,
     "closeRequest": messages.CloseRequest,
@@ -53,6 +55,7 @@ _VERBS = {
     "ping": "Asks for the version, the log and the served models.",
     "get": "Asks for a die's report.",
     "history": "Asks for past decisions and alerts, to fill a gap in their numbers.",
+    "shortlist": "Asks which of all the dice are off.",
     "reset": "Starts a die's next round, or removes the die.",
     "close": "Judges what waits, and ends a die's round.",
 }

@@ -1,5 +1,6 @@
 """What a tracker can be told. Faces are still as the sender wrote them."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence, Set
 from numbers import Real
@@ -9,11 +10,15 @@ import msgspec
 import numpy as np
 
 from deciban.errors import InputError, shown
-from deciban.inference.arrays import Ints
+from deciban.inference.arrays import Floats, Ints
+from deciban.inference.labels import MAX_NUMBER, measurement
+from deciban.inference.numbers.histograms import Histogram
 from deciban.inference.reports import Raised
 
 MAX_NAME = 200
 MAX_COUNT = 10**12
+MAX_BUCKETS = 1_000
+LEAST_EXPOSURE, MOST_EXPOSURE = 1e-9, 1e15
 
 
 class _Kind(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
@@ -24,6 +29,19 @@ class Faces(_Kind, tag="faces"):
     """Single throws, in order."""
 
     faces: list[Any]
+
+
+class Values(Faces, tag="values"):
+    """Numbers, in the place of faces."""
+
+    exposure: float | None = None
+    """The time, area or product that each is a total over."""
+
+
+class Buckets(_Kind, tag="buckets"):
+    """Numbers that are new, in no order."""
+
+    histogram: Histogram
 
 
 class Counts(_Kind, tag="counts"):
@@ -91,6 +109,17 @@ class Tallied(_Kind, tag="c"):
     cumulative: Cumulative = ""
     arm: int = 0
     """The place of the one that has shown those unknown faces."""
+    histograms: dict[int, Histogram] = {}
+    """By arm, if it is of numbers."""
+    pair: int = 0
+    """With many arms: the place of the later one. The rest is then as that pair's model has it."""
+
+    def plus(self, other: "Tallied") -> "Tallied":
+        histograms = dict(self.histograms)
+        for arm, each in other.histograms.items():
+            histograms[arm] = histograms[arm].plus(each) if arm in histograms else each
+        counts = [one + more for one, more in zip(self.counts, other.counts, strict=True)]
+        return Tallied(counts, histograms=histograms)
 
 
 class Resume(_Kind, tag="resume"):
@@ -113,7 +142,8 @@ class Restore(_Kind, tag="restore"):
     epilogue: Epilogue
 
 
-Observation = Faces | Counts | RunningTotals | Reading
+Block = Counts | RunningTotals | Buckets
+Observation = Faces | Values | Block | Reading
 Action = Reset | Close
 Kind = Observation | Bundle | Wrong | Skip | Action | Tallied | Resume | Restore
 
@@ -155,6 +185,8 @@ class Command(_Kind):
                 return self.size
             case Counts(counts):
                 return sum(counts.values())
+            case Buckets(histogram):
+                return histogram.count
             case Bundle(parts):
                 return sum(each.throws for each in parts)
         return 0
@@ -168,7 +200,7 @@ class Command(_Kind):
         """Of its numbers, counted from 0."""
         part = msgspec.structs.replace(self, seq=self.seq and self.seq + start)
         if isinstance(self.what, Faces):
-            part.what = Faces(self.what.faces[start:stop])
+            part.what = msgspec.structs.replace(self.what, faces=self.what.faces[start:stop])
         elif isinstance(self.what, Wrong):
             part.what = Wrong(self.what.reason, stop - start)
         if self.origin:
@@ -179,6 +211,18 @@ class Command(_Kind):
         return part
 
 
+class Numbers(NamedTuple):
+    """What throws of a model of numbers have beside their symbols, which are their arms."""
+
+    values: Floats
+    exposures: Floats
+    """It is empty, or has 0 for a value with none."""
+
+    def at(self, places: Ints | slice) -> "Numbers":
+        exposures = self.exposures[places] if len(self.exposures) else self.exposures
+        return Numbers(self.values[places], exposures)
+
+
 class Bulk(NamedTuple):
     """Throws of many dice, in arrays. Throw i is of `names[dice[i]]`, whose model is named at the
     same place in `models`, and shows the symbol `faces[i]` of that model."""
@@ -187,11 +231,14 @@ class Bulk(NamedTuple):
     models: Sequence[str | None]
     dice: Ints
     faces: Ints
+    numbers: Numbers | None = None
 
 
 def join_faces(earlier: Command, later: Command) -> bool:
     """Add the later one's faces to the earlier, if the two differ in nothing else."""
     if not (isinstance(earlier.what, Faces) and isinstance(later.what, Faces)):
+        return False
+    if msgspec.structs.replace(earlier.what, faces=later.what.faces) != later.what:
         return False
     if msgspec.structs.replace(earlier, what=later.what, check=later.check) != later:
         return False
@@ -203,12 +250,19 @@ def join_faces(earlier: Command, later: Command) -> bool:
 def as_fields(command: Command) -> dict[str, Any]:
     """An observation's `arm` and what it holds, as a message or an export names them."""
     arm = {} if command.arm is None else {"arm": command.arm}
+    match command.what:
+        case Values(values, exposure):
+            return arm | {"values": values} | ({} if exposure is None else {"exposure": exposure})
+        case Buckets(histogram):
+            bounds = [*map(repr, histogram.bounds), "+Inf"]
+            buckets = dict(zip(bounds, histogram.below, strict=True))
+            return arm | {"buckets": buckets, "sum": histogram.sum}
     return arm | msgspec.structs.asdict(command.what)
 
 
 def faces_in(faces: object) -> list[object]:
     """One face, or several in their order, as a list of plain values."""
-    if type(faces) is int or type(faces) is str:
+    if type(faces) in (int, str, float):
         return [faces]
     # pandas gives these names to what `value_counts` returns.
     is_counts = hasattr(faces, "iloc") and getattr(faces, "name", None) in ("count", "proportion")
@@ -218,6 +272,8 @@ def faces_in(faces: object) -> list[object]:
             "faces. Give the faces in the order thrown, such as one column of a table; "
             "or, for how often each came up, use `tally`."
         )
+    if isinstance(faces, np.ndarray) and faces.ndim == 1 and faces.dtype.kind in "iuf":
+        return list(faces.tolist())
     several = faces if isinstance(faces, Iterable) and not isinstance(faces, str) else [faces]
     return [face.item() if isinstance(face, np.generic) else face for face in several]
 
@@ -232,6 +288,36 @@ def counts_in(counts: Any) -> dict[Any, int]:
             raise InputError("a count must be a whole number from 0 to a million million.")
         plain[faces_in([face])[0]] += int(float(count))
     return dict(plain)
+
+
+def exposure_in(exposure: object) -> float | None:
+    if exposure is None:
+        return None
+    size = measurement(faces_in([exposure])[0])
+    if size is None or not LEAST_EXPOSURE <= size <= MOST_EXPOSURE:
+        raise InputError(f"`exposure` must be a number from 1e-9 to 1e15, not {shown(exposure)}.")
+    return float(size)
+
+
+def histogram_in(buckets: Mapping[Any, int], total: object) -> Histogram:
+    """From counts by upper bound, which are cumulative as in Prometheus."""
+    if len(buckets) > MAX_BUCKETS:
+        raise InputError(f"`buckets` is past the limit of {MAX_BUCKETS:,}.")
+    by_bound: dict[float, int] = {}
+    for text, count in buckets.items():
+        is_last = str(text).strip().lower().removeprefix("+") in ("inf", "infinity")
+        bound = math.inf if is_last else measurement(text)
+        if bound is None or bound in by_bound or MAX_NUMBER < abs(bound) < math.inf:
+            raise InputError(f"in `buckets`, {shown(text)} is no upper bound, or is there twice.")
+        by_bound[float(bound)] = count
+    if math.inf not in by_bound:
+        raise InputError('`buckets` needs "+Inf", with the count of all the values.')
+    bounds = sorted(by_bound)
+    if (below := [by_bound[bound] for bound in bounds]) != sorted(below):
+        raise InputError("`buckets` are cumulative: each counts all the values up to its bound.")
+    if (number := measurement(total)) is None or abs(number) > MAX_NUMBER:
+        raise InputError(f"`buckets` needs the `sum` of its values, not {shown(total)}.")
+    return Histogram(bounds[:-1], below, float(number))
 
 
 def checked_name(what: str, value: object) -> str:

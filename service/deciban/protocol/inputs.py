@@ -25,6 +25,8 @@ from deciban.protocol.paths import ABSENT, Keys, Payload, Place, Pointer, walk
 
 _PURPOSES = {
     "face": "hold the face",
+    "value": "hold the value",
+    "exposure": "hold the exposure",
     "counts": "hold the counts",
     "totals": "hold the running totals",
     "die": "name the die",
@@ -61,6 +63,8 @@ class Input(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     topic: str
     die: Place | list[Place]
     face: Place | None = None
+    value: Place | None = None
+    exposure: Place | None = None
     counts: str | Listed | None = None
     totals: str | Listed | None = None
     arm: Place | None = None
@@ -78,8 +82,10 @@ class Input(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         check_filter(self.topic)
         if levels[0] == "$share":
             raise InputError("a shared subscription would split one die's throws between workers")
-        if [self.face, self.counts, self.totals].count(None) != 2:
-            raise InputError("give either `face` or `counts`, or else `totals`")
+        if [self.face, self.value, self.counts, self.totals].count(None) != 3:
+            raise InputError("give either `face` or `counts`, or else `totals` or `value`")
+        if self.exposure is not None and self.value is None:
+            raise InputError("`exposure` goes with `value`")
         if self.model is not None and self.model_from is not None:
             raise InputError("give `model` or `model_from`, not both")
         if [] in (self.die, self.source):
@@ -127,6 +133,8 @@ class Input(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def _thrown(self) -> tuple[str, Place]:
         if self.face is not None:
             return "face", self.face
+        if self.value is not None:
+            return "value", self.value
         name, place = ("totals", self.totals) if self.counts is None else ("counts", self.counts)
         return name, (place.count or place if isinstance(place, Listed) else place or "")
 
@@ -153,11 +161,12 @@ class Input(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             thrown = {face: _rounded(count) for face, count in thrown.items()}
         fields = {name: thrown, "model": self.model}
         fields |= self._numbering(payload, keys)
-        if name == "face" and isinstance(thrown, list | dict):
+        if name in ("face", "value") and isinstance(thrown, list | dict):
             raise InputError(
-                f"{shown(thrown)} is not a face. For each item of a list, end the path in `.*`."
+                f"{shown(thrown)} is not a {name}. For each item of a list, end the path in `.*`."
             )
-        for name, where in (("arm", self.arm), ("model", self.model_from)):
+        places = {"arm": self.arm, "model": self.model_from, "exposure": self.exposure}
+        for name, where in places.items():
             if where is not None:
                 fields[name] = _present(name, where, keys, payload.value(where, keys))
         if self.time is not None and (time := payload.value(self.time, keys)) is not ABSENT:

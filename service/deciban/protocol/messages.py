@@ -91,14 +91,23 @@ class Numbering(Struct, gc=False):
 
 
 class ThrowMessage(Numbering, gc=False):
-    """Throws of one die, which the topic may name. Give `face`, `faces`, `evidence`, `counts`
-    or `totals`."""
+    """Throws of one die, which the topic may name. Give `face`, `faces`, `evidence`, `counts`,
+    `totals`, `value`, `values` or `buckets`."""
 
     face: Face = UNSET
     faces: list[Face] | None = None
     evidence: dict[str, Any] | None = None
     counts: dict[str, Annotated[int, Meta(ge=0, le=MAX_COUNT)]] | None = None
     totals: dict[str, Annotated[int, Meta(ge=0, le=MAX_COUNT)]] | None = None
+    value: Annotated[Any, Meta(description="A number. Beside faces it is ignored.")] = UNSET
+    values: Annotated[Any, Meta(description="A list of numbers.")] = UNSET
+    exposure: Annotated[
+        Any, Meta(description="The time or product that a value is a total over.")
+    ] = UNSET
+    buckets: Annotated[
+        Any, Meta(description="New values, cumulative by upper bound, with +Inf.")
+    ] = UNSET
+    sum: Annotated[Any, Meta(description="Of the values in `buckets`.")] = UNSET
     arm: Face = UNSET
     count: Annotated[Any, Meta(description="If it is there, it must be 1.")] = UNSET
     settled: (
@@ -139,6 +148,12 @@ class HistoryRequest(Exchange, kw_only=True):
     alerts: bool = False
 
 
+class ShortlistRequest(Exchange, kw_only=True):
+    """Asks which dice are off. On average at most the share `fdr` of the list is false."""
+
+    fdr: Annotated[float, Meta(gt=0, lt=1)] = 0.05
+
+
 class ResetRequest(Exchange, kw_only=True):
     """Starts the next round, or with `forget` removes the die. Once a die and `transaction`."""
 
@@ -156,6 +171,7 @@ REQUESTS: dict[str, type[Exchange]] = {
     "ping": Exchange,
     "get": GetRequest,
     "history": HistoryRequest,
+    "shortlist": ShortlistRequest,
     "reset": ResetRequest,
     "close": CloseRequest,
 }
@@ -202,6 +218,13 @@ class HistoryReply(Exchange, kw_only=True):
     last: int
     through: Annotated[int, Meta(description="The `after` of the next page.")]
     more: bool
+
+
+class ShortlistReply(Exchange, kw_only=True):
+    """The strongest first, as many as fit in a message. The list has `total`."""
+
+    dice: list[str]
+    total: int
 
 
 class ResetReply(Exchange, kw_only=True):

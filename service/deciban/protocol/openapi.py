@@ -71,6 +71,13 @@ ROUTES = {
         {200: messages.HistoryReply},
         query=(messages.HistoryRequest, _FILTERS),
     ),
+    "shortlist": Route(
+        "GET",
+        "/v1/shortlist",
+        "The dice that are off, the strongest first.",
+        {200: list[Report]},
+        query=(messages.ShortlistRequest, ("fdr",)),
+    ),
     "openapi": Route("GET", "/v1/openapi.json", "This document.", {200: dict[str, Any]}),
 }
 

@@ -13,6 +13,7 @@ from deciban.errors import InputError, shown
 from deciban.inference.labels import spelling
 from deciban.protocol.commands import (
     MAX_NAME,
+    Buckets,
     Command,
     Counts,
     Faces,
@@ -20,8 +21,12 @@ from deciban.protocol.commands import (
     Observation,
     Reading,
     RunningTotals,
+    Values,
     Wrong,
     checked_name,
+    counts_in,
+    exposure_in,
+    histogram_in,
 )
 from deciban.protocol.messages import MAX_SEQ, MAX_THROWS, Numbering, ThrowMessage
 
@@ -42,6 +47,7 @@ _EXPECTED = {
     ),
     **dict.fromkeys(("time", "since", "until"), "RFC 3339, or Unix seconds or milliseconds"),
     "limit": "a whole number from 1 to 1,000",
+    "fdr": "above 0 and below 1, such as 0.05",
     "after": "a whole number from 0",
     **dict.fromkeys(("forget", "definition", "files", "flagged", "alerts"), "true or false"),
 }
@@ -116,7 +122,7 @@ def parse_one(item: object, die: str | None = None) -> list[Command]:
     try:
         return _commands(converted(_with_whole_seq(item), ThrowMessage), die)
     except InputError as error:
-        faces = item.get("faces")
+        faces = item.get("faces", None if "face" in item else item.get("values"))
         size = len(faces) if isinstance(faces, list) else int("face" in item)
         size += item.get("evidence") is not None
         command = addressed(item, Wrong(str(error), max(1, size)), die)
@@ -173,9 +179,30 @@ def _observation(message: ThrowMessage) -> Observation:
         if message.source is None:
             raise InputError("`totals` needs a `source`, which names the counters' owner.")
         return RunningTotals(message.totals)
-    if message.evidence is None:
+    return _numbers(message) if message.evidence is None else Reading(message.evidence)
+
+
+def _numbers(message: ThrowMessage) -> Values | Buckets:
+    """Whether each value is a number is for the model to say, so that a bad one spoils no other."""
+    value, values, buckets = message.value, message.values, message.buckets
+    exposure = None if message.exposure is UNSET else exposure_in(message.exposure)
+    has_value, has_values = value is not UNSET, values is not UNSET and values is not None
+    if buckets is not UNSET and buckets is not None:
+        if has_values or (has_value and value is not None) or exposure:
+            raise InputError("`buckets` goes with `sum`, and without values or `exposure`.")
+        if not isinstance(buckets, dict):
+            raise InputError('`buckets` must be an object, such as {"0.1": 412, "+Inf": 493}.')
+        counts = counts_in({bound: _whole(count) for bound, count in buckets.items()})
+        return Buckets(histogram_in(counts, None if message.sum is UNSET else message.sum))
+    if not has_values and has_value:
+        return Values([value], exposure)
+    if not has_values:
         raise InputError("`face` is missing." if message.faces is None else "`faces` is empty.")
-    return Reading(message.evidence)
+    if has_value and value is not None:
+        raise InputError("give `value` or `values`, not both.")
+    if not isinstance(values, list) or not values:
+        raise InputError(f"`values` must be a list of numbers, not {shown(values)}.")
+    return Values(values, exposure)
 
 
 def _commands(message: ThrowMessage, die: str | None) -> list[Command]:

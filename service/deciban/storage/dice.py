@@ -8,9 +8,11 @@ import msgspec
 import numpy as np
 
 from deciban.inference.arrays import Field, State, fresh_state, record_of
+from deciban.inference.driver import refresh_each
 from deciban.inference.models.catalogue import Catalogue
 from deciban.inference.models.model import Model
-from deciban.inference.rules.driver import refresh_each
+from deciban.inference.rules.base import FaceRule
+from deciban.protocol.commands import Numbers
 from deciban.storage.migrations import FORMAT
 from deciban.storage.migrations import records as old
 from deciban.tracking.extras import Extras
@@ -47,16 +49,21 @@ class SavedDie(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     watch: bytes = b""
     watch_schema: str = ""
     extras: bytes = b""
+    values: tuple[float, ...] = ()
+    """Of those symbols, if the model takes numbers."""
+    pairs: "tuple[SavedDie, ...]" = ()
+    """With many arms."""
 
     @property
     def cost(self) -> int:
         whole = len(self.record) + len(self.watch) + len(self.extras)
+        whole += sum(each.cost for each in self.pairs) if self.pairs else 0
         return whole or max(LARGE // 2, THROW_COST * len(self.symbols))
 
     def after(self, earlier: "SavedDie") -> "SavedDie":
-        symbols = earlier.symbols + self.symbols
+        symbols, values = earlier.symbols + self.symbols, earlier.values + self.values
         extras = {name: getattr(self, name) for name in ("begun", "sources", "time", "apart")}
-        return msgspec.structs.replace(earlier, symbols=symbols, **extras)
+        return msgspec.structs.replace(earlier, symbols=symbols, values=values, **extras)
 
 
 class Keeper:
@@ -103,13 +110,13 @@ class Keeper:
         """For a store, which may from now on be given the die's new throws alone."""
         die = self._roster.dice[name]
         die.only_thrown = True
-        return self._saved(name, die)
+        return self._saved(name, die, die.table)
 
     def as_it_stands(self, name: str) -> SavedDie:
-        return self._saved(name, self._roster.dice[name])
+        die = self._roster.dice[name]
+        return self._saved(name, die, die.table)
 
-    def _saved(self, name: str, die: Die) -> SavedDie:
-        table = die.table
+    def _saved(self, name: str, die: Die, table: DiceTable) -> SavedDie:
         watch, extras = table.saved_watch(die.row), b""
         if table.extras and die.row in table.extras:
             extras = _pack(table.extras[die.row])
@@ -125,8 +132,12 @@ class Keeper:
             self._schema_ids.get(table.records) or self._id(table.records),
             (),
             watch,
-            self._id(table.watches) if watch else "",
+            self._id(table.watches) if watch and table.watches is not None else "",
             extras,
+            (),
+            tuple(self._saved("", Die(each, die.row), each) for each in table.pairs)
+            if table.pairs
+            else (),
         )
 
     def changes(self, outcome: Outcome) -> list[SavedDie]:
@@ -135,10 +146,10 @@ class Keeper:
         tables = {dice[name].table for name in outcome.changed}
         if all(_largest(table) <= LARGE for table in tables):
             return list(map(self.save, outcome.changed))
-        thrown = {name: list[int]() for name in outcome.changed if _size(dice[name]) > LARGE}
+        thrown = {name: list[Thrown]() for name in outcome.changed if _size(dice[name]) > LARGE}
         for entry in outcome.taken:
             if entry.die in thrown and isinstance(entry.what, Thrown):
-                thrown[entry.die] += entry.what.symbols
+                thrown[entry.die].append(entry.what)
         return [
             self._continued(name, thrown[name]) if name in thrown else self.save(name)
             for name in outcome.changed
@@ -160,13 +171,11 @@ class Keeper:
                 self._roster.dice[saved.name] = Die(
                     table, row, saved.begun, saved.sources, saved.time, saved.apart, current
                 )
-                if saved.extras:
-                    table.extras[row] = _unpack_extras(saved.extras)
-                if saved.watch:
-                    table.load_watch(row, self._watch(table, saved))
+                self._load_beside_record(table, row, saved)
                 if saved.symbols and old.is_current(schema):
                     symbols = np.array(saved.symbols, np.uint16)
-                    table.throw(np.full(len(symbols), row), symbols, None)
+                    numbers = Numbers(np.array(saved.values, float), np.empty(0))
+                    table.throw(np.full(len(symbols), row), symbols, None, numbers)
                 elif saved.symbols:
                     old.throw_again(table, row, saved.symbols)
 
@@ -209,17 +218,36 @@ class Keeper:
         for name in list(self._roster.dice):
             self._roster.remove(name)
 
-    def _continued(self, name: str, symbols: list[int]) -> SavedDie:
-        die = self._roster.dice[name]
-        is_plain = die.only_thrown and die.row not in die.table.extras
+    def _continued(self, name: str, thrown: list[Thrown]) -> SavedDie:
+        die, symbols, values = self._roster.dice[name], list[int](), list[float]()
+        is_plain = die.only_thrown and die.row not in die.table.extras and not die.table.pairs
+        for each in thrown:
+            symbols += each.symbols
+            values += each.values or ()
+            is_plain &= not each.exposures
         if not is_plain or THROW_COST * len(symbols) > _size(die):
             return self.save(name)
-        extras = die.begun, die.sources, die.time, die.apart
-        return SavedDie(name, die.table.model.digest, b"", *extras, "", tuple(symbols))
+        saved = SavedDie(name, die.table.model.digest, b"", die.begun, die.sources, die.time)
+        saved.apart, saved.symbols, saved.values = die.apart, tuple(symbols), tuple(values)
+        return saved
+
+    def _load_beside_record(self, table: DiceTable, row: int, saved: SavedDie) -> None:
+        if saved.extras:
+            table.extras[row] = _unpack_extras(saved.extras)
+        if saved.watch and table.watches is not None:
+            table.load_watch(row, self._watch(table.watches, saved))
+        for pair, own in zip(table.pairs, saved.pairs, strict=True) if saved.pairs else ():
+            is_current = own.schema == self._id(pair.records)
+            record = own.record if is_current else self._converted(pair, own.schema, own.record, 1)
+            pair.records.write(row, record)
+            self._load_beside_record(pair, row, own)
 
     def _stores(self) -> Iterator[Records]:
         for table in self._roster.tables.values():
-            yield from (table.records, table.watches)
+            for each in (table, *table.pairs):
+                yield each.records
+                if each.watches is not None:
+                    yield each.watches
 
     def _id(self, store: Records) -> str:
         if store not in self._schema_ids:
@@ -237,15 +265,15 @@ class Keeper:
         else:
             columns = old.die_columns(model, old.columns_of_format_1(model, records, dice))
         state, missing = _by_name(table.records.fields, columns, dice)
-        if not missing.isdisjoint(model.rule.fields):
+        if isinstance(model.rule, FaceRule) and not missing.isdisjoint(model.rule.fields):
             refresh_each(model.rule.test(state), np.zeros(0, np.int64), dice)
         return state[:dice].tobytes()
 
-    def _watch(self, table: DiceTable, saved: SavedDie) -> bytes:
-        if saved.watch_schema == self._id(table.watches):
+    def _watch(self, watches: Records, saved: SavedDie) -> bytes:
+        if saved.watch_schema == self._id(watches):
             return saved.watch
         columns = old.watch_columns(self._columns(saved.watch_schema, saved.watch))
-        state, _ = _by_name(table.watches.fields, columns, 1)
+        state, _ = _by_name(watches.fields, columns, 1)
         return state[:1].tobytes()
 
     def _columns(self, schema: str, records: bytes) -> old.Columns:

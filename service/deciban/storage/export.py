@@ -13,6 +13,7 @@ from deciban.inference.models.catalogue import Catalogue
 from deciban.inference.models.model import Model
 from deciban.inference.reports import Raised
 from deciban.protocol.commands import (
+    Buckets,
     Close,
     Command,
     Counts,
@@ -23,9 +24,11 @@ from deciban.protocol.commands import (
     Restore,
     Resume,
     Tallied,
+    Values,
     as_fields,
     checked_name,
     counts_in,
+    histogram_in,
 )
 from deciban.protocol.parser import parse_one, timestamp
 from deciban.storage.dice import Keeper
@@ -69,10 +72,18 @@ def _content(entry: Entry, model: Model) -> Line:
     if not isinstance(block, Tallied):
         return as_fields(command_of(entry, model))
     content: Line = {"period" if block.is_period else "counts": {}}
+    if block.pair and model.arms:
+        content["pair"], model = model.arms.names[block.pair], model.pairs[block.pair - 1]
+    if block.histograms:
+        arms = model.arms.names if model.arms else ["all"]
+        content["histograms"] = {
+            arms[arm]: as_fields(Command("", Buckets(each)))
+            for arm, each in block.histograms.items()
+        }
     if block.is_period:
         content["period"] = _named(model, block.counts)
-    elif any(block.counts):
-        content = as_fields(command_of(replace(entry, what=Tallied(block.counts)), model))
+    elif any(block.counts) and not block.histograms:
+        content |= as_fields(command_of(replace(entry, what=Tallied(block.counts)), model))
     if model.arms and block.unknown:
         content["arm"] = model.arms.names[block.arm]
     more = {"unknown": block.unknown, "cumulative": block.cumulative}
@@ -105,13 +116,20 @@ def command_of(entry: Entry, model: Model) -> Command:
     match entry.what:
         case Thrown(symbols):
             command.what = Faces([names[symbol % len(names)] for symbol in symbols])
+            if values := entry.what.values:
+                command.what = Values(
+                    values, (entry.what.exposures and entry.what.exposures[0]) or None
+                )
             command.arm = model.arms and model.arms.names[symbols[0] // len(names)]
+        case Tallied(histograms=histograms) if histograms:
+            [(arm, histogram)] = histograms.items()
+            command.what, command.arm = Buckets(histogram), model.arms and model.arms.names[arm]
         case Tallied(counts, unknown=unknown):
             command.what = Counts(unknown)
             command.arm = model.arms and model.arms.names[entry.what.arm]
-            for arm, by_face in by_arm(model, counts).items():
+            for name, by_face in by_arm(model, counts).items():
                 if any(by_face.values()):
-                    command.arm, command.what = arm, Counts(by_face | unknown)
+                    command.arm, command.what = name, Counts(by_face | unknown)
         case Read(parts):
             command.what = Reading(model.rule.sample.evidence.joined(parts))
     return command
@@ -183,21 +201,37 @@ def _commands_in(name: str, line: Line, model: Model) -> list[Command]:
             translated(command, model)  # So that an error names this line.
         return [replace(command, time=None) for command in commands]
     try:
-        if "period" in line:
-            counts = _symbols_in(line["period"], model)
-        elif line["counts"]:
-            counts = model.tally(counts_in(line["counts"]), line.get("arm"))
-        else:
-            counts = [0] * model.rule.sample.symbols
-        fields = counts, "period" in line, line.get("unknown", {}), line.get("cumulative", "")
-        arm = model.first_symbol(line["arm"]) // len(model.faces) if "arm" in line else 0
-        return [Command(name, msgspec.convert(["c", *fields, arm], Tallied))]
-    except (AttributeError, msgspec.ValidationError):
+        return [Command(name, _block_in(line, model))]
+    except (AttributeError, KeyError, TypeError, msgspec.ValidationError):
         raise InputError(f"die {shown(name)}: a block of counts is damaged.") from None
+
+
+def _block_in(line: Line, model: Model) -> Tallied:
+    pair = _arm_in(line["pair"], model) if model.pairs else 0
+    model = model.pairs[pair - 1] if pair else model
+    counts = [0] * model.rule.sample.symbols
+    if "period" in line:
+        counts = _symbols_in(line["period"], model)
+    elif line["counts"]:
+        counts = model.tally(counts_in(line["counts"]), line.get("arm"))
+    fields = counts, "period" in line, line.get("unknown", {}), line.get("cumulative", "")
+    arm = _arm_in(line["arm"], model) if "arm" in line else 0
+    block = replace(msgspec.convert(["c", *fields, arm], Tallied), pair=pair)
+    for name, each in line.get("histograms", {}).items():
+        arm = _arm_in(name, model) if model.arms else 0
+        block.histograms[arm] = histogram_in(counts_in(each["buckets"]), each["sum"])
+        block.counts[arm] = block.histograms[arm].count
+    return block
+
+
+def _arm_in(name: object, model: Model) -> int:
+    return model.first_symbol(name) // len(model.faces)
 
 
 def _symbols_in(named: Any, model: Model) -> list[int]:
     by_arms = named if model.arms else {None: named}
+    if model.takes_numbers:  # Any number stands for their one face.
+        by_arms = {arm: {0: sum(counts_in(counts).values())} for arm, counts in by_arms.items()}
     blocks = [model.tally(counts_in(counts), arm) for arm, counts in by_arms.items()]
     return list(np.sum([[0] * model.rule.sample.symbols, *blocks], axis=0).tolist())
 

@@ -10,11 +10,11 @@ from deciban.errors import InputError, shown
 from deciban.inference.models.model import Model
 from deciban.protocol.commands import (
     Action,
+    Block,
     Bulk,
     Bundle,
     Close,
     Command,
-    Counts,
     Faces,
     Observation,
     Reset,
@@ -23,15 +23,24 @@ from deciban.protocol.commands import (
     RunningTotals,
     Skip,
     Tallied,
+    Values,
     Wrong,
 )
 from deciban.protocol.events import Cleared
 from deciban.protocol.messages import CloseReply, Refused, ResetReply
-from deciban.tracking import series
 from deciban.tracking.bulk import parts_of
-from deciban.tracking.counts import Intake, is_periodic, rises, sorted_out
+from deciban.tracking.counts import Intake, block_in, is_periodic, rise_of
 from deciban.tracking.deduplication import Deduplicator
-from deciban.tracking.journal import Closed, Ended, Entry, Observed, Read, Thrown, translated
+from deciban.tracking.journal import (
+    Closed,
+    Ended,
+    Entry,
+    Observed,
+    Read,
+    Thrown,
+    check_takes_values,
+    translated,
+)
 from deciban.tracking.outcome import Outcome, Refusal
 from deciban.tracking.queue import Queue
 from deciban.tracking.ranges import Span
@@ -123,13 +132,15 @@ class Applier:
             self._take(command, table)
 
     def _take(self, command: Command, table: DiceTable) -> None:
-        if isinstance(command.what, Counts | RunningTotals):
+        if isinstance(command.what, Block):
             self._take_counts(command, table)
             return
         try:
             observed = translated(command, table.model)
         except InputError:
             table.model.first_symbol(command.arm)  # A wrong arm spoils them all.
+            if isinstance(command.what, Values) and not table.model.takes_numbers:
+                check_takes_values(table.model, command.what.exposure)
             if not isinstance(command.what, Faces) or command.size == 1:
                 raise
             self._take_around_wrong_faces(command, command.what, table)
@@ -165,29 +176,29 @@ class Applier:
         if table.extras and (extras := table.extras.get(die.row)):
             extras.senders.forgive(len(observed.symbols))
         if command.time is None or not _is_behind(die, observed.symbols[0], command.time):
-            self._queue.add(table, die.row, entry, observed.symbols, command.time)
+            self._queue.add(table, die.row, entry, observed, command.time)
             return
-        counts = np.bincount(observed.symbols, minlength=table.model.rule.sample.symbols)
-        block = Tallied(counts.tolist(), True, cumulative=table.extras[die.row].cumulative)
-        self._queue.add_block(table, die.row, entry, block, command.time)
         self._outcome.taken.append(entry)
+        faces = len(table.model.faces)
+        arm, counts = observed.symbols[0] // faces, np.bincount(np.mod(observed.symbols, faces))
+        for pair, own in table.comparisons_of(arm):
+            block = Tallied([0] * 2 * faces, True, cumulative=own.extras_of(die.row).cumulative)
+            block.pair, first = pair, faces * bool(arm)
+            block.counts[first : first + len(counts)] = counts.tolist()
+            self._queue.add_block(table, die.row, entry, block, command.time)
 
     def _take_counts(self, command: Command, table: DiceTable) -> None:
-        name, what, model, is_long = command.die, command.what, table.model, False
-        assert isinstance(what, Counts | RunningTotals)
-        sent = sorted_out(
-            what.counts if isinstance(what, Counts) else what.totals, command.arm, model
-        )
+        name, model, rise = command.die, table.model, None
+        sent = block_in(command, model)
         die = self._roster.dice.get(name) or self._roster.enrol(name, table)
         die.time, self._outcome.changed[name] = self._now, None
         self._queue.flush()
-        if isinstance(what, RunningTotals):
+        if isinstance(command.what, RunningTotals):
             highest = self._deduplicator().highest(command) if command.seq else 0
-            senders = die.table.extras_of(die.row).senders
-            if not (risen := rises(senders, command, what.totals, model, highest)):
+            if not (rise := rise_of(die.table.extras_of(die.row).senders, command, model, highest)):
                 self._outcome.totals.duplicates += 1
                 return
-            sent, is_long = sorted_out(risen[0], command.arm, model), risen[1]
+            sent = block_in(command, model, rise)
         if not (any(sent.counts) or sent.unknown or is_periodic(command, model)):
             return  # Nothing was thrown, so no round begins.
 
@@ -200,7 +211,8 @@ class Applier:
             lacking = f"{model.name} has no face {listed(map(shown, sent.unknown))}"
             self._outcome.complain(command, f"{lacking}. {UNKNOWN}", 0)
         table.extras_of(die.row).senders.forgive(1)
-        Intake(table, die.row, self._queue, entry).take(command, sent, is_of_no_period=is_long)
+        for pair, own in table.comparisons_of(model.first_symbol(command.arm) // len(model.faces)):
+            Intake(table, die.row, self._queue, entry, pair, own).take(command, rise)
 
     def _entry(self, command: Command, die: Die, what: Observed | Closed) -> Entry:
         time = (command.arrived or self._now) if command.time is None else command.time
@@ -273,13 +285,14 @@ class Applier:
             return self._no_die(name)
         self._queue.flush()
         table, entry = die.table, self._entry(Command(name, close), die, Closed())
-        if die.row in table.extras:
-            Intake(table, die.row, self._queue, entry).flush()
-        if table.is_open(die.row) and (die.begun or close.ends_round):
-            if close.ends_round:
-                entry.round, die.begun = table.round(die.row), True
-                self._outcome.journal.append(entry)
-            self._queue.tell(series.close(table, die.row, ends_round=close.ends_round), None)
+        for pair, own in table.comparisons_of(0):
+            if die.row in own.extras:
+                Intake(table, die.row, self._queue, entry, pair, own).flush()
+        if table.is_open(die.row) and close.ends_round:
+            entry.round, die.begun = table.round(die.row), True
+            self._outcome.journal.append(entry)
+        if die.begun:
+            self._queue.tell(table.close(die.row, ends_round=close.ends_round), None)
         die.time, die.only_thrown, self._outcome.changed[name] = self._now, False, None
         report = table.report(die.row)
         fields = ("die", "round", "decision", "verdict", "code")
@@ -338,20 +351,21 @@ class Applier:
 
 
 def _is_behind(die: Die, symbol: int, time: float) -> bool:
-    """Whether single throws of one arm come over a period behind the other's last."""
+    """Whether single throws of one arm are over a period behind those to be compared with."""
     model = die.table.model
     if not (model.arms and model.period):
         return False
     times, arm = die.table.extras_of(die.row).senders.times, symbol // len(model.faces)
     times[arm] = time
-    return time < times.get(1 - arm, time) - model.period
+    newest = times.get(0, time) if arm else max(times.values())
+    return time < newest - model.period
 
 
 def _is_empty(command: Command, model: Model) -> bool:
     """Whether it is a block of zeros. Raises InputError if its arm or its counts do not suit."""
     model.first_symbol(command.arm)
-    if isinstance(command.what, RunningTotals):
-        model.tally(command.what.totals, command.arm)
-    return isinstance(command.what, Counts) and not any(
-        model.tally(command.what.counts, command.arm)
-    )
+    if not isinstance(command.what, Block):
+        return False
+    if (block := block_in(command, model)).unknown:
+        model.tally(block.unknown, command.arm)
+    return not (isinstance(command.what, RunningTotals) or any(block.counts))

@@ -11,7 +11,7 @@ from deciban.errors import InputError, shown
 from deciban.inference.arrays import Ints, as_index
 from deciban.inference.compiler import Compiled
 from deciban.inference.models.model import Model
-from deciban.protocol.commands import Bulk
+from deciban.protocol.commands import Bulk, Numbers, exposure_in
 from deciban.tracking.roster import Roster
 from deciban.tracking.table import DiceTable
 
@@ -26,11 +26,12 @@ class Part(NamedTuple):
     symbols: Ints
     places: Ints | None
     """Among them all, unless these are all."""
+    numbers: Numbers | None = None
 
 
 def parts_of(bulk: Bulk, roster: Roster) -> tuple[Sequence[str], list[Part]]:
     """With the dice that are thrown. If any throw is wrong, raises InputError and begins none."""
-    names, models, dice, faces = bulk
+    names, models, dice, faces, numbers = bulk
     if dice.ndim != 1 or dice.shape != faces.shape:
         raise InputError("`dice` and `faces` must be flat arrays of the same length.")
     if not dice.size:
@@ -60,13 +61,20 @@ def parts_of(bulk: Bulk, roster: Roster) -> tuple[Sequence[str], list[Part]]:
         places = {table: np.flatnonzero(by_throw == kind) for table, kind in kinds.items()}
     shown_by = {table: faces if own is None else faces[own] for table, own in places.items()}
     for table, symbols in shown_by.items():
+        if table.model.takes_numbers != (numbers is not None):
+            way = (
+                "numbers: use `measure_arrays`" if numbers is None else "faces: use `throw_arrays`"
+            )
+            raise InputError(f"{table.model.name} takes {way}.")
         _check_places("faces", symbols, table.model.rule.sample.symbols)
         for place in table.model.rule.sample.impossible:
             if place in symbols:
                 table.model.symbol(table.model.faces.names[place])
     rows = np.array(roster.begin_all(names, tables), np.int32).take(dice, mode="clip")
     return names, [
-        Part(table, rows if own is None else rows[own], shown_by[table], own)
+        Part(table, rows, faces, None, numbers)
+        if own is None
+        else Part(table, rows[own], shown_by[table], own, numbers and numbers.at(own))
         for table, own in places.items()
         if shown_by[table].size
     ]
@@ -96,6 +104,22 @@ def symbols_in(model: Model, faces: ArrayLike, arms: ArrayLike | None) -> Ints:
     return symbols
 
 
+def checked_numbers(model: Model, values: ArrayLike, exposures: ArrayLike | None) -> Numbers:
+    given = flat("values", values), flat("exposures", () if exposures is None else exposures)
+    if any(each.dtype.kind not in "iuf" or each.ndim != 1 for each in given):
+        raise InputError("`values` and `exposures` must be flat arrays of numbers.")
+    numbers = Numbers(*(np.require(each, float, ["C", "W"]) for each in given))
+    if exposures is not None and len(numbers.exposures) != len(numbers.values):
+        raise InputError("`values` and `exposures` must be flat arrays of the same length.")
+    for array, check in zip(numbers, (model.number, exposure_in), strict=True):
+        for place in (array.argmin(), array.argmax()) if array.size else ():  # Or the first NaN.
+            try:
+                check(array.item(place))
+            except InputError as error:
+                raise InputError(f"at place {place:,}: {error} None was taken.") from None
+    return numbers
+
+
 def _check_places(what: str, values: Ints, size: int) -> None:
     # Without its sign, a negative number is a large one.
     is_whole = values.dtype.kind in "iu"
@@ -116,8 +140,9 @@ def by_die(part: Part) -> Part:
     symbols, former = np.empty(len(part.rows), np.uint16), np.empty(len(part.rows), np.uint32)
     unsorted = np.ascontiguousarray(part.symbols, np.uint16)
     _deal(part.rows, unsorted, counts.cumsum() - counts, symbols, former)
+    numbers = part.numbers and part.numbers.at(former)
     places = former if part.places is None else part.places[former]
-    return Part(part.table, np.arange(len(counts)).repeat(counts), symbols, places)
+    return Part(part.table, np.arange(len(counts)).repeat(counts), symbols, places, numbers)
 
 
 @Compiled

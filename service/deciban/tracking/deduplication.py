@@ -7,7 +7,7 @@ from collections.abc import Callable
 import msgspec
 
 from deciban.errors import InputError, shown
-from deciban.inference.rules.driver import code_of
+from deciban.inference.driver import code_of
 from deciban.protocol.commands import Command, Skip, Wrong
 from deciban.protocol.messages import Progress, Receipt, capped
 from deciban.tracking import ranges

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import msgspec
 
+from deciban.inference.numbers.histograms import Histogram
 from deciban.inference.reports import Kind, Raised
 from deciban.inference.scatter import Scatter
 from deciban.inference.watches.alerts import TURNS
@@ -74,6 +75,8 @@ class Extras(msgspec.Struct, omit_defaults=True):
     leading_arm: int | None = None
     turn: list[int] = []
     """A block with no time, of that arm, which waits for the other's."""
+    histograms: dict[int, Histogram] = {}
+    """Likewise, by arm."""
     unpaired: list[int] = []
     before_pairs: list[int] | None = None
     """What was unpaired at the first pair of such blocks."""

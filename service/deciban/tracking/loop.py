@@ -7,16 +7,23 @@ import numpy as np
 
 from deciban.inference.arrays import NO_THROWS, Floats, Ints, State, as_index
 from deciban.inference.compiler import Compiled
+from deciban.inference.driver import (
+    ALERTED,
+    DECIDED,
+    NEEDS_ROUND,
+    NEEDS_WATCH,
+    OPEN,
+    TURN_DUE,
+    Rounds,
+    tally_each,
+    weigh_each,
+)
 from deciban.inference.models.model import Model
-from deciban.inference.rules.driver import OPEN, Rounds, tally_each, weigh_each
 from deciban.inference.watches import alerts
 from deciban.inference.watches.base import WatchLoop
 from deciban.tracking.reporter import Reporter
 
 NO_WATCH = -1
-
-# Why the loop has paused at a throw. The last two come before it is taken.
-DECIDED, ALERTED, TURN_DUE, NEEDS_ROUND, NEEDS_WATCH = 1, 2, 4, 8, 16
 
 
 class Views:
@@ -24,10 +31,6 @@ class Views:
 
     def __init__(self, model: Model, state: State, watch: WatchLoop, slots: Ints) -> None:
         self._model, self._state, self._watch, self._slots = model, state, watch, slots
-        # Python reads and writes these several times faster than it does arrays.
-        self.numbers, self.endings = state["round"].data, state["ending"].data
-        self.lots, self.flagged_lots = (each.data for each in state["earlier"].T)
-        self.last_faces, self.streaks = state["last_face"].data, state["streak"].data
 
     @cached_property
     def reporter(self) -> Reporter:
@@ -52,7 +55,7 @@ class Views:
     @cached_property
     def weigh(self) -> Callable[[Ints, Floats], None]:
         like = np.empty(0, np.int64), np.empty(0)
-        return weigh_each.given(self._model.rule.test(self._state), like=like)
+        return weigh_each.given(self._model.face_rule.test(self._state), like=like)
 
 
 @Compiled

@@ -10,7 +10,16 @@ from typing import NamedTuple
 import msgspec
 
 from deciban.inference.labels import spelling
-from deciban.protocol.commands import Bundle, Command, Counts, Faces, Reading, RunningTotals, Wrong
+from deciban.protocol.commands import (
+    Buckets,
+    Bundle,
+    Command,
+    Counts,
+    Faces,
+    Reading,
+    RunningTotals,
+    Wrong,
+)
 from deciban.tracking import ranges
 from deciban.tracking.ranges import Span
 
@@ -256,6 +265,8 @@ def _besides_faces(command: Command) -> list[object]:
     match command.what:
         case Counts(counts) | RunningTotals(counts):
             content += [(spelling(face), count) for face, count in counts.items() if count]
+        case Buckets(histogram):
+            content += [histogram.below, histogram.sum]
         case Reading(evidence):
             content += [(spelling(kind), spelling(value)) for kind, value in evidence.items()]
         case Bundle(parts):

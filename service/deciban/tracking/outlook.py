@@ -7,9 +7,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from deciban.inference.arrays import Ints, rounded_one
+from deciban.inference.driver import OPEN
 from deciban.inference.models.model import Model
 from deciban.inference.reports import Report, Stretch
-from deciban.inference.rules.driver import OPEN
 from deciban.inference.rules.series import divided
 from deciban.inference.watches.alerts import has_changed
 from deciban.tracking.extras import Extras

@@ -5,14 +5,16 @@ There is no clock: later data closes a period.
 
 import msgspec
 
+from deciban.protocol.commands import Tallied
+
 MOST_WAITING = 120
 """Periods with data. A time that is further than this from the newest is doubted, too."""
 LATELY = 3
 LEAP = 10
 """A sender that skips more periods than this, and than it usually does, is doubted as well."""
 
-Block = tuple[int, list[int]]
-"""A period's number, and counts by symbol."""
+Block = tuple[int, Tallied]
+"""With its period's number."""
 
 
 class Sender(msgspec.Struct, array_like=True, gc=False):
@@ -32,7 +34,7 @@ class Sender(msgspec.Struct, array_like=True, gc=False):
 class Periods(msgspec.Struct, array_like=True):
     newest: list[int | None]
     """By arm. A model with no arms has one."""
-    waiting: dict[int, list[int]] = {}
+    waiting: dict[int, Tallied] = {}
     senders: dict[str, Sender] = {}
     """By arm and source."""
     judged: int | None = None
@@ -47,7 +49,7 @@ class Periods(msgspec.Struct, array_like=True):
     @property
     def throws(self) -> int:
         strays = [each.stray[1] for each in self.senders.values() if each.stray]
-        return sum(map(sum, [*self.waiting.values(), *strays]))
+        return sum(sum(each.counts) for each in (*self.waiting.values(), *strays))
 
     @property
     def silent(self) -> int | None:
@@ -84,7 +86,7 @@ class Periods(msgspec.Struct, array_like=True):
             due += self._put(sender, block)
         while self.waiting and self._is_whole(oldest := min(self.waiting)):
             due.append(self._take(oldest))
-        return [each for each in due if any(each[1])]
+        return [each for each in due if any(each[1].counts)]
 
     def flush(self) -> list[Block]:
         """All that waits."""
@@ -94,7 +96,7 @@ class Periods(msgspec.Struct, array_like=True):
                 sender.stray = None
                 due += self._put(sender, stray)
         due += map(self._take, sorted(self.waiting))
-        return [each for each in due if any(each[1])]
+        return [each for each in due if any(each[1].counts)]
 
     def _is_far(self, period: int, sender: Sender) -> bool:
         known = [each for each in self.newest if each is not None]
@@ -142,11 +144,11 @@ class Periods(msgspec.Struct, array_like=True):
         self._join(min(self.waiting, default=after), block[1])
         return []
 
-    def _join(self, period: int, counts: list[int]) -> None:
+    def _join(self, period: int, block: Tallied) -> None:
         if earlier := self.waiting.get(period):
-            self.waiting[period] = [one + other for one, other in zip(earlier, counts, strict=True)]
-        elif any(counts):
-            self.waiting[period] = counts
+            self.waiting[period] = earlier.plus(block)
+        elif any(block.counts):
+            self.waiting[period] = block
 
     def _is_whole(self, period: int) -> bool:
         if len(self.waiting) > MOST_WAITING:
@@ -164,8 +166,8 @@ class Periods(msgspec.Struct, array_like=True):
     def _take(self, period: int) -> Block:
         self.judged, self.count = period, self.count + 1
         self.senders = {k: v for k, v in self.senders.items() if v.stray or self._is_heard(v)}
-        counts, arms = self.waiting.pop(period), len(self.newest)
-        size = len(counts) // arms
+        block, arms = self.waiting.pop(period), len(self.newest)
+        counts, size = block.counts, len(block.counts) // arms
         lacking = [arm for arm in range(arms) if not any(counts[arm * size : (arm + 1) * size])]
         self.absent = {arm: self.absent.get(arm, 0) + 1 for arm in lacking}
-        return period, counts
+        return period, block

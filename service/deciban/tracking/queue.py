@@ -13,9 +13,8 @@ from deciban.inference.arrays import Ints, as_array
 from deciban.inference.reports import Event, Report
 from deciban.protocol.commands import Tallied
 from deciban.protocol.parser import timestamp
-from deciban.tracking import series
 from deciban.tracking.bulk import Part, by_die, is_worth_sorting
-from deciban.tracking.journal import Entry, Thrown
+from deciban.tracking.journal import Entry, Thrown, numbers_in
 from deciban.tracking.outcome import Outcome
 from deciban.tracking.table import Advance, DiceTable
 
@@ -24,7 +23,7 @@ class Waiting(msgspec.Struct, gc=False):
     """Consecutive throws of one die."""
 
     entry: Entry
-    symbols: list[int]
+    thrown: Thrown
     table: DiceTable
     row: int
     round: int | None
@@ -42,9 +41,9 @@ class Queue:
         self._by_table: dict[DiceTable, list[Waiting]] = {}
 
     def add(
-        self, table: DiceTable, row: int, entry: Entry, symbols: list[int], thrown_at: float | None
+        self, table: DiceTable, row: int, entry: Entry, thrown: Thrown, thrown_at: float | None
     ) -> None:
-        waiting = Waiting(entry, symbols, table, row, table.next_round(row), thrown_at)
+        waiting = Waiting(entry, thrown, table, row, table.next_round(row), thrown_at)
         self._waiting.append(waiting)
         self._by_table.setdefault(table, []).append(waiting)
 
@@ -60,7 +59,7 @@ class Queue:
         self, table: DiceTable, row: int, entry: Entry, block: Tallied, thrown_at: float | None
     ) -> None:
         self._enter(table, row, msgspec.structs.replace(entry, what=block))
-        self.tell(series.take(table, row, block, self._finished), thrown_at)
+        self.tell(table.take_block(row, block, self._finished), thrown_at)
 
     def tell(self, advance: Advance, thrown_at: float | None) -> None:
         self._outcome.totals.late += advance.late
@@ -110,15 +109,18 @@ class Queue:
         own_rows, symbols = [], []
         for each in waiting:
             own_rows.append(each.row)
-            symbols += each.symbols
+            symbols += each.thrown.symbols
         rows = as_array(own_rows)
         if len(symbols) > len(waiting):
-            rows = rows.repeat([len(each.symbols) for each in waiting])
-        advance = table.throw(rows, as_array(symbols, "H"), self._finished)
+            rows = rows.repeat([len(each.thrown.symbols) for each in waiting])
+        numbers = (
+            numbers_in([each.thrown for each in waiting]) if table.model.takes_numbers else None
+        )
+        advance = table.throw(rows, as_array(symbols, "H"), self._finished, numbers)
         self._outcome.totals.late += advance.late
         if not advance.events:
             return
-        starts = list(accumulate((len(each.symbols) for each in waiting), initial=0))
+        starts = list(accumulate((len(each.thrown.symbols) for each in waiting), initial=0))
         found: dict[int, list[tuple[int, Event]]] = {}
         for place, event in advance.events:
             whose = bisect(starts, place) - 1
@@ -132,20 +134,25 @@ class Queue:
         if is_worth_sorting(part):
             part = by_die(part)
         rows, symbols = part.rows.astype(np.int64, copy=False), part.symbols
-        advance = table.throw(rows, np.ascontiguousarray(symbols, np.uint16), self._finished)
+        advance = table.throw(
+            rows, np.ascontiguousarray(symbols, np.uint16), self._finished, part.numbers
+        )
         self._outcome.totals.late += advance.late
         for place, event in advance.events:
             yield place if part.places is None else part.places.item(place), event
 
     def _judge_by_die(self, part: Part) -> Iterator[tuple[int, Event]]:
         """As `_judge_bulk` does, but with one entry in the journal for each die."""
-        table, rows, symbols, places = by_die(part)
+        table, rows, symbols, places, numbers = by_die(part)
         assert places is not None
         dice, starts = np.unique(rows, return_index=True)
-        for row, own in zip(dice.tolist(), np.split(symbols, starts[1:]), strict=True):
-            thrown = Thrown(own.tolist())
+        for row, start, stop in zip(dice.tolist(), starts, [*starts[1:], len(rows)], strict=True):
+            thrown = Thrown(symbols[start:stop].tolist())
+            if numbers:
+                values, exposures = numbers.at(slice(start, stop))
+                thrown.values, thrown.exposures = values.tolist(), exposures.tolist() or None
             entry = Entry(table.names[row], table.round(row), table.model.digest, thrown, 0)
-            self.add(table, row, entry, thrown.symbols, None)
+            self.add(table, row, entry, thrown, None)
         for each, start in zip(self._judge_waiting(), starts, strict=True):
             for place, event in each.events:
                 yield places.item(start + place), event
@@ -156,7 +163,7 @@ def _by_round(waiting: Waiting) -> Iterator[Entry]:
     entry, start = waiting.entry, 0
 
     def part(stop: int, number: int) -> Entry:
-        thrown, seq = Thrown(waiting.symbols[start:stop]), entry.seq and entry.seq + start
+        thrown, seq = waiting.thrown.part(start, stop), entry.seq and entry.seq + start
         return msgspec.structs.replace(entry, round=number, what=thrown, seq=seq)
 
     for place, event in waiting.events:
@@ -164,8 +171,8 @@ def _by_round(waiting: Waiting) -> Iterator[Entry]:
             yield part(place + 1, event.round)
             start = place + 1
             waiting.round = event.round + 1 if waiting.table.model.repeat else None
-    if waiting.round is not None and start < len(waiting.symbols):
-        yield part(len(waiting.symbols), waiting.round)
+    if waiting.round is not None and start < len(waiting.thrown.symbols):
+        yield part(len(waiting.thrown.symbols), waiting.round)
 
 
 def _dated(event: Event, time: float | None) -> Event:

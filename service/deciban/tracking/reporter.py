@@ -9,10 +9,10 @@ from msgspec.structs import force_setattr
 from numpy.typing import NDArray
 
 from deciban.inference.arrays import State, rounded, rounded_one
+from deciban.inference.driver import INCONCLUSIVE, OPEN, code_of, look_at
 from deciban.inference.intervals import face_intervals
 from deciban.inference.models.model import Model
 from deciban.inference.reports import Report, Share
-from deciban.inference.rules.driver import INCONCLUSIVE, OPEN, code_of, look_at
 from deciban.inference.watches.alerts import has_changed, raised
 
 _WATCH: tuple[Literal["steady", "changed"], ...] = ("steady", "changed")
@@ -22,8 +22,9 @@ class Reporter:
     """Of the dice in some records, as they stand whenever it is asked."""
 
     def __init__(self, model: Model, state: State) -> None:
-        rule, verdicts = model.rule, model.verdicts
+        rule, verdicts = model.face_rule, model.verdicts
         self._model, self._state, self._test = model, state, rule.test(state)
+        self._own_fields = rule.report_fields
         self._look = look_at.given(self._test, like=(0,))
         self._faces, self._counts = model.faces.names, state["counts"][:, : rule.sample.symbols]
         # Python reads these several times faster than it does arrays.
@@ -40,7 +41,7 @@ class Reporter:
     def report(self, die: str, row: int) -> Report:
         model, ending, throws = self._model, self._endings[row], self._throws[row]
         log_odds, _, cleared = self._look(row)
-        own = model.rule.report_fields(self._test, row, log_odds, cleared)
+        own = self._own_fields(self._test, row, log_odds, cleared)
         counts, arms, watch = self._counts[row], None, None
         if model.arms:
             arms, counts = by_arm(model, counts.tolist()), by_face(model, counts)
@@ -89,6 +90,8 @@ class Reporter:
 
 def with_shares(decision: Report, model: Model) -> Report:
     """A decision from the history, with what a detailed report says of its faces."""
+    if model.takes_numbers or model.pairs:
+        return decision
     [shares] = shares_of(model, np.array([list(decision.counts.values())]))
     return msgspec.structs.replace(decision, shares=shares)
 

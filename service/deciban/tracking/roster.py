@@ -10,6 +10,7 @@ from deciban.errors import InputError, shown
 from deciban.inference.models.catalogue import Catalogue
 from deciban.inference.models.model import Model
 from deciban.tracking.outcome import Apart
+from deciban.tracking.pairs_table import new_table
 from deciban.tracking.table import DiceTable
 
 
@@ -47,7 +48,7 @@ class Roster:
 
     def table_of(self, model: Model) -> DiceTable:
         if model.digest not in self.tables:
-            self.tables[model.digest] = DiceTable(model)
+            self.tables[model.digest] = new_table(model)
         return self.tables[model.digest]
 
     def successor(self, table: DiceTable) -> DiceTable:

@@ -3,26 +3,31 @@
 All of it follows from the blocks themselves, so that an export replays to the same.
 """
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from deciban.errors import shown
 from deciban.inference.arrays import Ints
 from deciban.inference.blocks import FEWEST
+from deciban.inference.driver import INCONCLUSIVE, REJECT, SLACK
 from deciban.inference.reports import Event, Report
-from deciban.inference.rules.driver import INCONCLUSIVE, REJECT, SLACK
 from deciban.inference.watches import alerts
 from deciban.protocol.commands import Tallied
 from deciban.tracking.extras import Extras, Trail
-from deciban.tracking.table import Advance, DiceTable
+from deciban.tracking.table import Advance
 from deciban.tracking.verdicts import hold_on, unpaired_arm
 from deciban.words import counted
+
+if TYPE_CHECKING:
+    from deciban.tracking.face_table import FaceTable
 
 MOST_ALERTS, MOST_UNKNOWN = 10, 100
 """How many unknown faces of a round raise an alert, and how many are counted by name."""
 OTHER_UNKNOWN = "(others)"
 
 
-def take(table: DiceTable, row: int, block: Tallied, finished: list[Report] | None) -> Advance:
+def take(table: "FaceTable", row: int, block: Tallied, finished: list[Report] | None) -> Advance:
     table.renew(row, finished)
     extras, die, is_open = table.extras_of(row), table.records.state[row], table.is_open(row)
     counts, extras.cumulative = np.array(block.counts), block.cumulative
@@ -64,7 +69,7 @@ def take(table: DiceTable, row: int, block: Tallied, finished: list[Report] | No
     return Advance([(0, event) for event in events], 0 if is_open else int(counts.sum()))
 
 
-def close(table: DiceTable, row: int, *, ends_round: bool) -> Advance:
+def close(table: "FaceTable", row: int, *, ends_round: bool) -> Advance:
     """One last look at an open round, with no more periods to wait for."""
     model, die = table.model, table.records.state[row]
     nothing = np.zeros(model.rule.sample.symbols, np.int64)
@@ -82,7 +87,7 @@ def close(table: DiceTable, row: int, *, ends_round: bool) -> Advance:
 
 
 def _comparable(
-    table: DiceTable, row: int, extras: Extras, counts: Ints, *, is_period: bool
+    table: "FaceTable", row: int, extras: Extras, counts: Ints, *, is_period: bool
 ) -> Ints:
     """With arms, that is a period that has both; or, of blocks with no time, a pair."""
     arms = np.flatnonzero(counts.reshape(2, -1).any(axis=1)).tolist() if table.model.arms else []
@@ -114,7 +119,7 @@ def _leave_out(extras: Extras, counts: list[int]) -> None:
     extras.unpaired = np.add(counts, extras.unpaired or 0).tolist()
 
 
-def _unknown(table: DiceTable, row: int, extras: Extras, block: Tallied) -> list[Event]:
+def _unknown(table: "FaceTable", row: int, extras: Extras, block: Tallied) -> list[Event]:
     events, arm = list[Event](), table.model.arms and table.model.arms.names[block.arm]
     for face, count in block.unknown.items():
         is_new = face not in extras.unknown
@@ -129,7 +134,7 @@ def _unknown(table: DiceTable, row: int, extras: Extras, block: Tallied) -> list
     return events
 
 
-def _unpaired(table: DiceTable, row: int, extras: Extras) -> list[Event]:
+def _unpaired(table: "FaceTable", row: int, extras: Extras) -> list[Event]:
     model, die = table.model, table.records.state[row]
     if not (model.arms and extras.unpaired) or extras.has_raised("unpaired"):
         return []

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from deciban.inference.arrays import Floats, Ints, Mask, rounded
-from deciban.inference.rules.driver import OPEN, code_of
+from deciban.inference.driver import OPEN, REJECT, code_of
 from deciban.inference.watches.alerts import has_changed
 from deciban.tracking.roster import Roster
 from deciban.tracking.table import DiceTable
@@ -64,6 +64,16 @@ class Standings:
         for place in np.flatnonzero(is_off & (state["total"] > state["throws"]))[:MOST_WEIGHED]:
             log_odds[place] = self._table.log_odds_now(self._rows[place])
         return log_odds
+
+    @property
+    def log_evidence(self) -> Floats:
+        """Their e-values. A die that is right now has none."""
+        ending, turned = self._state["ending"], self._state["turned"]
+        is_right = ~has_changed(ending, turned) & ((ending == REJECT) | (ending > 0) & (turned > 0))
+        logs, places = np.full(len(self._rows), -np.inf), np.flatnonzero(~is_right)
+        if places.size:
+            logs[places] = self._table.log_evidence([self._rows[place] for place in places])
+        return logs
 
     @property
     def is_open(self) -> Mask:

@@ -119,7 +119,11 @@ class Growth(msgspec.Struct, array_like=True, gc=False):
 
     def add(self, counts: list[int]) -> None:
         rises = [now - before for now, before in zip(counts, self.last, strict=False)]
-        has_grown = bool(rises) and min(rises) >= 0 and sum(rise > 0 for rise in rises) >= 2
+        has_grown = (
+            len(counts) == len(self.last)
+            and min(rises) >= 0
+            and sum(rise > 0 for rise in rises) >= 2
+        )
         if has_grown:
             self.blocks += 1
             self.log_odds = max(FLOOR, self.log_odds + _log_ratio(self.last, counts))

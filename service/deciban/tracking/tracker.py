@@ -5,9 +5,11 @@ from datetime import datetime
 from itertools import islice
 from typing import Any, cast
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from deciban.errors import InputError, shown
+from deciban.inference.arrays import Ints
 from deciban.inference.models.catalogue import Catalogue
 from deciban.inference.models.model import Model, Overrides
 from deciban.inference.reports import Event, Report
@@ -17,17 +19,22 @@ from deciban.protocol.commands import (
     Command,
     Counts,
     Faces,
+    Numbers,
     Reading,
     Reset,
+    Values,
     checked_name,
     counts_in,
+    exposure_in,
     faces_in,
 )
 from deciban.protocol.parser import seconds
 from deciban.tracking.applier import Applier
-from deciban.tracking.bulk import flat, symbols_in
+from deciban.tracking.bulk import checked_numbers, flat, symbols_in
+from deciban.tracking.journal import translated
 from deciban.tracking.outcome import Outcome
 from deciban.tracking.roster import Roster
+from deciban.tracking.shortlist import candidates_in, checked_fdr, shortlisted
 from deciban.tracking.standings import Standings, standings_of
 
 Name = str | int
@@ -100,13 +107,21 @@ class Tracker:
         return outcome
 
     def throw(
-        self, die: Name, faces: object, *, model: str | None = None, arm: object = None
+        self,
+        die: Name,
+        faces: object,
+        *,
+        model: str | None = None,
+        arm: object = None,
+        exposure: float | None = None,
     ) -> Report:
-        """Take one face, or several. If any is wrong, raise InputError and take none."""
+        """Take one face or number, or several. If any is wrong, raise InputError and take none."""
         name, thrown = checked_name("die", die), faces_in(faces)
+        what = Faces(thrown) if exposure is None else Values(thrown, exposure_in(exposure))
+        command = Command(name, what, model=model, arm=arm)
         if len(thrown) > 1:
-            self.model_of(name, model).symbols(thrown, arm)
-        return self._take(Command(name, Faces(thrown), model=model, arm=arm))
+            translated(command, self.model_of(name, model))
+        return self._take(command)
 
     def observe(
         self, die: Name, evidence: Mapping[str, object], *, model: str | None = None
@@ -128,7 +143,8 @@ class Tracker:
         With a `time`, and a model that has periods, they wait until their period is whole.
         """
         name, block = checked_name("die", die), Counts(counts_in(counts))
-        self.model_of(name, model).tally(block.counts, arm)
+        if not (chosen := self.model_of(name, model)).takes_numbers:
+            chosen.tally(block.counts, arm)
         when = (
             None
             if time is None
@@ -154,15 +170,32 @@ class Tracker:
         Throw i is of the die `names[dice[i]]`, and shows the face at place `faces[i]` in the
         model's `faces`; likewise `arms`. All the dice thrown must follow that one model.
         """
-        known = self.roster.dice
-        texts = [name if name in known else checked_name("die", name) for name in names]
-        bulk = Bulk(
-            texts,
-            [model] * len(texts),
-            flat("dice", dice),
-            symbols_in(self.catalogue.named(model), faces, arms),
-        )
-        return cast(list[Event], self._insist(bulk).events)
+        symbols = symbols_in(self.catalogue.named(model), faces, arms)
+        return self._take_arrays(names, dice, symbols, model, None)
+
+    def measure_arrays(
+        self,
+        names: Sequence[Name],
+        dice: ArrayLike,
+        values: ArrayLike,
+        model: str | None = None,
+        arms: ArrayLike | None = None,
+        *,
+        exposures: ArrayLike | None = None,
+    ) -> list[Event]:
+        """As `throw_arrays`, for a model of numbers. If any is wrong, it takes none."""
+        chosen = self.catalogue.named(model)
+        numbers = checked_numbers(chosen, values, exposures)
+        if flat("dice", dice).shape != numbers.values.shape:
+            raise InputError("`dice` and `values` must be flat arrays of the same length.")
+        symbols = symbols_in(chosen, np.zeros(len(numbers.values), np.uint16), arms)
+        return self._take_arrays(names, dice, symbols, model, numbers)
+
+    def shortlist(self, fdr: float = 0.05) -> list[Report]:
+        """The dice that are off, the strongest first. On average at most `fdr` of them are false,
+        whenever one asks."""
+        pages = [candidates_in(page, checked_fdr(fdr)) for page in self.standings()]
+        return list(self.reports(shortlisted(pages, checked_fdr(fdr)), detailed=True))
 
     def reset(self, die: Name, *, forget: bool = False) -> None:
         """Start the die's next round, or remove the die."""
@@ -171,7 +204,11 @@ class Tracker:
     def unfinished(self) -> list[str]:
         """The dice of which something may still wait to be judged."""
         dice = self.roster.dice.items()
-        return [name for name, die in dice if die.table.model.arms or die.row in die.table.extras]
+        return [
+            name
+            for name, die in dice
+            if die.table.model.arms or die.table.model.takes_numbers or die.row in die.table.extras
+        ]
 
     def warm_up(self) -> None:
         """Compile the served models' loops now, and not while a throw waits."""
@@ -219,6 +256,19 @@ class Tracker:
             yield report
         for reports in earlier.values():
             yield from reports
+
+    def _take_arrays(
+        self,
+        names: Sequence[Name],
+        dice: ArrayLike,
+        symbols: Ints,
+        model: str | None,
+        numbers: Numbers | None,
+    ) -> list[Event]:
+        known = self.roster.dice
+        texts = [name if name in known else checked_name("die", name) for name in names]
+        bulk = Bulk(texts, [model] * len(texts), flat("dice", dice), symbols, numbers)
+        return cast(list[Event], self._insist(bulk).events)
 
     def _take(self, command: Command) -> Report:
         self._insist(command)

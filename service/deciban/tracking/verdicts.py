@@ -9,9 +9,9 @@ import numpy as np
 
 from deciban.inference.arrays import NEVER, Field, Ints, fresh_state
 from deciban.inference.blocks import FEWEST
+from deciban.inference.driver import INCONCLUSIVE, OPEN, tally_each
 from deciban.inference.models.model import Model
 from deciban.inference.reports import Hold, Report
-from deciban.inference.rules.driver import INCONCLUSIVE, OPEN, tally_each
 from deciban.inference.watches.alerts import has_changed
 from deciban.tracking.extras import Extras, Trail
 from deciban.tracking.periods import LATELY

@@ -22,6 +22,7 @@ from deciban.protocol.messages import (
     DiceReply,
     DiceRequest,
     Refused,
+    ShortlistRequest,
     ThrowsReply,
 )
 from deciban.protocol.parser import commands_in, converted, decode
@@ -119,6 +120,7 @@ class Api:
             "reset": partial(self._act, "reset"),
             "close": partial(self._act, "close"),
             "history": self._history,
+            "shortlist": self._shortlist,
             "openapi": self._openapi,
         }
         return [
@@ -174,6 +176,14 @@ class Api:
         asked = converted(fields, DiceRequest)
         names, page = await self._queries.names(asked.page, asked.limit)
         return json_reply(DiceReply(dice=await self._queries.reports(names), next=page))
+
+    async def _shortlist(self, request: web.Request) -> web.Response:
+        asked = converted(fields_of(request, "fdr"), ShortlistRequest)
+        names, reports = await self._queries.shortlist(asked.fdr), list[Report]()
+        for start in range(0, len(names), 200):
+            reports += await self._queries.reports(names[start : start + 200], detailed=True)
+            await asyncio.sleep(0)
+        return json_reply(reports)
 
     async def _openapi(self, _: web.Request) -> web.Response:
         return json_reply(openapi.document())

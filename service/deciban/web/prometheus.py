@@ -19,9 +19,9 @@ from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
 from deciban.errors import ServiceError
+from deciban.inference.driver import OPEN, REJECT, code_of
 from deciban.inference.models.model import Model
 from deciban.inference.reports import Alert, Kind, Report
-from deciban.inference.rules.driver import OPEN, REJECT, code_of
 from deciban.protocol.messages import Totals
 from deciban.tracking.outcome import Outcome
 from deciban.tracking.standings import Group

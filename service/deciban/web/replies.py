@@ -17,6 +17,7 @@ from deciban.words import listed
 UPLOAD_SECONDS = 20
 
 _NOT_IN_ITS_ENCODING = "the body is not in the encoding that its headers name."
+_NUMBER = r"(?:[0-9]{1,18}(?:\.[0-9]+)?|\.[0-9]+)(?:e-[0-9]{1,3})?"
 _TEXTS = ("die", "page")
 _WORDS = {"": True, "true": True, "1": True, "false": False, "0": False}
 _FLAGS = ("flagged", "alerts", "definition", "forget")
@@ -37,8 +38,8 @@ def fields_of(request: web.Request, *names: str) -> dict[str, Any]:
             )
         if name in _FLAGS:
             fields[name] = _WORDS.get(text.lower(), text)
-        elif name not in _TEXTS and re.fullmatch(r"[0-9]{1,18}(\.[0-9]+)?", text):
-            fields[name] = float(text) if "." in text else int(text)
+        elif name not in _TEXTS and re.fullmatch(_NUMBER, text):
+            fields[name] = int(text) if text.isdigit() else float(text)
         else:
             fields[name] = text
     return fields

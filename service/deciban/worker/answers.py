@@ -19,6 +19,8 @@ from deciban.protocol.messages import (
     PingReply,
     Refused,
     ResetReply,
+    ShortlistReply,
+    ShortlistRequest,
 )
 from deciban.protocol.router import Asked
 from deciban.tracking.outcome import Outcome
@@ -41,6 +43,10 @@ async def reply_to(
         return Refused(**reply) if "error" in reply else done(**reply)
     if isinstance(request, GetRequest):
         return await _report(request, queries, room - ENVELOPE)
+    if isinstance(request, ShortlistRequest):
+        names = await queries.shortlist(request.fdr)
+        sizes = (len(msgspec.json.encode(name)) for name in names)
+        return ShortlistReply(dice=names[: _fitting(sizes, room - ENVELOPE)], total=len(names))
     assert isinstance(request, HistoryRequest)
     found = await queries.history(request.after, wanted=Wanted.by(request))
     events = found.events[: _fitting(map(len, found.events), room - ENVELOPE)]

@@ -16,9 +16,12 @@ from deciban.protocol.commands import (
     MAX_NAME,
     Command,
     Counts,
+    Faces,
     Reading,
+    Values,
     checked_name,
     counts_in,
+    exposure_in,
     faces_in,
 )
 from deciban.protocol.messages import Progress
@@ -100,9 +103,12 @@ class Producer:
         model: Model | None = None,
         time: float | None = None,
         arm: object = None,
+        exposure: float | None = None,
     ) -> None:
-        """Send one face, or several. Waits while too many messages lack a receipt."""
-        await self._send(self._sender.throw(die, faces_in(faces), model=model, time=time, arm=arm))
+        """Send one face or number, or several. Waits while too many messages lack a receipt."""
+        if thrown := faces_in(faces):
+            what = Faces(thrown) if exposure is None else Values(thrown, exposure_in(exposure))
+            await self._send(self._sender.send(Command(die, what, time=time, arm=arm), model))
 
     async def observe(
         self,

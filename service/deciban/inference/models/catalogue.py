@@ -8,10 +8,11 @@ from deciban.errors import InputError, shown
 from deciban.inference.definition import keys_of
 from deciban.inference.models.model import PAIRS, SHARED_KEYS, Model, Overrides
 from deciban.inference.models.presets import NAMES, PRESETS, preset_name
-from deciban.inference.rules import RULES, rule_of
+from deciban.inference.rules import OF_NUMBERS, RULES, rule_of
 from deciban.inference.rules.base import Rule
 from deciban.inference.watches.base import WatchTable
 
+_EVERY_RULE = *RULES.values(), *OF_NUMBERS.values()
 NO_MODEL = f"Say what the die should be with --model: a preset ({NAMES}) or a TOML file."
 
 
@@ -32,7 +33,7 @@ class Catalogue:
                 key.split(".")[0] in {*SHARED_KEYS, *keys_of(model.rule.Definition)}
                 for model in served
             )
-            if not is_served and not any(key in _stop_keys(rule) for rule in RULES.values()):
+            if not is_served and not any(key in _stop_keys(rule) for rule in _EVERY_RULE):
                 raise InputError(f"the override {key} reaches no model. Try one like stop.alpha.")
         self._exact: dict[str, Model] = {}
         for model in served:

@@ -14,11 +14,14 @@ import numpy as np
 
 from deciban.errors import InputError, shown
 from deciban.inference.arrays import NEVER, Field, State
-from deciban.inference.definition import Section, duration, keys_of, parsed
-from deciban.inference.labels import Labels
+from deciban.inference.definition import Label, Section, duration, keys_of, parsed
+from deciban.inference.driver import Rounds
+from deciban.inference.labels import MAX_NUMBER, AnyNumber, Labels, measurement
 from deciban.inference.models.presets import NAMES, PRESETS, preset_name
 from deciban.inference.rules import rule_of, usual_kind
-from deciban.inference.rules.driver import Rounds
+from deciban.inference.rules.base import FaceRule, Rule
+from deciban.inference.rules.many_arms import ManyArms, pairs_in
+from deciban.inference.rules.numbers import NumberRule
 from deciban.inference.watches.alerts import Alerts, alerts_on
 from deciban.inference.watches.base import WatchTable
 from deciban.words import listed
@@ -53,10 +56,8 @@ class Model:
         shared = parsed({k: document[k] for k in keys_of(_Shared) if k in document}, _Shared)
         own = _with_faces({k: v for k, v in document.items() if k not in SHARED_KEYS})
         definition = parsed(own, kind.Definition)
-        if not 2 <= len(definition.faces) <= MAX_FACES:
-            raise InputError(f"faces: a model has from 2 faces to the limit of {MAX_FACES:,}.")
-        aliases = getattr(definition, "aliases", {})
-        self.name, self.faces = name, Labels("faces", definition.faces, aliases, shared.limits)
+        faces, aliases = getattr(definition, "faces", None), getattr(definition, "aliases", {})
+        self.name, self.faces = name, _faces_of(faces, aliases, shared.limits)
         self.min_throws: int = definition.stop.min_throws
         self.max_throws: int = definition.stop.max_throws or NEVER
         if self.min_throws > self.max_throws:
@@ -65,19 +66,27 @@ class Model:
         self.watch: WatchTable = shared.watch
         self.is_watched = "changed" in self.watch.alerts and not self.repeat
 
-        self.rule = rule = kind(definition, self.faces)
+        self.pairs = [Model(name, each) for each in pairs_in(document, definition)]
+        """With more than two arms: a model of the first with each later one."""
+        self.rule: Rule = (
+            ManyArms(definition, self.faces, [each.rule for each in self.pairs])
+            if self.pairs
+            else kind(definition, self.faces)
+        )
+        rule = self.rule
+        self.takes_numbers = rule.sample.is_numbers
         self.bounds, self.verdicts = rule.bounds, rule.verdicts
         self.arms, self.healthy = rule.sample.arms, rule.scenarios[0].pmf
         self.period = USUAL_PERIOD if self.arms else None
         """In seconds, if timed counts are summed by period."""
         if shared.period is not None:
             self.period = duration("period", shared.period)
-            if rule.series.new_scatter() is None or self.period < 0.001:
+            if not rule.has_periods or self.period < 0.001:
                 raise InputError("period is a millisecond or more, and for fit, mean or compare.")
         self.possible = ~np.isin(np.arange(len(self.faces)), rule.sample.impossible)
         """By face: whether a throw may show it."""
         # A target for the average of two faces says how often each comes up.
-        if rule.scenarios[0].stated or len(self.healthy) == 2:
+        if shared.limits and (rule.scenarios[0].stated or len(self.healthy) == 2):
             self.faces.favour(self.healthy.tolist())
 
         self.definition: dict[str, Any] = msgspec.to_builtins(definition) | msgspec.to_builtins(
@@ -91,7 +100,7 @@ class Model:
         self.digest = digest or hashlib.sha256(text).hexdigest()[:16]
         self._symbols: dict[object, int] = {
             face: place
-            for face in (*definition.faces, *self.faces.names, *aliases)
+            for face in (*(faces or ()), *self.faces.names, *aliases)
             if type(face) in _PLAIN
             and (place := self.faces.find(face)) is not None
             and self.possible[place]
@@ -132,10 +141,22 @@ class Model:
         counts = Field("counts", shape=(self.rule.sample.width,))
         return [Field("ending"), Field("throws"), counts, *self.rule.fields]
 
+    @property
+    def face_rule(self) -> FaceRule:
+        assert isinstance(self.rule, FaceRule)
+        return self.rule
+
+    @property
+    def number_rule(self) -> NumberRule:
+        """With many arms, that of the first comparison."""
+        rule = (self.pairs[0] if self.pairs else self).rule
+        assert isinstance(rule, NumberRule)
+        return rule
+
     def rounds(self, state: State) -> Rounds:
         sample = self.rule.sample
         return Rounds(
-            test=self.rule.test(state),
+            test=self.face_rule.test(state),
             endings=state["ending"],
             throws=state["throws"],
             counts=state["counts"],
@@ -157,6 +178,8 @@ class Model:
     def symbol(self, face: object) -> int:
         """A face's place in `faces`, however it is spelled, or the place of a measurement."""
         place = self.faces.find(face)
+        if self.takes_numbers:
+            self.number(face)
         if place is None:
             plain = isinstance(face, str) and len(face) < 20 and face.isascii() and face.isdigit()
             value = face if plain else shown(face)
@@ -177,6 +200,24 @@ class Model:
             except KeyError:
                 pass
         return [self.symbol(face) for face in faces]
+
+    def number(self, value: object) -> float:
+        """For a model that takes numbers."""
+        if (number := measurement(value)) is None:
+            raise InputError(f"{shown(value)} is not a finite number, which {self.name} takes.")
+        if abs(number) > MAX_NUMBER:
+            raise InputError(f"{shown(value)} is past the limit of 1e100.")
+        if number < 0 and "quantiles" in self.definition:
+            raise InputError(f"{shown(value)} is negative, and {self.name} compares quantiles.")
+        return float(number)
+
+    def numbers(self, values: Sequence[Any]) -> list[float]:
+        """`number` of each."""
+        least = 0 if "quantiles" in self.definition else -MAX_NUMBER
+        return [
+            each if type(each) is float and least <= each <= MAX_NUMBER else self.number(each)
+            for each in values
+        ]
 
     def first_symbol(self, arm: object) -> int:
         """An arm is refused by a model that has none, which would mix the arms' throws."""
@@ -199,6 +240,18 @@ class Model:
             if count or self.faces.find(face) is None:
                 tally[first + self.symbol(face)] += count
         return tally
+
+
+def _faces_of(faces: list[Label] | None, aliases: dict[str, Label], limits: list[float]) -> Labels:
+    if faces is None and limits:
+        raise InputError(
+            "limits go between faces. Give `faces`, or leave them out to take numbers."
+        )
+    if faces is None:
+        return AnyNumber()
+    if not 2 <= len(faces) <= MAX_FACES:
+        raise InputError(f"faces: a model has from 2 faces to the limit of {MAX_FACES:,}.")
+    return Labels("faces", faces, aliases, limits)
 
 
 def _with_faces(document: dict[str, Any]) -> dict[str, Any]:

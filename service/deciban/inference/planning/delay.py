@@ -6,6 +6,7 @@ import numpy as np
 from deciban.inference.arrays import Field, Floats, Ints, as_index, fresh_state
 from deciban.inference.compiler import Compiled
 from deciban.inference.models.model import Model
+from deciban.inference.planning.population import Trial
 from deciban.inference.planning.simulation import Cup, Interval, mean_interval
 from deciban.inference.watches.base import WatchLoop
 
@@ -42,12 +43,25 @@ def watch_plan(model: Model, given: Floats | None, seed: int) -> WatchPlan | Non
     return WatchPlan(false_alarm_every=every, unseen_for=longest)
 
 
+def watch_plan_for_numbers(model: Model, trial: Trial, given: float | None) -> WatchPlan | None:
+    if not model.is_watched:
+        return None
+    every, longest = model.watch.false_alarm_every, int(BUDGET / 10_000)
+    tried = [] if given is None else [trial.delay(given, longest) for _ in range(4 * SCOUTS)]
+    if not (delays := np.array(list(filter(None, tried)))).size:
+        return WatchPlan(false_alarm_every=every)
+    if delays.max() >= longest:
+        return WatchPlan(false_alarm_every=every, unseen_for=longest)
+    mean, interval = float(delays.mean()), mean_interval(delays)
+    return WatchPlan(false_alarm_every=every, mean_delay=mean, interval=interval)
+
+
 def _delays(
     model: Model, given: Floats, dice: int, before: int, longest: int, random: np.random.Generator
 ) -> Ints:
     """By die, but for any that raised a false alarm before the change. `longest` ends them all."""
     cup = Cup(np.array([model.healthy, given]), random)
-    watch = model.rule.watch(model.watch.false_alarm_every)
+    watch = model.face_rule.watch(model.watch.false_alarm_every)
     state = fresh_state(watch.fields, 2)
     until_due = _until_due.given(watch.loop(state), like=(np.empty(0, np.uint16),))
     [die] = fresh_state(

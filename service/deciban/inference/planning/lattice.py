@@ -18,8 +18,8 @@ import msgspec
 import numpy as np
 
 from deciban.inference.arrays import Floats
+from deciban.inference.driver import SLACK
 from deciban.inference.models.model import Model
-from deciban.inference.rules.driver import SLACK
 from deciban.inference.watches.alternatives import log_ratios
 
 ACCEPTED, REJECTED, UNDECIDED = range(3)

@@ -6,12 +6,15 @@ from dataclasses import dataclass
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from deciban.inference.arrays import Floats
+from deciban.inference.driver import INCONCLUSIVE, OPEN, REJECT
 from deciban.inference.models.model import Model
 from deciban.inference.planning import lattice
-from deciban.inference.planning.delay import WatchPlan, watch_plan
+from deciban.inference.planning.delay import WatchPlan, watch_plan, watch_plan_for_numbers
 from deciban.inference.planning.lattice import Inspection, inspection
+from deciban.inference.planning.population import Population, Trial
 from deciban.inference.planning.search import Strategy
 from deciban.inference.planning.simulation import (
     Interval,
@@ -25,10 +28,11 @@ from deciban.inference.planning.simulation import (
 from deciban.inference.planning.thresholds import Cheapest
 from deciban.inference.planning.tubs import TubCost, simulate_tubs
 from deciban.inference.rules.base import Scenario
-from deciban.inference.rules.driver import INCONCLUSIVE, OPEN, REJECT
 
 PERCENTS = (50, 95, 99)
 BUDGET = 120e6
+NUMBERS_BUDGET = 8e6
+"""In values, for each truth."""
 SCOUTS = 20
 MOST_DICE = 100_000
 MOST_TUBS = 10_000
@@ -48,6 +52,8 @@ class Forecast(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """With more than two hypotheses: the chance that each is the verdict."""
     pmf: list[float] | None = None
     """If the truth is not one of the model's hypotheses."""
+    truth: float | None = None
+    """For numbers: the true mean, or the ratio or difference of the means."""
 
     # If simulated.
     dice: int | None = None
@@ -105,13 +111,24 @@ def make_plan(
     )
 
 
+def plan_for_numbers(model: Model, population: Population, given: float | None, seed: int) -> Plan:
+    names = [each.name for each in model.rule.scenarios]
+    truths = dict(zip(names, population.truths, strict=True))
+    truths |= {} if given is None else {"given": given}
+    trial = Trial(model, population, np.random.default_rng(seed))
+    forecasts = {
+        name: replace(_measured(model, trial.play(truth, NUMBERS_BUDGET)), truth=truth)
+        for name, truth in truths.items()
+    }
+    watch = watch_plan_for_numbers(model, trial, given)
+    return Plan(model=model.name, exact=False, truths=forecasts, watch=watch, seed=seed)
+
+
 def _swapped(forecast: Forecast) -> Forecast:
     """Until here `accept` has meant that something was found."""
     words = {"accept": "reject", "reject": "accept"}
     bands = forecast.intervals and {words.get(k, k): v for k, v in forecast.intervals.items()}
-    return msgspec.structs.replace(
-        forecast, accept=forecast.reject, reject=forecast.accept, intervals=bands
-    )
+    return replace(forecast, accept=forecast.reject, reject=forecast.accept, intervals=bands)
 
 
 def truths_of(model: Model, given: Floats | None = None) -> dict[str, Floats]:
@@ -142,7 +159,7 @@ def forecast(model: Model, truths: Mapping[str, Floats], *, seed: int = 0) -> di
     ]
     stated = {truth.name for truth in model.rule.scenarios if truth.stated}
     return {
-        name: each if name in stated else msgspec.structs.replace(each, pmf=pmf.tolist())
+        name: each if name in stated else replace(each, pmf=pmf.tolist())
         for name, pmf, each in zip(truths, pmfs, forecasts, strict=True)
     }
 
@@ -200,7 +217,7 @@ def _simulated(model: Model, pmf: Floats, random: np.random.Generator, budget: f
     if OPEN in scouts.endings:
         dice = np.clip(budget / 4_000 / model.rule.planning.block_effort, SCOUTS, 1_000)
         coarse = _measured(model, play_in_blocks(model, pmf, _round_down(int(dice)), random))
-        return msgspec.structs.replace(coarse, coarse=True)
+        return replace(coarse, coarse=True)
     return _measured(model, rounds_of(min(_round_down(affordable), MOST_DICE), 2 * budget))
 
 
@@ -272,3 +289,15 @@ def curves(model: Model, *, seed: int = 0) -> list[Curve]:
         Curve(name, strengths, pmfs, [next(forecasts) for _ in pmfs])
         for name, (strengths, pmfs) in lines.items()
     ]
+
+
+def curves_for_numbers(model: Model, population: Population, seed: int) -> list[Curve]:
+    """Their `pmfs` are truths."""
+    (healthy, *edges), lines = population.truths, []
+    trial, strengths = Trial(model, population, np.random.default_rng(seed)), STRENGTHS[3::2]
+    for scenario, edge in zip(model.rule.scenarios[1:], edges, strict=True):
+        truths = healthy + strengths * (edge - healthy)
+        played = (trial.play(truth, NUMBERS_BUDGET / 2) for truth in truths.tolist())
+        forecasts = [_measured(model, each) for each in played]
+        lines.append(Curve(scenario.name, strengths, truths[:, None], forecasts))
+    return lines

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from deciban.inference.arrays import NO_THROWS, Floats, Ints, Mask, fresh_state
+from deciban.inference.driver import OPEN, tally_each, throw_each
 from deciban.inference.models.model import Model
 from deciban.inference.rules.base import Scenario
-from deciban.inference.rules.driver import OPEN, tally_each, throw_each
 
 BITS = 53
 STEP = 2**16

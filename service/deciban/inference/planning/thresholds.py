@@ -19,8 +19,8 @@ import numpy as np
 from deciban.errors import InputError
 from deciban.inference.arrays import Floats, Mask
 from deciban.inference.definition import logit
+from deciban.inference.driver import REJECT
 from deciban.inference.models.model import Model
-from deciban.inference.rules.driver import REJECT
 
 GRIDS = (50, 100, 200, 400, 800, 1600)
 MAX_RATIO = 1e12

@@ -9,6 +9,7 @@ import numpy as np
 
 from deciban.errors import InputError
 from deciban.inference.arrays import Floats, Ints
+from deciban.inference.driver import OPEN
 from deciban.inference.models.model import Model
 from deciban.inference.planning.search import STRATEGIES, Search, Strategy
 from deciban.inference.planning.simulation import (
@@ -22,7 +23,6 @@ from deciban.inference.planning.simulation import (
     rate_interval,
 )
 from deciban.inference.rules.base import Scenario
-from deciban.inference.rules.driver import OPEN
 
 MAX_DICE = 100_000
 FEWEST_TUBS = 10

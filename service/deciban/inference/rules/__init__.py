@@ -9,6 +9,7 @@ from deciban.inference.rules.compare import Compare
 from deciban.inference.rules.fit import Fit
 from deciban.inference.rules.hypotheses import Hypotheses
 from deciban.inference.rules.mean import Mean
+from deciban.inference.rules.numbers import CompareNumbers, MeanOfNumbers
 
 RULES: dict[str, type[Rule]] = {
     "hypotheses": Hypotheses,
@@ -16,6 +17,8 @@ RULES: dict[str, type[Rule]] = {
     "mean": Mean,
     "compare": Compare,
 }
+OF_NUMBERS: dict[str, type[Rule]] = {"mean": MeanOfNumbers, "compare": CompareNumbers}
+"""For a model with no faces."""
 
 
 def usual_kind(document: Mapping[str, Any]) -> str:
@@ -30,4 +33,5 @@ def rule_of(document: Mapping[str, Any]) -> type[Rule]:
     kind = document.get("kind", usual_kind(document))
     if not isinstance(kind, str) or kind not in RULES:
         raise InputError(f"kind is {shown(kind)}; there are {', '.join(RULES)}.")
-    return RULES[kind]
+    has_faces = not {"faces", "event", "values", "pmf", "weights"}.isdisjoint(document)
+    return RULES[kind] if has_faces else OF_NUMBERS.get(kind, RULES[kind])

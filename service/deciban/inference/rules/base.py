@@ -10,9 +10,9 @@ import numpy as np
 
 from deciban.inference.arrays import Field, Floats, Ints, State
 from deciban.inference.definition import SIGNS, WORDS, Section, Side
+from deciban.inference.driver import OPEN, Test, code_of
 from deciban.inference.labels import Labels
-from deciban.inference.reports import Decision, Report
-from deciban.inference.rules.driver import OPEN, Test, code_of
+from deciban.inference.reports import Decision, Estimate, Report
 from deciban.inference.rules.evidence import Evidence
 from deciban.inference.rules.series import Series
 from deciban.inference.watches.alternatives import each_hypothesis
@@ -39,6 +39,8 @@ class Sample:
     """The counts of which a single one may decide before `min_throws`."""
     likeliest: Floats | None = None
     """By symbol: the highest chance that the model allows it, unless a scenario has that."""
+    is_numbers: bool = False
+    """Then every number is of one face, so that a symbol is an arm."""
 
     @property
     def symbols(self) -> int:
@@ -140,6 +142,15 @@ class Bars(NamedTuple):
     throws: Sequence[int]
 
 
+class Ranges(NamedTuple):
+    """Estimates side by side."""
+
+    title: str
+    estimates: Mapping[str, Estimate]
+    healthy: float
+    tolerated: tuple[float | None, float | None]
+
+
 @dataclass
 class Explanation:
     """What to say of a die, and what to draw besides the healthy pmf and the bounds."""
@@ -167,14 +178,15 @@ class Explanation:
     band: Floats | None = None
     """By face: the lowest shares that are tolerated, and the highest."""
     bars: Bars | None = None
-    """What to draw in place of the faces."""
+    ranges: Ranges | None = None
+    """Either is drawn in place of the faces."""
 
 
 class Rule(ABC):
     """Decides when a round has seen enough."""
 
     Definition: ClassVar[type[Section]]
-    """Its model file, which has `faces` and `stop`."""
+    """Its model file, which has `stop`."""
     sample: Sample
     bounds: Bounds
     verdicts: Verdicts
@@ -191,6 +203,23 @@ class Rule(ABC):
     def __init__(self, definition: Any, faces: Labels) -> None:
         """Raises InputError if the definition cannot be judged by."""
 
+    @property
+    def has_periods(self) -> bool:
+        """Whether it can judge a series."""
+        return self.series.new_scatter() is not None
+
+    def differences(self, report: Report) -> dict[str, Any]:
+        """The `lift` and `difference` of two arms, as far as a report shows them."""
+        return self.series.differences(report)
+
+    def explain(self, report: Report | None) -> Explanation:
+        """With no report, of a die that has not been thrown."""
+        return Explanation(report.log_odds if report else round(self.bounds.start, 6))
+
+
+class FaceRule(Rule):
+    """One that takes faces, of one arm or two."""
+
     @abstractmethod
     def test(self, state: State) -> Test:
         """The mathematics, on the records of these dice."""
@@ -205,10 +234,6 @@ class Rule(ABC):
         faults = each_hypothesis(names, np.array([each.pmf for each in self.scenarios]))
         healthy = self.scenarios[0]
         return FaceWatch(false_alarm_every, faults, self.sample.faces, healthy.pmf, healthy.stated)
-
-    def explain(self, report: Report | None) -> Explanation:
-        """With no report, of a die that has not been thrown."""
-        return Explanation(report.log_odds if report else round(self.bounds.start, 6))
 
 
 def allowed(alpha: float, beta: float) -> str:

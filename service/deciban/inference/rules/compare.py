@@ -26,7 +26,16 @@ from deciban.errors import InputError, shown
 from deciban.inference import odds_ratio
 from deciban.inference.arrays import Field, Floats, Ints, Mask, State, rounded_one
 from deciban.inference.compiler import compiled_methods
-from deciban.inference.definition import SIGNS, WORDS, Label, Section, SidedStop, error_rates
+from deciban.inference.definition import (
+    SIGNS,
+    WORDS,
+    Label,
+    Section,
+    SidedStop,
+    arms_in,
+    error_rates,
+)
+from deciban.inference.driver import OPEN, SLACK, Look
 from deciban.inference.labels import Labels
 from deciban.inference.odds_ratio import AGAINST, CELLS, FOR, LONG_RUN, NODES, REACH, UNBOUNDED
 from deciban.inference.reports import Estimate, Report
@@ -34,19 +43,19 @@ from deciban.inference.rules.base import (
     Bars,
     Bounds,
     Explanation,
+    FaceRule,
     Fields,
     Planning,
-    Rule,
+    Ranges,
     Sample,
     Scenario,
     Verdicts,
     allowed,
 )
 from deciban.inference.rules.compare_series import ArmSeries
-from deciban.inference.rules.driver import OPEN, SLACK, Look
 from deciban.inference.watches.arms import ArmWatch
 from deciban.inference.watches.base import Watch
-from deciban.words import decimals, figure, rate
+from deciban.words import decimals, figure, rate, signed_percent
 
 POWERS = np.array([1, 2, 4])
 FOR_NEGLIGIBLE = 0.05
@@ -151,13 +160,11 @@ class CompareTest(NamedTuple):
         return Look(log_odds, finding, is_within, is_inside, min(max(cleared, rarity), 1.0))
 
 
-class Compare(Rule):
+class Compare(FaceRule):
     Definition = CompareDefinition
 
     def __init__(self, definition: CompareDefinition, faces: Labels) -> None:
-        arms, stop, base = Labels("arms", definition.arms), definition.stop, definition.rate
-        if len(arms) != 2:
-            raise InputError('arms: give two, the baseline first, such as ["baseline", "canary"].')
+        arms, stop, base = arms_in(definition.arms), definition.stop, definition.rate
         if (event := faces.find(definition.event)) is None:
             raise InputError(f"event is {shown(definition.event)}, which is not a face ({faces}).")
         if not 1e-6 <= stop.tolerance <= 1e6 or not 0 < base < 1:
@@ -243,6 +250,9 @@ class Compare(Rule):
             f"Rate of {self._event} in each arm", self._arms, hits, throws
         )
         if report is None:
+            edges = [self._factor**sign if sign in self._signs else None for sign in (-1, 1)]
+            title = f"Odds of {self._event}, as a ratio to {self._arms[0]}'s"
+            explanation.ranges = Ranges(title, {}, 1.0, (edges[0], edges[1]))
             return explanation
         shares = (
             f"{rate(some / total) if total else 'none'} of {total:,} throws of {arm}"
@@ -259,7 +269,7 @@ class Compare(Rule):
         differences = self.series.differences(report)
         if differences and differences["lift"].value < UNBOUNDED:
             lift, points = (
-                _lift(differences["lift"].value),
+                signed_percent(differences["lift"].value),
                 _points(differences["difference"].value),
             )
             explanation.bias += f": a lift of {lift}, or {points} points"
@@ -273,8 +283,10 @@ class Compare(Rule):
         span = f"{_points(points.low)} to {_points(points.high)}"
         sentence = f"The difference is {_points(points.value)} points ({span})"
         if lift.value < UNBOUNDED:
-            end = f"to {_lift(lift.high)}" if lift.high < UNBOUNDED else "up"
-            sentence += f", a lift of {_lift(lift.value)} ({_lift(lift.low)} {end})"
+            end = f"to {signed_percent(lift.high)}" if lift.high < UNBOUNDED else "up"
+            sentence += (
+                f", a lift of {signed_percent(lift.value)} ({signed_percent(lift.low)} {end})"
+            )
         yield f"{sentence}."
 
     def _of_the_ratio(self, found: Estimate, bars: Bars) -> Iterator[str]:
@@ -318,10 +330,6 @@ class Compare(Rule):
         by_arm = [np.where(self._is_event, each, (1 - each) / others) for each in (first, second)]
         pmf: Floats = np.concatenate(by_arm) / 2
         return pmf
-
-
-def _lift(lift: float) -> str:
-    return f"{lift:+,.0%}" if abs(lift) >= 0.1 else f"{100 * lift:+.2g}%"
 
 
 def _points(difference: float) -> str:

@@ -64,16 +64,18 @@ class ArmSeries(Series):
         stop = self._stop
         if ending < 0 and record["counts"] @ self._negligible >= self._bound:
             return True
-        if ending > 0 and (not scatter.is_bursty or scatter.far_higher >= FEWEST):
-            return True
-        edges = {sign: (1 + stop.tolerance) ** sign for sign in self._signs}
         if ending > 0:
-            evidence = scatter.evidence(1, 1 + stop.tolerance, self._signs)
-            return evidence >= math.log(3 / stop.alpha)
+            return self.most_evidence(scatter) >= -math.log(stop.alpha)
+        edges = {sign: (1 + stop.tolerance) ** sign for sign in self._signs}
         return all(
             scatter.evidence(edge, 1, [-sign]) >= math.log(2 / stop.beta)
             for sign, edge in edges.items()
         )
+
+    def most_evidence(self, scatter: ArmScatter) -> float:
+        if not scatter.is_bursty or scatter.far_higher >= FEWEST:
+            return math.inf
+        return scatter.evidence(1, 1 + self._stop.tolerance, self._signs) - math.log(3)
 
     def take_run(self, holder: np.void) -> list[int]:
         waiting = holder["waiting"]

@@ -8,7 +8,7 @@ import numpy as np
 from deciban.errors import InputError
 from deciban.inference.arrays import Floats, Ints, Mask
 from deciban.inference.compiler import compiled_methods
-from deciban.inference.rules.driver import SLACK
+from deciban.inference.driver import SLACK
 from deciban.inference.watches.alternatives import FORBIDDEN
 
 HIGH, LOW = 0, 1

@@ -32,22 +32,22 @@ from deciban.inference.definition import (
     pmfs_of,
     priors,
 )
+from deciban.inference.driver import SLACK
 from deciban.inference.intervals import WEIGHTS
 from deciban.inference.labels import Labels
 from deciban.inference.reports import Report
 from deciban.inference.rules.base import (
     Bounds,
     Explanation,
+    FaceRule,
     Fields,
     Planning,
-    Rule,
     Sample,
     Scenario,
     Verdicts,
     allowed,
     face_most_off,
 )
-from deciban.inference.rules.driver import SLACK
 from deciban.inference.rules.edges import HIGH, Edges, hardest_die, ways_to_clear
 from deciban.inference.rules.fit_loop import PRIOR, RANGE, FitTest
 from deciban.inference.rules.series import FaceSeries
@@ -76,7 +76,7 @@ class FitDefinition(Section, frozen=True):
     aliases: dict[str, Label] = {}
 
 
-class Fit(Rule):
+class Fit(FaceRule):
     Definition = FitDefinition
 
     def __init__(self, definition: FitDefinition, faces: Labels) -> None:

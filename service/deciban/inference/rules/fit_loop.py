@@ -7,8 +7,8 @@ import numpy as np
 
 from deciban.inference.arrays import Floats, Ints, Mask, State
 from deciban.inference.compiler import compiled_methods
+from deciban.inference.driver import OPEN, SLACK, Look
 from deciban.inference.intervals import log_rising
-from deciban.inference.rules.driver import OPEN, SLACK, Look
 from deciban.inference.rules.edges import LOW, Edges
 from deciban.inference.watches.alternatives import FORBIDDEN, POWERS
 

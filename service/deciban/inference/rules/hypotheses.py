@@ -33,19 +33,19 @@ from deciban.inference.definition import (
     priors,
     probability,
 )
+from deciban.inference.driver import OPEN, SLACK, Look
 from deciban.inference.labels import Labels
 from deciban.inference.reports import Report
 from deciban.inference.rules.base import (
     Bounds,
     Explanation,
+    FaceRule,
     Fields,
     Planning,
-    Rule,
     Sample,
     Scenario,
     Verdicts,
 )
-from deciban.inference.rules.driver import OPEN, SLACK, Look
 from deciban.inference.rules.evidence import Evidence
 from deciban.inference.watches.alternatives import FORBIDDEN, log_ratios
 
@@ -138,7 +138,7 @@ class HypothesesTest(NamedTuple):
             odds[each] -= first
 
 
-class Hypotheses(Rule):
+class Hypotheses(FaceRule):
     Definition = HypothesesDefinition
 
     def __init__(self, definition: HypothesesDefinition, faces: Labels) -> None:

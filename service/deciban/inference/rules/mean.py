@@ -37,21 +37,21 @@ from deciban.inference.definition import (
     number,
     pmf_of,
 )
+from deciban.inference.driver import OPEN, SLACK, Look
 from deciban.inference.intervals import MISS, average, least_mean, significant
 from deciban.inference.labels import Labels
 from deciban.inference.reports import Estimate, Report
 from deciban.inference.rules.base import (
     Bounds,
     Explanation,
+    FaceRule,
     Fields,
     Planning,
-    Rule,
     Sample,
     Scenario,
     Verdicts,
     allowed,
 )
-from deciban.inference.rules.driver import OPEN, SLACK, Look
 from deciban.inference.rules.series import MeanSeries
 from deciban.inference.watches.alternatives import Alternatives
 from deciban.inference.watches.base import Watch
@@ -131,7 +131,7 @@ class MeanTest(NamedTuple):
         return best + math.log(total / len(bets))
 
 
-class Mean(Rule):
+class Mean(FaceRule):
     Definition = MeanDefinition
 
     def __init__(self, definition: MeanDefinition, faces: Labels) -> None:

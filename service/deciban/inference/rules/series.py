@@ -1,5 +1,6 @@
 """What a kind of test does with a series: counts that come period by period."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -38,6 +39,10 @@ class Series:
     def confirms(self, scatter: Any, ending: int, record: np.void) -> bool:
         """Whether enough periods agree with a weakened verdict."""
         return True
+
+    def most_evidence(self, scatter: Any) -> float:
+        """As a log: what the periods allow, whatever the throws seem to show."""
+        return math.inf
 
     def take_run(self, holder: np.void) -> list[int]:
         """By symbol: the throws of one arm that wait, in a die's record or watch, for the other."""

@@ -8,6 +8,7 @@ from itertools import chain
 
 from deciban.inference.labels import spelling
 from deciban.inference.models.model import Model
+from deciban.sources.files.numbers import is_amount
 
 Row = Sequence[str]
 
@@ -119,5 +120,7 @@ class KnownFaces:
         return list(filter(None, chain.from_iterable(parts)))
 
     def _place(self, cell: str) -> int | None:
+        if self.models[0].takes_numbers:
+            return 0 if is_amount(cell) else None
         places = (model.faces.find(as_face(cell, model)) for model in self.models)
         return next((place for place in places if place is not None), None)

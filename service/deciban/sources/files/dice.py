@@ -40,6 +40,8 @@ class Dice:
         self.names: list[str] = []
         self.models: list[Model] = []
         self.symbols: list[Memo[str]] = []
+        self.firsts: list[int] = []
+        """The first symbol of each one's arm."""
         self._arms: list[str | None] = []
         self._by_name: dict[tuple[str, int], int] = {}
         self.cells: dict[tuple[Model, int], Memo[str]] = {}
@@ -56,6 +58,8 @@ class Dice:
         if self._layout.model and not model and not infile.catalogue.default:
             raise InputError(f"{shown(named)} names no model. {NO_MODEL}")
         model = model or infile.catalogue.named(None)
+        if model.takes_numbers != bool(self._layout.decimal):
+            raise InputError("one table cannot hold both faces and numbers. Split it.")
         arm = parts.pop() if self._layout.arm else None
         if model.arms and arm is None and self._layout.column_dice:
             arm = parts.pop(0)
@@ -73,6 +77,7 @@ class Dice:
         if number == len(self.names):
             self.names.append(name)
             self.models.append(model)
+            self.firsts.append(first)
             self._arms.append(arm and arm.strip())
             symbols = Memo[str](lambda cell: first + self._symbol(model, cell))
             self.symbols.append(self.cells.setdefault((model, first), symbols))

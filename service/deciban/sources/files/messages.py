@@ -19,6 +19,8 @@ from deciban.words import listed
 
 BATCH = 10_000
 _THROWN = {"face", "faces", "evidence"}
+_MEASURED = {"value", "values", "buckets"}
+_OF_NUMBERS = {*_MEASURED, "exposure", "sum"}
 _TELLING = (Role.FACE, Role.TOTAL, Role.SIDES, Role.ADVANTAGE)
 
 
@@ -49,14 +51,24 @@ def read_json(
     if sample and is_model(sample[0][1]):
         yield Export(chain(sample, records))
         return
-    if len(sample) == 1 and isinstance(whole := sample[0][1], dict) and _THROWN.isdisjoint(whole):
+    if (
+        len(sample) == 1
+        and isinstance(whole := sample[0][1], dict)
+        and _THROWN.isdisjoint(whole)
+        and not (faces.size == 1 and _MEASURED & whole.keys())
+    ):
         sample = [(sample[0][0], value) for value in unwrapped(whole, infile)]
     values, options = [value for _, value in sample], infile.options
     objects = [value for value in values if isinstance(value, dict)]
     keys = list(dict.fromkeys(chain.from_iterable(objects)))
-    ignored = [name for name in keys if name not in ThrowMessage.__struct_fields__]
-    is_ours = not _THROWN.isdisjoint(keys) or any(
-        type(v.get("counts", v.get("totals"))) is dict for v in objects
+    takes_numbers = faces.models[0].takes_numbers
+    ours = set(ThrowMessage.__struct_fields__) - (set() if takes_numbers else _OF_NUMBERS)
+    ignored = [name for name in keys if name not in ours]
+    is_numbered = not _MEASURED.isdisjoint(keys) and (takes_numbers or "seq" in keys)
+    is_ours = (
+        is_numbered
+        or not _THROWN.isdisjoint(keys)
+        or any(type(v.get("counts", v.get("totals"))) is dict for v in objects)
     )
     # What the bus would pass over, but could change the answer, makes it a table like any other.
     matters = any(sounds_counted(name) or role_of(name) in _TELLING for name in ignored)

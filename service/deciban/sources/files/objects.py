@@ -61,7 +61,7 @@ def read_objects(
     faces: KnownFaces,
 ) -> Iterator[Parsed]:
     """`sample` holds the first objects, and `keys` the names in those."""
-    asked = set(map(key, infile.options.face_column))
+    asked = set(map(key, [*infile.options.face_column, *infile.options.value_column]))
     lists = [name for name in keys if any(isinstance(each.get(name), list) for each in sample)]
     lists = [name for name in lists if (key(name) in asked if asked else role_of(name) in _THROWN)]
     if len(lists) == 1:

@@ -19,6 +19,13 @@ class Shape(StrEnum):
     """How often each face came up."""
 
 
+class Mark(StrEnum):
+    """For decimals."""
+
+    POINT = "point"
+    COMMA = "comma"
+
+
 @dataclass(frozen=True)
 class Options:
     """Named as the command's are. A column is given by its name, or by its number from 1."""
@@ -27,6 +34,9 @@ class Options:
     face_column: Sequence[str] = ()
     count_column: Sequence[str] = ()
     total_column: str | None = None
+    value_column: Sequence[str] = ()
+    exposure_column: str | None = None
+    decimal: Mark | None = None
     model_column: str | None = None
     arm_column: str | None = None
     layout: Shape | None = None
@@ -50,8 +60,16 @@ class Options:
 
     @property
     def columns(self) -> list[str]:
-        single = filter(None, (self.model_column, self.arm_column, self.total_column))
-        return [*self.die_column, *self.face_column, *self.count_column, *single]
+        single = filter(
+            None, (self.model_column, self.arm_column, self.total_column, self.exposure_column)
+        )
+        return [
+            *self.die_column,
+            *self.face_column,
+            *self.value_column,
+            *self.count_column,
+            *single,
+        ]
 
 
 class Way(NamedTuple):

@@ -17,6 +17,7 @@ from deciban.sources.files.layouts.doubts import (
     refuse_marks,
 )
 from deciban.sources.files.layouts.layout import Layout
+from deciban.sources.files.layouts.measurements import candidates_of_numbers, layout_of_numbers
 from deciban.sources.files.layouts.survey import Survey
 from deciban.sources.files.options import Doubt, Options, Shape, Way
 from deciban.sources.files.throws import Collector
@@ -64,6 +65,10 @@ class Sample:
                 if extent(row) > survey.width:
                     cells = f"{extent(row)} cells, and the table only {survey.width}"
                     raise Doubt(f"{self.infile.unit} {line} has {cells}.")
+        if survey.faces.models[0].takes_numbers:
+            return layout_of_numbers(survey)
+        if survey.exposure or (options.value_column and not survey.faces.models[0].faces.limits):
+            raise InputError("--value-column and --exposure-column are for a model of numbers.")
         layout = layout_of(survey)
         for reason in doubts(layout, survey):
             raise Doubt(reason)
@@ -71,7 +76,8 @@ class Sample:
 
     def _question(self, survey: Survey, reason: str) -> Doubt:
         ways: dict[str, Way] = {}
-        for more in islice(candidates(survey), 4 + 2_000 // len(survey.columns)):
+        found = candidates_of_numbers if survey.faces.models[0].takes_numbers else candidates
+        for more in islice(found(survey), 4 + 2_000 // len(survey.columns)):
             more = {k: v for k, v in more.items() if v and v != getattr(survey.options, k)}
             if len(ways) < MOST_WAYS and (meaning := self._tried(survey.options, more)):
                 ways.setdefault(meaning, Way(meaning, more))
@@ -108,7 +114,9 @@ class Lookout:
         self._sample, self._header = sample, header
         self._places = _places(layout)
         asked = sample.infile.options
-        self._settled = bool(asked.layout and asked.face_column) or bool(asked.count_column)
+        self._settled = bool(asked.layout and asked.face_column) or bool(
+            asked.count_column or asked.value_column
+        )
         self._width = None if layout.open_ended or asked.skip_invalid else len(layout.columns)
         self._steady = {
             each.place: {"", *each.distinct}

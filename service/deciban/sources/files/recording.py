@@ -121,5 +121,6 @@ def _content(command: Command) -> bytes:
         return _encode(["reset", command.die, False, None]) + b"\n"
     fields = as_fields(command)
     thrown = command.die, fields.get("faces", []), fields.get("evidence"), None, None
-    rest = [fields[name] for name in ("counts", "arm") if name in fields]
+    names = "counts", "arm", "values", "exposure", "buckets", "sum"
+    rest = [fields[name] for name in names if name in fields]
     return _encode(["throws", *thrown, command.model, command.time, 0, None, *rest]) + b"\n"

@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from deciban.errors import InputError, shown
+from deciban.inference.models.catalogue import Catalogue
 from deciban.inference.models.model import Model
 from deciban.inference.reports import is_inexact
-from deciban.protocol.commands import MAX_NAME, Close, Command, Reading, Reset
+from deciban.protocol.commands import MAX_NAME, Bulk, Close, Command, Faces, Reading, Reset
 from deciban.protocol.messages import Totals
 from deciban.sources.files.capture import is_capture, read_capture
 from deciban.sources.files.cells import KnownFaces, folded
@@ -76,6 +77,22 @@ def replay_files(
     if not (recorder or is_export):
         judge_what_waits(tracker)
     _warn_of_twins(tracker, say)
+
+
+def values_in(path: str, column: str | None, say: Say) -> list[float]:
+    """All the numbers of a file, whatever dice or arms they are of."""
+    stop = {"tolerance": 1, "alpha": 0.05, "beta": 0.05}
+    anything = Catalogue([Model("values", {"kind": "mean", "target": 0, "stop": stop})])
+    options = Options(value_column=[column] if column else (), one_die=True)
+    infile, values = InputFile(label_of(path), options, say, "values", anything), list[float]()
+    with opened(path) as stream:
+        for batch in read(stream, infile):
+            for each in batch.commands if isinstance(batch, Parsed) else ():
+                if isinstance(each, Bulk) and each.numbers:
+                    values += each.numbers.values.tolist()
+                elif isinstance(each, Command) and isinstance(each.what, Faces):
+                    values += each.what.faces
+    return values
 
 
 def judge_what_waits(tracker: Tracker) -> None:

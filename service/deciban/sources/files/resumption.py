@@ -59,9 +59,9 @@ class Trail:
         if (time := command.time) is not None:
             first, last = self.times or (time, time)
             self.times = min(first, time), max(last, time)
-        [held] = msgspec.structs.astuple(command.what)
+        held, *exposure = msgspec.structs.astuple(command.what)
         for thrown in held if isinstance(command.what, Faces) else [held]:
-            arm = [command.arm] if command.arm else []
+            arm = list(filter(None, [command.arm, *exposure]))
             self._hash.update(ascii((thrown, command.model, command.time, *arm)).encode())
             self._faces[str(thrown)] += 1
             self.length += 1

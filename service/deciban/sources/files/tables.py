@@ -78,7 +78,7 @@ def _faces_as_header(table: Table, top: Top, faces: KnownFaces, infile: InputFil
     """A first row of all the faces is a header if nothing below it could be throws."""
     first, *rows = [row for _, row in table.sample[top.start : top.start + 50]] or [()]
     places = {at: faces.place(cell) for at, cell in enumerate(first[:2_000]) if cell in faces}
-    if not rows or infile.options.header is False or table.headed:
+    if not rows or infile.options.header is False or table.headed or faces.size == 1:
         return top
     if not len(places) == len(set(places.values())) == faces.size:
         return top

@@ -7,9 +7,12 @@ from functools import partial
 from itertools import chain, compress, repeat
 from operator import getitem, itemgetter
 
+import numpy as np
+
 from deciban.errors import InputError, shown
 from deciban.inference.arrays import Ints, as_array
-from deciban.protocol.commands import Bulk, Command, Faces
+from deciban.inference.models.model import Model
+from deciban.protocol.commands import Bulk, Command, Faces, Numbers, Values, exposure_in
 from deciban.protocol.parser import seconds
 from deciban.sources.files.arms import doubt_of_order, sorted_runs
 from deciban.sources.files.cells import Row, extent, folded, whole
@@ -18,8 +21,9 @@ from deciban.sources.files.formats.rows import Chunk
 from deciban.sources.files.input_file import InputFile, Parsed
 from deciban.sources.files.layouts.columns import Column, Role
 from deciban.sources.files.layouts.layout import Layout
+from deciban.sources.files.numbers import amount_in
 from deciban.sources.files.oddities import Oddities
-from deciban.sources.files.options import Shape, Way
+from deciban.sources.files.options import Mark, Shape, Way
 from deciban.sources.files.tallies import Tallies
 
 _GROUPING = re.compile(r"(?<=\d)[\s'](?=\d{3}\b)")
@@ -41,6 +45,8 @@ class Collector:
 
         self._which: list[int] = []
         self._faces: list[int] = []
+        self._values: list[float] = []
+        self._exposures: list[float] = []
         self._timed: list[Command] = []
         self._tallies = Tallies(self._dice, infile)
         self._oddities = Oddities(self._dice, infile)
@@ -60,7 +66,10 @@ class Collector:
         is_full = len(self._faces) + 16 * len(self._timed) >= BATCH
         # Only the whole of a table shows whether it is sorted by arm.
         has_arms = self._layout.known.models[0].arms is not None
-        if at_end or (is_full and not has_arms):
+        if self._layout.decimal:
+            if at_end or (is_full and not self._infile.options.unordered):
+                yield self._measured()
+        elif at_end or (is_full and not has_arms):
             which, faces = as_array(self._which), as_array(self._faces, "h")
             self._oddities.note(which, faces)
             if self._infile.options.unordered:
@@ -78,6 +87,21 @@ class Collector:
         if at_end:
             self._oddities.check()
             yield Parsed(self._tallies.commands())
+
+    def _measured(self) -> Parsed:
+        """Values that are in no order of their own are given one that means nothing."""
+        which, arms = as_array(self._which), as_array(self._faces, "h")
+        numbers = Numbers(np.array(self._values, float), np.array(self._exposures, float))
+        order = np.arange(len(which))
+        if self._infile.options.unordered:
+            np.random.default_rng(0).shuffle(order)
+        timed, models = self._timed, [model.name for model in self._dice.models]
+        self._which, self._faces, self._values, self._exposures, self._timed = [], [], [], [], []
+        if timed:
+            return Parsed([timed[place] for place in order.tolist()])
+        return Parsed(
+            [Bulk(list(self._dice.names), models, which[order], arms[order], numbers.at(order))]
+        )
 
     def _note_runs(self) -> None:
         clock = next((each for each in self._layout.ignored if each.is_period), None)
@@ -97,7 +121,9 @@ class Collector:
         """Or none, if anything is wrong."""
         if not self._is_strict or max(map(extent, rows), default=0) <= self._width:
             with suppress(InputError, IndexError):
+                exposures = list(map(self._exposure, rows)) if self._layout.exposure else []
                 self._add(*self._cells(rows))
+                self._exposures += exposures
                 return True
         return False
 
@@ -116,7 +142,7 @@ class Collector:
         else:
             time = self._time(line, row)
             throws = zip(*self._cells([row]), strict=False)
-            steps = (partial(self._add_one, label, cell, time) for label, cell in throws)
+            steps = (partial(self._add_one, label, cell, time, row) for label, cell in throws)
         for step in steps:
             try:
                 step()
@@ -171,18 +197,30 @@ class Collector:
         """All of them, or none."""
         dice = self._dice
         which = dice.numbers.of(labels)
-        if len(dice.cells) == 1 and which:  # One model, and one arm.
+        if decimal := self._layout.decimal:
+            texts = list(cells)
+            self._values += _numbers_in(texts, decimal, self._layout.known.models[0])
+            self._faces += map(dice.firsts.__getitem__, which)
+        elif len(dice.cells) == 1 and which:  # One model, and one arm.
             self._faces += dice.symbols[0].of(cells)
         else:
             self._faces += list(map(getitem, map(dice.symbols.__getitem__, which), cells))
         self._which += which
 
-    def _add_one(self, label: Label, cell: str, time: float | None) -> None:
+    def _add_one(self, label: Label, cell: str, time: float | None, row: Row) -> None:
+        exposure = self._exposure(row) if self._layout.exposure else None
         self._add([label], [cell])
+        self._exposures += [exposure] if exposure else []
         if self._infile.to_send:
             names = self._dice.models[self._which[-1]].faces.names
-            face = Faces([names[self._faces[-1] % len(names)]])
-            self._timed.append(self._dice.command(self._which[-1], face, time))
+            what = Faces([names[self._faces[-1] % len(names)]])
+            if self._layout.decimal:
+                what = Values(self._values[-1:], exposure)
+            self._timed.append(self._dice.command(self._which[-1], what, time))
+
+    def _exposure(self, row: Row) -> float:
+        assert self._layout.exposure and self._layout.decimal
+        return exposure_in(amount_in(row[self._layout.exposure.place], self._layout.decimal)) or 0.0
 
     def _count(self, row: Row) -> None:
         """A row of a tally, whole or not at all."""
@@ -203,6 +241,13 @@ class Collector:
         period = tuple(row[each.place].strip() for each in layout.periods)
         for die, symbol, count in found:
             self._tallies.add(die, symbol, count, period)
+
+
+def _numbers_in(cells: list[str], decimal: Mark, model: Model) -> list[float]:
+    if decimal is Mark.POINT and "_" not in "".join(cells):
+        with suppress(ValueError):
+            return model.numbers(list(map(float, cells)))
+    return model.numbers([amount_in(cell, decimal) for cell in cells])
 
 
 def _count_in(cell: str) -> int:

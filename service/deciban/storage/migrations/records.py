@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deciban.inference.arrays import Field, record_of
+from deciban.inference.driver import look_at
 from deciban.inference.models.model import Model
 from deciban.inference.reports import Report, is_inexact
-from deciban.inference.rules.driver import look_at
 from deciban.inference.watches.alerts import TURNS_KEPT
 from deciban.protocol.commands import Epilogue, Tallied
 from deciban.storage.migrations import FORMAT
@@ -96,7 +96,7 @@ def throw_again(table: DiceTable, row: int, symbols: Sequence[int]) -> None:
             continue
         for _, event in table.throw(np.array([row]), np.array([symbol], np.uint16), None).events:
             if isinstance(event, Report) and is_inexact(event):
-                _, state["ending"][row], _ = look_at(model.rule.test(state), row)
+                _, state["ending"][row], _ = look_at(model.face_rule.test(state), row)
 
 
 class _OldEntry(msgspec.Struct, array_like=True, gc=False):

@@ -5,7 +5,7 @@ from typing import Any
 
 from deciban.engine.queries import Queries
 from deciban.inference.models.model import Model
-from deciban.inference.reports import Alert, Event, Report
+from deciban.inference.reports import Alert, Event, Report, noun_of
 from deciban.present.charts import Walk, faces_chart, odds_chart, odds_label, tone_of
 from deciban.present.report_text import standing
 from deciban.tracking.standings import Attention
@@ -19,7 +19,7 @@ def row(report: Report, model: Model) -> Section:
     explanation = model.rule.explain(report)
     fault, height = explanation.fault, explanation.height
     odds = f"{fault} {odds_label(model, height)}" if fault else odds_label(model, height)
-    grounds = f"{odds} after {counted(report.throws, 'throw')}"
+    grounds = f"{odds} after {counted(report.throws, noun_of(report))}"
     bias = explanation.bias if report.code > 0 else None
     action = report.action and f"best action: {report.action}"
     lower = -report.upper if report.lower is None else report.lower
@@ -76,8 +76,8 @@ def _alert(alert: Alert) -> Section:
 def charts(report: Report | None, model: Model, walks: Sequence[Walk]) -> Section:
     note = f"What the model {model.name} expects"
     if report:
-        late = report.late * bool(report.late_counts and not report.arms)
-        note = counted(report.throws + late, "throw") + f" in round {report.round:,}" * (
+        late = report.late * bool(report.overall and (report.comparisons or not report.arms))
+        note = counted(report.throws + late, noun_of(report)) + f" in round {report.round:,}" * (
             report.round > 1
         )
         note += f", {late:,} of them after its verdict" * bool(late)

@@ -41,7 +41,9 @@ class Views:
     async def _setup(self, _: web.Request) -> web.Response:
         catalogue, prefix = self._queries.catalogue, self._worker.prefix
         model = catalogue.served[0]
-        throw = {"die": "red", "face": model.definition["faces"][int(model.possible.argmax())]}
+        throw: dict[str, object] = {"die": "red", "value": 1.5}
+        if not model.takes_numbers:
+            throw = {"die": "red", "face": model.definition["faces"][int(model.possible.argmax())]}
         throw |= {"arm": model.arms.names[0]} if model.arms else {}
         throw |= {} if catalogue.default else {"model": model.name}
         door = f"Publish {{}} to {prefix}/throws" if prefix else "POST {} to v1/throws"
@@ -122,7 +124,7 @@ class Views:
         faces = [
             face
             for face, is_possible in zip(model.faces.names, possible, strict=True)
-            if is_possible
+            if is_possible and not model.takes_numbers
         ]
         view = {
             "faces": faces,
@@ -162,7 +164,8 @@ class _Held(msgspec.Struct):
 
 def _is_same_round(decision: Report, now: Report) -> bool:
     """A die that was removed and came again counts its rounds afresh."""
-    return all(getattr(decision, k) == getattr(now, k) for k in ("round", "model_digest", "counts"))
+    same = "round", "model_digest", "throws", "counts"
+    return all(getattr(decision, k) == getattr(now, k) for k in same)
 
 
 def _watch(report: Report, model: Model) -> str | None:

@@ -11,6 +11,7 @@ from deciban.sources.files.cells import is_missing, most
 from deciban.sources.files.formats.rows import CHUNK, MOST_CELLS, Chunk, Table
 from deciban.sources.files.formats.text import MAX_LINE, Text
 from deciban.sources.files.input_file import InputFile
+from deciban.sources.files.options import Mark
 
 NOTHING = "\x1f"
 """A separator that no file uses, for a file with one column."""
@@ -24,6 +25,7 @@ _FORMS = {
 _DECLARED = re.compile(r'"?sep=(.)"?\n', re.IGNORECASE)
 _MARKED = re.compile(r"^ *(?:#|//|```|\|[ :]*---|:?---+:? *\|).*", re.MULTILINE)
 _LABEL = re.compile(r'^ *([^\n:,;\t|"]{1,200}): +', re.MULTILINE)
+_ONE_NUMBER = re.compile(r" *[+-]?\d+(,\d+)? *")
 _STROKES = re.compile(r"[^|]+\|[| /]*")
 _REMARK = re.compile(r" #(?: .*)?$", re.MULTILINE)
 
@@ -34,6 +36,10 @@ def delimited(text: Text, infile: InputFile, is_value: Callable[[str], bool]) ->
     labelled = most(bool(_LABEL.match(line)) for line in lines)
     if declared := _DECLARED.match(text.head):
         separator, text.head = declared[1], text.head[declared.end() - 1 :]
+    elif (
+        infile.options.decimal is Mark.COMMA and most(bool(_ONE_NUMBER.fullmatch(e)) for e in lines)
+    ) or (len(lines) > 1 and "," not in lines[0] and _are_single_numbers(lines, is_value)):
+        separator = NOTHING
     elif labelled:
         separator = _separator([_LABEL.sub("", line) for line in lines], is_value)
         separator = " " if separator in (NOTHING, "|") else separator
@@ -42,6 +48,11 @@ def delimited(text: Text, infile: InputFile, is_value: Callable[[str], bool]) ->
     blocks = (_tidied(block, separator, labelled) for block in text.whole_lines())
     form = {**_FORMS, " ": "cells between spaces"}.get(separator, "text")
     return Table(form, _chunks(blocks, separator, infile), False, separator == " ", labelled)
+
+
+def _are_single_numbers(lines: list[str], is_value: Callable[[str], bool]) -> bool:
+    """Under a header of one name, `74,03` is one value, if the model takes such values."""
+    return all(_ONE_NUMBER.fullmatch(line) and is_value(line) for line in lines[1:])
 
 
 def _separator(lines: list[str], is_value: Callable[[str], bool]) -> str:

@@ -7,7 +7,7 @@ from functools import cached_property
 from deciban.errors import shown
 from deciban.sources.files.cells import KnownFaces
 from deciban.sources.files.layouts.columns import Column
-from deciban.sources.files.options import Shape
+from deciban.sources.files.options import Mark, Shape
 from deciban.words import listed
 
 
@@ -32,6 +32,9 @@ class Layout:
     arm: Column | None = None
     periods: Sequence[Column] = ()
     """What tells a tally's minutes, or the like, apart."""
+    exposure: Column | None = None
+    decimal: Mark | None = None
+    """Only of numbers."""
 
     @cached_property
     def ignored(self) -> list[Column]:
@@ -42,6 +45,7 @@ class Layout:
             *self.counts,
             self.total,
             self.arm,
+            self.exposure,
             *self.periods,
         }
         return [each for each in self.columns if each not in used and (each.name or each.filled)]
@@ -79,10 +83,15 @@ class Layout:
             yield f"{self._each} in each of {faces}"
         elif self.shape is Shape.ROWS:
             named = len(self.columns) > 1 or self.faces[0].name
-            yield f"a throw a row; face from {faces}" if named else "one face a line"
+            one, throw = ("value", "value") if self.decimal else ("face", "throw")
+            yield f"a {throw} a row; {one} from {faces}" if named else f"one {one} a line"
         else:
             where = "along each line" if self.open_ended else f"from {faces}, row by row"
             yield f"faces {where}" + ", a letter each" * self.unseparated
+        if self.exposure:
+            yield f"exposure from {self.exposure}"
+        if self.decimal is Mark.COMMA:
+            yield "decimals after a comma"
         if self.dice:
             yield f"die from {listed(map(str, self.dice))}"
         elif not self.column_dice or self._each == "an arm":

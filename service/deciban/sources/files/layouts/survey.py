@@ -49,6 +49,8 @@ class Survey:
 
         # 2. The columns that the options name.
         self.given = [self._column("face", name) for name in options.face_column]
+        self.given += [self._column("value", name) for name in options.value_column]
+        self.exposure = self._asked("exposure", options.exposure_column)
         self.counts = dict(map(self._counted, options.count_column))
         self.total = self._asked("total", options.total_column)
         self.dice = [self._column("die", name) for name in options.die_column]
@@ -75,6 +77,8 @@ class Survey:
 
     def faces_in_header(self) -> dict[Column, str]:
         """The columns of a tally that has one for each face."""
+        if self.faces.models[0].takes_numbers:
+            return {}
         counts = {each: each.name for each in self.free if each.name in self.faces}
         if any(whole(each.name) is not None and each not in counts for each in self.free):
             return {}  # The header numbers the throws.
@@ -124,7 +128,11 @@ class Survey:
             self.counts = dict.fromkeys(own, "")
 
     def _unused(self) -> list[Column]:
-        used = list(filter(None, [*self.given, *self.counts, *self.dice, self.total, self.arm]))
+        used = list(
+            filter(
+                None, [*self.given, *self.counts, *self.dice, self.total, self.arm, self.exposure]
+            )
+        )
         if len(self.counts) < len(self.options.count_column) or len(set(used)) < len(used):
             raise InputError("the options name one column twice. Give each column one meaning.")
         taken = {*used, self.model}

@@ -2,6 +2,7 @@
 
 import { axis, clipped, fittedPlot, Pen } from "./chart.js";
 import { byId, fill, keyEntry, pill, say } from "./dom.js";
+import { rangeRows } from "./ranges.js";
 import { count, percent } from "./words.js";
 
 const SHAPES = ["◆", "✚", "★", "✖"];
@@ -33,12 +34,18 @@ export class FacesChart {
 
   show({ report, note, faces: chart }) {
     const { title, faces, counts, shares, intervals, off, expected, marks, band } = chart;
+    byId("faces").hidden = Boolean(chart.ranges);
+    fill("ranges", chart.ranges ? rangeRows(chart.ranges) : []);
     this.#chart = chart;
     this.#plot.setData([faces.map((_, place) => place), shares]);
-    say("faces-title", report ? `${title} of ${report.die}` : title);
+    say("faces-title", report && !chart.ranges ? `${title} of ${report.die}` : title);
     say("faces-note", note);
     fill("faces-verdict", report ? [pill(report)] : []);
     byId("faces").ariaLabel = faces.map((face, at) => `${face}: ${counts[at]}`).join(", ");
+    if (chart.ranges) {
+      const key = [keyEntry("●", "estimate, with where the truth lies (95% sure)", "open")];
+      return fill("faces-key", [...key, keyEntry("░", "within the tolerance", "cleared")]);
+    }
     const named = off.slice(0, MOST_NAMED).map((at) => `${faces[at]} (${percent(shares[at])})`);
     if (off.length > MOST_NAMED) named.push(`${count(off.length - MOST_NAMED)} more`);
     fill("faces-key", [

@@ -8,6 +8,9 @@ from deciban.inference.compiler import Compiled, compiled_methods
 # A round's ending. A positive one is the finding at that place among the verdicts.
 OPEN, REJECT, INCONCLUSIVE = 0, -1, -2
 
+# Why a loop has paused at a throw. The last two come before it is taken.
+DECIDED, ALERTED, TURN_DUE, NEEDS_ROUND, NEEDS_WATCH = 1, 2, 4, 8, 16
+
 SLACK = 1e-9
 """Coming this close to a bound reaches it, so that rounding cannot cost a throw."""
 

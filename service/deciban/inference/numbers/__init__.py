@@ -1,0 +1,1 @@
+"""Tests of numbers: a mean against its target, and two arms by their means or quantiles."""

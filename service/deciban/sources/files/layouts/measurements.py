@@ -1,0 +1,99 @@
+"""Which columns hold the numbers, for a model that takes them."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from deciban.errors import InputError
+from deciban.sources.files.layouts.columns import Column, Role, key
+from deciban.sources.files.layouts.layout import Layout
+from deciban.sources.files.layouts.survey import Survey
+from deciban.sources.files.numbers import marks_that_fit
+from deciban.sources.files.options import Doubt, Mark, Shape
+from deciban.words import listed
+
+_EXPOSURE = re.compile(
+    r"exposure|(n |number of )?(units|items|pieces|hours|minutes|seconds)( \w+)?|area"
+)
+_IDENTIFIER = re.compile(r"(\w+ )*(id|code|status|port|zip|pid|sample|subgroup)|uid|userid")
+
+
+def layout_of_numbers(survey: Survey) -> Layout:
+    """Raises Doubt if names and options do not settle it."""
+    options, exposure = survey.options, survey.exposure or _named(survey, "exposure")
+    if survey.counts:
+        raise InputError("this model takes numbers, not a tally. Give --value-column.")
+    possible = [each for each in _possible(survey) if each is not exposure]
+    values = survey.given or survey.arm_columns
+    named = [each for each in possible if each.role is Role.FACE]
+    if not values and options.layout in (Shape.COLUMNS, Shape.FACES):
+        values = possible
+    elif not values and len(named or possible) == 1:
+        values = named or possible
+    if not values:
+        which = f"of {listed(map(str, possible))}" if possible else "column"
+        raise Doubt(f"no name says which {which} holds the values.")
+    if not (exposure or survey.given or options.layout):
+        for other in _exposures(survey, values[0]):
+            raise Doubt(f"{other} could be what each of {values[0]} is a total over.")
+
+    shape = Shape.COLUMNS if survey.arm_columns else options.layout or Shape.ROWS
+    if shape is Shape.ROWS and values[1:]:
+        shape = Shape.FACES
+    if exposure and shape is not Shape.ROWS:
+        raise InputError("an exposure goes with one column of values.")
+    return Layout(
+        shape=shape,
+        known=survey.faces,
+        columns=survey.columns,
+        faces=values,
+        dice=[] if options.one_die else survey.dice,
+        model=survey.model,
+        one_die=options.one_die,
+        arm=survey.arm,
+        exposure=exposure,
+        decimal=_decimal(survey, [*values, *filter(None, [exposure])]),
+    )
+
+
+def candidates_of_numbers(survey: Survey) -> Iterator[dict[str, Any]]:
+    possible = survey.given or _possible(survey)
+    marks = marks_that_fit(
+        cell for each in (*possible, *survey.arm_columns) for cell in each.filled
+    )
+    for decimal in marks if marks[1:] else [None]:
+        for column in possible[:12]:
+            more = {"value_column": [column.argument], "decimal": decimal}
+            exposures = [] if survey.exposure else _exposures(survey, column)
+            yield from (more | {"exposure_column": each.argument} for each in exposures)
+            if not (possible[1:] and _EXPOSURE.fullmatch(key(column.name))):
+                yield more
+        if survey.arm_columns:
+            yield {"decimal": decimal}
+        elif possible[1:] and not survey.given and not any(map(_exposures, [survey] * 2, possible)):
+            yield {"layout": Shape.COLUMNS, "decimal": decimal}
+
+
+def _possible(survey: Survey) -> list[Column]:
+    numbers = [each for each in survey.free if each.holds(survey.faces)]
+    rest = [each for each in numbers if each in survey.rest or each.role is Role.TOTAL]
+    measured = [each for each in rest if not _IDENTIFIER.fullmatch(key(each.name))]
+    return measured or (numbers if len(survey.free) == 1 else [])
+
+
+def _named(survey: Survey, name: str) -> Column | None:
+    return next((each for each in survey.free if key(each.name) == name), None)
+
+
+def _exposures(survey: Survey, values: Column) -> list[Column]:
+    others = (each for each in survey.free if each is not values and each.holds(survey.faces))
+    return [each for each in others if _EXPOSURE.fullmatch(key(each.name))]
+
+
+def _decimal(survey: Survey, columns: list[Column]) -> Mark:
+    if survey.options.decimal:
+        return survey.options.decimal
+    marks = marks_that_fit(cell for each in columns for cell in each.filled)
+    if marks[1:]:
+        raise Doubt(f"the commas in {columns[0]} could mark decimals or thousands.")
+    return marks[0]

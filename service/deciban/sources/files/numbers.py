@@ -1,0 +1,49 @@
+"""A column of numbers, whichever mark it has for decimals and for thousands."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from deciban.errors import InputError, shown
+from deciban.sources.files.options import Mark
+
+_NUMBER = re.compile(r"[+-]?[$€£¥]?(\d[\d.,' ]*|[.,]\d+)(e[+-]?\d+)? ?[$€£¥]?", re.IGNORECASE)
+_EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_GROUPED = {
+    Mark.POINT: re.compile(r"[+-]?(\d{1,3}([,' ]\d{2,3})*[,' ]\d{3}|\d*)(\.\d*)?(e[+-]?\d+)?"),
+    Mark.COMMA: re.compile(r"[+-]?(\d{1,3}([.' ]\d{3})+|\d*)(,\d*)?(e[+-]?\d+)?"),
+}
+
+
+def is_amount(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(_normal(cell)))
+
+
+def marks_that_fit(cells: Iterable[str]) -> list[Mark]:
+    """One if the cells settle it, or it makes no difference; both if `2,742` could be either."""
+    texts = [_bare(cell) for cell in cells if is_amount(cell)]
+    if not any("," in text for text in texts):
+        is_grouped = any(text.count(".") > 1 for text in texts)
+        return [Mark.COMMA if is_grouped else Mark.POINT]
+    fitting = [mark for mark in Mark if all(_GROUPED[mark].fullmatch(text) for text in texts)]
+    if len(fitting) > 1 and not all(_EITHER.fullmatch(text) for text in texts if "," in text):
+        return [Mark.COMMA]
+    return fitting or [Mark.POINT]
+
+
+def amount_in(cell: str, mark: Mark) -> float:
+    text = _bare(cell)
+    if not (is_amount(cell) and _GROUPED[mark].fullmatch(text)):
+        what = f"{shown(cell)} is not a number" if text else "the value is empty"
+        raise InputError(f"{what}{f' with a decimal {mark}' if is_amount(cell) else ''}.")
+    plain = re.sub("[,' ]" if mark is Mark.POINT else "[.' ]", "", text)
+    return float(plain.replace(",", "."))
+
+
+def _normal(cell: str) -> str:
+    text = unicodedata.normalize("NFKC", cell).strip()
+    return text.replace("\N{MINUS SIGN}", "-").replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
+
+
+def _bare(cell: str) -> str:
+    return re.sub("[$€£¥]", "", _normal(cell)).strip().lower()
