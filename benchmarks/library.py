@@ -4,14 +4,21 @@ import math
 from functools import partial
 
 import numpy as np
+import ville
 from river.drift import ADWIN
-from sequential_analysis.procedures import BettingConfidenceSequence, TwoProportionTest
+from sequential_analysis.procedures import (
+    BettingConfidenceSequence,
+    QuantileConfidenceSequence,
+    TMixtureSPRT,
+    TwoProportionTest,
+)
 
 from benchmarks.backlog import DICE, interleaved, open_faces
 from benchmarks.peers import savvi_test
 from benchmarks.timing import medians, row, seconds
 from deciban import Model, Tracker
 from tests.inference.sided import two_arms
+from tests.shapes import arms_model, mean_model
 
 NAMES = [f"die-{n}" for n in range(DICE)]
 RANDOM = np.random.default_rng(2)
@@ -111,6 +118,40 @@ def other_kinds():
     )
     row("arrays, `compare`", compare, "sequential-analysis", proportions, "/s", least=50)
     row("arrays, `mean`", mean, "sequential-analysis", betting, "/s", least=50)
+
+
+def numbers():
+    """A hundred dice, whose values come in any order. ville takes each die's as one array."""
+    names, count = NAMES[:100], 5_000_000
+    dice, arms = RANDOM.integers(0, 100, count), RANDOM.integers(0, 2, count)
+    values = RANDOM.lognormal(size=count)
+
+    def ours(model, **more):
+        tracker = Tracker(model)
+        tracker.warm_up()
+        return count / seconds(lambda: tracker.measure_arrays(names, dice, values, **more))
+
+    def ville_rate(make):
+        def loop():
+            order = dice.astype(np.uint8).argsort(kind="stable")
+            for own in np.split(values[order], np.bincount(dice).cumsum()[:-1]):
+                make().fit(own)
+
+        return count / seconds(loop)
+
+    inputs = [{"x": value} for value in values[:5_000].tolist()]
+    mean, t_test, asymptotic, latency, one_quantile, band = medians(
+        partial(ours, mean_model(math.exp(0.5), 0.02)),
+        partial(procedure_rate, TMixtureSPRT(math.exp(0.5)), inputs),
+        partial(ville_rate, ville.AsymptoticCS),
+        partial(ours, arms_model(quantiles=[0.5, 0.95], tolerance=0.1), arms=arms),
+        partial(procedure_rate, QuantileConfidenceSequence(0.95), inputs),
+        lambda: 50_000 / seconds(lambda: ville.QuantileCS(0.95).fit(values[:50_000])),
+    )
+    row("arrays, a mean of numbers", mean, "sequential-analysis", t_test, "/s", least=2)
+    row("arrays, a mean of numbers", mean, "ville", asymptotic, "/s", least=2)
+    row("arrays, quantiles", latency, "sequential-analysis", one_quantile, "/s", least=2)
+    row("arrays, quantiles", latency, "ville", band, "/s", least=2)
 
 
 def watched():

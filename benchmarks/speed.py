@@ -61,6 +61,19 @@ def bus():
     row("100 throws a message", batched, "`mosquitto_sub`, one a message", limit, "/s", least=45)
 
 
+def numbers_on_the_bus():
+    faces, bore = open_faces(DICE, 16), ROOT / "examples" / "models" / "bore.toml"
+    few = open_faces(DICE // 100, 1_600)
+    for thrown in (faces, few):
+        noise = iter(np.random.default_rng(0).normal(74, 0.5, thrown.size).round(3).tolist())
+        measured = packets({"die": each["die"], "value": next(noise)} for each in throws(thrown))
+        ours, plain = medians(
+            partial(worker_rate, measured, thrown.size, bore),
+            partial(worker_rate, packets(throws(thrown)), thrown.size),
+        )
+        row(f"one value a message, {len(thrown):,} dice", ours, "a face", plain, "/s", least=0.8)
+
+
 async def round_trips(url, count=3_000):
     """The 99th percentile, in ms, at 1,000 messages a second, each of which decides a new die."""
     sent, waits = {}, []
@@ -209,7 +222,8 @@ def start_up():
 if __name__ == "__main__":
     compileall.compile_dir(ROOT / "service", quiet=1)  # As an install does.
     in_python = library.one_at_a_time, library.arrays, library.other_kinds, library.watched
-    served = bus, models, written, latency, over_http.http, over_http.silences, million
+    in_python += (library.numbers,)
+    served = bus, numbers_on_the_bus, models, written, latency, over_http.http, over_http.silences, million
     parts = {part.__name__: part for part in (*in_python, *served, replay, start_up)}
     print("| Work | deciban | Against | That | Ratio | Target |\n|---|---|---|---|---|---|")
     took = seconds(lambda: [parts[name]() for name in sys.argv[1:] or parts])

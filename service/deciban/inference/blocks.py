@@ -96,6 +96,17 @@ def mean_of(track: Floats, least_variance: float) -> Mean:
 
 
 @Compiled
+def most_evidence(track: Floats) -> float:
+    """A quick bound on `evidence` against 0, from the error as it is before any widening."""
+    if not track[CHANGES]:
+        return math.inf
+    weight, s = track[FIRST], SECOND
+    m = track[FIRST + 1] / weight
+    squares = track[s + 2] - 2 * m * track[s + 1] + m * m * track[s]
+    return float(((track[CENTRE] + m) * weight) ** 2 / squares / 2) if squares > 0 else math.inf
+
+
+@Compiled
 def is_testable(mean: Mean) -> bool:
     return mean.blocks >= FEWEST and mean.squared_error > 0
 

@@ -70,7 +70,7 @@ def parts_of(bulk: Bulk, roster: Roster) -> tuple[Sequence[str], list[Part]]:
         for place in table.model.rule.sample.impossible:
             if place in symbols:
                 table.model.symbol(table.model.faces.names[place])
-    rows = np.array(roster.begin_all(names, tables), np.int32).take(dice, mode="clip")
+    rows = np.array(roster.begin_all(names, tables), np.int64).take(dice, mode="clip")
     return names, [
         Part(table, rows, faces, None, numbers)
         if own is None
@@ -121,9 +121,8 @@ def checked_numbers(model: Model, values: ArrayLike, exposures: ArrayLike | None
 
 
 def _check_places(what: str, values: Ints, size: int) -> None:
-    # Without its sign, a negative number is a large one.
     is_whole = values.dtype.kind in "iu"
-    if not is_whole or values.astype(np.int64, copy=False).view(np.uint64).max(initial=0) >= size:
+    if not is_whole or values.min(initial=0) < 0 or values.max(initial=0) >= size:
         raise InputError(f"`{what}` must hold places from 0 to {size - 1}.")
 
 

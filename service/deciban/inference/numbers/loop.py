@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from deciban.inference import blocks
 from deciban.inference.arrays import Floats, Ints, as_index
 from deciban.inference.compiler import Compiled, Inlined
 from deciban.inference.driver import (
@@ -17,7 +18,7 @@ from deciban.inference.driver import (
     TURN_DUE,
 )
 from deciban.inference.numbers import gathering, screening, watch, weighing
-from deciban.inference.numbers.state import ALL, WARM_UP, Design, Dice, Work
+from deciban.inference.numbers.state import ALL, DIFFERENCE, WARM_UP, Design, Dice, Work
 
 SET_ASIDE = 32
 """A further reason to pause."""
@@ -84,14 +85,15 @@ def _count(rounds: Rounds, row: int, arm: int, value: float, is_open: bool) -> i
     return ALERTED if is_stuck and rounds.design.seeks_stuck else 0
 
 
-@Compiled
+@Inlined
 def _conclude(rounds: Rounds, row: int, was_faulty: bool, is_last: bool) -> int:
     """After a block; or with `is_last`, when no more is to come. Returns why to pause."""
     design, die, work = rounds.design, rounds.dice.die_at(row), rounds.work
     is_open = rounds.endings[row] == OPEN
+    is_time = die.measures[ALL, DIFFERENCE, blocks.COUNT] % 4 == 0  # For a new limit of the wild.
     if is_last and not die.status["has_begun"] and die.status["kept"]:
         screening.begin(design, die)
-    if die.status["has_begun"]:
+    if die.status["has_begun"] and (die.status["kept"] or is_time):
         screening.review(design, die, work)
     if is_last:
         if gathering.is_whole(design, die):
@@ -101,6 +103,8 @@ def _conclude(rounds: Rounds, row: int, was_faulty: bool, is_last: bool) -> int:
     if die.status["kept"] and die.status["values"] == WARM_UP:
         why |= SET_ASIDE
     if not is_open or rounds.throws[row] < design.min_throws:
+        return why
+    if not (is_last or weighing.may_end(design, die)):
         return why
 
     hold, finding = weighing.hold_of(design, die), weighing.weigh(design, die, ALL)

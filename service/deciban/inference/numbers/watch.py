@@ -65,7 +65,9 @@ def note_block(design: Design, die: Die, work: Work, size: float, h: float) -> N
     else:
         is_quiet = _seek_change(design, die, work, size, h)
     for edge in range(len(design.signs)):
-        _learn_noise(design, die, edge, is_quiet)
+        count = die.edges[WINDOW, edge, blocks.COUNT]
+        if count < 30 or count % 5 == 0:  # By then one block adds little.
+            _learn_noise(design, die, edge, is_quiet)
 
 
 @Compiled
@@ -102,8 +104,11 @@ def _seek_change(design: Design, die: Die, work: Work, size: float, h: float) ->
         part = 1.0 if design.measure_of[edge] >= SHARES else (1 + die.edge_facts[edge, LEAN]) / 2
         z = (work.excesses[edge] - part * work.rooms[edge]) / error
         usual_room = die.edge_facts[edge, ALL_ROOM] / die.edges[ALL, edge, blocks.FIRST]
-        stake = min(max(abs(usual_room) / 2 / error, 0.01), LARGEST_STAKE / 4)
+        least_stake = min(max(abs(usual_room) / 2 / error, 0.01), LARGEST_STAKE / 4)
         for each in range(STAKES):
+            if z <= 0 and not die.cusums[edge, each]:
+                continue
+            stake = min(least_stake * 3**each, LARGEST_STAKE)
             step = min(_gain(stake, z), alarm / (FEWEST_BLOCKS - 0.5))
             cusum = die.cusums[edge, each] = max(0.0, die.cusums[edge, each] + step)
             _count(design, die, work, edge, die.tallies[edge, each], size, h)
@@ -111,7 +116,6 @@ def _seek_change(design: Design, die: Die, work: Work, size: float, h: float) ->
                 die.tallies[edge, each, :] = 0
             if cusum > best:
                 best, best_edge, best_stake = cusum, edge, each
-            stake = min(3 * stake, LARGEST_STAKE)
     if best >= alarm:
         _turn(die, best_edge, die.tallies[best_edge, best_stake], True)
         _forget_recent(die)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from deciban.inference import blocks
 from deciban.inference.arrays import Floats
 from deciban.inference.blocks import BOTH, Mean
-from deciban.inference.compiler import Compiled
+from deciban.inference.compiler import Compiled, Inlined
 from deciban.inference.intervals import MISS
 from deciban.inference.numbers import screening, watch
 from deciban.inference.numbers.state import (
@@ -67,6 +67,21 @@ def weigh(design: Design, die: Die, stretch: int) -> Finding:
     return Finding(total, best.sign, best.measure)
 
 
+@Inlined
+def may_end(design: Design, die: Die) -> bool:
+    """False says that a look could change nothing, and so spares it."""
+    if die.status["has_exposure"]:
+        return True
+    for measure in range(die.measures.shape[1]):
+        is_tested = measure == DIFFERENCE or measure >= BULK
+        if is_tested and blocks.most_evidence(die.measures[ALL, measure]) >= design.upper:
+            return True
+    for edge in range(len(design.signs)):
+        if design.is_listed[edge] and blocks.most_evidence(die.edges[ALL, edge]) < design.lower:
+            return False
+    return True
+
+
 @Compiled
 def cleared(design: Design, die: Die) -> float:
     """It is `within` at 1, where every edge is ruled out at this one look."""
@@ -84,6 +99,8 @@ def is_slight(design: Design, die: Die) -> bool:
     Where values hardly vary, a shift of 1% moves a share by far more than a wide tail would."""
     if not len(design.levels):
         return False
+    if not _mean_of_bins(design, die, die.measures[ALL, BULK]).squared_error:
+        return True  # It is too early to say.
     for edge in range(len(design.signs)):
         if design.measure_of[edge] == BULK:
             if _against_edge(design, die, edge) < design.lower:
