@@ -223,7 +223,16 @@ if __name__ == "__main__":
     compileall.compile_dir(ROOT / "service", quiet=1)  # As an install does.
     in_python = library.one_at_a_time, library.arrays, library.other_kinds, library.watched
     in_python += (library.numbers,)
-    served = bus, numbers_on_the_bus, models, written, latency, over_http.http, over_http.silences, million
+    served = (
+        bus,
+        numbers_on_the_bus,
+        models,
+        written,
+        latency,
+        over_http.http,
+        over_http.silences,
+        million,
+    )
     parts = {part.__name__: part for part in (*in_python, *served, replay, start_up)}
     print("| Work | deciban | Against | That | Ratio | Target |\n|---|---|---|---|---|---|")
     took = seconds(lambda: [parts[name]() for name in sys.argv[1:] or parts])

@@ -12,7 +12,8 @@ from tests.programs import ROOT
 
 INTERNAL = {
     "Broker": {"username", "password", "tls", "path"},
-    "Model": {"alerts", "fields", "rounds", "symbol", "symbols", "tally"},
+    "Model": {"alerts", "fields", "rounds", "symbol", "symbols", "tally"}
+    | {"face_rule", "number_rule", "number", "numbers"},
     "Tracker": {"apply", "catalogue", "model_of", "models", "serve", "standings", "warm_up"}
     | {"unfinished"},
 }

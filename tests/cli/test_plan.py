@@ -12,6 +12,11 @@ from deciban.inference.planning import plan as planning
 from tests.conftest import ROOT
 
 EXAMPLES = ROOT / "examples" / "models"
+SPREADS = {
+    "bore": ("--sd", 0.01),
+    "latency": ("--mean", 0.2, "--sd", 0.02),
+    "revenue": ("--mean", 5, "--sd", 1),
+}
 COSTS = ("--miss-cost", 1000, "--false-alarm-cost", 100, "--throw-cost", 0.01)
 
 
@@ -95,7 +100,8 @@ def test_a_simulation_cut_short_says_so(plan, monkeypatch):
 
 @pytest.mark.parametrize("example", sorted(EXAMPLES.glob("*.toml")), ids=lambda path: path.stem)
 def test_every_example_is_planned_and_plotted(plan, example, tmp_path):
-    text = plan(example, "--plot", tmp_path / "plan.png")
+    spread = SPREADS.get(example.stem, ())
+    text = plan(example, *spread, "--plot", tmp_path / "plan.png")
     for hypothesis in tomllib.loads(example.read_text()).get("hypotheses", ["higher"]):
         assert f"\n{hypothesis} " in text
     assert (tmp_path / "plan.png").read_bytes().startswith(b"\x89PNG")

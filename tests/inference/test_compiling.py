@@ -90,7 +90,7 @@ class Install:
 
     def widen_the_slack(self):
         """The loop of `tub` has this constant of another file built in. It now ends at throw 11."""
-        for path in (self.package / "inference/rules").glob("*.py"):
+        for path in (self.package / "inference").rglob("*.py"):
             if "SLACK = 1e-9" in path.read_text():
                 path.write_text(path.read_text().replace("SLACK = 1e-9", "SLACK = 2.0"))
 

@@ -13,8 +13,7 @@ from deciban.inference.models.model import Model
 from deciban.inference.reports import Event, Report
 from deciban.inference.watches import alerts
 from deciban.inference.watches.base import RECOVERED, Further, step_to_recovery
-from deciban.protocol.commands import Epilogue, Numbers, Tallied
-from deciban.tracking import series
+from deciban.protocol.commands import Epilogue, Numbers
 from deciban.tracking.extras import Extras
 from deciban.tracking.loop import NO_WATCH, Views
 from deciban.tracking.outlook import Outlook
@@ -24,7 +23,7 @@ from deciban.tracking.verdicts import OF_CLEARING, Scratch, hold_on, reviewed
 
 
 class FaceTable(DiceTable):
-    """A decided die has a watch only from its first late throw on."""
+    """A decided die has a watch only from its first late throw on. `SeriesTable` adds blocks."""
 
     watches: Records
 
@@ -100,12 +99,6 @@ class FaceTable(DiceTable):
         self, rows: Ints, symbols: Ints, finished: Finished, numbers: Numbers | None = None
     ) -> Advance:
         return self._drive(lambda place: self._views.run(rows, symbols, place), rows, finished)
-
-    def take_block(self, row: int, block: Tallied, finished: Finished) -> Advance:
-        return series.take(self, row, block, finished)
-
-    def close(self, row: int, *, ends_round: bool) -> Advance:
-        return series.close(self, row, ends_round=ends_round)
 
     def read(self, row: int, counts: Ints, finished: Finished) -> Advance:
         self.renew(row, finished)

@@ -22,9 +22,9 @@ from deciban.inference.reports import Comparison, Event, Raised, Report, Stretch
 from deciban.inference.rules.many_arms import ManyArms
 from deciban.inference.watches import alerts
 from deciban.protocol.commands import Epilogue, Numbers, Tallied
-from deciban.tracking.face_table import FaceTable
 from deciban.tracking.number_table import NumberTable
 from deciban.tracking.reporter import by_arm, by_face
+from deciban.tracking.series import SeriesTable
 from deciban.tracking.table import Advance, DiceTable, Finished
 
 Said = tuple[int, int, Event]
@@ -34,7 +34,7 @@ Said = tuple[int, int, Event]
 def new_table(model: Model) -> DiceTable:
     if model.pairs:
         return PairsTable(model)
-    return NumberTable(model) if model.takes_numbers else FaceTable(model)
+    return NumberTable(model) if model.takes_numbers else SeriesTable(model)
 
 
 class PairsTable(DiceTable):

@@ -106,7 +106,7 @@ def is_slight(design: Design, die: Die) -> bool:
             if _against_edge(design, die, edge) < design.lower:
                 return False
             continue
-        is_beyond = blocks.average(die.edges[ALL, edge]) >= 0
+        is_beyond = blocks.average(die.edges[ALL, edge]) > 0
         if is_beyond and watch.is_followed(design, die, edge):
             return False
     return True
