@@ -7,6 +7,7 @@ import pytest
 
 from deciban import InputError, Model, Tracker
 from tests.inference.simulated import is_likely
+from tests.programs import ROOT
 from tests.shapes import (
     SHAPES,
     arms_model,
@@ -261,3 +262,58 @@ def test_a_wrong_model_is_refused_by_its_cause(tables, words):
     stop = tables["stop"] | {"alpha": 0.05, "beta": 0.05}
     with pytest.raises(InputError, match=words):
         Model("m", {"kind": "compare", "arms": ["A", "B"]} | tables | {"stop": stop})
+
+
+def bore_of(values):
+    tracker = Tracker(Model.load(ROOT / "examples/models/bore.toml"))
+    measure(tracker, np.array(values))
+    return list(tracker.reports(detailed=True)), tracker
+
+
+def test_one_glitch_does_not_blind_the_watch(random):
+    values = random.normal(74, 0.01, (20, 2_600))
+    values[:, 1_000], values[:, 2_000:] = 79, values[:, 2_000:] + 0.02
+    assert {each.now for each in bore_of(values)[0]} == {1}
+
+
+def test_zeros_at_the_start_are_set_aside(random):
+    values = random.normal(74, 0.01, (10, 3_000))
+    values[:, :3] = 0
+    assert sum(each.code == -1 for each in bore_of(values)[0]) >= 8
+
+
+def test_the_shortlist_has_machines_that_went_wrong_after_they_were_cleared(random):
+    values = random.normal(74, 0.01, (40, 3_000))
+    values[:5, 2_400:] += 0.02
+    reports, tracker = bore_of(values)
+    assert {each.die for each in tracker.shortlist()} == {each.die for each in reports[:5]}
+
+
+def test_one_that_is_overcorrected_says_so(random):
+    values = random.normal(74.02, 0.01, (1, 4_000))
+    values[:, 1_000:] -= 0.04
+    [report] = bore_of(values)[0]
+    assert (report.verdict, report.now, "the mean is 73.98" in report.change) == ("higher", 1, True)
+
+
+def test_sparse_events_on_target_raise_no_alert(random):
+    stop = {"tolerance": 0.001, "alpha": 0.05, "beta": 0.05}
+    model = Model("sparse", {"kind": "mean", "target": 0.005, "stop": stop})
+    alerts = judged(model, random.poisson(0.005, (20, 100_000)).astype(float))[1]
+    assert [each for each in alerts if each.kind == "changed"] == []
+
+
+def test_an_arm_whose_time_outs_are_set_aside_is_not_right_now(random):
+    first, second = random.normal(0.011, 0.002, (2, 10, 10_000))
+    second[:, 700::1_300] = 30
+    measure(tracker := Tracker(arms_model(tolerance=0.1)), *in_turn(first, second))
+    assert {(each.now, each.held) for each in tracker.reports(detailed=True)} == {(0, "wild")}
+
+
+def test_an_arm_that_stops_is_noticed_without_times(random):
+    tracker = Tracker(model := arms_model(tolerance=0.1))
+    measure(tracker, *in_turn(*random.normal(10, 1, (2, 1, 2_000))))
+    [die] = tracker
+    tracker.throw(die, random.normal(10, 1, 5_000), arm=model.arms.names[0])
+    report = tracker.report(die, detailed=True)
+    assert (report.code, report.now, report.held) == (-1, 0, "silent")

@@ -30,6 +30,7 @@ Hold = Literal[
     "runs",
     "outlier",
     "gap",
+    "zero",
 ]
 Decision = Literal["accept", "reject", "open", "inconclusive"]
 

@@ -24,7 +24,7 @@ MOST_FACES = 8
 _ALERTS = {
     "changed": "its latest throws look wrong. It may have been swapped or damaged.",
     "recovered": "what was wrong looks right again. A smaller fault would take longer to show.",
-    "stuck": "the same came too many times running to be chance. Check the die or its sensor.",
+    "stuck": "one face came up too many times running to be chance. Check the die or its sensor.",
     "dependent": "a throw repeats the one before it too often or too seldom. The error rates "
     "hold only for independent throws, so check how the die is thrown and recorded.",
     "unpaired": "much of one arm had nothing to be compared with.",
@@ -40,14 +40,16 @@ _HOLDS = {
     "totals": "its counts look like running totals. If so, send `totals`, and reset it.",
     "periods": "a series needs five periods, unless it is closed.",
     "changed": "it has changed, so it cannot be cleared.",
-    "silent": "the latest periods have only the first arm, so it cannot be cleared.",
-    "wild": "over 1 value in 1,000 is wild, and set aside. Mend the sensor, and reset it.",
+    "silent": "its latest throws are all of one arm, so it cannot be cleared.",
+    "wild": "too many wild values are set aside. Mend the sensor, and reset it; or if they are "
+    "real, as time-outs are, compare `quantiles`.",
     "values": "each arm needs 300 values, and as many again after a wild one, unless it is closed.",
     "stuck": "one value keeps coming, as from a sensor that has stuck.",
     "flat": "its values must differ from one to the next 20 times, to show how they vary.",
     "runs": "its arms have come in too few turns to compare, unless it is closed.",
     "outlier": "a few values so far out hide all the rest. If they are wrong, reset it.",
     "gap": "hardly any values lie near a quantile, so it cannot be placed. Choose another.",
+    "zero": "the first arm's mean is about 0, so no share of it is a tolerance. Give a `margin`.",
 }
 
 
@@ -306,7 +308,10 @@ def _diagnosis(report: Report) -> Iterator[str]:
 
 def _alerts(report: Report) -> Iterator[str]:
     for alert in (each for each in report.alerts or () if each.kind != "arm"):
-        yield f"Alert at {noun_of(report)} {alert.throw:,}, {alert.kind}: {_ALERTS[alert.kind]}"
+        meaning = _ALERTS[alert.kind]
+        if report.summary is not None:
+            meaning = meaning.replace("face came up", "value came").replace("die or its ", "")
+        yield f"Alert at {noun_of(report)} {alert.throw:,}, {alert.kind}: {meaning}"
 
 
 def _bias(report: Report, model: Model) -> Iterator[str]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from deciban.inference.arrays import rounded_one
+from deciban.inference.definition import SIGNS
 from deciban.inference.driver import OPEN, code_of
 from deciban.inference.models.model import Model
 from deciban.inference.numbers import figures, state
@@ -81,9 +82,13 @@ class NumberReporter:
         hold = "silent" if report.silent else self._hold(overall, extras)
         if now == -1 and hold in _BLIND_SPOTS and (hold != "totals" or _is_cumulative(extras)):
             fields |= {"now": 0, "held": hold}
+        elif now == -1 and not die["turned"] and self._is_beyond(stretch.estimate):
+            fields |= {"now": 0, "held": "changed"}
         if recent:
             fields["recent"] = self._stretch(recent, int(die["total"] - die["turns"][-1]))
-        if report.watch == "changed":
+        sign = self._design.signs[die["culprit"]]
+        has_flipped = now == 1 and (report.verdict == "lower") != (sign < 0)
+        if report.watch == "changed" or has_flipped:
             fields["change"] = self.turn(die)["message"]
         return fields
 
@@ -120,6 +125,14 @@ class NumberReporter:
             "deviations from the rest, and is set aside. It counts if it proves to be real"
         )
         return {"kind": "wild", "message": message, "arm": self._name(int(arm))}
+
+    def _is_beyond(self, estimate: Estimate | None) -> bool:
+        """Whether the mean of all its values is surely outside the tolerance."""
+        question = self._question
+        if estimate is None or question.quantiles:
+            return False
+        off = {1: estimate.low - question.healthy, -1: question.healthy - estimate.high}
+        return any(off[sign] > question.tolerance for sign in SIGNS[question.side])
 
     def _stretch(self, found: Figures, throws: int) -> Stretch:
         summary = self._summary(found)

@@ -15,6 +15,7 @@ from deciban.tracking.roster import Roster
 from deciban.tracking.table import DiceTable
 
 PAGE_BYTES = 2**22
+FOR_THE_WATCH = 0.02
 MOST_WEIGHED = 200
 """Of a page. Among so many flagged dice, their order matters little."""
 
@@ -67,13 +68,17 @@ class Standings:
 
     @property
     def log_evidence(self) -> Floats:
-        """Their e-values. A die that is right now has none."""
+        """Their e-values. A die that is right now has none. One that has gone wrong lately may
+        look well over all its throws, so its watch has a small part of the evidence."""
         ending, turned = self._state["ending"], self._state["turned"]
         is_right = ~has_changed(ending, turned) & ((ending == REJECT) | (ending > 0) & (turned > 0))
         logs, places = np.full(len(self._rows), -np.inf), np.flatnonzero(~is_right)
         if places.size:
             logs[places] = self._table.log_evidence([self._rows[place] for place in places])
-        return logs
+        odds = self.model.watch.false_alarm_every / np.maximum(self._state["total"], 1)
+        by_the_watch = np.where(has_changed(ending, turned), np.log(FOR_THE_WATCH * odds), -np.inf)
+        both: Floats = np.logaddexp(logs + np.log1p(-FOR_THE_WATCH), by_the_watch)
+        return both
 
     @property
     def is_open(self) -> Mask:

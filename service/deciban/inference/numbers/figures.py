@@ -34,9 +34,9 @@ OF_DIFFERENCE, OF_RATIO, ARMS = 5, 8, 11
 # An arm's figures. Those of the levels come last.
 MEAN, SD, EXPOSURE, ASIDE, LEVELS = 4, 5, 6, 7, 8
 
-REASONS = (*weighing.HOLDS, "flat", "runs", "outlier", "gap")
-"""The last four only say why a round gets nowhere."""
-FLAT, RUNS, OUTLIER, GAP = range(len(weighing.HOLDS), len(REASONS))
+REASONS = (*weighing.HOLDS, "flat", "runs", "outlier", "gap", "zero")
+"""The last five only say why a round gets nowhere."""
+FLAT, RUNS, OUTLIER, GAP, ZERO = range(len(weighing.HOLDS), len(REASONS))
 WAIVERS: tuple[Literal["values", "blocks"] | None, ...] = (None, "values", "blocks")
 PLENTY = 100
 
@@ -130,13 +130,19 @@ def _why_stalled(design: Design, die: Die) -> int:
     if is_early or weighing.is_rough(design, die, track):
         return 0
     if design.arms > 1 and track[blocks.COUNT] < 2 * blocks.FEWEST and status["values"] >= PLENTY:
+        if not (die.moments[ALL, 0, VALUES] or gathering.is_whole(design, die)):
+            return weighing.SILENT * (not status["has_histograms"])
         return RUNS * (not status["has_histograms"] and track[blocks.CHANGES] < ENOUGH_CHANGES)
     if not len(design.levels):
         if track[blocks.CHANGES] < ENOUGH_CHANGES:
             return FLAT * (not status["has_histograms"])
         squares = die.moments[ALL, 0, SQUARES] + die.moments[ALL, 1, SQUARES]
+        is_long = status["values"] >= 20 * PLENTY
+        level = blocks.mean_of(die.measures[ALL, FIRST_MEAN], 0.0)
+        if design.is_relative and is_long and level.value**2 < 9 * level.squared_error:
+            return ZERO
         was_wild = status["last_wild"] and not status["kept"]
-        part = 0.03 if was_wild else 0.9
+        part = 0.03 if was_wild or (is_long and design.arms == 1) else 0.9
         return OUTLIER * (status["farthest"] ** 2 > part * squares and not status["has_exposure"])
     for edge in range(len(design.signs)):
         weight = die.edges[ALL, edge, blocks.FIRST]

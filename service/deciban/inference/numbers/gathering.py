@@ -104,8 +104,12 @@ def close_block(design: Design, die: Die, work: Work, is_period: bool) -> None:
             _extend(track, work.values[measure], h, worth, work.variances[measure], freedom)
     for edge in range(len(design.signs)):
         beyond = work.excesses[edge] - work.rooms[edge]
-        for stretch in (ALL, WINDOW):
-            _extend(die.edges[stretch, edge], beyond, h, worth, work.edge_variances[edge], freedom)
+        variance, is_of_the_mean = work.edge_variances[edge], design.measure_of[edge] == DIFFERENCE
+        if watch.is_a_step(die, edge, beyond, h):
+            die.edges[WINDOW, edge, :] = 0
+        elif not (is_of_the_mean and watch.is_a_glitch(die, edge, beyond, h)):
+            _extend(die.edges[WINDOW, edge], beyond, h, worth, variance, freedom)
+        _extend(die.edges[ALL, edge], beyond, h, worth, variance, freedom)
         if not math.isnan(beyond):
             die.edge_facts[edge, ALL_ROOM] += h * work.rooms[edge]
 

@@ -29,6 +29,16 @@ class Histogram(msgspec.Struct, array_like=True, frozen=True, gc=False):
     def by_bucket(self) -> list[int]:
         return list(np.diff(self.below, prepend=0).tolist())
 
+    @property
+    def is_possible(self) -> bool:
+        """Whether its mean is anywhere near the buckets that have values."""
+        used = [place for place, count in enumerate(self.by_bucket) if count]
+        if not used:
+            return True
+        ends, mean = [-math.inf, *self.bounds, math.inf], self.sum / self.count
+        low, high = ends[used[0]], ends[used[-1] + 1]
+        return low - abs(low) / 2 <= mean <= high + abs(high)
+
     def at(self, bounds: set[float]) -> Self:
         """With only those of its bounds."""
         places = [place for place, bound in enumerate(self.bounds) if bound in bounds]
@@ -61,9 +71,12 @@ def put_in_block(design: Design, die: Die, histograms: list[Histogram]) -> None:
 
 
 def _ends_of(histogram: Histogram) -> Floats:
-    """Of its buckets. The open ones are taken to reach a factor of two further."""
-    bounds = histogram.bounds or [histogram.sum / histogram.count]
-    ends = np.array([bounds[0] - abs(bounds[0]) / 2, *bounds, bounds[-1] + abs(bounds[-1])])
+    """Of its buckets. The open ones are taken to reach a factor of two further, or as far as the
+    mean needs."""
+    mean = histogram.sum / histogram.count
+    bounds = histogram.bounds or [mean]
+    top = max(bounds[-1] + abs(bounds[-1]), 2 * mean - bounds[-1])
+    ends = np.array([bounds[0] - abs(bounds[0]) / 2, *bounds, top])
     return ends if histogram.bounds else ends[[0, 2]]
 
 

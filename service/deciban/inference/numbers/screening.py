@@ -82,7 +82,7 @@ def _keep(die: Die, value: float, exposure: float, arm: int) -> None:
 
 @Compiled
 def begin(design: Design, die: Die) -> None:
-    """End the warm-up. Its values are judged by all but the two that are farthest out."""
+    """End the warm-up. Its values are judged by all but the third that is farthest out."""
     status, count = die.status, die.status["kept"]
     status["has_begun"], status["centre"] = True, _middle(die, -math.inf)
     gathering.set_size(design, die)
@@ -95,7 +95,7 @@ def begin(design: Design, die: Die) -> None:
             farther += abs(_rate(die, other) - status["centre"]) >= abs(
                 _rate(die, place) - status["centre"]
             )
-        if farther > min(2, count // 5):
+        if farther > count // 3:
             x, exposure = _rate(die, place) - status["centre"], die.kept[place, KEPT_EXPOSURE]
             weight, total = weight + exposure, total + x * exposure
             squares, others = squares + x * x * exposure, others + 1

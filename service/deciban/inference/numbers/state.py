@@ -34,7 +34,7 @@ SPAN, HEFT, EXCESS, ROOM, FIRST_LEVEL, SECOND_LEVEL = range(6)
 STAKES = 4
 
 # What is known of each edge. The first is the sum of h times its tolerance.
-ALL_ROOM, LEAN, NOISE, EARLIER_NOISE, USUAL_INSIDE, INSIDE_LATELY = range(6)
+ALL_ROOM, LEAN, NOISE, EARLIER_NOISE, USUAL_INSIDE, INSIDE_LATELY, FORGIVEN = range(7)
 
 ENOUGH_CHANGES = 20
 """A block of one arm is worth 1 of these, one of two arms 2, and a period 4."""
@@ -172,7 +172,7 @@ def fields_of(measures: int, edges: int, bins: int) -> list[Field]:
         Field("measures", "<f8", (2, measures, blocks.CELLS)),
         Field("edges", "<f8", (2, edges, blocks.CELLS)),
         Field("sketches", "<f4", (3, 2, bins)),
-        Field("edge_facts", "<f8", (edges, 6)),
+        Field("edge_facts", "<f8", (edges, 7)),
         Field("cusums", "<f8", (edges, STAKES)),
         Field("tallies", "<f8", (edges, STAKES, 6)),
     ]

@@ -24,6 +24,7 @@ from deciban.inference.numbers.state import (
     EXCESS,
     FIRST_LEVEL,
     FIRST_MEAN,
+    FORGIVEN,
     HEFT,
     INSIDE_LATELY,
     LEAN,
@@ -44,7 +45,7 @@ from deciban.inference.numbers.state import (
 
 RECOVERED = math.log(1_000)
 LOWEST_ALARM, QUIET = 4.0, 0.5
-SURELY = 3.0
+SURELY, FAR_OUT = 3.0, 8.0
 """Standard errors."""
 LARGEST_STAKE = 1.5
 FEWEST_BLOCKS = 3
@@ -55,19 +56,53 @@ WINDOW_BLOCKS = 100
 @Compiled
 def note_block(design: Design, die: Die, work: Work, size: float, h: float) -> None:
     """The die's `faulty` turns if it is time."""
-    for edge in range(len(design.signs)):
-        facts = die.edge_facts[edge]
-        if size > design.arms and not math.isnan(work.excesses[edge]):
-            pull = min(max((size - design.arms) / 8, 0.15), 0.6)
-            facts[INSIDE_LATELY] += pull * (work.edge_variances[edge] - facts[INSIDE_LATELY])
+    _follow_spread(design, die, work, size, True)
     if die.status["faulty"]:
         is_quiet = _seek_recovery(design, die, work, size, h)
     else:
         is_quiet = _seek_change(design, die, work, size, h)
+    _follow_spread(design, die, work, size, False)
     for edge in range(len(design.signs)):
         count = die.edges[WINDOW, edge, blocks.COUNT]
         if count < 30 or count % 5 == 0:  # By then one block adds little.
             _learn_noise(design, die, edge, is_quiet)
+
+
+@Compiled
+def is_a_step(die: Die, edge: int, beyond: float, h: float) -> bool:
+    """Whether a fault that was steady has moved. Taken for noise, that would hide a recovery."""
+    window, noise = die.edges[WINDOW, edge], die.edge_facts[edge, NOISE]
+    if not (die.status["faulty"] and noise and window[blocks.COUNT] >= 2 * blocks.FEWEST):
+        return False
+    return bool((beyond - blocks.average(window)) ** 2 * h > (FAR_OUT / 2) ** 2 * noise)
+
+
+@Compiled
+def is_a_glitch(die: Die, edge: int, beyond: float, h: float) -> bool:
+    """A block that is far out is kept from the noise, or the watch would be blind for long after.
+    But where such blocks carry a part of the mean that matters, they are its noise."""
+    facts = die.edge_facts[edge]
+    off = abs(beyond - blocks.average(die.edges[ALL, edge]))
+    if not (facts[NOISE] and off * off * h > FAR_OUT**2 * facts[NOISE]):
+        return False
+    if not facts[FORGIVEN]:  # The first always is.
+        facts[FORGIVEN] = 1e-300
+        return True
+    if facts[FORGIVEN] + off * h > abs(facts[ALL_ROOM]) / 4:
+        return False
+    facts[FORGIVEN] += off * h
+    return True
+
+
+@Compiled
+def _follow_spread(design: Design, die: Die, work: Work, size: float, is_towards: bool) -> None:
+    """A block's own spread may weaken it only if it speaks for a fault. Otherwise rare events would
+    count for less than their absence does."""
+    pull = min(max((size - design.arms) / 8, 0.15), 0.6)
+    for edge in range(len(design.signs) * (size > design.arms)):
+        excess, facts = work.excesses[edge], die.edge_facts[edge]
+        if not math.isnan(excess) and (excess > 0) == is_towards:
+            facts[INSIDE_LATELY] += pull * (work.edge_variances[edge] - facts[INSIDE_LATELY])
 
 
 @Compiled
@@ -118,6 +153,7 @@ def _seek_change(design: Design, die: Die, work: Work, size: float, h: float) ->
                 best, best_edge, best_stake = cusum, edge, each
     if best >= alarm:
         _turn(die, best_edge, die.tallies[best_edge, best_stake], True)
+        die.edges[WINDOW, :, :] = 0  # It has the step.
         _forget_recent(die)
     return best < QUIET
 

@@ -12,6 +12,7 @@ from deciban.inference.numbers import screening, watch
 from deciban.inference.numbers.state import (
     ALL,
     ALL_ROOM,
+    BLOCK,
     BULK,
     DIFFERENCE,
     ENOUGH_CHANGES,
@@ -28,6 +29,7 @@ SAMPLED = 300
 EXPECTED = 20
 """Events, before their absence counts."""
 MOST_ASIDE, MOST_UNPAIRED = 0.001, 0.25
+"""Arms get no allowance for wild values: one arm's time-outs may be all that sets it apart."""
 SILENT_PERIODS = 3
 FOR_BULK, FOR_MEDIAN = 0.6, 0.06
 """Parts of the evidence, with quantiles. The bulk shows most of what the median would, and
@@ -115,7 +117,7 @@ def is_slight(design: Design, die: Die) -> bool:
 @Compiled
 def hold_of(design: Design, die: Die) -> int:
     status, hold = die.status, FREE
-    if status["alone"] >= SILENT_PERIODS:
+    if status["alone"] >= SILENT_PERIODS or _is_deserted(design, die):
         hold = SILENT
     if status["faulty"]:
         hold = CHANGED
@@ -127,9 +129,20 @@ def hold_of(design: Design, die: Die) -> int:
         counted, unpaired = die.moments[ALL, arm, VALUES], status["unpaired"][arm]
         if arm and unpaired > MOST_UNPAIRED * (counted + unpaired):
             return UNPAIRED
-        if status["aside"][arm] > 2 + MOST_ASIDE * counted:
+        if status["aside"][arm] > 2 + MOST_ASIDE * counted * (design.arms == 1):
             return WILD
     return hold
+
+
+@Compiled
+def _is_deserted(design: Design, die: Die) -> bool:
+    """Whether one arm has gone on by itself for far longer than it ever has."""
+    block, closed = die.moments[BLOCK], die.measures[ALL, DIFFERENCE, blocks.COUNT]
+    if design.arms == 1 or not closed:
+        return False
+    usual = (die.moments[ALL, 0, VALUES] + die.moments[ALL, 1, VALUES]) / closed
+    lead = abs(block[0, VALUES] - block[1, VALUES])
+    return bool(lead > max(1_000, 10 * usual))
 
 
 @Compiled

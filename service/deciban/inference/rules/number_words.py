@@ -152,6 +152,9 @@ def _of_the_estimate(question: Question, report: Report) -> Iterator[str]:
         yield f"The true one is from {question.span(found)} (95% sure)."
     elif report.found_in and found.low <= 1 <= found.high:
         yield f"The means differ by {signed_percent(found.value - 1)}, which alone proves nothing."
+    elif question.is_relative and (report.summary or {})[question.arms[0]].get("mean", 0) < 0:
+        span = f"{figure(found.low)} to {figure(found.high)}, 95% sure"
+        yield f"Side by side in time, the ratio of the means is {figure(found.value)} ({span})."
     elif question.is_relative:
         value, low, high = (
             signed_percent(each - 1) for each in (found.value, found.low, found.high)
@@ -186,5 +189,7 @@ def _of_the_verdict(question: Question, report: Report) -> Iterator[str]:
             f"{what} {'are' if question.quantiles[1:] else 'is'} not as much as {far} {way} {of}. "
             f"One that far off gets this verdict about 1 time in {1 / question.beta:,.0f}, or less."
         )
+        if question.quantiles and report.periods:
+            yield "A shift inside one bucket would show only in the mean, which is within too."
     if report.code and report.waived:
         yield _WAIVED[report.waived]
