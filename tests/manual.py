@@ -30,7 +30,7 @@ NOT_RUN = {
     r"^python -m (benchmarks|tests)\.": "a benchmark or a long campaign",
 }
 RUN = (
-    r"(deciban|mosquitto(_pub|_sub)?|nats-server|cat|cp|echo|printf)( |$)"
+    r"(deciban|mosquitto(_pub|_sub)?|nats-server|prometheus|cat|cp|echo|printf)( |$)"
     r"|python3? (-m deciban|examples/)|curl .*(localhost|127\.0\.0\.1)"
 )
 SERVICES = r"^deciban (serve|cluster (worker|gateway))\b"
@@ -132,6 +132,7 @@ class Terminal:
     def __init__(self, folder, root=ROOT, environment=os.environ, forked=False):
         self.folder, self._forked = folder, forked
         self._mqtt, self._http, self._nats = free_port(), free_port(), free_port()
+        self._prometheus, self._service = free_port(), free_port()
         self._is_thrifty = (root / "docs" / "canary.md").exists()  # 0.1.0 has other budgets.
         self._running, self._typed, self._bus = [], "", None
         self._logs = (folder / f"{number}.log" for number in itertools.count())
@@ -147,7 +148,7 @@ class Terminal:
             (folder / name).mkdir(parents=True)
         for name in ("examples", "deploy"):
             shutil.copytree(root / name, folder / name)
-        for path in [*folder.rglob("*.toml"), *folder.rglob("*.py")]:
+        for path in [*folder.rglob("*.toml"), *folder.rglob("*.py"), *folder.rglob("*.yml")]:
             path.write_text(self._readdressed(path.read_text()))
         with (folder / "deploy" / "mosquitto.conf").open("a") as config:
             config.write(f"listener {self._mqtt} 127.0.0.1\nallow_anonymous true\n")
@@ -193,6 +194,8 @@ class Terminal:
     def _provide_for(self, example):
         for name in re.findall(r"\bmosquitto_[ps]ub\b", example.code):
             self._alias(name, program(name), "-h", "127.0.0.1", "-p", self._mqtt)
+        if example.matches("^prometheus "):
+            self._alias("prometheus", program("prometheus"))
         if example.matches("^nats-server "):
             options = "-a", "127.0.0.1", "-p", self._nats, "-sd", self.folder
             self._alias("nats-server", program("nats-server"), *options)
@@ -256,7 +259,8 @@ class Terminal:
         text = re.sub(r"mqtt://127\.0\.0\.1(?!:)", r"\g<0>:1883", text)
         text = re.sub(r"nats://127\.0\.0\.1(?!:)", r"\g<0>:4222", text)
         ports = {"1883": self._mqtt, "8080": self._http, "4222": self._nats}
-        return re.sub(r"\b(1883|8080|4222)\b", lambda usual: str(ports[usual[0]]), text)
+        ports |= {"9090": self._prometheus, "9464": self._service}
+        return re.sub(rf"\b({'|'.join(ports)})\b", lambda usual: str(ports[usual[0]]), text)
 
     def _alias(self, name, *command):
         path = self.folder / "bin" / name

@@ -57,6 +57,13 @@ groups:
         annotations:
           summary: Decisions take over a second. The worker or its disk is falling behind.
 
+      - alert: DecibanPullFailing
+        expr: deciban_failing_pulls > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A pull cannot be read, or matches nothing. Its gates wait; the log says why.
+
       - alert: DecibanWebhookFailing
         expr: deciban_failing_webhooks > 0
         for: 10m

@@ -147,6 +147,19 @@ tests:
             exp_annotations:
               summary: A webhook does not take its events. They wait in the history; the log says why.
 
+  - name: a pull that stays down
+    interval: 1m
+    input_series:
+      - {series: deciban_failing_pulls, values: 1x5 0x10 1x44}
+    alert_rule_test:
+      - {eval_time: 20m, alertname: DecibanPullFailing}
+      - eval_time: 30m
+        alertname: DecibanPullFailing
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: A pull cannot be read, or matches nothing. Its gates wait; the log says why.
+
   - name: a webhook refuses an event
     interval: 1m
     input_series:

@@ -65,6 +65,7 @@ def test_real_messages_of_every_kind_fit_the_document(mosquitto, serve, bus):
         bus.ask("get", die=die, definition=True)
     bus.ask("history", after=0)
     bus.ask("shortlist")
+    bus.ask("gate", dice=["a/b", "nobody"])
     bus.ask("close", die="coin")
     bus.ask("reset", die="a/b")
     bus.ask("reset", die="red", forget=True)

@@ -12,6 +12,7 @@ from deciban.cli.ask import ask
 from deciban.cli.cluster import cluster
 from deciban.cli.demo import demo
 from deciban.cli.feed import feed
+from deciban.cli.gate import gate
 from deciban.cli.plan import plan
 from deciban.cli.replay import replay
 from deciban.cli.requests import close, get, history, reset
@@ -34,6 +35,7 @@ from deciban.sources.files.options import Doubt
         get,
         history,
         shortlist,
+        gate,
         reset,
         close,
         export,

@@ -69,6 +69,11 @@ broker = option(
     help="mqtt://[USER@]HOST[:PORT], or mqtts://, ws:// or wss://. mqtt://localhost:1883 by "
     "default. A password comes from DECIBAN_PASSWORD. A worker also takes none.",
 )
+url = option(
+    "--url",
+    envvar="DECIBAN_URL",
+    help="A worker's HTTP address, in place of a broker. A token comes from DECIBAN_HTTP_TOKEN.",
+)
 _PREFIX: Bundle = {
     "envvar": "DECIBAN_PREFIX",
     "help": "The topics' first level, deciban by default.",
@@ -112,7 +117,7 @@ service = bundle(
     config={
         "type": Path,
         "metavar": "FILE",
-        "help": "A TOML file of options, inputs and webhooks.",
+        "help": "A TOML file of options, inputs, pulls and webhooks.",
     },
     http={"metavar": "HOST:PORT", "help": "The page, /v1 and /metrics. A port alone is loopback."},
     http_token={"metavar": "TOKEN", "help": "Needed beyond loopback. Prefer the variable."},

@@ -14,20 +14,20 @@ _WHEN = "A date or time in UTC, such as 2026-03-01; or how long ago, such as 30d
 @click.command()
 @click.argument("die")
 @options.json
+@options.url
 @options.broker
 @options.link
-def get(die: str, json: bool, broker: str | None, link: options.Bundle) -> None:
+def get(die: str, json: bool, url: str | None, broker: str | None, link: options.Bundle) -> None:
     """Ask the worker where a die stands."""
-    _show(die, json, broker, link)
+    _show(die, json, url, broker, link)
 
 
-def _show(die: str, json: bool, broker: str | None, link: options.Bundle) -> None:
-    from deciban.bus.broker import Broker
-    from deciban.bus.client.requests import reports_from
+def _show(die: str, json: bool, url: str | None, broker: str | None, link: options.Bundle) -> None:
+    from deciban.cli.remote import remote
     from deciban.present.report_text import describe
     from deciban.tasks import run
 
-    [report], models = run(reports_from(Broker.at(broker, **link), [die], say))
+    [report], models = run(remote(url, broker, link).reports([die]))
     if json:
         print_json([report])
     else:
@@ -37,31 +37,33 @@ def _show(die: str, json: bool, broker: str | None, link: options.Bundle) -> Non
 @click.command()
 @click.argument("die")
 @click.option("--forget", is_flag=True, help="Remove the die altogether.")
+@options.url
 @options.broker
 @options.link
-def reset(die: str, forget: bool, broker: str | None, link: options.Bundle) -> None:
+def reset(
+    die: str, forget: bool, url: str | None, broker: str | None, link: options.Bundle
+) -> None:
     """Start a die's next round, or remove the die."""
-    from deciban.bus.broker import Broker
-    from deciban.bus.client.requests import act
+    from deciban.cli.remote import remote
     from deciban.tasks import run
 
-    number = run(act(Broker.at(broker, **link), "reset", die, say, forget=forget)).get("round")
+    number = run(remote(url, broker, link).act("reset", die, forget=forget)).get("round")
     print(printable(f"{die} is removed." if forget else f"{die} starts round {number}."))
 
 
 @click.command()
 @click.argument("die")
 @options.json
+@options.url
 @options.broker
 @options.link
-def close(die: str, json: bool, broker: str | None, link: options.Bundle) -> None:
+def close(die: str, json: bool, url: str | None, broker: str | None, link: options.Bundle) -> None:
     """Say that no more will come: judge what waits, and end the round."""
-    from deciban.bus.broker import Broker
-    from deciban.bus.client.requests import act
+    from deciban.cli.remote import remote
     from deciban.tasks import run
 
-    run(act(Broker.at(broker, **link), "close", die, say))
-    _show(die, json, broker, link)
+    run(remote(url, broker, link).act("close", die))
+    _show(die, json, url, broker, link)
 
 
 @click.command(cls=options.Strict)
@@ -73,6 +75,7 @@ def close(die: str, json: bool, broker: str | None, link: options.Bundle) -> Non
 @click.option("--follow", is_flag=True, help="Go on with new events as they come.")
 @options.json
 @click.option("--csv", is_flag=True, help="Print CSV, for a spreadsheet.")
+@options.url
 @options.broker
 @options.link
 def history(
@@ -84,12 +87,12 @@ def history(
     follow: bool,
     json: bool,
     csv: bool,
+    url: str | None,
     broker: str | None,
     link: options.Bundle,
 ) -> None:
     """List past decisions and alerts."""
-    from deciban.bus.broker import Broker
-    from deciban.bus.client.consumer import past_events
+    from deciban.cli.remote import remote
     from deciban.present.output import event_printer
     from deciban.protocol.commands import checked_name
     from deciban.protocol.messages import HistoryRequest
@@ -98,16 +101,16 @@ def history(
 
     if json and csv:
         raise InputError("give --json or --csv, not both.")
-    times = _moment("--since", since), _moment("--until", until)
+    times = moment("--since", since), moment("--until", until)
     if times[0] is not None and times[1] is not None and times[0] >= times[1]:
         raise InputError("--until must be after --since: it is the first moment to leave out.")
     name = None if die is None else checked_name("die", die)
     asked = HistoryRequest(die=name, since=times[0], until=times[1], flagged=flagged, alerts=alerts)
-    where = Broker.at(broker, **link)
+    worker = remote(url, broker, link)
 
     async def show() -> None:
         show_some, count = event_printer("json" if json else "csv" if csv else "text"), 0
-        async for events in past_events(where, asked, say, follow=follow):
+        async for events in worker.events(asked, follow=follow):
             show_some(events)
             count += len(events)
         if not count:
@@ -116,7 +119,7 @@ def history(
     (run_until_stopped if follow else run)(show())
 
 
-def _moment(option: str, text: str | None) -> float | None:
+def moment(option: str, text: str | None) -> float | None:
     from deciban.inference.definition import duration
     from deciban.protocol.parser import seconds
 

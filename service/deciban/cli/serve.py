@@ -48,6 +48,7 @@ def serve(
     models, broker, retention = settings.catalogue(), settings.link(), settings.retention()
     site, log = settings.site(), logs.configure(settings.log_level)
     tracker, webhooks = Tracker(max_dice=settings.max_dice), settings.hooks()
+    pulls = settings.pulls_for(models)
     tracker.serve(models)
     with contextlib.closing(Store(settings.state_path())) as store:
         log.info("loading the dice, and compiling any loops that are new")
@@ -57,6 +58,7 @@ def serve(
         worker = Core(engine, webhooks)
         if broker:
             worker = Worker(broker, engine, settings.inputs, take_over=take_over, webhooks=webhooks)
+        worker.puller.take_up(pulls)
         run_until_stopped(
             run_worker(worker, site, lambda url: log.info("dashboard", url=url)),
             hangups.answer(partial(reload, gather, settings, worker)),

@@ -1,7 +1,5 @@
 """`deciban shortlist`."""
 
-from typing import TYPE_CHECKING
-
 import click
 
 from deciban.cli import options
@@ -10,12 +8,6 @@ from deciban.errors import InputError
 from deciban.present.terminal import say
 from deciban.sources.files.options import Options
 from deciban.words import counted
-
-if TYPE_CHECKING:
-    from deciban.inference.models.model import Model
-    from deciban.inference.reports import Report
-
-    Listed = tuple[list[Report], dict[str, Model]]
 
 
 @click.command(cls=options.Strict)
@@ -29,6 +21,7 @@ if TYPE_CHECKING:
 @options.header
 @how_to_read
 @options.overrides
+@options.url
 @options.broker
 @options.link
 def shortlist(
@@ -40,15 +33,18 @@ def shortlist(
     header: bool | None,
     how: options.Bundle,
     overrides: options.Bundle,
+    url: str | None,
     broker: str | None,
     link: options.Bundle,
 ) -> None:
     """Name the dice that are off, among all those of some files or of a worker."""
+    from deciban.cli.remote import remote
     from deciban.inference.models.catalogue import Catalogue
     from deciban.inference.models.model import overrides_from
     from deciban.present.output import print_reports
     from deciban.present.summary import as_table
     from deciban.sources.files.replay import replay_files
+    from deciban.tasks import run
     from deciban.tracking.shortlist import checked_fdr
     from deciban.tracking.tracker import Tracker
 
@@ -63,7 +59,8 @@ def shortlist(
     elif model or overrides_from(**overrides):
         raise InputError("a worker has its own models. Name some files, or leave out --model.")
     else:
-        reports, models = _of_a_worker(fdr, broker, link)
+        worker = remote(url, broker, link)
+        reports, models = run(worker.reports(run(worker.shortlist(fdr))))
     if json or csv:
         print_reports(reports, models, "json" if json else "csv")
     elif reports:
@@ -72,15 +69,3 @@ def shortlist(
         print(as_table(reports, models, most=len(reports)))
     else:
         print("No die has enough evidence against it. That does not clear any.")
-
-
-def _of_a_worker(fdr: float, broker: str | None, link: options.Bundle) -> "Listed":
-    from deciban.bus.broker import Broker
-    from deciban.bus.client.requests import reports_from, request
-    from deciban.tasks import run
-
-    where = Broker.at(broker, **link)
-    reply = run(request(where, "shortlist", say=say, fdr=fdr))
-    if len(reply["dice"]) < reply["total"]:
-        say(f"The list has {reply['total']:,}. Only the first fit in a message; HTTP gives all.")
-    return run(reports_from(where, reply["dice"], say))

@@ -21,7 +21,7 @@ from deciban.protocol.events import OutboxEntry
 from deciban.protocol.messages import Totals
 from deciban.protocol.topics import overlap
 from deciban.storage.log import pack, unpack
-from deciban.storage.session import Packets
+from deciban.storage.session import Packets, Shelf
 from deciban.tasks import together
 from deciban.tracking.outcome import Outcome
 
@@ -68,12 +68,12 @@ class Gateway:
         async with self._saving:  # An earlier version must not land after a later one.
             await self._setup.save_gateway(self._stored)
 
-    async def bookmarks(self) -> dict[str, int]:
-        record = await self._streams.last("config", "bookmarks")
+    async def bookmarks(self, shelf: Shelf) -> dict[str, int]:
+        record = await self._streams.last("config", shelf)
         return unpack(record.data, dict[str, int]) if record else {}
 
-    async def save_bookmarks(self, numbers: dict[str, int]) -> None:
-        await self._streams.append("config", "bookmarks", pack(numbers))
+    async def save_bookmarks(self, shelf: Shelf, numbers: dict[str, int]) -> None:
+        await self._streams.append("config", shelf, pack(numbers))
 
     def serve(self, terms: Terms, catalogue: Catalogue) -> None:
         """From now on its batches name these models."""
@@ -90,7 +90,7 @@ class Gateway:
         shares = split(delivery, self._blank(), len(self._setup.partitions))
         await self._send({number: batch for number, (batch, _) in shares.items()})
         delivery.requests = [
-            r for r in delivery.requests if r.error or r.verb in ("history", "shortlist")
+            r for r in delivery.requests if r.error or r.verb in ("history", "shortlist", "gate")
         ]
         return Outcome(totals=Totals(qos0=delivery.totals.qos0))
 

@@ -66,6 +66,7 @@ async def carry(
             await engine.follower.start()
             stack.callback(asyncio.create_task(engine.follower.history.build_index()).cancel)
         settings.check_inputs(engine.queries.catalogue)
+        pulls = settings.pulls_for(engine.queries.catalogue)
         log.info("starting", gateway=name, nats=str(servers))
         worker = Core(engine, webhooks)
         if broker:
@@ -82,6 +83,7 @@ async def carry(
             worker.intake.tolerate(engine.former)
             await engine.claim(worker.intake.wanted)
             await wind_up_retired(setup, broker, settings.inputs, name)
+        worker.puller.take_up(pulls)
         try:
             await first(
                 run_worker(worker, site, lambda url: log.info("dashboard", url=url)),
@@ -97,8 +99,8 @@ def _checked(settings: Settings, leads: bool) -> Settings:
     for setting in _FOR_INIT:
         if getattr(settings, setting):
             raise InputError(f"a gateway's config takes no `{setting}`. That goes to cluster init.")
-    if settings.webhooks and not leads:
-        raise InputError(f"only the gateway named {LEAD} takes webhooks.")
+    if (settings.webhooks or settings.pulls) and not leads:
+        raise InputError(f"only the gateway named {LEAD} takes webhooks and pulls.")
     return settings
 
 
@@ -106,10 +108,12 @@ async def _reload(settings: Settings, streams: Streams, engine: Gateway, worker:
     """Its models are those that `cluster init` stored last."""
     setup, webhooks = await open_cluster(streams), settings.hooks()
     settings.check_inputs(catalogue := await setup.catalogue(setup.rules))
+    pulls = settings.pulls_for(catalogue)
     if isinstance(worker, Worker):
         await engine.claim(worker.intake.wanted_with(settings.inputs))
     worker.take_inputs(settings.inputs)
     engine.serve(setup.terms, catalogue)
+    worker.puller.take_up(pulls)
     if webhooks or worker.notifier.webhooks:
         await worker.notifier.take_up(webhooks)
     await worker.subscribed()

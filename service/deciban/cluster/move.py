@@ -8,6 +8,7 @@ import asyncio
 import secrets
 from collections import Counter, defaultdict
 from collections.abc import AsyncIterator
+from typing import get_args
 
 import msgspec
 
@@ -32,7 +33,7 @@ from deciban.storage.dice import Keeper
 from deciban.storage.log import Commit, pack
 from deciban.storage.migrations import FORMAT
 from deciban.storage.old_streams import OldCluster
-from deciban.storage.session import merged
+from deciban.storage.session import Shelf, merged
 from deciban.storage.store import Store
 from deciban.tasks import first
 from deciban.tracking.tracker import Tracker
@@ -131,7 +132,8 @@ async def move_in(setup: Setup, store: Store) -> int:
     for packets in merged(remembered):
         await streams.append("packets", LEAD, pack(packets))
     await setup.save_gateway(GatewayRecord(LEAD, msgspec.structs.replace(session, tenure="")))
-    await streams.append("config", "bookmarks", pack(store.bookmarks()))
+    for shelf in get_args(Shelf):
+        await streams.append("config", shelf, pack(store.bookmarks(shelf)))
 
     dice, undecided = Counter[int](), Counter[int]()
     for page in keeper.tracker.standings():

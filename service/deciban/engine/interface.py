@@ -7,7 +7,7 @@ from deciban.engine.delivery import Delivery
 from deciban.engine.queries import Queries
 from deciban.engine.stalls import Stalls
 from deciban.protocol.events import OutboxEntry
-from deciban.storage.session import SessionStore
+from deciban.storage.session import SessionStore, Shelf
 from deciban.tracking.outcome import Outcome
 
 Tell = Callable[[Delivery, Outcome], Awaitable[None]]
@@ -40,10 +40,9 @@ class Engine(SessionStore, Protocol):
     def sent(self) -> None:
         """The broker has the entries that `unsent` gave last."""
 
-    async def bookmarks(self) -> dict[str, int]:
-        """By webhook: the last event that it has had."""
+    async def bookmarks(self, shelf: Shelf) -> dict[str, int]: ...
 
-    async def save_bookmarks(self, numbers: dict[str, int]) -> None: ...
+    async def save_bookmarks(self, shelf: Shelf, numbers: dict[str, int]) -> None: ...
 
     async def maintain(self, tell: Tell, stalls: Stalls) -> None:
         """Chores that go on for as long as a connection does."""

@@ -25,7 +25,7 @@ from deciban.protocol.messages import Totals
 from deciban.storage.history import HistoryTable, number_events
 from deciban.storage.log import Commit
 from deciban.storage.pruner import pruned_pages
-from deciban.storage.session import Packets
+from deciban.storage.session import Packets, Shelf
 from deciban.storage.store import Reader, Store
 from deciban.tasks import together
 from deciban.tracking.outcome import Outcome
@@ -156,13 +156,13 @@ class LocalEngine:
     async def save_session(self) -> None:
         (await self._partition()).save_setting("session", self.session)
 
-    async def bookmarks(self) -> dict[str, int]:
-        return (await self._partition()).store.bookmarks()
+    async def bookmarks(self, shelf: Shelf) -> dict[str, int]:
+        return (await self._partition()).store.bookmarks(shelf)
 
-    async def save_bookmarks(self, numbers: dict[str, int]) -> None:
+    async def save_bookmarks(self, shelf: Shelf, numbers: dict[str, int]) -> None:
         partition = await self._partition()
         partition.write()  # A full disk must not pile these up.
-        partition.save_setting("bookmarks", numbers)
+        partition.save_setting(shelf, numbers)
 
     async def unsent(self) -> list[OutboxEntry]:
         while True:

@@ -44,6 +44,8 @@ MESSAGES: dict[str, Any] = {
     "historyReply": messages.HistoryReply,
     "shortlistRequest": messages.ShortlistRequest,
     "shortlistReply": messages.ShortlistReply,
+    "gateRequest": messages.GateRequest,
+    "gateReply": messages.GateReply,
     "resetRequest": messages.ResetRequest,
     "resetReply": messages.ResetReply,
     "closeRequest": messages.CloseRequest,
@@ -56,6 +58,7 @@ _VERBS = {
     "get": "Asks for a die's report.",
     "history": "Asks for past decisions and alerts, to fill a gap in their numbers.",
     "shortlist": "Asks which of all the dice are off.",
+    "gate": "Asks whether a release may go on.",
     "reset": "Starts a die's next round, or removes the die.",
     "close": "Judges what waits, and ends a die's round.",
 }

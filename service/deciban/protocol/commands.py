@@ -85,6 +85,8 @@ class Reset(_Kind, tag="reset"):
     """A reset takes effect once for each of these, for its die."""
     if_idle_since: float | None = None
     """It is passed over if the die has been told something after this time."""
+    revision: str | None = None
+    """The new round is this revision's. If the present one is already, it goes on."""
 
 
 class Close(_Kind, tag="close"):
@@ -148,6 +150,16 @@ Action = Reset | Close
 Kind = Observation | Bundle | Wrong | Skip | Action | Tallied | Resume | Restore
 
 
+class Pulled(_Kind):
+    """What a pull knows of a block, whose `time` is the start of its slice."""
+
+    until: float
+    """The slice's end. The next block of that source and arm starts no sooner."""
+    earliest: float
+    latest: float
+    """When its throws may have happened, by the worker's clock and not by Prometheus's."""
+
+
 class Command(_Kind):
     """The one envelope, from every door to the tracker."""
 
@@ -169,6 +181,7 @@ class Command(_Kind):
     """When a gateway took it."""
     opening: bytes = b""
     """With an `origin`: the marks of the first numbers of that source's run."""
+    pulled: Pulled | None = None
 
     @property
     def size(self) -> int:
@@ -317,7 +330,10 @@ def histogram_in(buckets: Mapping[Any, int], total: object) -> Histogram:
         raise InputError("`buckets` are cumulative: each counts all the values up to its bound.")
     if (number := measurement(total)) is None or abs(number) > MAX_NUMBER:
         raise InputError(f"`buckets` needs the `sum` of its values, not {shown(total)}.")
-    return Histogram(bounds[:-1], below, float(number))
+    histogram = Histogram(bounds[:-1], below, float(number))
+    if not histogram.is_possible:
+        raise InputError("the values in `buckets` cannot add up to `sum`. Are its units the same?")
+    return histogram
 
 
 def checked_name(what: str, value: object) -> str:

@@ -11,6 +11,7 @@ from deciban.protocol.commands import MAX_COUNT, MAX_NAME
 MAX_BYTES = 2**20
 TOO_LARGE = "the message is past the limit of 1 MiB."
 MAX_THROWS = 100_000
+MAX_GATED = 200
 MAX_SEQ = 2**53 - 1
 SCHEMA = "#/components/schemas/{name}"
 
@@ -154,11 +155,27 @@ class ShortlistRequest(Exchange, kw_only=True):
     fdr: Annotated[float, Meta(gt=0, lt=1)] = 0.05
 
 
+class GateRequest(Exchange, kw_only=True):
+    """Asks whether a release may go on. Only the rounds of its `revision` are heeded."""
+
+    dice: Annotated[list[Name], Meta(max_length=MAX_GATED)]
+    revision: Name | None = None
+
+
+class FlaggerRequest(Struct):
+    """`metadata.dice` has the dice, between commas. The `checksum` is the revision."""
+
+    checksum: Annotated[str, Meta(min_length=1)]
+    metadata: dict[str, str]
+
+
 class ResetRequest(Exchange, kw_only=True):
-    """Starts the next round, or with `forget` removes the die. Once a die and `transaction`."""
+    """Starts the next round, or with `forget` removes the die. Once a die and `transaction`.
+    With a `revision` the round is that one's, and goes on if it is already."""
 
     die: Name
     forget: bool = False
+    revision: Name | None = None
 
 
 class CloseRequest(Exchange, kw_only=True):
@@ -172,6 +189,7 @@ REQUESTS: dict[str, type[Exchange]] = {
     "get": GetRequest,
     "history": HistoryRequest,
     "shortlist": ShortlistRequest,
+    "gate": GateRequest,
     "reset": ResetRequest,
     "close": CloseRequest,
 }
@@ -227,6 +245,16 @@ class ShortlistReply(Exchange, kw_only=True):
     total: int
 
 
+class GateReply(Exchange, kw_only=True):
+    """`rounds` and `reports` are of the dice whose round is the revision's. On the bus, there are
+    as many reports as fit."""
+
+    status: Literal["pass", "fail", "wait"]
+    text: str
+    rounds: dict[str, int]
+    reports: list[Report]
+
+
 class ResetReply(Exchange, kw_only=True):
     """`round` is the one that starts, unless the die was forgotten."""
 
@@ -280,6 +308,8 @@ class Metrics(Totals, kw_only=True):
     open: int = 0
     stalls: int = 0
     """The parts that have work, and get no further with it."""
+    failing_pulls: int = 0
+    """Those that cannot be read, or match nothing."""
     failing_webhooks: int = 0
     refused_webhook_events: int = 0
     """Since the start: the events that were set aside, because a webhook would not take them."""

@@ -25,8 +25,15 @@ class ResetBody(messages.Exchange, kw_only=True):
     """Once for each die and `transaction`."""
 
     forget: bool = False
+    revision: messages.Name | None = None
 
 
+class GateQuery(msgspec.Struct):
+    die: list[str] = []
+    revision: str | None = None
+
+
+_FLAGGER = {200: str, 412: str}
 _THROWN = {200: messages.ThrowsReply, 400: messages.ThrowsReply}
 _FILTERS = "after", "die", "since", "until", "flagged", "alerts"
 ROUTES = {
@@ -78,6 +85,26 @@ ROUTES = {
         {200: list[Report]},
         query=(messages.ShortlistRequest, ("fdr",)),
     ),
+    "gate": Route(
+        "GET",
+        "/v1/gate",
+        "Whether a release may go on. It starts nothing.",
+        {200: messages.GateReply},
+        query=(GateQuery, ("die", "revision")),
+    ),
+    "startGate": Route(
+        "POST",
+        "/v1/gate",
+        "The same, after starting a round for the revision where there is none.",
+        {200: messages.GateReply},
+        messages.GateRequest,
+    ),
+    "flaggerPromote": Route(
+        "POST", "/v1/flagger/promote", "200 only on pass.", _FLAGGER, messages.FlaggerRequest
+    ),
+    "flaggerRollback": Route(
+        "POST", "/v1/flagger/rollback", "200 only on fail.", _FLAGGER, messages.FlaggerRequest
+    ),
     "openapi": Route("GET", "/v1/openapi.json", "This document.", {200: dict[str, Any]}),
 }
 
@@ -88,6 +115,7 @@ _MEANINGS = {
     403: "Writing is off, or this comes from another site.",
     404: "There is no such die.",
     408: "The body took too long to arrive, and nothing counted.",
+    412: "The gate has another status.",
     413: "The body is past the limit of 1 MiB.",
     503: "Not now. Throws may have counted: send them again only if they are numbered.",
 }
@@ -101,14 +129,14 @@ def document() -> Json:
     described, schemas = msgspec.json.schema_components(kinds, ref_template=messages.SCHEMA)
     by_kind = dict(zip(kinds, described, strict=True))
     schemas = {name: without_nulls(schema) for name, schema in schemas.items()}
+    paths: dict[str, Json] = {route.path: {} for route in ROUTES.values()}
+    for name, route in ROUTES.items():
+        paths[route.path][route.method.lower()] = _operation(name, route, by_kind, schemas)
     return {
         "openapi": "3.1.0",
         "info": {"title": "deciban", "version": version("deciban"), "license": {"name": "MIT"}},
         "security": [{}, {"token": []}],
-        "paths": {
-            route.path: {route.method.lower(): _operation(name, route, by_kind, schemas)}
-            for name, route in ROUTES.items()
-        },
+        "paths": paths,
         "components": {
             "schemas": schemas,
             "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
@@ -118,7 +146,8 @@ def document() -> Json:
 
 def _operation(name: str, route: Route, by_kind: dict[Any, Json], schemas: Json) -> Json:
     def content(kind: Any) -> Json:
-        return {"content": {"application/json": {"schema": by_kind[kind]}}}
+        media = "text/plain" if kind is str else "application/json"
+        return {"content": {media: {"schema": by_kind[kind]}}}
 
     kind, fields = route.query
     parameters: list[Json] = [
@@ -128,7 +157,7 @@ def _operation(name: str, route: Route, by_kind: dict[Any, Json], schemas: Json)
     if "{die}" in route.path:
         schema = by_kind[messages.Name]
         parameters.append({"name": "die", "in": "path", "required": True, "schema": schema})
-    replies = dict.fromkeys(_MEANINGS, messages.Refused) | route.replies
+    replies = {each: messages.Refused for each in _MEANINGS if each != 412} | route.replies
     operation = {
         "operationId": name,
         "summary": route.summary,

@@ -12,7 +12,14 @@ from deciban.errors import InputError, shown
 from deciban.protocol.commands import Close, Command, Reset, Skip, checked_name
 from deciban.protocol.events import Wanted
 from deciban.protocol.inputs import Input, bundled
-from deciban.protocol.messages import REQUESTS, CloseRequest, Exchange, HistoryRequest, ResetRequest
+from deciban.protocol.messages import (
+    REQUESTS,
+    CloseRequest,
+    Exchange,
+    GateRequest,
+    HistoryRequest,
+    ResetRequest,
+)
 from deciban.protocol.parser import commands_in, converted, decode
 from deciban.protocol.topics import SAMPLE, Topics, covers, overlap
 
@@ -34,7 +41,8 @@ class Asked(msgspec.Struct):
         request = self.request
         once = None if request.transaction is None else ascii(request.transaction)
         if isinstance(request, ResetRequest):
-            return Command(str(request.die), Reset(request.forget, once))
+            revision = None if request.revision is None else str(request.revision)
+            return Command(str(request.die), Reset(request.forget, once, revision=revision))
         if isinstance(request, CloseRequest):
             return Command(str(request.die), Close(once and f"close {once}"))
         return None
@@ -137,6 +145,12 @@ def checked_request(verb: str, fields: dict[str, Any]) -> Exchange:
     request = converted(fields, REQUESTS[verb])
     if request.transaction not in (None, ""):
         checked_name("transaction", request.transaction)
+    if isinstance(request, ResetRequest | GateRequest) and request.revision is not None:
+        request.revision = checked_name("revision", request.revision)
+        if isinstance(request, ResetRequest) and request.forget:
+            raise InputError("give `forget` or `revision`, not both.")
+    if isinstance(request, GateRequest):
+        request.dice = list(dict.fromkeys(checked_name("die", each) for each in request.dice))
     if isinstance(request, HistoryRequest):
         Wanted.by(request)
     return request

@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Sequence
-from typing import Protocol, Self
+from typing import Literal, Protocol, Self
 
 import msgspec
 
@@ -74,3 +74,7 @@ def merged(remembered: Sequence[Packets], size: int = 500) -> list[Packets]:
         else:
             records.append(packets)
     return records
+
+
+Shelf = Literal["bookmarks", "pulls"]
+"""By webhook, the last event that it has had; or by pull, how far it has read."""

@@ -21,7 +21,7 @@ from deciban.storage.history import INSERT, HistoryTable
 from deciban.storage.log import TOGETHER, Changes, Commit, Spool, load_dice, pack, unpack
 from deciban.storage.migrations.records import entries_in, stored_model
 from deciban.storage.migrations.tables import has_schemas
-from deciban.storage.session import MEMORY, Packets, Session
+from deciban.storage.session import MEMORY, Packets, Session, Shelf
 from deciban.tracking.journal import Entry
 
 
@@ -87,8 +87,8 @@ class Reader:
         for page, when, entries in self._rows("SELECT id, time, entries FROM journal ORDER BY id"):
             yield page, when, decode(entries)
 
-    def bookmarks(self) -> dict[str, int]:
-        return msgspec.json.decode(self.setting("bookmarks") or b"{}", type=dict[str, int])
+    def bookmarks(self, shelf: Shelf) -> dict[str, int]:
+        return msgspec.json.decode(self.setting(shelf) or b"{}", type=dict[str, int])
 
     @contextlib.contextmanager
     def history(self) -> Iterator[HistoryTable]:

@@ -31,6 +31,7 @@ from deciban.protocol.messages import CloseReply, Refused, ResetReply
 from deciban.tracking.bulk import parts_of
 from deciban.tracking.counts import Intake, block_in, is_periodic, rise_of
 from deciban.tracking.deduplication import Deduplicator
+from deciban.tracking.extras import Start
 from deciban.tracking.journal import (
     Closed,
     Ended,
@@ -44,6 +45,7 @@ from deciban.tracking.journal import (
 from deciban.tracking.outcome import Outcome, Refusal
 from deciban.tracking.queue import Queue
 from deciban.tracking.ranges import Span
+from deciban.tracking.revisions import is_from_before, is_pulled_again, start_of
 from deciban.tracking.roster import Die, Roster
 from deciban.tracking.table import DiceTable
 from deciban.words import listed
@@ -172,10 +174,12 @@ class Applier:
             die.only_thrown, counts = False, table.model.rule.sample.counts_of(observed.parts)
             self._queue.add_reading(table, die.row, entry, counts, command.time)
             return
-        self._outcome.totals.throws += len(observed.symbols)
         if table.extras and (extras := table.extras.get(die.row)):
             extras.senders.forgive(len(observed.symbols))
-        if command.time is None or not _is_behind(die, observed.symbols[0], command.time):
+            if self._sets_aside(command, die, len(observed.symbols)):
+                return
+        self._outcome.totals.throws += len(observed.symbols)
+        if command.time is None or not self._is_behind(die, observed.symbols[0], command.time):
             self._queue.add(table, die.row, entry, observed, command.time)
             return
         self._outcome.taken.append(entry)
@@ -187,22 +191,48 @@ class Applier:
             block.counts[first : first + len(counts)] = counts.tolist()
             self._queue.add_block(table, die.row, entry, block, command.time)
 
+    def _is_behind(self, die: Die, symbol: int, time: float) -> bool:
+        """Whether single throws of one arm are over a period behind those to be compared with."""
+        model = die.table.model
+        if not (model.arms and model.period):
+            return False
+        senders, arm = die.senders, symbol // len(model.faces)
+        senders.times[arm], senders.heard[arm] = time, self._now
+        newest = senders.times.get(0, time) if arm else max(senders.times.values())
+        return time < newest - model.period
+
+    def _sets_aside(self, command: Command, die: Die, throws: int) -> bool:
+        senders = die.senders
+        if senders.start is None or not is_from_before(senders, command, die.table.model):
+            return False
+        senders.start.set_aside += throws
+        return True
+
     def _take_counts(self, command: Command, table: DiceTable) -> None:
         name, model, rise = command.die, table.model, None
         sent = block_in(command, model)
         die = self._roster.dice.get(name) or self._roster.enrol(name, table)
         die.time, self._outcome.changed[name] = self._now, None
         self._queue.flush()
+        if command.pulled and is_pulled_again(die.senders, command):
+            return
         if isinstance(command.what, RunningTotals):
             highest = self._deduplicator().highest(command) if command.seq else 0
-            if not (rise := rise_of(die.table.extras_of(die.row).senders, command, model, highest)):
+            if not (rise := rise_of(die.senders, command, model, highest)):
                 self._outcome.totals.duplicates += 1
                 return
             sent = block_in(command, model, rise)
         if not (any(sent.counts) or sent.unknown or is_periodic(command, model)):
             return  # Nothing was thrown, so no round begins.
 
-        die = self._roster.begin(name, table)
+        die, arm = (
+            self._roster.begin(name, table),
+            model.first_symbol(command.arm) // len(model.faces),
+        )
+        if self._sets_aside(command, die, sum(sent.counts)):
+            return
+        if any(sent.counts) and command.time is not None:
+            die.senders.heard[arm] = command.pulled.latest if command.pulled else self._now
         entry = self._entry(command, die, sent)
         self._outcome.totals.throws += sum(sent.counts)
         if any(sent.counts) or sent.unknown:
@@ -210,8 +240,8 @@ class Applier:
         if sent.unknown:
             lacking = f"{model.name} has no face {listed(map(shown, sent.unknown))}"
             self._outcome.complain(command, f"{lacking}. {UNKNOWN}", 0)
-        table.extras_of(die.row).senders.forgive(1)
-        for pair, own in table.comparisons_of(model.first_symbol(command.arm) // len(model.faces)):
+        die.senders.forgive(1)
+        for pair, own in table.comparisons_of(arm):
             Intake(table, die.row, self._queue, entry, pair, own).take(command, rise)
 
     def _entry(self, command: Command, die: Die, what: Observed | Closed) -> Entry:
@@ -270,11 +300,14 @@ class Applier:
     def _act_once(self, name: str, action: Action) -> None:
         key = name, action.transaction or ""
         if (reply := self._roster.replies.get(key)) is None:
-            done = (
-                self._reset(name, action)
-                if isinstance(action, Reset)
-                else self._close(name, action)
-            )
+            try:
+                done = (
+                    self._reset(name, action)
+                    if isinstance(action, Reset)
+                    else self._close(name, action)
+                )
+            except InputError as error:
+                done = Refused(error=str(error))
             reply = msgspec.json.encode(done)
             if action.transaction:
                 self._roster.replies[key] = self._outcome.transactions[key] = reply
@@ -288,6 +321,8 @@ class Applier:
         for pair, own in table.comparisons_of(0):
             if die.row in own.extras:
                 Intake(table, die.row, self._queue, entry, pair, own).flush()
+        if die.row in table.extras:
+            die.senders.is_closed |= close.ends_round
         if table.is_open(die.row) and close.ends_round:
             entry.round, die.begun = table.round(die.row), True
             self._outcome.journal.append(entry)
@@ -308,6 +343,8 @@ class Applier:
         if reset.if_idle_since is not None and (die is None or die.time > reset.if_idle_since):
             return None
         self._queue.flush()
+        if reset.revision is not None and (die is None or die.revision == reset.revision):
+            return self._keep_round(name, reset.revision)
         outcome.events.append(Cleared(name))  # Even with no die: other state may have left one.
         if die is None:
             return self._no_die(name)
@@ -325,8 +362,19 @@ class Applier:
             outcome.removed.add(name)
             return ResetReply(die=name, forgotten=True)
         self._roster.restart(name, self._roster.successor(die.table), number + 1)
+        if reset.revision is not None or die.row in die.table.extras:
+            die.senders.start = start_of(die.senders, reset.revision, self._now)
         die.time, outcome.changed[name] = self._now, None
         return ResetReply(die=name, forgotten=False, round=number + 1)
+
+    def _keep_round(self, name: str, revision: str) -> ResetReply:
+        """A die that does not exist yet must remember whose its first round is."""
+        if (die := self._roster.dice.get(name)) is None:
+            served = self._roster.catalogue.served
+            die = self._roster.enrol(name, self._roster.table_of(served[0]))
+            die.senders.start = Start(self._now, revision)
+            die.time, self._outcome.changed[name] = self._now, None
+        return ResetReply(die=name, forgotten=False, round=die.table.round(die.row))
 
     def _resume(self, name: str, resume: Resume) -> None:
         table = self._roster.tables[resume.model_digest]
@@ -348,17 +396,6 @@ class Applier:
         die = self._roster.dice[command.die]
         self._outcome.totals.throws += sum(block.counts)
         self._queue.add_block(die.table, die.row, self._entry(command, die, block), block, None)
-
-
-def _is_behind(die: Die, symbol: int, time: float) -> bool:
-    """Whether single throws of one arm are over a period behind those to be compared with."""
-    model = die.table.model
-    if not (model.arms and model.period):
-        return False
-    times, arm = die.table.extras_of(die.row).senders.times, symbol // len(model.faces)
-    times[arm] = time
-    newest = times.get(0, time) if arm else max(times.values())
-    return time < newest - model.period
 
 
 def _is_empty(command: Command, model: Model) -> bool:

@@ -60,7 +60,7 @@ class Intake:
         sent = block_in(command, model, rise)
         if rise:
             _note_source(senders, command, model, is_first=rise.is_first)
-        else:
+        elif not command.pulled:
             _note_growth(senders, command, sent)
         if rise and rise.is_long and model.arms:
             self._judge([(replace(sent, is_period=True), command.time)], _cumulative(senders))
@@ -117,7 +117,7 @@ def _histogram_block(histogram: Histogram, arm: int, model: Model) -> Tallied:
 
 def rise_of(senders: Senders, command: Command, model: Model, highest_seq: int) -> Rise | None:
     """None if a later report has come already."""
-    key, totals = _key(command), {_text(face): n for face, n in _counts_of(command).items()}
+    key, totals = sender_of(command), {_text(face): n for face, n in _counts_of(command).items()}
     is_timed, counter = is_periodic(command, model), senders.counters.get(key)
     if counter and counter.is_stale(command, totals, highest_seq):
         return None
@@ -136,9 +136,12 @@ def rise_of(senders: Senders, command: Command, model: Model, highest_seq: int) 
 
 
 def _note_source(senders: Senders, command: Command, model: Model, *, is_first: bool) -> None:
-    senders.newcomers.pop(_key(command), None)
+    senders.newcomers.pop(sender_of(command), None)
     if is_first and model.arms and senders.periods and senders.periods.count:
-        senders.newcomers[_key(command)] = senders.periods.count, block_in(command, model).counts
+        senders.newcomers[sender_of(command)] = (
+            senders.periods.count,
+            block_in(command, model).counts,
+        )
 
 
 def is_periodic(command: Command, model: Model) -> bool:
@@ -149,9 +152,9 @@ def _note_growth(senders: Senders, command: Command, sent: Tallied) -> None:
     what = command.what
     counts = what.histogram.by_bucket if isinstance(what, Buckets) else sent.counts
     if any(counts):
-        growth = senders.growth.pop(_key(command), None) or Growth()
+        growth = senders.growth.pop(sender_of(command), None) or Growth()
         growth.add(counts)
-        senders.growth[_key(command)] = growth
+        senders.growth[sender_of(command)] = growth
         senders.are_cumulative |= growth.is_sure
         for key in list(senders.growth)[:-MOST_GROWTHS]:
             del senders.growth[key]
@@ -214,7 +217,7 @@ def _timed(blocks: list[Block], model: Model) -> Iterator[Timed]:
         yield replace(block, is_period=True), number * (model.period or 0)
 
 
-def _key(command: Command) -> str:
+def sender_of(command: Command) -> str:
     return f"{'' if command.arm is None else command.arm}\n{command.source or ''}"
 
 

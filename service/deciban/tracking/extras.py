@@ -15,11 +15,26 @@ from deciban.tracking.periods import Periods
 from deciban.tracking.totals import Counter, Growth
 
 
+class Start(msgspec.Struct, omit_defaults=True):
+    """Of a round that must count nothing from before it."""
+
+    time: float
+    revision: str | None = None
+    set_aside: int = 0
+    straddling: set[str] = set()
+    """The counters whose next rise may be partly from before."""
+
+
 class Senders(msgspec.Struct, omit_defaults=True):
     """What is known of a die's input. Under `repeat` it carries over to the next round."""
 
     counters: dict[str, Counter] = {}
-    """By arm and source. These alone outlast a reset."""
+    pulled: dict[str, float] = {}
+    """How far each pull has come. These two are by arm and source, and outlast a reset."""
+    start: Start | None = None
+    heard: dict[int, float] = {}
+    """By arm, if its throws are timed: when it last had any, by the worker's clock."""
+    is_closed: bool = False
     newcomers: dict[str, tuple[int, list[int]]] = {}
     """Sources that have sent totals only once: after how many periods they came, and with what."""
     growth: dict[str, Growth] = {}
@@ -103,13 +118,19 @@ class Extras(msgspec.Struct, omit_defaults=True):
         """None if the round's own blocks would bring it all back."""
         periods = self.senders.periods
         is_told = self.has_raised("refused") or self.has_raised("totals") or self.readings
-        if not (has_late or is_told or (periods and (periods.throws or periods.absent))):
+        times = self.senders.times
+        if not (
+            has_late
+            or is_told
+            or len(set(times.values())) > 1
+            or (periods and (periods.throws or periods.absent))
+        ):
             return None
-        waiting = Senders(periods=periods)
+        waiting = Senders(periods=periods, times=times)
         told = msgspec.structs.replace(self, senders=waiting, paired=self.paired or paired)
         fields: dict[str, Any] = msgspec.to_builtins(told, str_keys=True)
         return {name: each for name, each in fields.items() if each and name != "further"} or None
 
     def after_a_reset(self) -> Self | None:
-        counters = self.senders.counters
-        return type(self)(Senders(counters)) if counters else None
+        kept = Senders(self.senders.counters, self.senders.pulled, self.senders.start)
+        return type(self)(kept) if kept != Senders() else None

@@ -9,6 +9,7 @@ import msgspec
 from deciban.errors import InputError, shown
 from deciban.inference.models.catalogue import Catalogue
 from deciban.inference.models.model import Model
+from deciban.tracking.extras import Senders
 from deciban.tracking.outcome import Apart
 from deciban.tracking.pairs_table import new_table
 from deciban.tracking.table import DiceTable
@@ -28,6 +29,16 @@ class Die(msgspec.Struct, gc=False):
     """How many more sources it has than those in `sources`."""
     only_thrown: bool = False
     """Whether nothing but single throws has changed its record since it was saved."""
+
+    @property
+    def senders(self) -> Senders:
+        """This gives it extras, if it has none."""
+        return self.table.extras_of(self.row).senders
+
+    @property
+    def revision(self) -> str | None:
+        extras = self.table.extras.get(self.row)
+        return extras.senders.start.revision if extras and extras.senders.start else None
 
 
 class Roster:

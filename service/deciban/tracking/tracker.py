@@ -31,6 +31,7 @@ from deciban.protocol.commands import (
 from deciban.protocol.parser import seconds
 from deciban.tracking.applier import Applier
 from deciban.tracking.bulk import checked_numbers, flat, symbols_in
+from deciban.tracking.extras import Extras, Senders
 from deciban.tracking.journal import translated
 from deciban.tracking.outcome import Outcome
 from deciban.tracking.roster import Roster
@@ -209,6 +210,14 @@ class Tracker:
             for name, die in dice
             if die.table.model.arms or die.table.model.takes_numbers or die.row in die.table.extras
         ]
+
+    def senders_of(self, die: str) -> Senders | None:
+        """What is known of a die's input. None if its round has no model yet."""
+        known = self.roster.dice[die]
+        return known.table.extras.get(known.row, Extras()).senders if known.begun else None
+
+    def revision_of(self, die: str) -> str | None:
+        return self.roster.dice[die].revision if die in self else None
 
     def warm_up(self) -> None:
         """Compile the served models' loops now, and not while a throw waits."""

@@ -27,7 +27,7 @@ HEADERS = {
 }
 
 
-def gate(site: Site) -> Middleware:
+def guard(site: Site) -> Middleware:
     @web.middleware
     async def admit(request: web.Request, handler: Handler) -> web.StreamResponse:
         try:

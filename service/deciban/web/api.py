@@ -15,12 +15,15 @@ from deciban.engine.delivery import MAX_FAULTS, Delivery, Excerpt, Origin
 from deciban.errors import InputError, ServiceError, shown
 from deciban.inference.reports import Report
 from deciban.protocol import openapi
-from deciban.protocol.commands import Command, checked_name
+from deciban.protocol.commands import Command, Reset, checked_name
 from deciban.protocol.messages import (
     MAX_BYTES,
     TOO_LARGE,
     DiceReply,
     DiceRequest,
+    FlaggerRequest,
+    GateReply,
+    GateRequest,
     Refused,
     ShortlistRequest,
     ThrowsReply,
@@ -29,7 +32,7 @@ from deciban.protocol.parser import commands_in, converted, decode
 from deciban.protocol.router import Asked, checked_request
 from deciban.tracking.outcome import Outcome, Refusal
 from deciban.web.replies import body_of, fields_of, json_reply
-from deciban.worker.answers import reply_to
+from deciban.worker.answers import gate_reply, reply_to
 from deciban.worker.core import Core
 
 MOST_THROWS = 50_000
@@ -109,7 +112,7 @@ class Pool:
 
 class Api:
     def __init__(self, worker: Core) -> None:
-        self.pool, self._queries = Pool(worker), worker.engine.queries
+        self.pool, self._queries, self._puller = Pool(worker), worker.engine.queries, worker.puller
 
     def routes(self) -> list[web.RouteDef]:
         handlers: dict[str, Callable[[web.Request], Awaitable[web.Response]]] = {
@@ -121,6 +124,10 @@ class Api:
             "close": partial(self._act, "close"),
             "history": self._history,
             "shortlist": self._shortlist,
+            "gate": self._gate,
+            "startGate": self._start_gate,
+            "flaggerPromote": partial(self._flagger, "pass"),
+            "flaggerRollback": partial(self._flagger, "fail"),
             "openapi": self._openapi,
         }
         return [
@@ -185,13 +192,57 @@ class Api:
             await asyncio.sleep(0)
         return json_reply(reports)
 
+    async def _gate(self, request: web.Request) -> web.Response:
+        dice = request.query.getall("die", [])
+        fields = fields_of(request, "revision", lists=["die"]) | {"dice": dice}
+        return json_reply(await self._gated(fields, None))
+
+    async def _start_gate(self, request: web.Request) -> web.Response:
+        fields = _object_in(
+            payload := await body_of(request), '{"dice": ["api"], "revision": "v2"}'
+        )
+        if unknown := fields.keys() - GateRequest.__struct_fields__:  # Such as a mistyped revision.
+            raise InputError(f"{shown(min(unknown))} is unknown. This takes dice and revision.")
+        return json_reply(await self._gated(fields, _origin(request, payload)))
+
+    async def _flagger(self, wanted: str, request: web.Request) -> web.Response:
+        """Only the status counts. Flagger would try a 5xx again."""
+        fields = _object_in(payload := await body_of(request), "the one that Flagger sends")
+        hook = converted(fields, FlaggerRequest)
+        dice = [each.strip() for each in hook.metadata.get("dice", "").split(",") if each.strip()]
+        if not dice:
+            raise InputError("`metadata.dice` is missing. Give the dice, between commas.")
+        reply = await self._gated(
+            {"dice": dice, "revision": hook.checksum}, _origin(request, payload)
+        )
+        return web.Response(text=reply.text, status=200 if reply.status == wanted else 412)
+
+    async def _gated(self, fields: dict[str, Any], starter: Origin | None) -> GateReply:
+        """With a `starter`, the dice that are not yet the revision's start a round for it."""
+        asked = _asked("gate", fields).request
+        assert isinstance(asked, GateRequest)
+        reply = await gate_reply(asked, self._queries, self._puller)
+        others = [str(die) for die in asked.dice if die not in reply.rounds]
+        if starter and others and asked.revision is not None:
+            reset = Reset(revision=str(asked.revision))
+            await self.pool.fill(Order(starter, [Command(die, reset) for die in others]))
+            reply = await gate_reply(asked, self._queries, self._puller)
+        reply.transaction = asked.transaction
+        return reply
+
     async def _openapi(self, _: web.Request) -> web.Response:
         return json_reply(openapi.document())
 
     async def _answer(self, asked: Asked, outcome: Outcome | None = None) -> web.Response:
-        reply = await reply_to(asked, self._queries, outcome or Outcome(), MAX_BYTES)
+        reply = await reply_to(asked, self._queries, self._puller, outcome or Outcome(), MAX_BYTES)
         echoing = msgspec.structs.replace(reply, transaction=asked.request.transaction)
         return json_reply(echoing, 404 if isinstance(reply, Refused) else 200)
+
+
+def _object_in(payload: bytes, example: str) -> dict[str, Any]:
+    if not isinstance(fields := decode(payload or b"{}"), dict):
+        raise InputError(f"the body must be a JSON object, such as {example}.")
+    return fields
 
 
 def _asked(verb: str, fields: dict[str, Any]) -> Asked:

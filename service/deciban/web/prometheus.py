@@ -95,6 +95,8 @@ class Exporter:
         yield _filled(decisions, self._decisions)
         alerts = CounterMetricFamily("deciban_alerts", "Since the start.", labels=["model", "kind"])
         yield _filled(alerts, self._alerts)
+        meaning = "Pulls that cannot be read, or match nothing."
+        yield GaugeMetricFamily("deciban_failing_pulls", meaning, self._worker.puller.failing)
         notifier, meter = self._worker.notifier, self._worker.meter
         meaning = "Webhooks whose last request failed."
         yield GaugeMetricFamily("deciban_failing_webhooks", meaning, len(notifier.failing))

@@ -5,6 +5,7 @@ import gzip
 import io
 import re
 import zlib
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
@@ -18,7 +19,7 @@ UPLOAD_SECONDS = 20
 
 _NOT_IN_ITS_ENCODING = "the body is not in the encoding that its headers name."
 _NUMBER = r"(?:[0-9]{1,18}(?:\.[0-9]+)?|\.[0-9]+)(?:e-[0-9]{1,3})?"
-_TEXTS = ("die", "page")
+_TEXTS = ("die", "page", "revision")
 _WORDS = {"": True, "true": True, "1": True, "false": False, "0": False}
 _FLAGS = ("flagged", "alerts", "definition", "forget")
 _encode = msgspec.json.Encoder().encode
@@ -28,13 +29,16 @@ def json_reply(value: object, status: int = 200) -> web.Response:
     return web.Response(body=_encode(value), status=status, content_type="application/json")
 
 
-def fields_of(request: web.Request, *names: str) -> dict[str, Any]:
-    """A mistyped filter is refused: to pass over it would answer another question."""
+def fields_of(request: web.Request, *names: str, lists: Sequence[str] = ()) -> dict[str, Any]:
+    """A mistyped filter is refused: to pass over it would answer another question. The names in
+    `lists` may come several times, and are left to the caller."""
     fields: dict[str, Any] = {}
     for name, text in request.query.items():
+        if name in lists:
+            continue
         if name not in names or name in fields:
             raise InputError(
-                f"{shown(name)} is unknown or there twice. This takes {listed(names)}."
+                f"{shown(name)} is unknown or there twice. This takes {listed([*lists, *names])}."
             )
         if name in _FLAGS:
             fields[name] = _WORDS.get(text.lower(), text)

@@ -66,7 +66,7 @@ class Server:
             await runner.cleanup()
 
     def _application(self, site: Site) -> web.Application:
-        application = web.Application(middlewares=[access.gate(site)], client_max_size=MAX_BYTES)
+        application = web.Application(middlewares=[access.guard(site)], client_max_size=MAX_BYTES)
         application.on_response_prepare.append(access.harden)
         application.add_routes(
             [

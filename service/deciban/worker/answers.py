@@ -7,11 +7,13 @@ from itertools import accumulate
 import msgspec
 
 from deciban.engine.queries import Queries
-from deciban.errors import shown
+from deciban.errors import InputError, shown
 from deciban.protocol.events import Wanted, event_in
 from deciban.protocol.messages import (
     CloseReply,
     Exchange,
+    GateReply,
+    GateRequest,
     GetReply,
     GetRequest,
     HistoryReply,
@@ -24,6 +26,8 @@ from deciban.protocol.messages import (
 )
 from deciban.protocol.router import Asked
 from deciban.tracking.outcome import Outcome
+from deciban.worker.gate import gate
+from deciban.worker.pulls.puller import Puller
 
 VERSION = version("deciban")
 ENVELOPE = 1_500
@@ -31,7 +35,7 @@ ENVELOPE = 1_500
 
 
 async def reply_to(
-    asked: Asked, queries: Queries, outcome: Outcome, room: int
+    asked: Asked, queries: Queries, puller: Puller, outcome: Outcome, room: int
 ) -> Exchange | GetReply:
     """Called after the commit of the batch that held the request. A page fits `room` bytes."""
     request = asked.request
@@ -43,10 +47,19 @@ async def reply_to(
         return Refused(**reply) if "error" in reply else done(**reply)
     if isinstance(request, GetRequest):
         return await _report(request, queries, room - ENVELOPE)
+    if isinstance(request, GateRequest):
+        try:
+            gated = await gate_reply(request, queries, puller)
+        except InputError as error:
+            return Refused(error=str(error))
+        reports, gated.reports = gated.reports, []
+        sizes = accumulate(len(msgspec.json.encode(each)) + 1 for each in (gated, *reports))
+        gated.reports = reports[: max(0, sum(each <= room - ENVELOPE for each in sizes) - 1)]
+        return gated
     if isinstance(request, ShortlistRequest):
         names = await queries.shortlist(request.fdr)
-        sizes = (len(msgspec.json.encode(name)) for name in names)
-        return ShortlistReply(dice=names[: _fitting(sizes, room - ENVELOPE)], total=len(names))
+        lengths = (len(msgspec.json.encode(name)) for name in names)
+        return ShortlistReply(dice=names[: _fitting(lengths, room - ENVELOPE)], total=len(names))
     assert isinstance(request, HistoryRequest)
     found = await queries.history(request.after, wanted=Wanted.by(request))
     events = found.events[: _fitting(map(len, found.events), room - ENVELOPE)]
@@ -59,6 +72,12 @@ async def reply_to(
         through=through,
         more=through < found.last,
     )
+
+
+async def gate_reply(request: GateRequest, queries: Queries, puller: Puller) -> GateReply:
+    dice, revision = list(map(str, request.dice)), request.revision
+    tracker = await queries.tracker_with(dice)
+    return gate(tracker, dice, None if revision is None else str(revision), puller)
 
 
 def pong(queries: Queries, *, catching_up: bool, resuming: bool) -> PingReply:

@@ -10,16 +10,18 @@ from collections.abc import Callable, Sequence
 import msgspec
 import structlog
 
-from deciban.engine.delivery import Delivery
+from deciban.engine.delivery import Delivery, Excerpt, Origin
 from deciban.engine.interface import Engine
 from deciban.engine.stalls import Stalls
 from deciban.errors import InputError, StorageTrouble
 from deciban.inference.reports import Alert, Report
+from deciban.protocol.commands import Command
 from deciban.protocol.inputs import Input
 from deciban.protocol.messages import Metrics, Totals
 from deciban.tasks import first, together
 from deciban.tracking.outcome import Outcome
 from deciban.worker.notifier import Notifier
+from deciban.worker.pulls.puller import Puller
 from deciban.worker.throttle import Throttle
 from deciban.worker.webhook import Webhook
 
@@ -69,7 +71,7 @@ class Core:
         self.engine, self.meter, self.notifier = engine, Meter(), Notifier(engine, webhooks)
         self.observers: list[Callable[[Outcome], None]] = [self.notifier.observe]
         """Each is called after every commit, and must be quick."""
-        self.stalls = Stalls()
+        self.stalls, self.puller = Stalls(), Puller(_PullStore(self))
         self.online = asyncio.Event()
         """Set while the worker is connected and subscribed."""
         self.trouble: str | None = "starting"
@@ -86,7 +88,7 @@ class Core:
     async def run(self) -> None:
         """Serve until cancelled. Waits out a broker that is down, and a disk that is full."""
         await self.notifier.take_up(self.notifier.webhooks)
-        await first(self._work(), self.notifier.run(), self.stalls.run())
+        await first(self._work(), self.notifier.run(), self.puller.run(), self.stalls.run())
 
     async def submit(self, delivery: Delivery) -> Outcome:
         """For a sender that waits for its answer. Returns once the commands have been applied."""
@@ -130,6 +132,7 @@ class Core:
     async def _take_readings(self) -> None:
         metrics = self.meter.read(*await self.engine.queries.census())
         metrics.stalls = len(self.stalls.causes)
+        metrics.failing_pulls = self.puller.failing
         metrics.failing_webhooks = len(self.notifier.failing)
         metrics.refused_webhook_events = self.notifier.set_aside
         self._show(metrics)
@@ -172,3 +175,18 @@ class Core:
         if str(cause) != self.trouble:
             self.trouble = str(cause)
             log.warning("waiting", reason=self.trouble)
+
+
+class _PullStore:
+    def __init__(self, worker: Core) -> None:
+        self._worker = worker
+
+    async def take(self, commands: list[Command]) -> None:
+        origins: list[Origin] = [Excerpt((each.source or "").encode()) for each in commands]
+        await self._worker.submit(Delivery(commands, origins, arrived=time.monotonic()))
+
+    async def bookmarks(self) -> dict[str, int]:
+        return await self._worker.engine.bookmarks("pulls")
+
+    async def save(self, bookmarks: dict[str, int]) -> None:
+        await self._worker.engine.save_bookmarks("pulls", bookmarks)

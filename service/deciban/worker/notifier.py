@@ -16,7 +16,8 @@ from deciban.inference.reports import Event, Report
 from deciban.protocol.events import Bookmark
 from deciban.tasks import first, together
 from deciban.tracking.outcome import Outcome
-from deciban.worker.webhook import Webhook, http_client, post_once
+from deciban.worker.outbound import http_client
+from deciban.worker.webhook import Webhook, post_once
 
 if TYPE_CHECKING:
     import aiohttp
@@ -45,7 +46,7 @@ class Notifier:
     async def take_up(self, webhooks: Sequence[Webhook]) -> None:
         """A new webhook starts now; or if it replaces others, where they had got to."""
         if self._saved is None:
-            self._saved = await self._engine.bookmarks()
+            self._saved = await self._engine.bookmarks("bookmarks")
             self._bookmarks = {name: Bookmark(number) for name, number in self._saved.items()}
         (_, now), known = await self._engine.queries.span(), self._bookmarks
         names = [each.name for each in webhooks]
@@ -127,5 +128,5 @@ class Notifier:
     async def _save(self) -> None:
         numbers = {name: each.number for name, each in self._bookmarks.items()}
         if self._saved not in (None, numbers):
-            await self._engine.save_bookmarks(numbers)
+            await self._engine.save_bookmarks("bookmarks", numbers)
             self._saved = numbers

@@ -10,8 +10,6 @@ import structlog
 from deciban.bus.dispatch import Publication
 from deciban.bus.inbox import EXCERPT
 from deciban.engine.delivery import Delivery
-from deciban.engine.interface import Engine
-from deciban.engine.stalls import Stalls
 from deciban.errors import NoAnswer
 from deciban.protocol.messages import Exchange, Fault, GetReply, Progress, Receipt, Refused
 from deciban.protocol.router import Asked
@@ -19,6 +17,7 @@ from deciban.protocol.topics import Topics
 from deciban.sources.mqtt.outlet import Outlet
 from deciban.tracking.outcome import Outcome
 from deciban.worker.answers import reply_to
+from deciban.worker.core import Core
 from deciban.worker.throttle import Throttle
 
 log = structlog.get_logger()
@@ -33,11 +32,12 @@ NOT_TAKEN = (
 
 
 class Publisher:
-    def __init__(self, topics: Topics, outlet: Outlet, engine: Engine, stalls: Stalls) -> None:
-        self._topics, self._outlet, self._engine, self._stalls = topics, outlet, engine, stalls
+    def __init__(self, topics: Topics, outlet: Outlet, worker: Core) -> None:
+        self._topics, self._outlet, self._engine = topics, outlet, worker.engine
+        self._stalls, self._puller = worker.stalls, worker.puller
         self._receipts: dict[str, dict[str, Progress]] = {}
         """By source and die: the latest, while the broker has no room for each."""
-        self._queries = engine.queries
+        self._queries = worker.engine.queries
         self._moved: dict[str, None] = {}
         self._errors = Throttle(per_second=10, burst=50)
         self._warned_of_qos0 = False
@@ -111,7 +111,7 @@ class Publisher:
 
     async def _reply_to(self, asked: Asked, outcome: Outcome) -> Exchange | GetReply:
         try:
-            return await reply_to(asked, self._queries, outcome, self._outlet.room)
+            return await reply_to(asked, self._queries, self._puller, outcome, self._outlet.room)
         except NoAnswer as error:
             return Refused(error=str(error))
 

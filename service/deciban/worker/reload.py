@@ -21,13 +21,15 @@ FIXED = (
 
 
 async def reload(gather: Callable[[], Settings], first: Settings, worker: Core) -> None:
-    """The models, inputs and webhooks change together, or not at all."""
+    """The models, inputs, pulls and webhooks change together, or not at all."""
     settings = gather()
     catalogue, webhooks = await asyncio.to_thread(_compiled, settings), settings.hooks()
+    pulls = settings.pulls_for(catalogue)
     tracker = await worker.engine.queries.tracker_with([])
     before = {model.name: model.digest for model in tracker.catalogue.served}
     worker.take_inputs(settings.inputs)
     tracker.serve(catalogue)
+    worker.puller.take_up(pulls)
     await worker.notifier.take_up(webhooks)
     await worker.subscribed()
     edited = [m.name for m in catalogue.served if before.get(m.name, m.digest) != m.digest]

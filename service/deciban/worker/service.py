@@ -140,7 +140,7 @@ class Worker(Core):
                 "Stop it, or choose another --prefix."
             )
         self._outlet = Outlet(self.broker, self._quirks, f"{self._markers}/scratch")
-        self._publisher = Publisher(self._topics, self._outlet, self.engine, self.stalls)
+        self._publisher = Publisher(self._topics, self._outlet, self)
         return quirks
 
     async def _connect(self, quirks: Quirks) -> None:

@@ -19,6 +19,7 @@ from deciban.inference.models.presets import NAMES, preset_name
 from deciban.protocol.inputs import Input
 from deciban.protocol.topics import Topics
 from deciban.storage.statefile import default_path
+from deciban.worker.pulls.table import Pull, PullTable
 from deciban.worker.webhook import Webhook, WebhookTable
 
 SHORTEST_TOKEN = 16
@@ -107,6 +108,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     set: list[str] = []
     inputs: list[Input] = []
     webhooks: list[WebhookTable] = []
+    pulls: list[PullTable] = []
 
     def __repr__(self) -> str:
         return "Settings(...)"  # They may hold a password or a token.
@@ -126,8 +128,10 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def site(self) -> Site | None:
         if self.http is None and self.http_write:
             raise InputError("--http-write needs --http.")
-        if self.link() is None and (self.inputs or not self.http_write):
-            raise InputError("--broker none needs --http and --http-write, and takes no inputs.")
+        if self.link() is None and (self.inputs or not (self.http_write or self.pulls)):
+            raise InputError(
+                "--broker none needs --http and --http-write, or pulls, and takes no inputs."
+            )
         return Site.at(self.http, self.http_token, writes=self.http_write)
 
     def link(self) -> Broker | None:
@@ -170,6 +174,20 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             except InputError as error:
                 raise InputError(f"webhook {place}: {error}") from None
         return hooks
+
+    def pulls_for(self, catalogue: Catalogue) -> list[Pull]:
+        pulls: list[Pull] = []
+        for place, table in enumerate(self.pulls, 1):
+            try:
+                pulls.append(pull := Pull(table, catalogue, place))
+                for other in pulls[:-1]:
+                    if other.source == pull.source:
+                        raise InputError(f"it is the same as {other}, and would count twice.")
+                    if other.die and other.die == pull.die and other.group != pull.group:
+                        raise InputError(f"{other} has that die, with another model. Rename one.")
+            except InputError as error:
+                raise InputError(f"pull {place}: {error}") from None
+        return pulls
 
     def retention(self) -> Retention:
         return Retention.parse(

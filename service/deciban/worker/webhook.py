@@ -4,17 +4,14 @@ import asyncio
 import base64
 import binascii
 import contextlib
-import functools
 import hashlib
 import hmac
 import logging
-import os
 import re
 import time
 from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
 from typing import TYPE_CHECKING, Literal, Self
-from urllib.parse import urlsplit
 
 import msgspec
 
@@ -23,6 +20,7 @@ from deciban.inference.models.model import Model
 from deciban.inference.reports import Event
 from deciban.present.event_text import for_any_service, for_chat
 from deciban.protocol.events import Sort, Wanted
+from deciban.worker.outbound import TIMEOUT, Variable, is_http_url, proxy_for, value_of
 
 if TYPE_CHECKING:
     import aiohttp
@@ -35,16 +33,9 @@ _SORTS: dict[On, set[Sort]] = {
     "alerts": {Sort.ALERT},
     "decisions": {Sort.FLAGGED, Sort.OTHER_DECISION},
 }
-TIMEOUT = 10.0
 LONGEST_WAIT = 3_600.0
 EXCERPT = 200
 ABOUT_THE_EVENT = (400, 413, 422)
-
-
-class Variable(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """Keeps a secret out of the file."""
-
-    env: str
 
 
 class WebhookTable(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -63,16 +54,17 @@ class Webhook:
 
     @classmethod
     def of(cls, table: WebhookTable) -> Self:
-        url = _value(table.url)
+        url = value_of(table.url)
         if url.lower().startswith(_HTTP) or "://" not in url:
-            _check_http(url)
+            if not is_http_url(url):
+                raise InputError(_URLS)
         else:
             _check_apprise(url, table)
         if not table.on:
             raise InputError('`on` is empty. Give some of "flagged", "alerts" and "decisions".')
         sorts = tuple(sorted({sort for each in table.on for sort in _SORTS[each]}))
         return cls(
-            url, Wanted(sorts=sorts), None if table.secret is None else _key(_value(table.secret))
+            url, Wanted(sorts=sorts), None if table.secret is None else _key(value_of(table.secret))
         )
 
     @property
@@ -98,16 +90,6 @@ class Webhook:
         return body, headers
 
 
-def _check_http(url: str) -> None:
-    try:
-        parts = urlsplit(url)
-        is_plain = url.isprintable() and " " not in url and parts.port != 0
-        if parts.scheme not in ("http", "https") or not (parts.hostname and is_plain):
-            raise ValueError
-    except ValueError:
-        raise InputError(_URLS) from None
-
-
 def _check_apprise(url: str, table: WebhookTable) -> None:
     try:
         import apprise
@@ -118,12 +100,6 @@ def _check_apprise(url: str, table: WebhookTable) -> None:
         raise InputError(f"{_URLS} Apprise does not know this one, or it lacks a part.")
     if table.secret is not None:
         raise InputError("only requests to http:// and https:// are signed. Leave out `secret`.")
-
-
-def _value(given: str | Variable) -> str:
-    if isinstance(given, Variable) and not os.environ.get(given.env):
-        raise InputError(f"the variable {given.env} is not set.")
-    return (given if isinstance(given, str) else os.environ[given.env]).strip()
 
 
 def _key(secret: str) -> bytes:
@@ -146,16 +122,6 @@ class Failure:
     """The seconds that it asks to be left alone for."""
 
 
-def http_client() -> "aiohttp.ClientSession":
-    import aiohttp  # Only a worker with webhooks pays for it.
-
-    return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0),
-        timeout=aiohttp.ClientTimeout(total=TIMEOUT),
-        cookie_jar=aiohttp.DummyCookieJar(),
-    )
-
-
 async def post_once(
     session: "aiohttp.ClientSession", webhook: Webhook, event: Event, model: Model | None
 ) -> Failure | None:
@@ -164,7 +130,7 @@ async def post_once(
     if not webhook.is_http:
         return await asyncio.to_thread(_through_apprise, webhook, for_any_service(event, model))
     body, headers = webhook.request(event, model)
-    proxy = _proxy(webhook.url)
+    proxy = proxy_for(webhook.url)
     try:
         async with session.post(
             webhook.url,
@@ -187,18 +153,6 @@ async def post_once(
         return Failure(f"it did not answer in {TIMEOUT:g} s")
     except (aiohttp.ClientError, OSError, ValueError) as error:
         return Failure(f"it cannot be reached ({type(error).__name__})")
-
-
-@functools.cache
-def _proxy(url: str) -> str | None:
-    """By HTTPS_PROXY, HTTP_PROXY and NO_PROXY. aiohttp would ask a thread for each request."""
-    import urllib.request
-
-    parts = urlsplit(url)
-    if urllib.request.proxy_bypass(parts.netloc.rpartition("@")[2]):
-        return None
-    proxy = urllib.request.getproxies().get(parts.scheme)
-    return proxy if proxy is None or "://" in proxy else f"http://{proxy}"
 
 
 def _through_apprise(webhook: Webhook, text: str) -> Failure | None:

@@ -4,22 +4,21 @@ import asyncio
 import contextlib
 import logging
 import secrets
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Callable
 from types import TracebackType
 from typing import Self
 
 import msgspec
 
 from deciban.bus.broker import Broker
-from deciban.bus.client.requests import Say, asking
 from deciban.bus.connection import connect, persist
 from deciban.bus.dispatch import OVER_QUOTA, UNANSWERED, Publication
 from deciban.bus.inbox import Message
 from deciban.bus.link import Link, LinkDown
 from deciban.errors import InputError, ServiceError, shown
 from deciban.inference.reports import Event
-from deciban.protocol.events import PAGE, Bookmark, History, Wanted, event_in
-from deciban.protocol.messages import HistoryRequest, Metrics
+from deciban.protocol.events import PAGE, Bookmark, History, event_in
+from deciban.protocol.messages import Metrics
 from deciban.tasks import stop
 
 _log = logging.getLogger("deciban")
@@ -216,24 +215,3 @@ class _Realigned(Exception):
 
 def _refuse_gap(gap: str) -> None:
     raise ServiceError(f"{gap} To go on with those that are kept, give after=None.")
-
-
-async def past_events(
-    broker: Broker, asked: HistoryRequest, say: Say, *, follow: bool
-) -> AsyncIterator[list[Event]]:
-    """Some at a time, in order."""
-    page = {"more": True, "through": 0}
-    async with asking(broker, "history", say) as ask:
-        while page["more"]:
-            reply = await ask(msgspec.to_builtins(asked) | {"after": page["through"]})
-            if "error" in reply:
-                raise InputError(reply["error"])
-            if not page["through"] and reply["first"] > 1:
-                say(f"The first {reply['first'] - 1:,} events have been pruned.")
-            yield [event_in(msgspec.json.encode(each)) for each in reply["events"]]
-            page = reply
-    if follow:
-        wanted, after = Wanted.by(asked), f"{reply['log']}-{reply['through']}"
-        async with Consumer(broker, after=after, on_trouble=say) as events:
-            async for event in events:
-                yield [event] if event in wanted else []

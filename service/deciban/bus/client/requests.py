@@ -112,7 +112,10 @@ async def reports_from(
 ) -> tuple[list[Report], dict[str, Model]]:
     """The worker's reports of some dice, and their models by digest."""
     asked = [{"die": checked_name("die", die), "definition": True} for die in dice]
-    replies = await request_each(broker, "get", asked, say)
+    return with_models(await request_each(broker, "get", asked, say))
+
+
+def with_models(replies: list[dict[str, Any]]) -> tuple[list[Report], dict[str, Model]]:
     latest = {reply["model_digest"]: reply for reply in replies}
     models = {key: Model(each["model"], each["definition"], key) for key, each in latest.items()}
     return msgspec.convert(replies, list[Report]), models

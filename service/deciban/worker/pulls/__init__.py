@@ -1,0 +1,1 @@
+"""Counts that the worker fetches from Prometheus."""
