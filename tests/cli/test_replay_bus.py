@@ -10,8 +10,8 @@ import pytest
 from deciban import Model, Tracker
 from deciban.cli import replay_broker
 from deciban.protocol.commands import Command, Faces
-from deciban.sources.files.recording import Recording
-from deciban.sources.files.resumption import Resumption
+from deciban.sources.sending.recording import Recording
+from deciban.sources.sending.resumption import Resumption
 
 CAPTURE = """\
 deciban/throws {"die": "red", "faces": [1, 1], "source": "rig", "seq": 1}

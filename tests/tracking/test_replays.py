@@ -9,7 +9,7 @@ from deciban import Model, Tracker
 from deciban.protocol.commands import as_fields
 from deciban.protocol.messages import Totals
 from deciban.protocol.parser import parse_one
-from deciban.sources.files.recording import Recording
+from deciban.sources.sending.recording import Recording
 from tests.programs import ROOT
 
 D20 = Model.load("d20")

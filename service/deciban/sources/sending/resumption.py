@@ -18,7 +18,7 @@ from deciban.errors import InputError, shown
 from deciban.protocol.commands import Command, Faces, Reset
 from deciban.protocol.messages import SentFile
 from deciban.protocol.parser import timestamp
-from deciban.sources.files.recording import Recording
+from deciban.sources.sending.recording import Recording
 
 OPENING = 64
 BEYOND_CHANCE = 20.0
