@@ -1,8 +1,9 @@
 """`replay` for Python: the command's own readers, and a result that shows well in a notebook."""
 
 import html
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import fields
+from functools import partial
 from itertools import chain
 from os import PathLike, fspath
 from pathlib import Path
@@ -19,12 +20,14 @@ from deciban.present.output import flat
 from deciban.present.summary import answer, ranked_rows, summarise
 from deciban.present.tape import Tape
 from deciban.present.terminal import say
+from deciban.sources.files.applying import apply_parsed, judge_what_waits
 from deciban.sources.files.formats.frames import frame
 from deciban.sources.files.formats.rows import Table, typed
-from deciban.sources.files.input_file import InputFile
+from deciban.sources.files.input_file import Found, InputFile
 from deciban.sources.files.messages import read_json
 from deciban.sources.files.options import Doubt, Mark, Options, Shape
-from deciban.sources.files.replay import apply_parsed, judge_what_waits, replay_files, usual_faces
+from deciban.sources.files.questions import asking
+from deciban.sources.files.replay import replay_files, usual_faces
 from deciban.sources.files.tables import read_table
 from deciban.tracking.tracker import Tracker
 
@@ -32,7 +35,7 @@ if TYPE_CHECKING:
     import pandas
     from matplotlib.figure import Figure
 
-_SEVERAL = ("die_column", "face_column", "value_column", "count_column", "sheet")
+_SEVERAL = ("die_column", "face_column", "value_column", "count_column", "sheet", "where", "arm")
 
 
 class Replay(Sequence[Report]):
@@ -102,9 +105,7 @@ def replay(source: Any, model: Model | str | PathLike[str] | None = None, **opti
         tracker.serve(Catalogue.load([fspath(model)] if model else [], overrides))
     tape = Tape(tracker)
     try:
-        _read(source, tracker, Options(**reading))
-        if not isinstance(source, str | PathLike):
-            judge_what_waits(tracker)
+        _judge(source, tracker, Options(**reading))
     except Doubt as doubt:
         ways = (
             f"- {way.meaning}\n  " + ", ".join(f"{k}={_plain(v)!r}" for k, v in way.options.items())
@@ -115,17 +116,20 @@ def replay(source: Any, model: Model | str | PathLike[str] | None = None, **opti
     return Replay(tracker, tape)
 
 
-def _read(source: Any, tracker: Tracker, options: Options) -> None:
-    if isinstance(source, str | PathLike):
-        return replay_files([fspath(source)], tracker, options, say)
-    is_series = hasattr(source, "to_frame")
-    die = str(source.name if source.name not in (None, "count") else "die") if is_series else "die"
+def _judge(source: Any, tracker: Tracker, options: Options) -> None:
+    if isinstance(source, str | PathLike) or (source is None and options.arm):
+        return replay_files([fspath(source)] if source else [], tracker, options, say)
+    is_named = hasattr(source, "to_frame") and source.name not in (None, "count")
+    die = str(source.name) if is_named else "die"
     infile = InputFile("the data", options, say, die, tracker.catalogue, unit="item")
+    apply_parsed(asking(partial(_read, source), infile), tracker, infile)
+    return judge_what_waits(tracker)
+
+
+def _read(source: Any, infile: InputFile) -> Iterator[Found]:
     faces = usual_faces(infile)
-    if is_series or hasattr(source, "itertuples"):
-        return apply_parsed(
-            read_table(frame(source, infile, faces), infile, faces), tracker, infile
-        )
+    if hasattr(source, "to_frame") or hasattr(source, "itertuples"):
+        return read_table(frame(source, infile, faces), infile, faces)
     if isinstance(source, np.ndarray):
         source = source.tolist()
     if not isinstance(source, list | tuple):
@@ -133,12 +137,12 @@ def _read(source: Any, tracker: Tracker, options: Options) -> None:
             f"replay takes a path, a DataFrame, a Series or a list, not {shown(source)}."
         )
     if source and isinstance(source[0], dict):
-        return apply_parsed(read_json(enumerate(source, 1), infile, faces), tracker, infile)
+        return read_json(enumerate(source, 1), infile, faces)
     if source and isinstance(source[0], list | tuple):
         table = Table("a list of rows", typed(source))
     else:
         table = Table("a list", typed(chain([["face"]], zip(source)), first=0), headed=True)
-    return apply_parsed(read_table(table, infile, faces), tracker, infile)
+    return read_table(table, infile, faces)
 
 
 def _plain(value: object) -> object:

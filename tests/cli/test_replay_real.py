@@ -47,7 +47,8 @@ def rounds(path, model, stop=None, **options):
 def test_one_die(real_data, name, model, verdict, at, total):
     [report] = rounds(real_data / name, model)
     assert (report.verdict, report.throws, report.throws + report.late) == (verdict, at, total)
-    assert ("dependent" in [alert.kind for alert in report.alerts]) == (model == "d8")
+    repeats = model == "d8" or name == "daily_d20.csv"  # That one has a month twice.
+    assert ("dependent" in [alert.kind for alert in report.alerts]) == repeats
 
 
 def test_a_column_a_die(real_data):

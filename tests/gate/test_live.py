@@ -95,7 +95,7 @@ def test_nothing_passes_without_fresh_data_of_its_own(started, tmp_path):
     pods["app", "canary"].errors = 0.02
     assert worker.gate("app errors", revision="a")["status"] == "wait"
     assert comes_to("pass", "app")["rounds"] == {"app errors": 3}
-    assert "canary is silent" in comes_to("wait", "dying")["text"]
+    assert "'pod-3' cannot be scraped" in comes_to("wait", "dying")["text"]
     assert "Nothing has come from baseline for" in comes_to("wait", "stopping")["text"]
 
     comes_to("pass", "clean")

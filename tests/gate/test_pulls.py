@@ -54,14 +54,14 @@ def prometheus(tmp_path_factory):
     server.kill()
 
 
-def errors_from(url, counter="requests_total", arm=ARM, more=""):
+def errors_from(url, counter="requests_total", arm=ARM, face=FACE, more=""):
     return f"""model = {MODELS}
 [[pulls]]
 url = "{url}"
 counter = '{counter}'
 die = {{ label = "service" }}
 {arm}
-{FACE}
+{face}
 {more}
 """
 
@@ -106,6 +106,8 @@ def test_since_judges_the_past_and_labels_stay_text(prometheus, deciban, tmp_pat
     [
         ({"counter": 'requests_total{job="nothing"}'}, "no series matches"),
         ({"arm": ARM.replace("track", "trak")}, "its label 'trak' is '', which is no arm's"),
+        ({"face": FACE.replace('"code"', '"status"')}, "none of its series has the label 'status'"),
+        ({"face": FACE.replace("5..", "5xx")}, "fits no code"),
         ({"counter": "in_flight"}, "it is no counter"),
         ({"counter": "requests_total{job=api}"}, "answered 400: invalid parameter"),
     ],
@@ -149,6 +151,7 @@ def test_a_refused_token_is_named_and_stays_secret(started, tmp_path):
         ("'requests_total'", "'rate(requests_total[1m])'", "no function around them"),
         ("counter =", "histogram =", "takes faces"),
         ('baseline = "stable"', 'base = "stable"', "has no arm 'base'"),
+        ('error = "5..", ok = ".*"', 'ok = ".*", error = "5.."', "error can never match"),
         ('"5.."', '"5(("', "is wrong"),
         (ARM, "", "`arm` is missing"),
         ('label = "code", ', "", "needs the `label`"),

@@ -72,12 +72,15 @@ def test_a_model_that_cannot_gate_is_refused_and_its_round_stays(options, key, s
         ("gate", {"dice": ["api"], "revison": "v2"}),
         ("gate", {"dice": ["api"], "revision": ""}),
         ("gate", ["api"]),
+        ("gate", {"dice": "api"}),
+        ("gate", {}),
         ("flagger/promote", {"checksum": "", "metadata": {"dice": "api"}}),
         ("flagger/rollback", {"checksum": "c", "metadata": {}}),
     ],
 )
 def test_a_request_that_might_be_answered_from_an_old_round_is_refused(worker, path, body):
-    assert fetch(f"{worker.url}/v1/{path}", body)[0] == 400
+    status, text = fetch(f"{worker.url}/v1/{path}", body)
+    assert (status, "Unicode" in text) == (400, False)
 
 
 def test_a_waiting_gate_whose_round_is_taken_exits_with_1(worker, started, tmp_path):

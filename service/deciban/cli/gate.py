@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import click
+from click.core import ParameterSource
 
 from deciban.cli import options
 from deciban.cli.requests import moment
@@ -48,6 +49,11 @@ def gate(
 
     seconds = 0.0 if timeout.strip().rstrip("smhd") == "0" else duration("--timeout", timeout)
     names = list(dict.fromkeys(checked_name("die", each) for each in dice))
+    if (
+        config
+        and click.get_current_context().get_parameter_source("url") is ParameterSource.COMMANDLINE
+    ):
+        raise InputError("give --config or --url, not both.")
     if config:
         reply = run(wait_alone(config, names, moment("--since", since), seconds))
     elif since:

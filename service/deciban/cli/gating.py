@@ -99,6 +99,10 @@ async def wait_alone(
     tracker.serve(settings.catalogue())
     if not (pulls := settings.pulls_for(tracker.catalogue)):
         raise InputError(f"{config} has no [[pulls]]. To ask a worker, leave out --config.")
+    if began > time.time():
+        raise InputError("--since is in the future. A time with no zone is in UTC.")
+    if None not in (known := {pull.die for pull in pulls}) and (others := set(dice) - known):
+        raise InputError(f"no pull of {config} is of {listed(map(shown, sorted(others)))}.")
     for pull in pulls:
         if not dice or pull.die in dice:
             check_suits(pull.model)

@@ -29,6 +29,13 @@ how_to_read = options.bundle(
     total_column=_column("What the counts are out of.", multiple=False),
     value_column=_column("The numbers, for a model that takes them."),
     exposure_column=_column("The time or product that each is a total over.", multiple=False),
+    unit_column=_column("Names the user or item, so that each counts once.", multiple=False),
+    where={"metavar": "C=VALUE", "multiple": True, "help": "Only such rows. C!=VALUE leaves out."},
+    arm={"metavar": "NAME=FILE", "multiple": True, "help": "An arm's own file, or its sheet."},
+    totals={"is_flag": True, "help": "The counts are running totals."},
+    round={"is_flag": True, "help": "Round counts that have fractions."},
+    day_first={"is_flag": True, "help": "01/02/2026 is in February."},
+    month_first={"is_flag": True, "help": "01/02/2026 is in January."},
     decimal={"type": click.Choice(Mark, case_sensitive=False), "help": "Which mark 1,250 has."},
     unordered={"is_flag": True, "help": "The rows are in no order: judge their totals."},
     as_is={"is_flag": True, "help": "Take throws that look sorted, cut or of another die."},
@@ -39,7 +46,7 @@ how_to_read = options.bundle(
 
 
 @click.command(cls=options.Strict)
-@click.argument("files", metavar="FILE...", nargs=-1, required=True)
+@click.argument("files", metavar="FILE...", nargs=-1)
 @click.option("--model", multiple=True, metavar="M", help=options.MODELS)
 @options.json
 @click.option("--csv", is_flag=True, help="Print CSV, for a spreadsheet.")

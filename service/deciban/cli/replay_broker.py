@@ -25,8 +25,8 @@ from deciban.present.terminal import say
 from deciban.protocol.commands import Command, Faces, Reset, checked_name, join_faces
 from deciban.protocol.messages import SentFile
 from deciban.sources.files.options import Options
-from deciban.sources.sending.recording import Recording
 from deciban.sources.files.replay import replay_files
+from deciban.sources.sending.recording import Recording
 from deciban.sources.sending.resumption import Resumption, resume
 from deciban.tasks import run
 from deciban.tracking.outcome import Outcome

@@ -51,7 +51,7 @@ def shortlist(
     if json and csv:
         raise InputError("give --json or --csv, not both.")
     checked_fdr(fdr)
-    if files:
+    if files or how["arm"]:
         tracker = Tracker()
         tracker.serve(Catalogue.load(model, overrides_from(**overrides)))
         replay_files(files, tracker, Options(**how, header=header, prefix=link["prefix"]), say)

@@ -47,6 +47,9 @@ _EXPECTED = {
     ),
     **dict.fromkeys(("time", "since", "until"), "RFC 3339, or Unix seconds or milliseconds"),
     "limit": "a whole number from 1 to 1,000",
+    "dice": 'a list of up to 200 names, such as ["api"]',
+    "checksum": "the revision, as text",
+    "metadata": 'an object of texts, such as {"dice": "api"}',
     "fdr": "above 0 and below 1, such as 0.05",
     "after": "a whole number from 0",
     **dict.fromkeys(("forget", "definition", "files", "flagged", "alerts"), "true or false"),
@@ -142,6 +145,8 @@ def converted(fields: dict[str, Any], kind: type[T]) -> T:
         return msgspec.convert(fields, kind)
     except (msgspec.ValidationError, UnicodeError) as error:
         place = re.search(r"at `\$\.(\w+)[^`]*`$", str(error))
+        if missing := re.fullmatch(r"Object missing required field (`\w+`)", str(error)):
+            raise InputError(f"{missing[1]} is missing.") from None
         if place is None:
             raise InputError("the message holds text that is not valid Unicode.") from None
         name, value = place[1], fields[place[1]]

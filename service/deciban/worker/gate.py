@@ -55,6 +55,7 @@ def gate(
             for pull, reason in doubts
             if pull.die == die or (not pull.die and (not model or model.name == pull.model.name))
         ]
+        reasons += puller.unseen(die)
         status = "wait" if reasons and check.status == "pass" else check.status
         checks.append(check._replace(status=status, lines=[*check.lines, *reasons]))
     if is_over_all:  # A pull that has found no die must not be passed over.

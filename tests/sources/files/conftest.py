@@ -5,9 +5,10 @@ import pytest
 
 from deciban.inference.models.catalogue import Catalogue
 from deciban.inference.models.model import overrides_from
+from deciban.sources.files.applying import apply_parsed
 from deciban.sources.files.input_file import InputFile
 from deciban.sources.files.options import Doubt, Options
-from deciban.sources.files.replay import apply_parsed, read
+from deciban.sources.files.replay import read
 from deciban.tracking.tracker import Tracker
 
 

@@ -36,7 +36,7 @@ from deciban.sources.files.options import Shape
         ("face;count\n1;1.000\n2;998\n", "d6", "line 2: '1.000' is not a count"),
         ("Roll,Result\n1,\n2,\n3,\n", "d6", "line 2: the face is empty"),
         ("Toss,Result\n1,H\n2,T\n3,T\n", "d6", "line 2: 'H' is not a face"),
-        ("face,count\n1,\n2,\n3,\n", "d6", "line 2: the count is empty"),
+        ("face,count\n1,\n2,\n3,\n", "d6", "no throws"),
         ("906\n3180\n8164\n56\n1234\n", "d10", "dropped the leading zeros"),
         ('<?xml version="1.0"?>\n<testsuite/>', "d6", "this is XML"),
         pytest.param("6" * 10_000_001, "d6", "a line is limited", id="long line"),

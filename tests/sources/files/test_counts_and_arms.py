@@ -141,8 +141,8 @@ def test_arms_that_never_share_a_period_get_no_verdict(tmp_path):
     [
         ("stage,arm,ok,error", BOTH, "no column says which rows"),
         (
-            "time,arm,result",
-            [f"{stamp(m)},{arm},{'ok' if m % 9 else 'error'}" for arm in ARMS for m in range(99)],
+            "minute,arm,result",
+            [f"{m},{arm},{'ok' if m % 9 else 'error'}" for arm in ARMS for m in range(99)],
             "sort the rows by it",
         ),
     ],

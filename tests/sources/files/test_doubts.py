@@ -9,12 +9,9 @@ import pytest
 
 from deciban import InputError
 from deciban.sources.files.options import Shape
+from tests.sources.files.tables import table
 
 LINE = str(Path(__file__).parents[3] / "examples/models/production_line.toml")
-
-
-def table(header, rows):
-    return "".join(f"{','.join(map(str, row))}\n" for row in [[header], *rows])
 
 
 def counts(faces):
@@ -93,10 +90,11 @@ def test_a_count_is_noticed_however_late(offered):
     assert {"rolls": {"2": 50, "6": 3_000}} in offered(text)
 
 
-@pytest.mark.parametrize("header", ["minute,variant,users", "minute,result,Nutzer"])
-def test_counts_by_the_minute_are_not_single_throws(offered, header):
+def test_counts_by_the_minute_are_not_single_throws(replayed, offered):
     rows = [[minute, face, n] for minute in range(4) for face, n in [("H", 900), ("T", 50)]]
-    assert offered(table(header, rows), "coin")[0] == {"rolls": {"H": 3_600, "T": 200}}
+    counted = {"rolls": {"H": 3_600, "T": 200}}
+    assert replayed(table("minute,variant,users", rows), "coin").counts == counted
+    assert offered(table("minute,result,Nutzer", rows), "coin") == [counted]
 
 
 def test_successes_out_of_so_many(offered):

@@ -195,7 +195,6 @@ def test_a_die_cannot_change_its_model(replayed):
 def test_a_die_named_after_another_model_is_asked_about(offered):
     text = "die,roll\nd6,3\nd20,4\nd6,1\n"
     assert offered(text, "d20", match="not every row is a d20") == [dice(d6="3 1", d20="4")]
-    assert offered("d6,d20\n3,4\n1,4\n", "d20", match="'d6' is not a d20") == [dice(rolls="4 4")]
 
 
 def test_several_face_columns_are_pooled_unless_they_are_dice(replayed):

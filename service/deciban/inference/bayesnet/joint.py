@@ -45,7 +45,9 @@ class Joint:
     """The product of some tables. Names and values are labels, so letter case does not matter."""
 
     def __init__(self, tables: Sequence[Factor]) -> None:
-        self._variables = _labels([name for table in tables for name in table.variables])
+        names = [name for table in tables for name in table.variables]
+        self._spelled = {_plain(name): name for name in reversed(names)}
+        self._variables = _labels([self._spelled[_plain(name)] for name in names])
         seen: list[list[str]] = [[] for _ in self._variables.names]
         for table in tables:
             for name, column in zip(table.variables, zip(*table.rows, strict=True), strict=True):
@@ -113,7 +115,7 @@ class Joint:
         return cells
 
     def _axis(self, name: str) -> int:
-        axis = self._variables.find(name)
+        axis = self._variables.find(self._spelled.get(_plain(name), name))
         if axis is None:
             raise InputError(f"{shown(name)} is not a variable of the tables ({self._variables}).")
         return axis
@@ -141,6 +143,11 @@ class Joint:
                 f"hold: the limit is {MAX_CELLS:,} cells and {MAX_VARIABLES} variables. "
                 "Leave out the tables that the query does not need."
             )
+
+
+def _plain(name: str) -> str:
+    """`Stiff Neck` is `stiff_neck`."""
+    return "_".join(name.casefold().split())
 
 
 def _labels(names: Sequence[str]) -> Labels:

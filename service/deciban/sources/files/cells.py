@@ -12,13 +12,17 @@ from deciban.sources.files.numbers import is_amount
 
 Row = Sequence[str]
 
+_ANSWERS = dict.fromkeys(("yes", "y", "true", "1", "1.0"), True)
+_ANSWERS |= dict.fromkeys(("no", "n", "false", "0", "0.0"), False)
 _NUMBER = re.compile(r"[+-]?\d+([.,]\d*)?(e[+-]?\d{1,2})?", re.IGNORECASE)
 _DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d\d?")
 _BETWEEN = re.compile(r"[\s,;\[\]\"']+|(?<=\d)-(?=\d)")
 _THOUSANDS = re.compile(r"\d{1,3}[.,]\d{3}")
 _MISSING = re.compile(r"n/?a|nan|-?inf(inity)?|null|\?+|-+|#N/A|#[A-Z/0]+[!?]", re.IGNORECASE)
 _MOMENT = re.compile(
-    r"\d[-/.]\d\d?[-/.]\d|\d:\d\d|\d[- ][a-z]{3,9}[- ,]+\d|[a-z]{3,9} \d\d?,? \d{4}", re.IGNORECASE
+    r"\d[-/.]\d\d?[-/.]\d|\d:\d\d|\d(st|nd|rd|th|\.)?[- /]?[a-z]{3,9}[- ,./]+\d\d"
+    r"|[a-z]{3,9}\.? \d\d?(st|nd|rd|th)?,? \d{4}|^20\d\d(0[1-9]|1[0-2])[0-3]\d(T\d+Z?)?$",
+    re.IGNORECASE,
 )
 
 
@@ -72,10 +76,17 @@ def most(answers: Iterable[bool]) -> bool:
     return 2 * sum(votes) > len(votes)
 
 
+def answer_in(cell: str) -> bool | None:
+    return _ANSWERS.get(folded(cell))
+
+
 def as_face(cell: str, model: Model) -> str:
-    """The cell as it is, unless only its plain form is a face."""
+    """The cell as it is, unless only its plain form is a face, or it is a yes or a no."""
     if model.faces.find(cell) is None and model.faces.find(plain(cell)) is not None:
         return plain(cell)
+    if model.faces.find(cell) is None and (answer := answer_in(cell)) is not None:
+        names = model.faces.names if len(model.faces) == 2 else ()
+        return next((name for name in names if answer_in(name) is answer), cell.strip())
     return cell.strip()
 
 

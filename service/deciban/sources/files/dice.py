@@ -8,11 +8,15 @@ from typing import Generic, TypeVar
 from deciban.errors import InputError, shown
 from deciban.inference.models.catalogue import NO_MODEL
 from deciban.inference.models.model import Model
-from deciban.protocol.commands import Command, Counts, Faces, checked_name
-from deciban.sources.files.cells import as_face, folded
+from deciban.protocol.commands import Command, Kind, checked_name
+from deciban.sources.files.cells import Row, answer_in, as_face, folded
 from deciban.sources.files.input_file import InputFile
+from deciban.sources.files.layouts.columns import Column, sides_in
 from deciban.sources.files.layouts.layout import Layout
+from deciban.sources.files.options import Doubt, Way
+from deciban.words import listed
 
+OTHER_ARMS = """To compare other arms, name them, the baseline first: --set 'arms=["A", "B"]'."""
 Key = TypeVar("Key", bound=Hashable)
 Label = str | tuple[str, ...]
 """The cells that name a throw's die, then those that name its arm and its model."""
@@ -46,10 +50,28 @@ class Dice:
         self._by_name: dict[tuple[str, int], int] = {}
         self.cells: dict[tuple[Model, int], Memo[str]] = {}
         """By model and the first symbol of an arm: the symbol of each cell that has been read."""
+        self._own = set(layout.column_dice)
+        naming = [each.place for each in (*layout.dice, layout.arm, layout.model) if each]
+        self.naming: Callable[[Row], Label] = itemgetter(*naming) if naming else lambda _: ()
 
-    def command(self, die: int, what: Faces | Counts, time: float | None = None) -> Command:
+    def label(self, row: Row, column: Column) -> Label:
+        """Of the die that a column has in a row."""
+        rest = self.naming(row)
+        if column not in self._own:
+            return rest
+        name = column.name or self._infile.die
+        name = name if column.name and column.is_unique else f"{name} {column.place + 1}"
+        return (name, rest) if isinstance(rest, str) else (name, *rest)
+
+    def face_of(self, die: int, symbol: int) -> str:
+        names = self.models[die].faces.names
+        return names[symbol % len(names)]
+
+    def command(
+        self, die: int, what: Kind, time: float | None = None, source: str | None = None
+    ) -> Command:
         model = self.models[die].name
-        return Command(self.names[die], what, model=model, time=time, arm=self._arms[die])
+        return Command(self.names[die], what, source, model=model, time=time, arm=self._arms[die])
 
     def _number(self, label: Label) -> int:
         infile = self._infile
@@ -57,13 +79,15 @@ class Dice:
         model = infile.catalogue.find(named := parts.pop()) if self._layout.model else None
         if self._layout.model and not model and not infile.catalogue.default:
             raise InputError(f"{shown(named)} names no model. {NO_MODEL}")
+        if self._layout.by_sides:
+            model = infile.catalogue.find(f"d{sides_in(parts[0])}")
         model = model or infile.catalogue.named(None)
         if model.takes_numbers != bool(self._layout.decimal):
             raise InputError("one table cannot hold both faces and numbers. Split it.")
         arm = parts.pop() if self._layout.arm else None
         if model.arms and arm is None and self._layout.column_dice:
             arm = parts.pop(0)
-        first = model.first_symbol(arm)
+        first = self._first_symbol(model, arm)
         spelled = " ".join(unicodedata.normalize("NFC", " ".join(parts)).split())
         if parts and not spelled:
             raise InputError("the die's name is empty.")
@@ -88,9 +112,28 @@ class Dice:
             )
         return number
 
+    def _first_symbol(self, model: Model, arm: str | None) -> int:
+        try:
+            first = model.first_symbol(arm)
+        except InputError as error:
+            if not (model.arms and (column := self._layout.arm) and arm and arm.strip()):
+                raise
+            others = [
+                each for each in sorted({arm, *column.distinct}) if model.arms.find(each) is None
+            ]
+            where = {"where": [f"{column.argument}!={each}" for each in others]}
+            way = Way(f"without {listed(map(shown, others))}", where)
+            raise Doubt(f"{error} {OTHER_ARMS}", [way] if len(others) < 20 else []) from None
+        if model.arms:
+            self._infile.arms.add(model.arms.names[first // len(model.faces)])
+        return first
+
     def _symbol(self, model: Model, cell: str) -> int:
         if not cell.strip():
             raise InputError("the face is empty.")
+        if self._layout.flag and (answer := answer_in(cell)) is not None:
+            flagged = model.symbol(self._layout.flag)
+            return flagged if answer else 1 - flagged
         try:
             symbol = model.symbol(as_face(cell, model))
         except InputError as error:

@@ -1,6 +1,6 @@
 """One file that is being read: what every reader needs, and how it speaks to the user."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -19,6 +19,13 @@ class Parsed(NamedTuple):
     lines: Sequence[int] = ()
 
 
+class Export(NamedTuple):
+    records: Iterator[tuple[int, object]]
+
+
+Found = Parsed | Export
+
+
 @dataclass
 class InputFile:
     label: str
@@ -33,9 +40,19 @@ class InputFile:
     spellings: dict[str, str] = field(default_factory=dict)
     """By folded name: how a table first spelled each die."""
     unit: str = "line"
+    separator: str = ""
+    reading: str = ""
+    """How its table is laid out."""
+    arms: set[str] = field(default_factory=set)
+    """Those that it has had."""
     skipped: int = 0
     is_export: bool = False
     _said: set[str] = field(default_factory=set)
+
+    def are_arms(self, names: Sequence[str]) -> bool:
+        """Whether some files or sheets are named after the model's arms."""
+        arms = self.catalogue.default and self.catalogue.default.arms
+        return bool(arms and len(names) > 1 and None not in map(arms.find, names))
 
     def note(self, text: str) -> None:
         self.say(f"{self.label}: {text}")
@@ -50,9 +67,10 @@ class InputFile:
         return InputError(f"{place}: {reason}")
 
     def refuse(self, reason: object, line: int) -> None:
-        """Stop at a bad row, or count it and go on."""
+        """Stop at a bad row, or count it and go on. That is never advised: the rows that are bad
+        are seldom a random sample."""
         if not self.options.skip_invalid:
-            raise self.error(f"{reason} To go on without it, add --skip-invalid.", line)
+            raise self.error(reason, line)
         self.skipped += 1
         if self.skipped <= SHOWN_SKIPS:
             self.say(str(self.error(f"skipped: {reason}", line)))

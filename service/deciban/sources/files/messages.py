@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
-from typing import NamedTuple
 
 from deciban.errors import InputError, shown
 from deciban.protocol.commands import Command
@@ -11,7 +10,7 @@ from deciban.protocol.parser import parse_one
 from deciban.sources.files.cells import KnownFaces
 from deciban.sources.files.formats.records import Record
 from deciban.sources.files.formats.rows import CHUNK
-from deciban.sources.files.input_file import InputFile, Parsed
+from deciban.sources.files.input_file import Export, InputFile, Parsed
 from deciban.sources.files.layouts.columns import Role, role_of, sides_in, sounds_counted
 from deciban.sources.files.objects import read_objects, unwrapped
 from deciban.storage.export import is_model
@@ -22,10 +21,6 @@ _THROWN = {"face", "faces", "evidence"}
 _MEASURED = {"value", "values", "buckets"}
 _OF_NUMBERS = {*_MEASURED, "exposure", "sum"}
 _TELLING = (Role.FACE, Role.TOTAL, Role.SIDES, Role.ADVANTAGE)
-
-
-class Export(NamedTuple):
-    records: Iterator[Record]
 
 
 def batched(
@@ -74,7 +69,9 @@ def read_json(
     matters = any(sounds_counted(name) or role_of(name) in _TELLING for name in ignored)
     kinds = {sides_in(str(each.get("die"))) for each in objects} - {None, faces.size}
     matters |= bool(kinds) and {"model", "faces", "counts", "totals", "evidence"}.isdisjoint(keys)
-    asked = options.columns or options.layout or options.one_die or options.unordered
+    asked = (
+        options.columns or options.layout or options.one_die or options.unordered or options.where
+    )
     if keys and (asked or not is_ours or (matters and "seq" not in keys)):
         yield from read_objects(chain(sample, records), objects, keys, infile, faces)
         return

@@ -3,9 +3,12 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from contextlib import suppress
 
 from deciban.errors import InputError, shown
-from deciban.sources.files.options import Mark
+from deciban.protocol.commands import MAX_COUNT
+from deciban.sources.files.input_file import InputFile
+from deciban.sources.files.options import Doubt, Mark, Way
 
 _NUMBER = re.compile(r"[+-]?[$€£¥]?(\d[\d.,' ]*|[.,]\d+)(e[+-]?\d+)? ?[$€£¥]?", re.IGNORECASE)
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
@@ -47,3 +50,33 @@ def _normal(cell: str) -> str:
 
 def _bare(cell: str) -> str:
     return re.sub("[$€£¥]", "", _normal(cell)).strip().lower()
+
+
+def amounts_in(cells: list[str], mark: Mark) -> list[float]:
+    if mark is Mark.POINT and "_" not in "".join(cells):
+        with suppress(ValueError):
+            return list(map(float, cells))
+    return [amount_in(cell, mark) for cell in cells]
+
+
+def count_in(cell: str, infile: InputFile) -> int:
+    """An empty one is 0. A file between commas does not have them for decimals too."""
+    if cell.isascii() and cell.isdigit() and len(cell) < 19:
+        return int(cell)
+    text, options = _normal(cell), infile.options
+    if not text:
+        return 0
+    if not is_amount(text) or _bare(text) != text.lower() or text.startswith("-"):
+        raise InputError(f"{shown(cell)} is not a count.")
+    mark, rounded = options.decimal or marks_that_fit([text])[0], Way("rounded", {"round": True})
+    if _EITHER.fullmatch(text) and not options.decimal:
+        own, other = (Mark.COMMA, Mark.POINT) if "," in text else (Mark.POINT, Mark.COMMA)
+        mark = Mark.POINT if own is Mark.COMMA and infile.separator == "," else own
+        if mark is own and not options.round:
+            ways = [Way(f"thousands after a {own}", {"decimal": other}), rounded]
+            raise Doubt(f"{shown(cell)} is not a count, unless its {own} marks thousands.", ways)
+    if (number := amount_in(text, mark)) > MAX_COUNT:
+        raise InputError(f"{shown(cell)} is past the limit of a million million.")
+    if number % 1 and not options.round:
+        raise Doubt(f"{shown(cell)} is not a count: it has a fraction.", [rounded])
+    return round(number)

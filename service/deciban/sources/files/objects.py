@@ -27,7 +27,7 @@ def unwrapped(document: Json, infile: InputFile) -> list[Any]:
     if lists := {k: v for k, v in lists.items() if isinstance(v[0], dict)} or lists:
         asked, bare = infile.options.sheet, not isinstance(next(iter(lists.values()))[0], dict)
         if not set(asked) <= set(lists) or (not asked and (len(lists) > 1 or bare)):
-            ways = [Way(f"the list {shown(path)}.", {"sheet": [path]}) for path in [*lists][:12]]
+            ways = [Way(f"the list {shown(path)}", {"sheet": [path]}) for path in [*lists][:12]]
             reason = f"no name says that the throws are in {listed(map(shown, lists))}."
             raise Doubt(str(infile.error(reason)), ways)
         return [record for path in dict.fromkeys(asked or lists) for record in lists[path]]

@@ -6,10 +6,12 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from deciban.errors import shown
-from deciban.inference.arrays import Ints
+from deciban.inference.arrays import Floats, Ints
 from deciban.inference.labels import spelling
 from deciban.sources.files.dice import Dice
 from deciban.sources.files.input_file import InputFile
+from deciban.sources.files.layouts.columns import Role
+from deciban.sources.files.layouts.layout import Layout
 from deciban.sources.files.options import Doubt, Way
 
 LONGEST_NUMBER = 15
@@ -19,19 +21,22 @@ MOST_DICE = 2_000
 
 
 class Oddities:
-    def __init__(self, dice: Dice, infile: InputFile) -> None:
-        self._dice, self._infile = dice, infile
+    def __init__(self, layout: Layout, dice: Dice, infile: InputFile) -> None:
+        self._layout, self._dice, self._infile = layout, dice, infile
         self._throws = self._rises = self._falls = 0
         self._shown: defaultdict[int, Counter[int]] = defaultdict(Counter)
         self._runs: set[tuple[int, bool]] = set()
         """Of lines of digits: the lengths, and whether they begin with a zero."""
 
-    def note(self, which: Ints, faces: Ints) -> None:
+    def note(self, which: Ints, faces: Ints, values: Floats) -> None:
         self._throws += len(faces)
-        steps = np.diff(faces)
+        own = values if len(values) else faces
+        if len(values) or self._layout.arm:  # Each arm may have been sorted by itself.
+            own = own[which.argsort(kind="stable")]
+        steps = np.diff(own)
         self._rises += int((steps > 0).sum())
         self._falls += int((steps < 0).sum())
-        if len(self._dice.names) <= MOST_DICE:
+        if len(self._dice.names) <= MOST_DICE and not len(values):
             width = KINDS[-1] + 1
             counts = np.bincount(which * width + faces.clip(max=width - 1))
             for place in np.flatnonzero(counts).tolist():
@@ -44,13 +49,28 @@ class Oddities:
         options, dice = self._infile.options, len(self._dice.names)
         if options.as_is:
             return
+        if self._is_a_list():
+            raise self._infile.error("it lists each face once, and so holds no throws.")
         for reason in (*self._dropped_zeros(), *self._smaller_dice()):
-            raise self._infile.error(f"{reason} If it is right, add --as-is.")
+            raise self._infile.error(reason)
         fewer, more = sorted([self._rises, self._falls])
         is_sorted = fewer < dice and more >= 3 * dice and self._throws >= 30 * dice
+        # With two faces there is just one step.
+        rarest = min((min(each.values()) for each in self._shown.values()), default=0)
+        is_sorted |= fewer < dice <= more < 2 * dice and rarest >= 15 and not self._layout.decimal
         if is_sorted and not options.unordered:
-            error = self._infile.error("the throws are sorted by face, which would look loaded.")
-            raise Doubt(str(error), [Way("judged once, on their totals.", {"unordered": True})])
+            by = "value" if self._layout.decimal else "face"
+            error = self._infile.error(
+                f"the rows are sorted by {by}, which would mislead the test."
+            )
+            raise Doubt(str(error), [Way("judged in no order", {"unordered": True})])
+
+    def _is_a_list(self) -> bool:
+        layout, size = self._layout, self._layout.known.size
+        is_each_once = self._throws == size > 1 and len(self._shown) == 1
+        is_each_once = is_each_once and len(self._shown[0]) == min(size, KINDS[-1] + 1)
+        has_figures = any(each.role is Role.DERIVED for each in layout.ignored)
+        return is_each_once and (has_figures or (size > 3 and self._falls <= (size > 9)))
 
     def _dropped_zeros(self) -> Iterator[str]:
         for (model, _), seen in self._dice.cells.items():

@@ -39,6 +39,14 @@ class Options:
     decimal: Mark | None = None
     model_column: str | None = None
     arm_column: str | None = None
+    unit_column: str | None = None
+    where: Sequence[str] = ()
+    arm: Sequence[str] = ()
+    """Each is NAME=FILE, or NAME=SHEET."""
+    totals: bool = False
+    round: bool = False
+    day_first: bool = False
+    month_first: bool = False
     layout: Shape | None = None
     header: bool | None = None
     one_die: bool = False
@@ -55,25 +63,21 @@ class Options:
             raise InputError(f"--count-column reads a tally; leave out --layout {self.layout}.")
         if self.total_column and not self.count_column:
             raise InputError("--total-column needs a --count-column.")
+        if self.day_first and self.month_first:
+            raise InputError("give --day-first or --month-first, not both.")
         if self.one_die and self.die_column:
             raise InputError("give --one-die or --die-column, not both.")
 
     @property
     def columns(self) -> list[str]:
-        single = filter(
-            None, (self.model_column, self.arm_column, self.total_column, self.exposure_column)
-        )
-        return [
-            *self.die_column,
-            *self.face_column,
-            *self.value_column,
-            *self.count_column,
-            *single,
-        ]
+        single = self.model_column, self.arm_column, self.total_column, self.exposure_column
+        several = *self.die_column, *self.face_column, *self.value_column, *self.count_column
+        return [*several, *filter(None, (*single, self.unit_column))]
 
 
 class Way(NamedTuple):
-    """One possible reading of a file, and the further options that choose it."""
+    """One possible reading of a file, and the further options that choose it. Until it has been
+    tried, `meaning` has only what its layout will not say."""
 
     meaning: str
     options: dict[str, Any]
@@ -85,6 +89,9 @@ class Way(NamedTuple):
             for value in given if isinstance(given, list) else [given]:
                 words += [f"--{name.replace('_', '-')}"] + [str(value)] * (value is not True)
         return words
+
+
+UNORDERED = Way("judged on its totals, which misleads if the rates have moved", {"unordered": True})
 
 
 class Doubt(InputError):

@@ -21,6 +21,7 @@ TITLE_ROWS = 50
 
 _HEADING = re.compile(r"(?i) *(p|pr|prob|probability|p ?\(.*\)) *")
 _REMARKS = re.compile(r"(?i)(notes?|remarks?|comments?|source)")
+_TOTAL = re.compile(r"(?i)(grand )?(totals?|sum):?")
 _spelling = lru_cache(maxsize=4096)(spelling)
 
 
@@ -54,6 +55,9 @@ def _factor(table: Table, infile: InputFile) -> Factor:
         cells = [*map(str.strip, row), *[""] * len(header)]
         if (size := size + sum(map(len, row)) + len(row)) > MAX_CHARACTERS:
             raise infile.error(f"a table is limited to {MAX_CHARACTERS >> 20} MiB. Split it.")
+        if _TOTAL.fullmatch("".join(cells[place] for place in columns)):
+            infile.note(f"ignored the total on {infile.unit} {line}.")
+            continue
         if extent(row) > extent(header) or not all(cells[place] for place in (*columns, last)):
             raise infile.error(
                 f"expected a value for each of {shown(variables)} and for p, but found "

@@ -1,157 +1,88 @@
-"""A table's layout, or else a question: the possible readings, each tried on its first rows."""
+"""People take the first reading that is offered. So each is tried on the whole file first."""
 
-import contextlib
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from itertools import islice
-from operator import itemgetter
+from typing import Any
 
-from deciban.errors import InputError, shown
-from deciban.sources.files.cells import Row, extent
-from deciban.sources.files.formats.rows import Chunk, Numbered, chunked
-from deciban.sources.files.input_file import InputFile
-from deciban.sources.files.layouts.candidates import MOST_COLUMNS, More, candidates
-from deciban.sources.files.layouts.choice import layout_of
-from deciban.sources.files.layouts.columns import Role
-from deciban.sources.files.layouts.doubts import (
-    doubts,
-    refuse_marks,
+from deciban.errors import InputError
+from deciban.protocol.commands import Bulk
+from deciban.sources.files.applying import apply_parsed
+from deciban.sources.files.input_file import Found, InputFile, Parsed
+from deciban.sources.files.options import Doubt, Way
+from deciban.tracking.tracker import Tracker
+from deciban.words import counted
+
+Reader = Callable[[InputFile], Iterable[Found]]
+"""Reads a file from its start."""
+
+MOST_TRIED, DEEPEST = 24, 3
+ENOUGH = 1_000_000
+"""A reading that has given so many throws is not tried further."""
+OPTIONS = (
+    "Say what its columns are: --face-column C, --value-column C, --count-column C, or "
+    "--count-column FACE=C with --total-column T."
 )
-from deciban.sources.files.layouts.layout import Layout
-from deciban.sources.files.layouts.measurements import candidates_of_numbers, layout_of_numbers
-from deciban.sources.files.layouts.survey import Survey
-from deciban.sources.files.options import Doubt, Options, Shape, Way
-from deciban.sources.files.throws import Collector
-
-MOST_WAYS = 20
-MOST_SURPRISES = 20
-"""A column with more new cells than this, and no harm in them, is not steady after all."""
 
 
-@dataclass
-class Sample:
-    header: Row | None
-    rows: list[Numbered]
-    labelled: bool
-    infile: InputFile
-
-    def layout(self) -> Layout:
-        try:
-            survey = self._survey(self.infile.options)
-            try:
-                return self._checked(survey)
-            except Doubt as doubt:
-                raise self._question(survey, str(doubt)) from None
-        except Doubt:
-            raise
-        except InputError as error:
-            raise self.infile.error(error) from None
-
-    def _survey(self, options: Options) -> Survey:
-        header, rows = self.header, [row for _, row in self.rows]
-        if options.header and header is None:
-            header, *rows = rows
-        return Survey(header, rows, options, self.infile.catalogue, self.labelled)
-
-    def _checked(self, survey: Survey) -> Layout:
-        options = survey.options
-        if options.layout in (None, Shape.TALLY):
-            refuse_marks(survey)
-        stray = [each for each in survey.columns[survey.width :] if each.filled]
-        if stray and not options.count_column and not (options.layout and options.face_column):
-            with contextlib.suppress(Doubt):
-                layout = layout_of(survey)
-                stray = [] if layout.open_ended or (options.layout and not survey.headed) else stray
-            for line, row in self.rows if stray else ():
-                if extent(row) > survey.width:
-                    cells = f"{extent(row)} cells, and the table only {survey.width}"
-                    raise Doubt(f"{self.infile.unit} {line} has {cells}.")
-        if survey.faces.models[0].takes_numbers:
-            return layout_of_numbers(survey)
-        if survey.exposure or (options.value_column and not survey.faces.models[0].faces.limits):
-            raise InputError("--value-column and --exposure-column are for a model of numbers.")
-        layout = layout_of(survey)
-        for reason in doubts(layout, survey):
-            raise Doubt(reason)
-        return layout
-
-    def _question(self, survey: Survey, reason: str) -> Doubt:
+def asking(read: Reader, infile: InputFile) -> Iterator[Found]:
+    """What `read` finds. A Doubt that it raises is left with the ways that work."""
+    try:
+        yield from read(infile)
+    except Doubt as doubt:
+        failures: list[str] = []
         ways: dict[str, Way] = {}
-        found = candidates_of_numbers if survey.faces.models[0].takes_numbers else candidates
-        for more in islice(found(survey), 4 + 2_000 // len(survey.columns)):
-            more = {k: v for k, v in more.items() if v and v != getattr(survey.options, k)}
-            if len(ways) < MOST_WAYS and (meaning := self._tried(survey.options, more)):
-                ways.setdefault(meaning, Way(meaning, more))
+        for way in _that_work(read, infile, doubt, Way("", {}), failures):
+            ways.setdefault(way.meaning, way)
+        reason = str(doubt)
         if not ways:
-            model = survey.faces.models[0]
-            reason += f" No reading gives plain throws of {model.name} ({model.faces})."
-        cells = [
-            f"{each}: {', '.join(shown(cell)[:24] for cell in each.filled[:4]) or 'empty'}"
-            for each in survey.columns[:MOST_COLUMNS]
-        ]
-        return Doubt(str(self.infile.error(reason)), list(ways.values()), cells)
-
-    def _tried(self, given: Options, more: More) -> str | None:
-        """What some further options would make of the table, if its first rows bear them out."""
-        if any(getattr(given, name) for name in more):
-            return None
-        with contextlib.suppress(InputError):
-            options = replace(given, **more)
-            layout = self._checked(self._survey(options))
-            trial = InputFile("", replace(options, skip_invalid=True), die=self.infile.die)
-            trial.catalogue = self.infile.catalogue
-            collector = Collector(layout, None, trial)
-            for chunk in chunked(self.rows[bool(more.get("header")) :]):
-                collector.take(chunk)
-            if 20 * trial.skipped <= len(self.rows) and collector.has_throws:
-                return layout.statement(self.infile.die)
-        return None
+            why = f": {failures[0].removeprefix(infile.label).lstrip(':, ')}" if failures else "."
+            reason += f" No reading fits all of it{why}" + f" {OPTIONS}" * bool(doubt.cells)
+        raise Doubt(reason, list(ways.values()), doubt.cells) from None
 
 
-class Lookout:
-    """Holds a whole table to what its first rows showed. A row unlike them is surveyed too."""
-
-    def __init__(self, sample: Sample, layout: Layout, header: Row | None) -> None:
-        self._sample, self._header = sample, header
-        self._places = _places(layout)
-        asked = sample.infile.options
-        self._settled = bool(asked.layout and asked.face_column) or bool(
-            asked.count_column or asked.value_column
-        )
-        self._width = None if layout.open_ended or asked.skip_invalid else len(layout.columns)
-        self._steady = {
-            each.place: {"", *each.distinct}
-            for each in layout.ignored
-            if each.role is not Role.ASIDE and len(each.distinct) <= 1 + len(each.formulas)
-        }
-
-    def check(self, chunk: Chunk) -> None:
-        if self._settled:
-            return
-        is_long = self._width and max(map(len, chunk.rows), default=0) > self._width
-        if is_long or any(self._has_news(chunk, *each) for each in self._steady.items()):
-            if news := [each for each in chunk.numbered() if self._is_new(each[1])]:
-                self._sample.rows += news[:50]
-                if _places(self._sample.layout()) != self._places:
-                    reason = "the rows from here on are laid out in another way. Split the file."
-                    raise self._sample.infile.error(reason, news[0][0])
-            self._steady = {
-                place: seen for place, seen in self._steady.items() if len(seen) <= MOST_SURPRISES
-            }
-
-    def _has_news(self, chunk: Chunk, place: int, seen: set[str]) -> bool:
+def _that_work(
+    read: Reader, infile: InputFile, doubt: Doubt, before: Way, failures: list[str], depth: int = 1
+) -> Iterator[Way]:
+    """One that leads to another doubt is offered with each answer to that."""
+    for way in islice(doubt.ways, MOST_TRIED // depth**2):
+        more = _joined(before.options, way.options)
+        meaning = "; ".join(filter(None, [before.meaning, way.meaning]))
         try:
-            return not seen.issuperset(map(itemgetter(place), chunk.rows))
-        except IndexError:
-            return True
+            options = replace(infile.options, **_joined({"where": infile.options.where}, more))
+            trial = InputFile(infile.label, options, die=infile.die, catalogue=infile.catalogue)
+            throws = _throws_in(read(trial), trial)
+        except Doubt as further:
+            failures.append(str(further))
+            if depth < DEEPEST and not (further.cells and doubt.cells):
+                so_far = Way(meaning, more)
+                yield from _that_work(read, infile, further, so_far, failures, depth + 1)
+        except InputError as error:
+            failures.append(str(error))
+        else:
+            meaning = "; ".join(filter(None, [trial.reading, meaning]))
+            yield Way(f"{meaning}: {throws}.", more)
 
-    def _is_new(self, row: Row) -> bool:
-        is_new = bool(self._width) and extent(row) > (self._width or 0)
-        for place, seen in self._steady.items():
-            if place < len(row) and row[place] not in seen and row != self._header:
-                seen.add(row[place])
-                is_new = True
-        return is_new
+
+def _joined(first: dict[str, Any], second: dict[str, Any]) -> dict[str, Any]:
+    where = [*first.get("where", ()), *second.get("where", ())]
+    return first | second | ({"where": where} if where else {})
 
 
-def _places(layout: Layout) -> list[list[int]]:
-    return [[each.place for each in used] for used in (layout.faces, layout.dice, layout.counts)]
+def _throws_in(found: Iterable[Found], trial: InputFile) -> str:
+    def enough() -> Iterator[Found]:
+        for batch in found:
+            yield batch
+            bulks = batch.commands if isinstance(batch, Parsed) else ()
+            sizes.extend(len(each.faces) for each in bulks if isinstance(each, Bulk))
+            if sum(sizes) >= ENOUGH:
+                return
+
+    sizes, tracker = list[int](), Tracker()
+    tracker.serve(trial.catalogue)
+    throws = apply_parsed(enough(), tracker, trial)
+    if len(trial.arms) == 1:
+        raise trial.error(f"that leaves only the arm {trial.arms.pop()}.")
+    model = trial.catalogue.default
+    text = counted(throws, "value" if model and model.takes_numbers else "throw")
+    return f"{text} or more" if sum(sizes) >= ENOUGH else text

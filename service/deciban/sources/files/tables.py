@@ -2,18 +2,20 @@
 
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import takewhile
 
 from deciban.errors import shown
-from deciban.sources.files.cells import KnownFaces, Row, folded, is_number, most, whole
-from deciban.sources.files.formats.rows import Chunk, Numbered, Table
+from deciban.sources.files.cells import KnownFaces, Row, folded, is_number, most
+from deciban.sources.files.formats.rows import Chunk, Numbered, Table, chunked
 from deciban.sources.files.input_file import InputFile, Parsed
 from deciban.sources.files.layouts.columns import Role, key, role_of
-from deciban.sources.files.layouts.header import Top, find_top
+from deciban.sources.files.layouts.header import Top, are_units, find_top
 from deciban.sources.files.layouts.layout import Layout
+from deciban.sources.files.numbers import is_amount
 from deciban.sources.files.options import Shape
-from deciban.sources.files.questions import Lookout, Sample
+from deciban.sources.files.sample import Lookout, Sample
+from deciban.sources.files.selection import chosen, stacked
 from deciban.sources.files.throws import Collector
 
 _SUMMARY = re.compile(
@@ -25,41 +27,77 @@ _SUMMARY = re.compile(
 def read_table(table: Table, infile: InputFile, faces: KnownFaces) -> Iterator[Parsed]:
     if not table.sample:
         return
-    options = infile.options
-    top = Top(0, table.sample[0][1]) if table.headed else find_top(table, faces, options)
-    top = _faces_as_header(table, top, faces, infile)
+    notes: list[str] = []
+    header, chunks = _body(table, infile, faces, notes)
     # Files joined end to end repeat their header, unless that could be a row of throws.
-    repeatable = top.header if top.header and not all(map(faces.__contains__, top.header)) else None
-    rows = [each for each in table.sample[top.start :] if each[1] != repeatable]
-    del rows[len(rows) - _summaries(rows, faces) :]
-    if not rows:
+    repeatable = header if header and not all(map(faces.__contains__, header)) else None
+    body = Table(table.form, chosen(header, chunks, infile) if infile.options.where else chunks)
+    if not (rows := [each for each in body.sample if each[1] != repeatable]):
         return
-    sample = Sample(top.header, rows, table.labelled, infile)
+    sample = Sample(header, rows, table.labelled, infile)
     layout = sample.layout()
-    infile.note(f"read as {table.form}: {layout.statement(infile.die)}{_hint(layout, faces)}")
-    if top.titles:
-        line, title = table.sample[top.titles - 1]
-        text = shown(" ".join(title).strip())
-        infile.note(f"took all down to {infile.unit} {line}, {text}, for titles.")
-    if options.header is None and top.header and layout.shape is not Shape.TALLY:
-        _note_doubtful_header(*table.sample[top.titles], faces, infile)
+    infile.reading = layout.statement(infile.die)
+    infile.note(f"read as {table.form}: {infile.reading}.{_hint(layout, faces)}")
+    if infile.options.header is None and header and layout.shape is not Shape.TALLY:
+        line = next(line for line, row in table.sample if row is header)
+        _note_doubtful_header(line, header, faces, infile)
 
     collector, lookout = Collector(layout, repeatable, infile), Lookout(sample, layout, repeatable)
-    for chunk, is_last in table.chunks(top.start):
-        chunk = _without_summaries(chunk, infile, faces) if is_last else chunk
+    for chunk, _ in body.chunks(0):
         lookout.check(chunk)
         collector.take(chunk)
         yield from collector.batches()
+    for note in notes:
+        infile.note(note)
     yield from collector.batches(at_end=True)
 
 
+def read_arms(
+    tables: Iterable[tuple[str, Table]], infile: InputFile, faces: KnownFaces
+) -> Iterator[Parsed]:
+    notes: list[str] = []
+    parts = ((arm, *_body(each, infile, faces, notes)) for arm, each in tables if each.sample)
+    yield from read_table(stacked(parts, infile), infile, faces)
+    for note in notes:
+        infile.note(note)
+
+
+def _body(
+    table: Table, infile: InputFile, faces: KnownFaces, notes: list[str]
+) -> tuple[Row | None, Iterator[Chunk]]:
+    """Its header, and its rows without titles, units or totals, of which `notes` are told."""
+    top = Top(0, table.sample[0][1]) if table.headed else find_top(table, faces, infile.options)
+    top, unit = _faces_as_header(table, top, faces, infile), infile.unit
+    if top.titles:
+        line, title = table.sample[top.titles - 1]
+        notes.append(
+            f"took all down to {unit} {line}, {shown(' '.join(title).strip())}, for titles."
+        )
+    if has_units := bool(top.header) and are_units(
+        [row for _, row in table.sample[top.start :]], faces
+    ):
+        notes.append(f"took {unit} {table.sample[top.start][0]} for a row of units.")
+
+    def chunks() -> Iterator[Chunk]:
+        for chunk, is_last in table.chunks(top.start + has_units):
+            if is_last and (count := _summaries(rows := chunk.numbered(), faces)):
+                notes.append(f"ignored the totals or the like from {unit} {rows[-count][0]} on.")
+                yield from chunked(rows[:-count])
+            else:
+                yield chunk
+
+    return top.header, chunks()
+
+
 def _hint(layout: Layout, faces: KnownFaces) -> str:
-    groups = [each for each in layout.ignored if each.repeats and each.is_words(faces)]
-    groups = [each for each in groups[:20] if not any(map(each.decides, layout.faces[:1]))]
-    if not groups or layout.shape is not Shape.ROWS or layout.one_die:
+    """Never of a column that goes with the face: each of its groups would look loaded."""
+    if layout.shape is not Shape.ROWS or layout.one_die:
         return ""
-    both = " ".join(f"--die-column {shlex.quote(c.argument)}" for c in (groups[0], *layout.dice))
-    return f" If {groups[0]} tells dice apart, add {both}."
+    for column in layout.ignored[:20]:
+        if column.could_name_dice(faces, layout.faces[0]):
+            both = (f"--die-column {shlex.quote(each.argument)}" for each in (column, *layout.dice))
+            return f" If {column} tells dice apart, add {' '.join(both)}."
+    return ""
 
 
 def _note_doubtful_header(line: int, header: Row, faces: KnownFaces, infile: InputFile) -> None:
@@ -84,7 +122,8 @@ def _faces_as_header(table: Table, top: Top, faces: KnownFaces, infile: InputFil
         return top
     columns = [[row[at] for row in rows if at < len(row)] for at in places]
     thrown = [most(cell in faces for cell in column) for column in columns]
-    counts = all(column and whole(column[0]) is not None for column in columns)
+    counts = all(column and (is_amount(column[0]) or not column[0]) for column in columns)
+    counts &= any(column[0] for column in columns if column)
     in_words = not any(is_number(first[at]) for at in places)
     counts &= in_words or not (any(thrown) if len(rows) > 3 else most(thrown))
     is_free = top.header is None or sum(map(bool, top.header)) < len(places)
@@ -104,11 +143,3 @@ def _summaries(rows: list[Numbered], faces: KnownFaces) -> int:
     earlier = {label(row) for _, row in rows[: len(rows) - len(last)]} if last else set()
     is_named = not {"max", "min"}.issuperset(last)  # Max may be who threw.
     return len(last) if is_named and earlier.isdisjoint(last) and len({*last}) == len(last) else 0
-
-
-def _without_summaries(chunk: Chunk, infile: InputFile, faces: KnownFaces) -> Chunk:
-    rows = chunk.numbered()
-    if count := _summaries(rows, faces):
-        infile.note(f"ignored the totals or the like from {infile.unit} {rows[-count][0]} on.")
-        del rows[-count:]
-    return Chunk([row for _, row in rows], [line for line, _ in rows])

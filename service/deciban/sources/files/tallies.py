@@ -1,95 +1,158 @@
 """A table's counts, as blocks: one for each minute or the like, or else one for each die."""
 
-import contextlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
 
+import numpy as np
+
 from deciban.errors import InputError, shown
-from deciban.protocol.commands import Command, Counts, counts_in
-from deciban.protocol.parser import seconds
-from deciban.sources.files.arms import doubt_of_order
-from deciban.sources.files.cells import is_moment, whole
+from deciban.protocol.commands import Command, Counts, RunningTotals, counts_in
+from deciban.sources.files.cells import Row, as_face, is_blank, most, whole
 from deciban.sources.files.dice import Dice
 from deciban.sources.files.input_file import InputFile
+from deciban.sources.files.layouts.layout import Layout
+from deciban.sources.files.numbers import count_in
+from deciban.sources.files.options import UNORDERED, Doubt, Way
+from deciban.sources.files.times import oldest_first, times_of
+from deciban.tracking.totals import Growth
 
 Period = tuple[str, ...]
-"""The cells that say when a row's throws were made."""
-Block = tuple[Period, Counter[int]]
+"""The cells that say when a row's throws were made. The first has the time, if there is one."""
+Block = tuple[int, Counter[str]]
+"""With its period's turn."""
 
 
 class Tallies:
-    def __init__(self, dice: Dice, infile: InputFile) -> None:
-        self._dice, self._infile = dice, infile
-        self._counts: defaultdict[int, defaultdict[Period, Counter[int]]]
-        self._counts = defaultdict(lambda: defaultdict(Counter))
+    def __init__(self, layout: Layout, dice: Dice, infile: InputFile) -> None:
+        self._layout, self._dice, self._infile = layout, dice, infile
+        self._rows: defaultdict[tuple[int, str], list[tuple[Period, str, int]]] = defaultdict(list)
+        """By die and source: each face's count, with its period."""
         self._periods: dict[Period, None] = {}
-        self._is_summed = False
 
-    def __bool__(self) -> bool:
-        return bool(self._counts)
-
-    def add(self, die: int, symbol: int, count: int, period: Period = ()) -> None:
+    def add(self, die: int, face: str, count: int, period: Period = (), source: str = "") -> None:
         self._periods[period] = None
-        is_summed = not period and symbol in self._counts[die][period]
-        if is_summed and self._dice.models[die].arms and not self._infile.options.unordered:
-            self._is_summed = True
-        self._counts[die][period][symbol] += count
+        self._rows[die, source].append((period, face, count))
+
+    def take(self, row: Row) -> None:
+        """Whole, or not at all."""
+        layout, dice, found = self._layout, self._dice, []
+        for column, face in layout.counts.items():
+            die, count = (
+                dice.numbers[dice.label(row, column)],
+                count_in(row[column.place], self._infile),
+            )
+            cell = row[layout.faces[0].place] if layout.faces else face
+            if name := self._face(die, cell, count):
+                found.append((die, name, count))
+        if layout.total:
+            rest = count_in(row[layout.total.place], self._infile) - sum(n for *_, n in found)
+            if rest < 0:
+                raise InputError(f"the counts are more than their total, {layout.total}.")
+            faces = dice.models[die].faces
+            last = min(
+                set(range(len(faces))) - set(map(layout.known.place, layout.counts.values()))
+            )
+            found.append((die, faces.names[last], rest))
+        others = (row[each.place].strip() for each in layout.periods if each not in layout.clock)
+        period = (layout.time_in(row), *others) if layout.periods else ()
+        source = " ".join(row[each.place].strip() for each in layout.sources)
+        for die, name, count in found:
+            self.add(die, name, count, period, source)
 
     def commands(self) -> list[Command]:
         """Oldest first, whichever way the table runs."""
-        if self._is_summed:
-            raise doubt_of_order(
-                self._infile,
-                "an arm has several rows, and no column says which rows of the two arms go "
-                "together. If one does, call it `period`.",
-            )
-        times = {period: _time_of(period) for period in self._periods}
-        is_dated = None not in times.values()
-        order = sorted(times, key=lambda each: times[each] or 0) if is_dated else times
-        turns = {period: turn for turn, period in enumerate(order)}
-        blocks = []
-        for die, by_period in self._counts.items():
-            own = list(_whole(sorted(by_period.items(), key=lambda each: turns[each[0]])))
-            self._refuse_running_totals(die, [counts for _, counts in own])
-            blocks += [(turns[period], die, period, counts) for period, counts in own]
-        blocks.sort(key=lambda each: each[:2])
-        commands = []
-        for turn, die, period, counts in blocks:
-            time, length = times[period], self._dice.models[die].period
-            if not (is_dated and time and time >= 10**9):  # It only numbers or names its periods.
-                time = turn * length if period and length else None
-            commands.append(self._command(die, counts, time))
+        turns, times = self._turns()
+        merged: defaultdict[tuple[int, int, str], Counter[str]] = defaultdict(Counter)
+        are_totals = self._infile.options.totals
+        for (die, source), rows in self._rows.items():
+            in_turn = [(turns[period], face, count) for period, face, count in rows]
+            blocks = list(_blocks(sorted(in_turn, key=lambda each: each[0])))
+            if not are_totals:
+                self._check(die, blocks)
+            for place, (turn, counts) in enumerate(blocks):
+                if are_totals:
+                    merged[turn if times else place, die, source or "file"] = counts
+                else:
+                    merged[turn, die, ""].update(counts)
+        commands, firsts = [], dict[int, Counter[str]]()
+        in_order = sorted(merged.items(), key=lambda each: each[0])
+        for (_, die, _), counts in () if are_totals else in_order:
+            # Faces that the model lacks go first, so that it is not cleared before they are seen.
+            first, faces = firsts.setdefault(die, counts), self._dice.models[die].faces
+            first.update({face: counts.pop(face) for face in [*counts] if faces.find(face) is None})
+        for (turn, die, source), counts in in_order:
+            length, time = self._dice.models[die].period, times[turn] if times else None
+            if time is not None and time < 10**9:  # It only numbers or names its periods.
+                time = turn * length if length else None
+            what = (RunningTotals if are_totals else Counts)(counts_in(counts))
+            commands.append(self._dice.command(die, what, time, source or None))
         return commands
 
-    def _command(self, die: int, counts: Counter[int], time: float | None) -> Command:
-        names = self._dice.models[die].faces.names
-        block = Counts(counts_in({names[at % len(names)]: count for at, count in counts.items()}))
-        return self._dice.command(die, block, time)
+    def _face(self, die: int, cell: str, count: int) -> str | None:
+        """One that the model lacks keeps its name, and the tracker reports it."""
+        model, listing = self._dice.models[die], self._layout.faces
+        place = model.faces.find(as_face(cell, model))
+        if place is None and cell.strip() and (not listing or listing[0].holds(self._layout.known)):
+            return cell.strip()
+        if place is not None and not (count or model.possible[place]):
+            return None
+        return model.faces.names[self._dice.symbols[die][cell] % len(model.faces)]
 
-    def _refuse_running_totals(self, die: int, blocks: list[Counter[int]]) -> None:
-        rises = len(blocks) > 7 and all(before <= after for before, after in pairwise(blocks))
-        if rises and blocks[-1].total() > blocks[1].total() > 0 and not self._infile.options.as_is:
-            raise self._infile.error(
-                f"the counts of {shown(self._dice.names[die])} only rise. If they are running "
-                "totals, give their differences, or the last row alone. If not, add --as-is."
+    def _turns(self) -> tuple[dict[Period, int], list[float]]:
+        """Each period's turn; and each turn's time, which is 0 unless it is a real one."""
+        periods, layout = list(self._periods), self._layout
+        if not any(periods):
+            return {(): 0}, []
+        numbers = [whole(each[-1]) for each in periods]
+        if layout.clock and not is_blank([each[0] for each in periods]):
+            times = times_of([each[0] for each in periods], self._infile)
+        elif len(layout.periods) == 1 and None not in numbers:
+            times = np.array(numbers, float)
+        else:
+            times = np.arange(len(periods), dtype=float)
+        order = oldest_first(times).tolist()
+        are_real = len(layout.periods) == len(layout.clock)
+        turns = {periods[place]: turn for turn, place in enumerate(order)}
+        return turns, (times[order] * are_real).tolist()
+
+    def _check(self, die: int, blocks: list[Block]) -> None:
+        infile, name = self._infile, shown(self._dice.names[die])
+        if infile.options.unordered and not self._layout.counts:
+            return  # These were single throws.
+        if not infile.options.as_is and _are_running_totals([counts for _, counts in blocks]):
+            reason = f"the counts of {name} only rise, as running totals do."
+            raise Doubt(str(infile.error(reason)), [Way("running totals", {"totals": True})])
+        is_summed = len(blocks) > 1 and not any(self._periods)
+        if is_summed and self._dice.models[die].arms and not infile.options.unordered:
+            reason = (
+                "an arm has several rows, and no column says which rows of the two arms go "
+                "together. If one does, call it `period`."
             )
+            raise Doubt(str(infile.error(reason)), [UNORDERED])
 
 
-def _whole(periods: list[Block]) -> Iterator[Block]:
+def _blocks(rows: list[tuple[int, str, int]]) -> Iterator[Block]:
     """A block ends only where a face comes again: a minute's rows may be stamped seconds apart."""
-    last, block = periods[0][0], Counter[int]()
-    for period, counts in periods:
-        if not block.keys().isdisjoint(counts):
+    last, block = 0, Counter[str]()
+    for turn, face, count in rows:
+        if face in block:
             yield last, block
             block = Counter()
-        last = period
-        block.update(counts)
+        last, block[face] = turn, count
     yield last, block
 
 
-def _time_of(period: Period) -> float | None:
-    text = " ".join(period)
-    with contextlib.suppress(InputError):
-        return seconds(text) if is_moment(text) or len(text) > 9 else whole(text)
-    return None
+def _are_running_totals(blocks: list[Counter[str]]) -> bool:
+    """They may start again now and then. An honest ramp rises too, but its shares scatter."""
+    steps = list(pairwise(blocks))
+    falls = [(before, after) for before, after in steps if not before <= after]
+    are_restarts = all(2 * after.total() < before.total() for before, after in falls)
+    if len(blocks) < 4 or 8 * len(falls) > len(steps) or not are_restarts:
+        return False
+    second, highest, growth = blocks[1].total(), max(map(Counter.total, blocks)), Growth()
+    for block in blocks:
+        growth.add([block[face] for face in blocks[-1]])
+    is_a_ramp = growth.blocks > 7 and not growth.is_possible
+    is_growing = most(before != after for before, after in steps)
+    return is_growing and highest > second * (1 if len(blocks) > 7 else 1.5) > 0 and not is_a_ramp

@@ -61,6 +61,9 @@ class Prometheus:
         query = f"last_over_time({selector}[{until - after}ms])"
         return await self._query(query, until, list[Series])
 
+    async def down(self) -> list[Series]:
+        return await self._query("up == 0", None, list[Series])
+
     async def exists(self, selector: str, at: int) -> bool:
         return bool(await self._query(f"count({selector})", at, list[Series]))
 

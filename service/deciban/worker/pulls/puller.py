@@ -103,6 +103,10 @@ class Puller:
             elif delay := group.delay():
                 yield group.pulls[0], delay
 
+    def unseen(self, die: str) -> list[str]:
+        readers = (reader for group in self._groups for reader in group.readers)
+        return [each.unseen[die] for each in readers if die in each.unseen][:1]
+
     def take_up(self, pulls: Sequence[Pull]) -> None:
         """In place of the present ones."""
         groups = defaultdict(list)
@@ -165,6 +169,7 @@ class Puller:
             try:
                 await reader.look_at_the_clock()
                 await reader.seed(group.through)
+                await reader.look_for_the_unseen()
                 if reader.now >= group.next_end + (reader.interval or 0):
                     whole = await reader.fetch(group.through, group.next_end)
             except ServiceError as error:

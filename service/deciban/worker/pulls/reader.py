@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import accumulate
 
-from deciban.errors import InputError, ServiceError
+from deciban.errors import InputError, ServiceError, shown
 from deciban.inference.numbers.histograms import Histogram
 from deciban.protocol.commands import MAX_COUNT, Buckets, Command, Counts, Pulled
 from deciban.worker.pulls.counters import (
@@ -29,6 +29,9 @@ from deciban.worker.pulls.counters import (
 )
 from deciban.worker.pulls.prometheus import Prometheus, Series
 from deciban.worker.pulls.table import Meaning, Pull
+
+Ups = dict[tuple[str, str], list[Series]]
+"""By job and instance."""
 
 MINUTE = 60_000
 STRIDE, RECENT, MEMORY = 10 * MINUTE, 5 * MINUTE, 6 * 60 * MINUTE
@@ -58,11 +61,13 @@ class Reader:
         """By Prometheus's clock, and how far that may be ahead of this machine's."""
         self.flaw: str | None = None
         """Why what it reads must not be trusted, or is nothing."""
+        self.unseen: dict[str, str] = {}
+        """By die: why some of its throws cannot be seen."""
         self.senders: set[tuple[str, str | None]] = set()
         """The dice and arms that it has series of."""
         self._counters, self._is_seeded = Counters(), False
         self._fetched: dict[Target, Scrapes] = {}
-        self._ups: dict[Target, list[Series]] = {}
+        self._ups: Ups = {}
         self._meanings: dict[Key, Meaning | str] = {}
 
     async def look_at_the_clock(self) -> None:
@@ -146,22 +151,30 @@ class Reader:
             )
         return samples
 
-    async def _ups_of(
-        self, targets: set[Target], after: int, until: int
-    ) -> dict[Target, list[Series]]:
-        ups: dict[Target, list[Series]] = defaultdict(list)
-        for job in {job for job, _ in targets}:
-            instances = [re.escape(instance) for own, instance in targets if own == job]
+    async def _ups_of(self, targets: set[Target], after: int, until: int) -> Ups:
+        ups: Ups = defaultdict(list)
+        for job in {job for job, *_ in targets}:
+            instances = {re.escape(instance) for own, instance, _ in targets if own == job}
             matchers = f"job={_quoted(job)}"
             if len(instances) <= 20:
                 matchers += f",instance=~{_quoted('|'.join(instances))}"
             for each in await self._prometheus.samples(f"up{{{matchers}}}", after - RECENT, until):
-                ups[target_of(each.metric)].append(each)
+                ups[target_of(each.metric)[:2]].append(each)
         return ups
+
+    async def look_for_the_unseen(self) -> None:
+        """A pod of a later arm that cannot be scraped may be the one that fails."""
+        down = {target_of(each.metric)[:2] for each in await self._prometheus.down()}
+        first, unseen = self.pull.model.arms and self.pull.model.arms.names[0], {}
+        for key, meaning in self._meanings.items() if down else ():
+            _, instance = target = target_of(dict(key))[:2]
+            if target in down and isinstance(meaning, Meaning) and meaning.arm != (first or ""):
+                unseen[meaning.die] = f"{shown(instance)} cannot be scraped, so it is not judged."
+        self.unseen = unseen
 
     def _scraped_before(self, key: Key, at: int, previous: int | None) -> int | None:
         """An error counter often appears with its first error. Then it has risen from zero."""
-        if not (ups := self._ups.get(target_of(labels := dict(key)))):
+        if not (ups := self._ups.get(target_of(labels := dict(key))[:2])):
             return previous  # It is not scraped, but pushed.
         for up in ups:
             if all(
@@ -183,8 +196,7 @@ class Reader:
 
     def _survey(self) -> None:
         """Take stock of the instruments that it remembers."""
-        keys = [key for known in self._counters.last.values() for key in known]
-        self._meanings = {key: self._meaning(key) for key in keys}
+        self._meanings = {key: self._meaning(key) for key in self._counters.last}
         self.senders = {each[:2] for each in self._meanings.values() if isinstance(each, Meaning)}
 
     def _blocks(self, rises: Iterable[Rise]) -> dict[tuple[int, str, str | None], Block]:
@@ -214,7 +226,7 @@ class Reader:
     async def _review(self, at: int) -> None:
         self._survey()
         pull, period = self.pull, 1000 * (self.pull.model.period or 0)
-        known = [last for each in self._counters.last.values() for last in each.values()]
+        known = self._counters.last.values()
         lately = max(3 * pull.slice, 4 * (self.interval or MINUTE))
         if not any(last.time > at - lately for last in known) and not any(self._fetched.values()):
             self.flaw = f"no series matches {self._selectors[0]}{await self._hint(at)}"
@@ -224,9 +236,12 @@ class Reader:
             )
         elif pull.is_histogram and any(each.reading and SUM not in each.reading for each in known):
             self.flaw = f"some of its buckets have no {pull.metric}_sum."
+        elif pull.face and (slip := pull.face.slip_in(list(map(dict, self._meanings)))):
+            self.flaw = slip
         elif self._counters.fall_too_often:
             self.flaw = (
-                "it keeps falling: it is no counter, or several processes share one address."
+                "it keeps falling: it is no counter, or its pods crash at every scrape, or "
+                "several share one address."
             )
         elif pull.arm and (self.interval or 0) > 1.2 * period:
             every = f"{(self.interval or 0) / 1000:.0f} s"

@@ -4,7 +4,8 @@ import base64
 import hashlib
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
@@ -65,7 +66,23 @@ class Choice:
             self._patterns = {name: re.compile(each) for name, each in patterns.items()}
         except re.error as error:
             raise InputError(f"in `{key}`, {shown(error.pattern)} is wrong: {error}.") from None
-        self._names = names
+        self._key, self._names = key, names
+        for name, later in pairwise(patterns):
+            if patterns[name] in (".*", ".+"):
+                raise InputError(f"in `{key}`, {later} can never match. Put it before {name}.")
+
+    def slip_in(self, series: Sequence[Mapping[str, str]]) -> str | None:
+        """A mistake that would make every throw the same face, and so look healthy."""
+        values = set(map(self.value_in, series))
+        if values == {""} and self.label:
+            return f"none of its series has the label {shown(self.label)}, for the {self._key}."
+        if values and all(len(each) == 3 and each.isdigit() for each in values):
+            for name, pattern in self._patterns.items():
+                if not any(pattern.fullmatch(f"{code:03}") for code in range(1_000)):
+                    return (
+                        f"{name} is {shown(pattern.pattern)}, which fits no code. Try one like 5.."
+                    )
+        return None
 
     def value_in(self, labels: Mapping[str, str]) -> str:
         return labels.get(self.label, "")

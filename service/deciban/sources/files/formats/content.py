@@ -5,7 +5,9 @@ import gzip
 import io
 import os
 import re
+import shutil
 import sys
+import tempfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -43,6 +45,10 @@ def opened(path: str) -> Iterator[io.BufferedReader]:
             raise InputError(
                 f"{label_of(path)}: {error.strerror}. Check the file's name."
             ) from None
+        if not stream.seekable():  # A question is tried on the whole of it.
+            shutil.copyfileobj(stream, spool := stack.enter_context(tempfile.TemporaryFile()))
+            spool.seek(0)
+            stream = spool
         size = os.fstat(stream.fileno()).st_size
         if size >= LONG and sys.stderr.isatty():
             from rich.console import Console

@@ -45,6 +45,7 @@ def delimited(text: Text, infile: InputFile, is_value: Callable[[str], bool]) ->
         separator = " " if separator in (NOTHING, "|") else separator
     else:
         separator = _separator(lines, is_value)
+    infile.separator = separator
     blocks = (_tidied(block, separator, labelled) for block in text.whole_lines())
     form = {**_FORMS, " ": "cells between spaces"}.get(separator, "text")
     return Table(form, _chunks(blocks, separator, infile), False, separator == " ", labelled)

@@ -31,14 +31,16 @@ def sheets(
             f"this is not a workbook that can be read ({error}). "
             "Unpack it if it is an archive, or save it again as xlsx or CSV."
         ) from None
-    if infile.options.sheet:
+    if _asked(infile):
         return tables
     filled = [name for name, table in tables.items() if table.sample]
     likely = [n for n in filled if any(any(map(is_value, row)) for _, row in tables[n].sample)]
+    if infile.are_arms(likely):
+        return {name: tables[name] for name in likely}
     if len(likely := likely or filled) > 1:
-        ways = [Way(f"the sheet {shown(name)} alone.", {"sheet": [name]}) for name in likely[:12]]
+        ways = [Way(f"the sheet {shown(name)} alone", {"sheet": [name]}) for name in likely[:12]]
         if infile.die:  # `ask` reads one table from a file.
-            ways.insert(0, Way("all of those sheets.", {"sheet": likely}))
+            ways.insert(0, Way("all of those sheets", {"sheet": likely}))
         reason = f"the sheets {listed(map(shown, likely))} could each be the one."
         raise Doubt(str(infile.error(reason)), ways)
     if others := [name for name in filled if name not in likely]:
@@ -58,14 +60,18 @@ def _whole(stream: IO[bytes], infile: InputFile) -> io.BytesIO:
     return io.BytesIO(data)
 
 
+def _asked(infile: InputFile) -> list[str]:
+    return [each.partition("=")[2] for each in infile.options.arm] or [*infile.options.sheet]
+
+
 def _wanted(names: list[str], infile: InputFile) -> list[str]:
     known = {folded(name): name for name in names}
-    for asked in infile.options.sheet:
+    for asked in _asked(infile):
         if folded(asked) not in known:
             raise infile.error(
-                f"--sheet: there is no {shown(asked)}, only {listed(map(shown, names))}."
+                f"there is no sheet {shown(asked)}, only {listed(map(shown, names))}."
             )
-    return [known[folded(asked)] for asked in infile.options.sheet] or names
+    return [known[folded(asked)] for asked in _asked(infile)] or names
 
 
 def _table(book: CalamineWorkbook, name: str) -> Table:

@@ -1,10 +1,9 @@
 """The readings that a doubtful table might have, as the options that would choose each."""
 
 from collections.abc import Iterator, Sequence
-from itertools import combinations, permutations
 from typing import Any
 
-from deciban.sources.files.cells import most, whole
+from deciban.sources.files.cells import most
 from deciban.sources.files.layouts.columns import Column, Role, key, sides_in, sounds_counted
 from deciban.sources.files.layouts.doubts import (
     are_sorted,
@@ -12,6 +11,7 @@ from deciban.sources.files.layouts.doubts import (
     other_kinds,
 )
 from deciban.sources.files.layouts.survey import Survey
+from deciban.sources.files.layouts.totals import parts_of_totals
 from deciban.sources.files.options import Shape
 
 MOST_COLUMNS = 12
@@ -33,6 +33,11 @@ def candidates(survey: Survey) -> Iterator[More]:
         sets = [each for each in sets if each.repeats and each.is_words(faces)]
         for first in (*([each.argument] for each in sets[:2]), []):
             yield {"model_column": column.argument, "die_column": first + dice}
+    parts = [] if survey.given else list(parts_of_totals(survey))
+    for part, face, total in parts:
+        yield {"count_column": [f"{face}={part.argument}"], "total_column": total.argument}
+    if parts:
+        return
     thrown = survey.given or _thrown(survey, only_single_dice=bool(kinds))
     shapes = list(_shapes(survey, thrown))
     for more, used in shapes:
@@ -49,6 +54,12 @@ def _thrown(survey: Survey, *, only_single_dice: bool) -> list[Column]:
     totals = [each for each in survey.free if each.role is Role.TOTAL and each.holds_only(faces)]
     found = [each for each in survey.rest if each.holds(faces) or not each.filled] + totals
     found = [each for each in found if not sounds_counted(each.name)] or found
+    fullest = max((len(each.filled) for each in found), default=0)  # The rest are a summary.
+    found = [
+        each
+        for each in found
+        if 3 * len(each.filled) > fullest or each.role is Role.ONE_DIE or not each.filled
+    ]
     if only_single_dice:  # A formula's result is no plain throw.
         return [each for each in found if each.role is Role.ONE_DIE]
     if "d 1" not in (key(each.name) for each in found):
@@ -76,7 +87,7 @@ def _shapes(survey: Survey, thrown: list[Column]) -> Iterator[Candidate]:
     yield from tallies
     for _, (face, *_, count) in tallies:
         if (
-            sounds_counted(count.name)
+            (sounds_counted(count.name) or len(face.filled) >= 4 * faces.size)
             and all(count.cells)
             and not count.holds(faces)
             and is_tallied(face, survey)
@@ -91,20 +102,20 @@ def _shapes(survey: Survey, thrown: list[Column]) -> Iterator[Candidate]:
             yield _of(survey, Shape.COLUMNS, thrown)
         if not survey.headed:
             yield {"layout": Shape.FACES}, thrown
-        yield _of(survey, Shape.FACES, thrown)
+        if not survey.arm:  # Those are different things that are measured.
+            yield _of(survey, Shape.FACES, thrown)
     if not in_order and len(thrown) <= MOST_COLUMNS:
         alone = [each for each in thrown if each.filled and not (each in named and named[1:])]
         yield from (_of(survey, Shape.ROWS, [each]) for each in alone)
-        for fewer in range(len(thrown) - 1, 1, -1) if len(named) < 2 and len(thrown) < 6 else ():
-            yield from (_of(survey, Shape.COLUMNS, some) for some in combinations(thrown, fewer))
 
 
 def _tallies(survey: Survey) -> Iterator[Candidate]:
     faces = survey.faces
-    if len(across := [each for each in survey.free if each.name in faces]) == faces.size:
-        yield {"layout": Shape.TALLY}, across
+    if across := survey.faces_in_header():
+        yield {"layout": Shape.TALLY}, list(across)
         return
-    numbers = [each for each in survey.free if each.could_count and each.role is not Role.ASIDE]
+    numbers = [each for each in survey.free if each.could_count and not each.only_rises]
+    numbers = [each for each in numbers if each.role not in (Role.ASIDE, Role.DERIVED, Role.LABEL)]
     counted = [each for each in numbers if sounds_counted(each.name) and each.distinct != {"1"}]
     listing = [each for each in survey.given or survey.free[:20] if each.holds(faces)]
     listing = [each for each in listing if each.holds_only(faces)] or listing
@@ -115,20 +126,6 @@ def _tallies(survey: Survey) -> Iterator[Candidate]:
         for some in (*([each] for each in counts[:3]), *together):
             more, _ = _of(survey, Shape.TALLY, [face], count_column=[c.argument for c in some])
             yield more, [face, *some]
-    if faces.size == 2 and all(each.could_count for each in listing):
-        yield from _out_of(survey, [each for each in numbers if each in survey.rest][:4])
-
-
-def _out_of(survey: Survey, numbers: list[Column]) -> Iterator[Candidate]:
-    """So many of one face, out of so many throws."""
-    names = survey.faces.models[0].faces.names
-    for part, total in permutations(numbers, 2):
-        pairs = zip(map(whole, part.cells), map(whole, total.cells), strict=True)
-        if not total.holds(survey.faces) and all((some or 0) <= (of or 0) for some, of in pairs):
-            said = {survey.faces.place(word) for word in key(part.name).split() if word.isalpha()}
-            for face in [names[place] for place in said if place is not None] or names:
-                counted = {"count_column": [f"{face}={part.argument}"]}
-                yield counted | {"total_column": total.argument}, [part, total]
 
 
 def _usual_dice(survey: Survey, used: Sequence[Column]) -> Iterator[More]:
@@ -148,6 +145,9 @@ def _could_name_dice(column: Column, survey: Survey, used: Sequence[Column]) -> 
     numbered = column.role in (Role.UNKNOWN, Role.DIE) and not sounds_counted(column.name)
     numbered &= bool(used) and used[0].holds(survey.faces) and len(column.distinct) < 10
     numbered &= len(used) == 1 or (len(used) == 2 and is_tallied(used[0], survey))
-    numbered &= column.distinct != {"0", "1"}
-    named = numbered or column.is_words(survey.faces)
-    return few and named and not (len(used) < 3 and any(map(column.decides, used[:1])))
+    numbered &= column.distinct != {"0", "1"} and not column.only_rises
+    if used[2:] or not used[0].holds(survey.faces):
+        return few and (numbered or column.is_words(survey.faces)) and not column.is_remarks
+    return few and (
+        column.could_name_dice(survey.faces, used[0]) or (numbered and not column.decides(used[0]))
+    )

@@ -5,12 +5,15 @@ nearly always "loaded".
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from deciban.errors import InputError
-from deciban.sources.files.cells import most
-from deciban.sources.files.layouts.columns import Column, Role, sounds_counted
+from deciban.sources.files.cells import most, whole
+from deciban.sources.files.layouts.columns import Column, Role, key, sides_in, sounds_counted
+from deciban.sources.files.layouts.doubts import is_tallied
 from deciban.sources.files.layouts.layout import Layout
 from deciban.sources.files.layouts.survey import ASIDE, LONG_LINE, THROWN, Survey
+from deciban.sources.files.layouts.totals import flags_in, is_total, parts_of_totals
 from deciban.sources.files.options import Doubt, Shape
 from deciban.words import listed
 
@@ -18,10 +21,15 @@ from deciban.words import listed
 def layout_of(survey: Survey) -> Layout:
     """Raises Doubt if names and options do not settle it."""
     shape = survey.options.layout
+    if survey.by_sides:
+        return _throws(survey, [each for each in survey.free if sides_in(each.name)], Shape.COLUMNS)
     if shape in (None, Shape.TALLY) and (tally := _tally(survey)):
         return tally
     if shape is Shape.TALLY:
         raise Doubt("it is not clear which columns hold the tally.")
+    if len(flags := flags_in(survey)) == 1:
+        [(column, face)] = flags.items()
+        return replace(_throws(survey, [column], Shape.ROWS), flag=face)
     if survey.given:
         return _throws(survey, survey.given, shape)
     if survey.arm_columns:
@@ -95,7 +103,7 @@ def _throws(survey: Survey, thrown: list[Column], shape: Shape | None = None) ->
     options = survey.options
     cells = [cell for each in thrown[:LONG_LINE] for cell in each.filled]
     are_runs = False
-    if cells and options.layout in (None, Shape.FACES):
+    if cells and options.layout in (None, Shape.FACES) and not survey.by_sides:
         shortest = 2 if options.layout else 4
         are_runs = not most(not survey.faces.is_run(cell, shortest) for cell in cells)
     if shape in (None, Shape.ROWS):
@@ -112,6 +120,9 @@ def _throws(survey: Survey, thrown: list[Column], shape: Shape | None = None) ->
         open_ended=shape is Shape.FACES and reaches_the_end,
         one_die=options.one_die,
         arm=survey.arm,
+        clock=[] if options.unordered else [each for each in survey.clock if each not in thrown],
+        unit=survey.unit,
+        by_sides=survey.by_sides,
     )
 
 
@@ -125,10 +136,15 @@ def _tally(survey: Survey) -> Layout | None:
         uncounted = faces.size - len(set(map(faces.place, counts.values())))
         if uncounted != (1 if survey.total else 0):
             raise InputError("give a --count-column for each face; or all but one, and a total.")
-        return _tallied(survey, [], counts)
+        return _tallied(
+            survey, [], counts if survey.counts else counts | _strangers(survey, counts)
+        )
     if survey.total:
         raise InputError("say which face is counted, as in --count-column H=heads.")
 
+    for part, face, total in [] if counts or survey.given else parts_of_totals(survey):
+        if faces.place(key(part.name).removesuffix("s")) is not None:
+            return replace(_tallied(survey, [], {part: face}), total=total)
     counting = list(counts) or _named_as_counts(survey)
     if counting:
         listing = _listing_faces(survey, counting)
@@ -141,8 +157,29 @@ def _tally(survey: Survey) -> Layout | None:
     return _tallied(survey, listing, dict.fromkeys(counting, "")) if counting else None
 
 
+def _strangers(survey: Survey, counts: dict[Column, str]) -> dict[Column, str]:
+    """Further columns of counts are of faces that the model lacks. To drop them would bias it."""
+    sums = [
+        sum(whole(cell) or 0 for cell in row)
+        for row in zip(*(c.cells for c in counts), strict=True)
+    ]
+    if max(sums) <= 1:  # A throw a row, whose other columns say more about it.
+        return {}
+    others = [each for each in survey.rest if each not in counts and each.name and each.could_count]
+    return {
+        each: each.name
+        for each in others
+        if each.role is Role.UNKNOWN
+        and not (each.is_period or is_total(each.name) or each.counts_up(()))
+        and sums != list(map(whole, each.cells))
+    }
+
+
 def _named_as_counts(survey: Survey) -> list[Column]:
     named = [each for each in survey.rest if each.role is Role.COUNT]
+    in_words = [each for each in survey.rest if each.holds(survey.faces) and not each.could_count]
+    if not named and in_words and is_tallied(in_words[0], survey):
+        named = [each for each in survey.rest if sounds_counted(each.name)]
     named = [each for each in named if not each.is_words(survey.faces)]
     named = [each for each in named if each.could_count or not each.filled] or named
     if len(named) > 1:
@@ -153,7 +190,9 @@ def _named_as_counts(survey: Survey) -> list[Column]:
 def _listing_faces(survey: Survey, counting: list[Column]) -> list[Column]:
     others = [each for each in survey.free if each not in counting and not each.is_period]
     named = [each for each in others if each.role in THROWN]
-    return survey.given or named or [each for each in others if each.role not in ASIDE]
+    others = [each for each in others if each.role not in (*ASIDE, Role.DERIVED)]
+    in_words = [each for each in others if each.holds(survey.faces) and not each.could_count]
+    return survey.given or named or in_words or others
 
 
 def _tally_without_names(survey: Survey) -> tuple[list[Column], list[Column]]:
@@ -175,6 +214,16 @@ def _tallied(survey: Survey, faces: list[Column], counts: dict[Column, str]) -> 
     options = survey.options
     others = [each for each in survey.free if each not in (*faces, *counts, survey.total)]
     periods = [each for each in others if all(each.cells) and each.is_period]
+    periods = [
+        *survey.clock,
+        *(
+            each
+            for each in periods
+            if each not in survey.clock and not (survey.clock and each.is_moments)
+        ),
+    ]
+    if options.unit_column:
+        raise InputError("--unit-column is for a table with a throw a row, and this is a tally.")
     return Layout(
         shape=Shape.TALLY,
         known=survey.faces,
@@ -187,4 +236,6 @@ def _tallied(survey: Survey, faces: list[Column], counts: dict[Column, str]) -> 
         one_die=options.one_die,
         arm=survey.arm,
         periods=[] if options.unordered else periods,
+        clock=[] if options.unordered else survey.clock,
+        sources=[each for each in survey.sources if each not in survey.dice],
     )

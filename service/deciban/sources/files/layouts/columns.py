@@ -8,13 +8,15 @@ from enum import Enum
 from functools import cached_property, lru_cache
 from itertools import pairwise
 
-from deciban.errors import shown
-from deciban.sources.files.cells import KnownFaces, folded, is_moment, is_number, most, whole
+from deciban.errors import InputError, shown
+from deciban.sources.files.cells import KnownFaces, Row, folded, is_moment, is_number, most, whole
+from deciban.words import listed
 
 _COLOURS = (
     "red|green|blue|white|black|yellow|orange|purple|pink|brown|gr[ae]y|gold|silver|clear|teal"
     "|jade|amber|ivory|violet|cyan|magenta"
 )
+_REMARKS = re.compile(r"(\w+ )?(notes?|comments?|remarks?|status|description)")
 _MARKS = re.compile(r"([|/\\ilx*#])(\1|[ /])*", re.IGNORECASE)
 _PERIOD = re.compile(r"(\w+ )?(second|minute|hour|day|date|week|month|year|period|interval|ts)")
 _AMOUNT = re.compile(r"[+-]?\d+([\s,.']\d{3})*([.,]0*|([.,]\d+)?e[+-]?\d+)?", re.IGNORECASE)
@@ -40,7 +42,7 @@ class Role(Enum):
     MODEL = r"model"
     SIDES = r"(number of |n )?sides"
     ADVANTAGE = r"(dis)?adv(antage)?"
-    TIME = r"time|timestamp|datetime|date time"
+    TIME = r"time|time ?stamp|date ?time"
     TOTAL = r"total|sum"
     NUMBERING = (
         r"((roll|throw|toss|flip|row|trial) )?(#|no|nr|num|number|index)"
@@ -50,6 +52,11 @@ class Role(Enum):
         r"(\w+ )?(date|day|month|year|hour|minute|session|round|turn|game|seq|seed|modifier|notes?"
         r"|comments?|remarks?|player|operator|station|machine|batch|lot|flag)( (id|no|number))?"
         r"|(is|has) .+"
+    )
+    DERIVED = (  # Worked out from the throws, or about something else.
+        r"(.* )?(cum|cumul\w*|running|so far|to date|share|percent\w*|pct|%|rate|ratio|proportion"
+        r"|prob\w*|expected|avg|average|mean|ci|streak|id|uuid|price|cost|revenue|amount|spend"
+        r"|usd|eur|payout|winnings|bet|stake|balance|profit)( .*)?|.*[%$€£].*|p|p value"
     )
     UNKNOWN = r"(?s:.*)"
 
@@ -74,11 +81,32 @@ def role_of(name: str) -> Role:
 
 def is_known(name: str) -> bool:
     """Whether a cell is surely a column's name. One such as `red` may also be a die's."""
-    return role_of(name) not in (Role.UNKNOWN, Role.ONE_DIE, Role.TOTAL, Role.NUMBERING)
+    return role_of(name) not in (
+        Role.UNKNOWN,
+        Role.ONE_DIE,
+        Role.TOTAL,
+        Role.NUMBERING,
+        Role.DERIVED,
+    )
 
 
 def sounds_counted(name: str) -> bool:
-    return role_of(name) is Role.COUNT or bool(_COUNTED.search(key(name)))
+    role = role_of(name)
+    return role is Role.COUNT or (role is not Role.DERIVED and bool(_COUNTED.search(key(name))))
+
+
+def place_of(option: str, name: str, header: Row, width: int) -> int:
+    """Of the column that an option gives, by its name or by its number from 1."""
+    found = [place for place, each in enumerate(header) if each and key(each) == key(name)]
+    if len(found) == 1:
+        return found[0]
+    if 1 <= (number := whole(name) or 0) <= width:
+        return number - 1
+    names = listed([shown(each.strip()) for each in header if each.strip()], 20)
+    raise InputError(
+        f"{option}: {'several columns are' if found else 'no column is'} named {shown(name)}. "
+        + (f"Name or number one of {names}." if names else "Give its number.")
+    )
 
 
 def sides_in(text: str) -> int | None:
@@ -184,6 +212,25 @@ class Column:
         groups = face.grouped([self])
         enough = len(face.filled) - len(groups) >= 8 and len(face.distinct) > 1
         return enough and all(len(set(map(folded, group))) == 1 for group in groups)
+
+    @property
+    def is_remarks(self) -> bool:
+        return bool(_REMARKS.fullmatch(key(self.name)))
+
+    def could_name_dice(self, faces: KnownFaces, face: "Column") -> bool:
+        """Not if the face decides it, as a pocket does its colour: its groups would look loaded."""
+        if self.role is Role.DERIVED or self.is_remarks or not all(self.cells):
+            return False
+        is_free = any(len(set(map(folded, group))) > 1 for group in self.grouped([face]))
+        return is_free and self.repeats and self.is_words(faces) and not self.decides(face)
+
+    @cached_property
+    def only_rises(self) -> bool:
+        """As a running total does, and neither throws nor counts would."""
+        numbers = list(map(whole, self.filled))
+        steps = [b - a for a, b in pairwise(each for each in numbers if each is not None)]
+        is_steady = len(steps) >= 11 and (min(steps) >= 0 or max(steps) <= 0)
+        return is_steady and None not in numbers and len(self.distinct) > 3
 
     def counts_up(self, by: Sequence["Column"]) -> bool:
         """Through the table, or die by die, as throws hardly would."""

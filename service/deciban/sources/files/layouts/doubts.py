@@ -15,7 +15,7 @@ _NO = {"no", "n", "none", "normal", "false", "0"}
 
 
 def doubts(layout: Layout, survey: Survey) -> Iterator[str]:
-    if survey.options.layout is not None:
+    if survey.options.layout is not None or layout.by_sides or layout.flag:
         return
     if layout.shape is Shape.TALLY:
         yield from _of_a_tally(layout, survey)
@@ -89,9 +89,6 @@ def _of_a_tally(layout: Layout, survey: Survey) -> Iterator[str]:
     for face in layout.faces:
         if len(first.cells) > 1 and face.holds(faces) and not is_tallied(face, survey):
             yield f"{first} sounds like counts, yet {face} has a face twice."
-    rising = all(sorted(each) == each for each in rows) and any(len({*e}) > 1 for e in rows)
-    if rising and not layout.faces and not survey.dice and len(first.cells) > 3:
-        yield "the counts only rise. If they are running totals, keep the last row alone."
 
 
 def _of_counts(layout: Layout, survey: Survey) -> Iterator[str]:
@@ -101,7 +98,7 @@ def _of_counts(layout: Layout, survey: Survey) -> Iterator[str]:
     if not survey.given and layout.ignored and sounds_counted(face.name):
         yield f"by its name, {face} holds counts."
     for other in layout.ignored:
-        if other.distinct == {"1"} or not other.could_count:
+        if other.distinct == {"1"} or not other.could_count or other.role is Role.DERIVED:
             continue
         numbers_rows = survey.numbers_rows(other)
         if sounds_counted(other.name) and not (numbers_rows and face.repeats):

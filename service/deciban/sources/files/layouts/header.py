@@ -1,5 +1,6 @@
 """Where a table's titles end, which row names its columns, and where its throws begin."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,6 +20,11 @@ from deciban.sources.files.cells import (
 from deciban.sources.files.formats.rows import Table
 from deciban.sources.files.layouts.columns import is_known, key
 from deciban.sources.files.options import Options
+
+_UNIT = re.compile(
+    r"(?i)[\[(].*[])]|[mµunck]?[msg]|secs?|seconds|°.|%|#|utc|usd|eur|pcs|counts?|units|users"
+    r"|requests|visitors|y+-mm-dd.*|hh:mm.*|\w{1,8}/(s|min|h|day)"
+)
 
 
 @dataclass(frozen=True)
@@ -67,6 +73,12 @@ def find_top(table: Table, faces: KnownFaces, options: Options) -> Top:
         below = [other for other in rows[place + 1 : place + 50] if is_data(other)]
         return wide and not _recurs(row, below)
 
+    def is_of_units(place: int) -> bool:
+        """Or of data that does not look it."""
+        return are_units(rows[place : place + 50], faces) or 3 * sum(
+            map(is_value, rows[place][:200])
+        ) >= extent(rows[place])
+
     first = next((place for place, row in enumerate(rows) if is_data(row)), None)
     if first is None:  # No face anywhere: the layout will say so, by the first row's names.
         place = max(range(len(rows[:20])), key=lambda place: names(rows[place]))
@@ -95,7 +107,7 @@ def find_top(table: Table, faces: KnownFaces, options: Options) -> Top:
         lines = [line for line, _ in table.sample]
         last = candidates[-1]
         together = [place for place in candidates if lines[last] - lines[place] == last - place]
-        place = max(together, key=lambda place: (names(rows[place]), place))
+        place = max(together, key=lambda place: (not is_of_units(place), names(rows[place]), place))
         return Top(place, rows[place])
     if options.header or (may_head and names(rows[first]) and fits(first)):
         return Top(first, rows[first])  # Some names are numbers: `Roll,1,2,3`.
@@ -103,6 +115,15 @@ def find_top(table: Table, faces: KnownFaces, options: Options) -> Top:
     while first and extent(rows[first - 1]) == width and _recurs(rows[first - 1], rows[first:]):
         first -= 1
     return Top(first, None)
+
+
+def are_units(rows: Sequence[Row], faces: KnownFaces) -> bool:
+    """Whether the first of the rows under a header only gives its columns' units."""
+    if len(rows) < 2 or any(map(faces.are_in, rows[0][:200])) or _recurs(rows[0], rows[1:]):
+        return False
+    cells = [cell.strip() for cell in rows[0] if cell.strip()]
+    units = [cell for cell in cells if _UNIT.fullmatch(cell)]
+    return bool(units) and not any(map(is_number, cells)) and 2 * len(units) >= len(cells)
 
 
 def _first(row: Row) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from deciban.errors import shown
-from deciban.sources.files.cells import KnownFaces
+from deciban.sources.files.cells import KnownFaces, Row
 from deciban.sources.files.layouts.columns import Column
 from deciban.sources.files.options import Mark, Shape
 from deciban.words import listed
@@ -35,6 +35,21 @@ class Layout:
     exposure: Column | None = None
     decimal: Mark | None = None
     """Only of numbers."""
+    clock: Sequence[Column] = ()
+    """Together they give each row's time."""
+    unit: Column | None = None
+    """It names the user or the item that a row is of."""
+    sources: Sequence[Column] = ()
+    """They tell apart the senders of a tally's rows."""
+    flag: str | None = None
+    """The face that true means, in a column of true and false."""
+    by_sides: bool = False
+    """Whether each column follows the preset that its name gives."""
+
+    def time_in(self, row: Row) -> str:
+        if len(self.clock) == 1:
+            return row[self.clock[0].place].strip()
+        return " ".join(row[each.place].strip() for each in self.clock).strip()
 
     @cached_property
     def ignored(self) -> list[Column]:
@@ -47,6 +62,7 @@ class Layout:
             self.arm,
             self.exposure,
             *self.periods,
+            *self.clock,
         }
         return [each for each in self.columns if each not in used and (each.name or each.filled)]
 
@@ -59,14 +75,19 @@ class Layout:
 
     def statement(self, die: str) -> str:
         """How the table is read. `die` is the name of a die that the table does not name."""
-        return "; ".join(self._clauses(die)) + "."
+        return "; ".join(self._clauses(die))
 
     @property
     def _each(self) -> str:
         return "an arm" if self.known.models[0].arms and not self.arm else "a die"
 
     def _name(self, face: str) -> str:
-        return self.known.models[0].faces.names[self.known.place(face) or 0]
+        place = self.known.place(face)
+        return (
+            "a face that the model lacks"
+            if place is None
+            else self.known.models[0].faces.names[place]
+        )
 
     def _clauses(self, die: str) -> Iterator[str]:
         faces, counts = listed(map(str, self.faces)), listed(map(str, self.counts))
@@ -80,7 +101,7 @@ class Layout:
             if self.total:
                 yield f"out of {self.total}"
         elif self.column_dice:
-            yield f"{self._each} in each of {faces}"
+            yield f"{self._each} in each of {faces}" + ", under its own preset" * self.by_sides
         elif self.shape is Shape.ROWS:
             named = len(self.columns) > 1 or self.faces[0].name
             one, throw = ("value", "value") if self.decimal else ("face", "throw")
@@ -88,6 +109,12 @@ class Layout:
         else:
             where = "along each line" if self.open_ended else f"from {faces}, row by row"
             yield f"faces {where}" + ", a letter each" * self.unseparated
+        if self.flag:
+            yield f"true is {self.flag}"
+        if self.decimal and self.counts:
+            yield f"each as often as {counts} says"
+        if self.clock and self.shape is not Shape.TALLY:
+            yield f"time from {listed(map(str, self.clock))}"
         if self.exposure:
             yield f"exposure from {self.exposure}"
         if self.decimal is Mark.COMMA:

@@ -13,17 +13,18 @@ from deciban.sources.files.options import Doubt, Mark, Shape
 from deciban.words import listed
 
 _EXPOSURE = re.compile(
-    r"exposure|(n |number of )?(units|items|pieces|hours|minutes|seconds)( \w+)?|area"
+    r"exposure|(n |number of )?(units|items|pieces|hours|minutes|seconds)( \w+)?|area|size"
 )
-_IDENTIFIER = re.compile(r"(\w+ )*(id|code|status|port|zip|pid|sample|subgroup)|uid|userid")
+_IDENTIFIER = re.compile(r"(\w+ )*(id|code|status|port|zip|pid|sample|subgroup|week|threads)|uid|userid")
 
 
 def layout_of_numbers(survey: Survey) -> Layout:
     """Raises Doubt if names and options do not settle it."""
     options, exposure = survey.options, survey.exposure or _named(survey, "exposure")
-    if survey.counts:
+    if len(survey.counts) > 1 or survey.total:
         raise InputError("this model takes numbers, not a tally. Give --value-column.")
-    possible = [each for each in _possible(survey) if each is not exposure]
+    counts = [*survey.counts, *_counts(survey)][:1]
+    possible = [each for each in _possible(survey) if each not in (exposure, *counts)]
     values = survey.given or survey.arm_columns
     named = [each for each in possible if each.role is Role.FACE]
     if not values and options.layout in (Shape.COLUMNS, Shape.FACES):
@@ -36,6 +37,10 @@ def layout_of_numbers(survey: Survey) -> Layout:
     if not (exposure or survey.given or options.layout):
         for other in _exposures(survey, values[0]):
             raise Doubt(f"{other} could be what each of {values[0]} is a total over.")
+
+    for other in () if counts or survey.given else survey.rest:
+        if other not in values and other is not exposure and other.role is Role.COUNT:
+            raise Doubt(f"{other} could say how often each of {values[0]} came.")
 
     shape = Shape.COLUMNS if survey.arm_columns else options.layout or Shape.ROWS
     if shape is Shape.ROWS and values[1:]:
@@ -52,6 +57,9 @@ def layout_of_numbers(survey: Survey) -> Layout:
         one_die=options.one_die,
         arm=survey.arm,
         exposure=exposure,
+        counts=dict.fromkeys(counts, ""),
+        clock=[] if options.unordered or counts else survey.clock,
+        unit=None if counts else survey.unit,
         decimal=_decimal(survey, [*values, *filter(None, [exposure])]),
     )
 
@@ -64,21 +72,49 @@ def candidates_of_numbers(survey: Survey) -> Iterator[dict[str, Any]]:
     for decimal in marks if marks[1:] else [None]:
         for column in possible[:12]:
             more = {"value_column": [column.argument], "decimal": decimal}
+            counts = [
+                each for each in survey.rest if each.role is Role.COUNT and each is not column
+            ]
+            if column.role is Role.COUNT and possible[1:]:
+                continue
+            yield from (
+                more | {"count_column": [each.argument]}
+                for each in counts[:1]
+                if key(each.name) != "n"
+            )
             exposures = [] if survey.exposure else _exposures(survey, column)
             yield from (more | {"exposure_column": each.argument} for each in exposures)
-            if not (possible[1:] and _EXPOSURE.fullmatch(key(column.name))):
+            is_needed = any(
+                key(each.name) != "size" for each in exposures
+            )  # That may be of a file.
+            if not (is_needed or (possible[1:] and _EXPOSURE.fullmatch(key(column.name)))):
                 yield more
         if survey.arm_columns:
             yield {"decimal": decimal}
-        elif possible[1:] and not survey.given and not any(map(_exposures, [survey] * 2, possible)):
+        elif (
+            possible[1:]
+            and not (survey.given or survey.arm)
+            and not any(map(_exposures, [survey] * 2, possible))
+        ):
             yield {"layout": Shape.COLUMNS, "decimal": decimal}
 
 
 def _possible(survey: Survey) -> list[Column]:
     numbers = [each for each in survey.free if each.holds(survey.faces)]
     rest = [each for each in numbers if each in survey.rest or each.role is Role.TOTAL]
-    measured = [each for each in rest if not _IDENTIFIER.fullmatch(key(each.name))]
+    measured = [
+        each
+        for each in rest
+        if not _IDENTIFIER.fullmatch(key(each.name)) and each not in survey.clock
+    ]
     return measured or (numbers if len(survey.free) == 1 else [])
+
+
+def _counts(survey: Survey) -> list[Column]:
+    """Beside values, a count says how often each came. By itself it is the value."""
+    named = [each for each in survey.free if key(each.name) in ("count", "frequency", "freq")]
+    has_values = survey.given or any(each.role is Role.FACE for each in survey.free)
+    return [each for each in named if has_values and each.distinct != {"1"}]
 
 
 def _named(survey: Survey, name: str) -> Column | None:
@@ -86,7 +122,9 @@ def _named(survey: Survey, name: str) -> Column | None:
 
 
 def _exposures(survey: Survey, values: Column) -> list[Column]:
-    others = (each for each in survey.free if each is not values and each.holds(survey.faces))
+    others = [each for each in survey.free if each is not values and each.holds(survey.faces)]
+    if not values.could_count:
+        others = [each for each in others if key(each.name) != "size"]
     return [each for each in others if _EXPOSURE.fullmatch(key(each.name))]
 
 

@@ -3,16 +3,19 @@
 Values may rule out only a column that could hold no throws at all: dates, row numbers or words.
 """
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
 from deciban.errors import InputError, shown
 from deciban.inference.labels import Labels
 from deciban.inference.models.catalogue import Catalogue
+from deciban.inference.models.presets import preset_name
 from deciban.sources.files.cells import KnownFaces, Row, extent, most, whole
-from deciban.sources.files.layouts.columns import Column, Role, key
+from deciban.sources.files.layouts.columns import Column, Role, key, place_of, sides_in
 from deciban.sources.files.layouts.header import usual_extent
 from deciban.sources.files.options import Options, Shape
+from deciban.sources.files.times import is_time
 from deciban.words import listed
 
 MAX_COLUMNS = 20_000
@@ -20,6 +23,13 @@ LONG_LINE = 64
 """Without a header, this many cells show what a line is."""
 
 ASIDE = (Role.TIME, Role.ASIDE, Role.TOTAL, Role.SIDES, Role.ADVANTAGE, Role.LABEL, Role.MODEL)
+_HOUR = re.compile(r"(?i)\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)?")
+_WHEN = re.compile(r"time|date|day|epoch|\b(ts|at)\b")
+_ARM = re.compile(r"(\w+ )?(variant|variation|group|version|treatment|track|bucket|cohort)")
+_UNIT = re.compile(
+    r"(user|visitor|customer|client|account|member|anonymous)( ?id)?|uu?id|device id"
+)
+_SOURCE = re.compile(r"(pod|instance|host|source|server|replica)( \w+)?|name")
 THROWN = (Role.FACE, Role.THROW, Role.DIE)
 
 
@@ -43,7 +53,11 @@ class Survey:
 
         # 1. The model, which says what a face looks like.
         self.model = self._asked("model", options.model_column) or self._model_column()
-        named = dict.fromkeys(self.model.cells if self.model else ())
+        kinds = [f"d{sides}" for each in self.columns if (sides := sides_in(each.name))]
+        is_free = not (self.model or options.columns or options.one_die or options.layout)
+        is_numbered = "d 1" in (key(each.name) for each in self.columns)
+        self.by_sides = is_free and len(set(kinds)) > 1 and not is_numbered
+        named = dict.fromkeys(self.model.cells if self.model else kinds * self.by_sides)
         models = list(filter(None, map(catalogue.find, named)))
         self.faces = KnownFaces(models or [catalogue.named(None)])
 
@@ -55,6 +69,7 @@ class Survey:
         self.total = self._asked("total", options.total_column)
         self.dice = [self._column("die", name) for name in options.die_column]
         self.arm = self._asked("arm", options.arm_column)
+        self.unit = self._asked("unit", options.unit_column)
         self.arm_columns: list[Column] = []
         """If each arm has its throws in a column of its own."""
         if arms := self.faces.models[0].arms:
@@ -62,6 +77,11 @@ class Survey:
 
         # 3. What is left.
         self.free = self._unused()
+        self.clock = self._clock()
+        self.sources = [each for each in self.free if _SOURCE.fullmatch(key(each.name))]
+        if not (self.unit or options.as_is or preset_name(self.faces.models[0].name)):
+            self.unit = next((each for each in self.free if _UNIT.fullmatch(key(each.name))), None)
+            self.free = [each for each in self.free if each is not self.unit]
         if not self.dice:
             self.dice = self._dice_by_name() if self.headed else self._dice_by_words()
             self.free = [each for each in self.free if each not in self.dice]
@@ -83,7 +103,29 @@ class Survey:
         if any(whole(each.name) is not None and each not in counts for each in self.free):
             return {}  # The header numbers the throws.
         covered = set(map(self.faces.place, counts.values()))
-        return counts if len(counts) == len(covered) == self.faces.size else {}
+        if len(counts) != len(covered) or len(counts) != self.faces.size:
+            return {}
+        others = [each for each in self.free if each not in counts]
+        thrown = (each for each in others if each.holds_only(self.faces) and not each.could_count)
+        are_marks = all(each.only_rises or each.distinct <= {"0", "1"} for each in counts)
+        return {} if are_marks and any(thrown) else counts  # They only keep score of the throws.
+
+    def _clock(self) -> list[Column]:
+        """A date, with the time of day if that is apart. One that is empty in some rows, such as
+        when a user bought, may go with the face."""
+        clocks = [
+            each
+            for each in self.free
+            if each.is_moments
+            and not (each.name and each.cells[0].isdigit() and not _WHEN.search(key(each.name)))
+            and most(map(is_time, each.filled[:20]))
+            and each.cells[0]
+            and (all(each.cells) or each.role is Role.TIME or key(each.name) == "date")
+        ]
+        hours = [each for each in clocks if _HOUR.fullmatch(each.cells[0])]
+        dates = [each for each in clocks if each not in hours]
+        date = sorted(dates, key=lambda each: each.role is not Role.TIME)[:1]
+        return date if date and ":" in date[0].cells[0] else date + hours[:1]
 
     def _columns(self, header: Row, rows: Sequence[Row]) -> list[Column]:
         width, options = max([len(header), *self.sizes]), self.options
@@ -112,10 +154,20 @@ class Survey:
         if self.arm:
             return
         unused = [each for each in self.columns if each not in (*self.given, *self.dice)]
+        unused = [each for each in unused if not each.is_period]
         naming = [each for each in unused if key(each.name) == "arm"] or [
             each for each in unused if any(arms.find(cell) is not None for cell in each.distinct)
         ]
         own = [each for each in unused if arms.find(each.name) is not None]
+        if len(naming) != 1 and len(own) != len(arms):
+            whole_arms = [
+                each for each in naming if most(arms.find(c) is not None for c in each.filled)
+            ]
+            naming = (
+                [each for each in naming or unused if _ARM.fullmatch(key(each.name))]
+                or whole_arms
+                or naming
+            )
         if len(naming) == 1:
             [self.arm] = naming
         elif len(own) != len(arms):
@@ -128,11 +180,8 @@ class Survey:
             self.counts = dict.fromkeys(own, "")
 
     def _unused(self) -> list[Column]:
-        used = list(
-            filter(
-                None, [*self.given, *self.counts, *self.dice, self.total, self.arm, self.exposure]
-            )
-        )
+        single = self.total, self.arm, self.exposure, self.unit
+        used = [*self.given, *self.counts, *self.dice, *filter(None, single)]
         if len(self.counts) < len(self.options.count_column) or len(set(used)) < len(used):
             raise InputError("the options name one column twice. Give each column one meaning.")
         taken = {*used, self.model}
@@ -162,8 +211,12 @@ class Survey:
                 return dice[:1] if self._has_another_column else []
         labels = [each for each in self.free if each.role is Role.LABEL]
         labels = [each for each in labels if not any(map(each.decides, self.given))]
-        if is_a_tally and not labels:
+        if arm := self.arm:  # A pod's name goes with its arm, and is no die.
+            labels = [each for each in labels if any(len({*g}) > 1 for g in arm.grouped([each]))]
+        if is_a_tally and not labels and not self.arm:
             words = [each for each in self.free if each.is_words(faces) and each.name not in faces]
+            words = [each for each in words if each.role is Role.UNKNOWN and all(each.cells)]
+            words = [each for each in words if each not in self.sources and not each.is_remarks]
             return words if len(words) == 1 and key(words[0].cells[0]) != "count" else []
         return [each for each in labels if each.repeats or key(each.name) == "name"][:1]
 
@@ -178,6 +231,14 @@ class Survey:
             return column.role not in (*THROWN, Role.ONE_DIE, Role.COUNT)
         each_once = column.role is Role.COUNT and column.distinct == {"1"}
         dates = column.is_moments and not most(map(self.faces.are_in, column.filled))
+        is_scored = column.name in self.faces and not column.name.isdigit()
+        is_derived = column.role is Role.DERIVED or (
+            column.role is Role.UNKNOWN
+            and column.only_rises
+            and (is_scored or not column.holds_only(self.faces))
+        )
+        if is_derived and not self.faces.models[0].takes_numbers and self.free[1:]:
+            return True
         return column.role in ASIDE or dates or each_once or self.numbers_rows(column)
 
     def _counted(self, argument: str) -> tuple[Column, str]:
@@ -192,15 +253,8 @@ class Survey:
         return None if name is None else self._column(what, name)
 
     def _column(self, what: str, name: str) -> Column:
-        found = [each for each in self.columns if each.name and key(each.name) == key(name)]
-        if len(found) != 1 and 1 <= (number := whole(name) or 0) <= len(self.columns):
-            return self.columns[number - 1]
-        if len(found) == 1:
-            return found[0]
-        raise InputError(
-            f"--{what}-column: {'several columns are' if found else 'no column is'} named "
-            f"{shown(name)}. Name or number one of {listed(map(str, self.columns), 20)}."
-        )
+        names = [each.name for each in self.columns]
+        return self.columns[place_of(f"--{what}-column", name, names, len(names))]
 
 
 def _cell(row: Row, place: int) -> str:

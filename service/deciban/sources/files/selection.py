@@ -1,0 +1,64 @@
+"""Tables made of other tables: some of their rows, or a table for each arm."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+
+from deciban.errors import InputError, shown
+from deciban.sources.files.cells import Row, folded, plain
+from deciban.sources.files.formats.rows import Chunk, Numbered, Table, chunked
+from deciban.sources.files.input_file import InputFile
+from deciban.sources.files.layouts.columns import key, place_of
+
+
+def chosen(header: Row | None, chunks: Iterable[Chunk], infile: InputFile) -> Iterator[Chunk]:
+    """The rows that pass `--where`. Several values of one column are alternatives."""
+    tests = _tests(header or [], infile)
+    rows = (each for chunk in chunks for each in chunk.numbered())
+    return chunked(each for each in rows if all(test(each[1]) for test in tests))
+
+
+def _tests(header: Row, infile: InputFile) -> list[Callable[[Row], bool]]:
+    values: defaultdict[tuple[int, bool], set[str]] = defaultdict(set)
+    for condition in infile.options.where:
+        name, equals, value = condition.partition("=")
+        if not (name and equals):
+            raise InputError(f"--where is {shown(condition)}; give COLUMN=VALUE or COLUMN!=VALUE.")
+        try:
+            place = place_of("--where", name.removesuffix("!"), header, len(header) or 20_000)
+        except InputError as error:
+            raise infile.error(error) from None
+        values[place, not name.endswith("!")].add(_compared(value))
+
+    def test_of(place: int, is_wanted: bool) -> Callable[[Row], bool]:
+        own = values[place, is_wanted]
+        return lambda row: (_compared(row[place] if place < len(row) else "") in own) == is_wanted
+
+    return [test_of(*each) for each in values]
+
+
+def _compared(cell: str) -> str:
+    return folded(plain(cell)).removesuffix(".0")
+
+
+def stacked(parts: Iterable[tuple[str, Row | None, Iterable[Chunk]]], infile: InputFile) -> Table:
+    """From each arm's name, header and rows. The arm is the first column."""
+
+    def rows() -> Iterator[Numbered]:
+        first: list[str] | None = None
+        for arm, header, chunks in parts:
+            names = [key(name) for name in header or ()]
+            for line, row in (each for chunk in chunks for each in chunk.numbered()):
+                if first is None:
+                    first = names
+                    yield 0, ["arm", *(header or [""] * len(row))]
+                if names == first or len(first) == len(names) == 1:
+                    yield line, [arm, *row]
+                elif sorted(names) == sorted(first):
+                    cells = dict(zip(names, row, strict=False))
+                    yield line, [arm, *(cells.get(name, "") for name in first)]
+                else:
+                    raise infile.error(
+                        f"{arm} has other columns than the first arm. Name them alike."
+                    )
+
+    return Table("a table for each arm", chunked(rows()), headed=True)

@@ -1,0 +1,110 @@
+"""The times of a table's rows, however its dates are spelled."""
+
+import re
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from functools import lru_cache
+
+import numpy as np
+
+from deciban.errors import InputError, shown
+from deciban.inference.arrays import Floats, Ints
+from deciban.protocol.parser import seconds
+from deciban.sources.files.input_file import InputFile
+from deciban.sources.files.options import Doubt, Way
+
+DAY = 86_400
+_NO_DATE = datetime(1904, 1, 1, tzinfo=UTC)
+"""Fills in what a cell leaves out. It is a leap year."""
+_SHORT_DATE = re.compile(r"(?<![\d:/.-])(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)(?![\d:])")
+_PAST_THE_HOUR = re.compile(r"(?<=\d):(\d\d)(?::(\d\d(?:[.,]\d+)?))?")
+_DAY_FIRST, _MONTH_FIRST, _YEAR_FIRST = "{3}-{2}-{0}", "{3}-{0}-{2}", "{0}-{2}-{3}"
+
+
+def is_time(cell: str) -> bool:
+    return any(_seconds(cell, order) is not None for order in (_DAY_FIRST, _MONTH_FIRST))
+
+
+def times_of(cells: Sequence[str], infile: InputFile) -> Floats:
+    """In seconds. An empty cell has the time of the one above it."""
+    distinct = list(filter(None, dict.fromkeys(cells)))
+    readings = [_read(cells, distinct, order, infile) for order in _orders(distinct, infile)]
+    if not np.array_equal(oldest_first(readings[0]), oldest_first(readings[-1])):
+        reason = f"in {shown(distinct[0])} the day could come first, or the month."
+        ways = [
+            Way(f"the {each} comes first", {f"{each}_first": True}) for each in ("day", "month")
+        ]
+        raise Doubt(str(infile.error(reason)), ways)
+    return min(readings, key=np.ptp)
+
+
+def oldest_first(times: Floats) -> Ints:
+    """Their places. In a table that runs backwards, so do the rows that share a time."""
+    steps = np.diff(times)
+    if (steps < 0).sum() > 3 * (steps > 0).sum():
+        return len(times) - 1 - times[::-1].argsort(kind="stable")
+    return times.argsort(kind="stable")
+
+
+def _orders(cells: list[str], infile: InputFile) -> list[str]:
+    """Those that the options and the numbers leave open."""
+    options = infile.options
+    if options.day_first or options.month_first:
+        return [_DAY_FIRST if options.day_first else _MONTH_FIRST]
+    dates = [match.groups() for match in map(_SHORT_DATE.search, cells) if match]
+    if not dates:
+        return [_DAY_FIRST]
+    firsts, marks, middles, lasts = map(set, zip(*dates, strict=True))
+    if max(map(len, lasts)) == 2 and len(lasts) > max(2, len(firsts), len(middles)):
+        return [_YEAR_FIRST]
+    if max(map(int, middles)) > 12:
+        return [_MONTH_FIRST]
+    return (
+        [_DAY_FIRST] if max(map(int, firsts)) > 12 or marks == {"."} else [_DAY_FIRST, _MONTH_FIRST]
+    )
+
+
+def _read(cells: Sequence[str], distinct: list[str], order: str, infile: InputFile) -> Floats:
+    known = {cell: _seconds(cell, order) for cell in distinct}
+    if not infile.options.skip_invalid:
+        for cell in (cell for cell, time in known.items() if time is None):
+            raise infile.error(f"{shown(cell)} is not a time, as the others in its column are.")
+    times: Floats = np.array(list(map(known.get, cells)), float)
+    is_known = ~np.isnan(times)
+    above = np.maximum.accumulate(np.where(is_known, np.arange(len(times)), is_known.argmax()))
+    times = np.nan_to_num(times[above])
+    for length in (DAY, 366 * DAY):  # With no date, or no year, they go round.
+        if times.max() < _NO_DATE.timestamp() + length:
+            return np.unwrap(times, period=length)
+    return times
+
+
+def _seconds(cell: str, order: str) -> float | None:
+    try:
+        return seconds(cell)
+    except InputError:
+        pass
+    # The library is slow, so it is given each hour only once.
+    past = _PAST_THE_HOUR.search(cell)
+    hour = _hour(f"{cell[: past.start()]}:00{cell[past.end() :]}" if past else cell, order)
+    if hour is None or past is None:
+        return hour
+    return hour + 60 * int(past[1]) + float((past[2] or "0").replace(",", "."))
+
+
+@lru_cache(maxsize=10_000)
+def _hour(text: str, order: str) -> float | None:
+    from dateutil import parser
+
+    def as_iso(date: re.Match[str]) -> str:
+        year, month, day = order.format(*date.groups()).split("-")
+        return f"{year if len(year) == 4 else 2000 + int(year)}-{month:0>2}-{day:0>2}"
+
+    try:
+        text = _SHORT_DATE.sub(as_iso, text[:100])
+        moment = parser.parse(text, default=_NO_DATE, tzinfos=lambda _, offset: offset or 0)
+        if (iso := re.search(r"\d{4}-(\d\d)-\d\d", text)) and int(iso[1]) != moment.month:
+            return None  # The library would swap a month that is past 12.
+        return moment.timestamp()
+    except (ValueError, OverflowError):
+        return None
