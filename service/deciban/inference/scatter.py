@@ -14,6 +14,7 @@ from deciban.inference import blocks
 
 REMEMBERED = 1_000
 """About so many periods count towards the watch's scatter."""
+CALM_AFTER = 120
 LARGEST_STEP = 20
 """Times the usual one. An outage must not leave the watch blind for days."""
 _NO_BLOCKS = [0.0] * blocks.CELLS
@@ -132,6 +133,11 @@ class ArmScatter(_Scatter, tag="arms"):
     @property
     def is_bursty(self) -> bool:
         return self.is_evident or self.first_arm_steps > 3 * max(1, self.periods - 1)
+
+    @property
+    def is_calm(self) -> bool:
+        """Whether it has gone on for so long without a burst that its throws can speak for it."""
+        return self.periods >= CALM_AFTER and not self.is_bursty
 
     @property
     def weakening(self) -> float:

@@ -16,6 +16,7 @@ from deciban.inference.numbers.state import (
     BLOCK,
     DIFFERENCE,
     FIRST_MEAN,
+    NOISE,
     RECENT,
     SECOND_MEAN,
     SQUARES,
@@ -104,12 +105,14 @@ def close_block(design: Design, die: Die, work: Work, is_period: bool) -> None:
             _extend(track, work.values[measure], h, worth, work.variances[measure], freedom)
     for edge in range(len(design.signs)):
         beyond = work.excesses[edge] - work.rooms[edge]
-        variance, is_of_the_mean = work.edge_variances[edge], design.measure_of[edge] == DIFFERENCE
-        if watch.is_a_step(die, edge, beyond, h):
-            die.edges[WINDOW, edge, :] = 0
-        elif not (is_of_the_mean and watch.is_a_glitch(die, edge, beyond, h)):
-            _extend(die.edges[WINDOW, edge], beyond, h, worth, variance, freedom)
-        _extend(die.edges[ALL, edge], beyond, h, worth, variance, freedom)
+        variance, facts = work.edge_variances[edge], die.edge_facts[edge]
+        track, window = die.edges[ALL, edge], die.edges[WINDOW, edge]
+        off = beyond - blocks.average(track) if design.measure_of[edge] == DIFFERENCE else 0.0
+        if die.status["faulty"] and watch.is_a_step(window, facts[NOISE], beyond, h):
+            window[:] = 0
+        elif not watch.is_a_glitch(facts, off, h):
+            _extend(window, beyond, h, worth, variance, freedom)
+        _extend(track, beyond, h, worth, variance, freedom)
         if not math.isnan(beyond):
             die.edge_facts[edge, ALL_ROOM] += h * work.rooms[edge]
 

@@ -56,12 +56,12 @@ WINDOW_BLOCKS = 100
 @Compiled
 def note_block(design: Design, die: Die, work: Work, size: float, h: float) -> None:
     """The die's `faulty` turns if it is time."""
-    _follow_spread(design, die, work, size, True)
+    _follow_spread(die.edge_facts, work, size - design.arms, True)
     if die.status["faulty"]:
         is_quiet = _seek_recovery(design, die, work, size, h)
     else:
         is_quiet = _seek_change(design, die, work, size, h)
-    _follow_spread(design, die, work, size, False)
+    _follow_spread(die.edge_facts, work, size - design.arms, False)
     for edge in range(len(design.signs)):
         count = die.edges[WINDOW, edge, blocks.COUNT]
         if count < 30 or count % 5 == 0:  # By then one block adds little.
@@ -69,40 +69,37 @@ def note_block(design: Design, die: Die, work: Work, size: float, h: float) -> N
 
 
 @Compiled
-def is_a_step(die: Die, edge: int, beyond: float, h: float) -> bool:
+def is_a_step(window: Floats, noise: float, beyond: float, h: float) -> bool:
     """Whether a fault that was steady has moved. Taken for noise, that would hide a recovery."""
-    window, noise = die.edges[WINDOW, edge], die.edge_facts[edge, NOISE]
-    if not (die.status["faulty"] and noise and window[blocks.COUNT] >= 2 * blocks.FEWEST):
+    if not (noise and window[blocks.COUNT] >= 2 * blocks.FEWEST):
         return False
     return bool((beyond - blocks.average(window)) ** 2 * h > (FAR_OUT / 2) ** 2 * noise)
 
 
 @Compiled
-def is_a_glitch(die: Die, edge: int, beyond: float, h: float) -> bool:
+def is_a_glitch(facts: Floats, off: float, h: float) -> bool:
     """A block that is far out is kept from the noise, or the watch would be blind for long after.
     But where such blocks carry a part of the mean that matters, they are its noise."""
-    facts = die.edge_facts[edge]
-    off = abs(beyond - blocks.average(die.edges[ALL, edge]))
     if not (facts[NOISE] and off * off * h > FAR_OUT**2 * facts[NOISE]):
         return False
     if not facts[FORGIVEN]:  # The first always is.
         facts[FORGIVEN] = 1e-300
         return True
-    if facts[FORGIVEN] + off * h > abs(facts[ALL_ROOM]) / 4:
+    if facts[FORGIVEN] + abs(off) * h > abs(facts[ALL_ROOM]) / 4:
         return False
-    facts[FORGIVEN] += off * h
+    facts[FORGIVEN] += abs(off) * h
     return True
 
 
 @Compiled
-def _follow_spread(design: Design, die: Die, work: Work, size: float, is_towards: bool) -> None:
+def _follow_spread(facts: Floats, work: Work, freedom: float, is_towards: bool) -> None:
     """A block's own spread may weaken it only if it speaks for a fault. Otherwise rare events would
     count for less than their absence does."""
-    pull = min(max((size - design.arms) / 8, 0.15), 0.6)
-    for edge in range(len(design.signs) * (size > design.arms)):
-        excess, facts = work.excesses[edge], die.edge_facts[edge]
+    pull = min(max(freedom / 8, 0.15), 0.6)
+    for edge in range(len(facts) * (freedom > 0)):
+        excess, lately = work.excesses[edge], facts[edge, INSIDE_LATELY]
         if not math.isnan(excess) and (excess > 0) == is_towards:
-            facts[INSIDE_LATELY] += pull * (work.edge_variances[edge] - facts[INSIDE_LATELY])
+            facts[edge, INSIDE_LATELY] += pull * (work.edge_variances[edge] - lately)
 
 
 @Compiled

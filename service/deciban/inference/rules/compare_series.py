@@ -66,6 +66,8 @@ class ArmSeries(Series):
             return True
         if ending > 0:
             return self.most_evidence(scatter) >= -math.log(stop.alpha)
+        if scatter.is_calm:
+            return True
         edges = {sign: (1 + stop.tolerance) ** sign for sign in self._signs}
         return all(
             scatter.evidence(edge, 1, [-sign]) >= math.log(2 / stop.beta)

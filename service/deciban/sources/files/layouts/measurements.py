@@ -15,7 +15,9 @@ from deciban.words import listed
 _EXPOSURE = re.compile(
     r"exposure|(n |number of )?(units|items|pieces|hours|minutes|seconds)( \w+)?|area|size"
 )
-_IDENTIFIER = re.compile(r"(\w+ )*(id|code|status|port|zip|pid|sample|subgroup|week|threads)|uid|userid")
+_IDENTIFIER = re.compile(
+    r"(\w+ )*(id|code|status|port|zip|pid|sample|subgroup|week|threads)|uid|userid"
+)
 
 
 def layout_of_numbers(survey: Survey) -> Layout:
