@@ -35,7 +35,7 @@ from deciban.worker.settings import Site
 
 DICE, LOADED_PLACE = 100, 19
 RATE, HURRY_AFTER = 100, 7.0
-LIVE_RATE, LINGER = 40, 4.0
+LIVE_RATE, LINGER = 40, 30.0
 COMPARED_TUBS = 1_000
 
 NEXT = """

@@ -59,6 +59,8 @@ async def wait_at(
     """A worker that goes away is waited for, once it has answered."""
     latest = await worker.gate(dice, revision, starts=True)
     rounds = dict(latest.rounds)
+    if page := worker.page_of_gate(dice, revision):
+        say(f"Follow it at {page}")
 
     async def ask() -> GateReply:
         try:

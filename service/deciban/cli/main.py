@@ -15,7 +15,7 @@ from deciban.cli.feed import feed
 from deciban.cli.gate import gate
 from deciban.cli.plan import plan
 from deciban.cli.replay import replay
-from deciban.cli.requests import close, get, history, reset
+from deciban.cli.requests import close, get, history, reset, retract
 from deciban.cli.serve import serve
 from deciban.cli.shortlist import shortlist
 from deciban.cli.state import backup, export
@@ -38,6 +38,7 @@ from deciban.sources.files.options import Doubt
         gate,
         reset,
         close,
+        retract,
         export,
         backup,
         cluster,

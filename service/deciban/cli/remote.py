@@ -52,6 +52,10 @@ class Remote(ABC):
     @abstractmethod
     def _follow(self, asked: HistoryRequest, log: str) -> AsyncIterator[list[Event]]: ...
 
+    def page_of_gate(self, dice: Sequence[str], revision: str | None) -> str | None:
+        """Its address, if that is known."""
+        return None
+
     async def events(self, asked: HistoryRequest, *, follow: bool) -> AsyncIterator[list[Event]]:
         """Some at a time, in order."""
         while True:
@@ -112,6 +116,10 @@ class OverHttp(Remote):
         self._url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
         token = (os.environ.get("DECIBAN_HTTP_TOKEN") or unquote(parts.password or "")).strip()
         self._headers = {"Authorization": f"Bearer {token}"} if token else {}
+
+    def page_of_gate(self, dice: Sequence[str], revision: str | None) -> str:
+        fields = {"die": dice} | ({} if revision is None else {"revision": [revision]})
+        return f"{self._url}/#gate&{urlencode(fields, doseq=True, quote_via=quote)}"
 
     async def reports(self, dice: Sequence[str]) -> Listed:
         paths = [f"dice/{quote(checked_name('die', die), safe='')}" for die in dice]

@@ -1,4 +1,4 @@
-"""The commands that ask a running worker: `get`, `reset`, `close` and `history`."""
+"""The commands that ask a running worker: `get`, `reset`, `close`, `retract` and `history`."""
 
 import time
 
@@ -63,6 +63,31 @@ def close(die: str, json: bool, url: str | None, broker: str | None, link: optio
     from deciban.tasks import run
 
     run(remote(url, broker, link).act("close", die))
+    _show(die, json, url, broker, link)
+
+
+@click.command()
+@click.argument("die")
+@click.option("--source", required=True, help="The throw's sender.")
+@click.option("--seq", required=True, type=int, help="Its number there.")
+@options.json
+@options.url
+@options.broker
+@options.link
+def retract(
+    die: str,
+    source: str,
+    seq: int,
+    json: bool,
+    url: str | None,
+    broker: str | None,
+    link: options.Bundle,
+) -> None:
+    """Take back one of a die's last 100 throws."""
+    from deciban.cli.remote import remote
+    from deciban.tasks import run
+
+    run(remote(url, broker, link).act("retract", die, source=source, seq=seq))
     _show(die, json, url, broker, link)
 
 

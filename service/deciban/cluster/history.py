@@ -91,7 +91,9 @@ class StreamHistory:
     ) -> None:
         """Stamps the events of a commit, and stores them."""
         async with self._writing:
-            rows, entries = history.number_events(events, self._setup.terms.log, self._last, time)
+            dice, log = history.withdraws_some(events), self._setup.terms.log
+            decisions = (await self.table(self._last)).decisions_of(dice) if dice else {}
+            rows, entries = history.number_events(events, log, self._last, time, decisions)
             page = HistoryPage(self._last, self._last + len(rows), entries, followed)
             seq = await self._streams.swap("history", "page", pack(page), after=self._seq)
             self._note(seq, page, rows)

@@ -22,7 +22,7 @@ from deciban.inference.models.catalogue import Catalogue
 from deciban.inference.models.model import Model
 from deciban.protocol.events import OutboxEntry
 from deciban.protocol.messages import Totals
-from deciban.storage.history import HistoryTable, number_events
+from deciban.storage.history import HistoryTable, number_events, withdraws_some
 from deciban.storage.log import Commit
 from deciban.storage.pruner import pruned_pages
 from deciban.storage.session import Packets, Shelf
@@ -59,8 +59,12 @@ class FilePartition(Partition):
         commit.settings["totals"] = msgspec.json.encode(self.totals)
         if self.keeper.has_forgotten and not had_forgotten:
             commit.settings["has_forgotten"] = True
+        decisions = {}
+        if dice := withdraws_some(outcome.events):
+            with self.store.history() as history:
+                decisions = history.decisions_of(dice)
         commit.history, commit.outbox = number_events(
-            outcome.events, self.name, self._last_event, commit.time
+            outcome.events, self.name, self._last_event, commit.time, decisions
         )
         self._last_event += len(commit.history)
         self.write(commit)

@@ -15,6 +15,7 @@ Kind = Literal[
     "totals",
     "wild",
     "arm",
+    "withdrawn",
 ]
 Hold = Literal[
     "unpaired",
@@ -193,6 +194,8 @@ class Alert(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fa
     """Its share before them."""
     began: int | None = None
     """About the first of them."""
+    withdraws: str | None = None
+    """The `id` of the decision that no longer stands."""
 
     # On the bus.
     thrown_at: str | None = None

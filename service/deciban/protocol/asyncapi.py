@@ -50,6 +50,8 @@ MESSAGES: dict[str, Any] = {
     "resetReply": messages.ResetReply,
     "closeRequest": messages.CloseRequest,
     "closeReply": messages.CloseReply,
+    "retractRequest": messages.RetractRequest,
+    "retractReply": messages.CloseReply,
     "refused": messages.Refused,
 }
 
@@ -61,6 +63,7 @@ _VERBS = {
     "gate": "Asks whether a release may go on.",
     "reset": "Starts a die's next round, or removes the die.",
     "close": "Judges what waits, and ends a die's round.",
+    "retract": "Takes back one of a die's latest throws.",
 }
 
 CHANNELS = {

@@ -1,6 +1,7 @@
 """What a tracker can be told. Faces are still as the sender wrote them."""
 
 import math
+import zlib
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence, Set
 from numbers import Real
@@ -17,6 +18,7 @@ from deciban.inference.reports import Raised
 
 MAX_NAME = 200
 MAX_COUNT = 10**12
+MARKS = 2**32
 MAX_BUCKETS = 1_000
 LEAST_EXPOSURE, MOST_EXPOSURE = 1e-9, 1e15
 
@@ -97,6 +99,25 @@ class Close(_Kind, tag="close"):
     """The end of a file does not."""
 
 
+class Retract(_Kind, tag="retract"):
+    """Take back one of the die's latest throws."""
+
+    mark: int
+    """From `mark_of`."""
+    transaction: str | None = None
+
+
+class Rewind(_Kind, tag="rewind"):
+    """Undo a round's latest throws. The journal has this, and then those that stand."""
+
+    throws: int
+
+
+def mark_of(source: str, seq: int) -> int:
+    """A throw's source and number in four bytes, which is enough to tell a hundred apart."""
+    return (zlib.crc32(source.encode()) + seq) % MARKS
+
+
 Cumulative = Literal["", "perhaps", "likely"]
 """Whether a die's counts are really running totals."""
 
@@ -146,8 +167,8 @@ class Restore(_Kind, tag="restore"):
 
 Block = Counts | RunningTotals | Buckets
 Observation = Faces | Values | Block | Reading
-Action = Reset | Close
-Kind = Observation | Bundle | Wrong | Skip | Action | Tallied | Resume | Restore
+Action = Reset | Close | Retract
+Kind = Observation | Bundle | Wrong | Skip | Action | Tallied | Rewind | Resume | Restore
 
 
 class Pulled(_Kind):

@@ -54,6 +54,9 @@ class Sort(IntEnum):
     ALERT = 2
 
 
+DECISIONS = Sort.OTHER_DECISION, Sort.FLAGGED
+
+
 def sort_of(event: Event) -> Sort:
     return Sort.ALERT if isinstance(event, Alert) else Sort(event.code > 0)
 

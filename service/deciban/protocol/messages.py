@@ -184,6 +184,14 @@ class CloseRequest(Exchange, kw_only=True):
     die: Name
 
 
+class RetractRequest(Exchange, kw_only=True):
+    """Takes back one of the round's last 100 throws. Once a die and `transaction`."""
+
+    die: Name
+    source: Name
+    seq: Seq
+
+
 REQUESTS: dict[str, type[Exchange]] = {
     "ping": Exchange,
     "get": GetRequest,
@@ -192,6 +200,7 @@ REQUESTS: dict[str, type[Exchange]] = {
     "gate": GateRequest,
     "reset": ResetRequest,
     "close": CloseRequest,
+    "retract": RetractRequest,
 }
 
 
@@ -264,7 +273,7 @@ class ResetReply(Exchange, kw_only=True):
 
 
 class CloseReply(Exchange, kw_only=True):
-    """How the round has ended."""
+    """Where the round stands, after a close or a retraction."""
 
     die: str
     round: int

@@ -28,6 +28,13 @@ class ResetBody(messages.Exchange, kw_only=True):
     revision: messages.Name | None = None
 
 
+class RetractBody(messages.Exchange, kw_only=True):
+    """Once for each die and `transaction`."""
+
+    source: messages.Name
+    seq: messages.Seq
+
+
 class GateQuery(msgspec.Struct):
     die: list[str] = []
     revision: str | None = None
@@ -71,6 +78,13 @@ ROUTES = {
         {200: messages.CloseReply},
         messages.Exchange,
     ),
+    "retract": Route(
+        "POST",
+        "/v1/dice/{die}/retract",
+        "Takes back one of the round's last 100 throws.",
+        {200: messages.CloseReply},
+        RetractBody,
+    ),
     "history": Route(
         "GET",
         "/v1/history",
@@ -113,7 +127,7 @@ _MEANINGS = {
     400: "The input is wrong, and nothing counted.",
     401: "The token is missing or wrong.",
     403: "Writing is off, or this comes from another site.",
-    404: "There is no such die.",
+    404: "There is no such die, or no such throw.",
     408: "The body took too long to arrive, and nothing counted.",
     412: "The gate has another status.",
     413: "The body is past the limit of 1 MiB.",

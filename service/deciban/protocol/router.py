@@ -9,7 +9,7 @@ from urllib.parse import unquote
 import msgspec
 
 from deciban.errors import InputError, shown
-from deciban.protocol.commands import Close, Command, Reset, Skip, checked_name
+from deciban.protocol.commands import Close, Command, Reset, Retract, Skip, checked_name, mark_of
 from deciban.protocol.events import Wanted
 from deciban.protocol.inputs import Input, bundled
 from deciban.protocol.messages import (
@@ -19,6 +19,7 @@ from deciban.protocol.messages import (
     GateRequest,
     HistoryRequest,
     ResetRequest,
+    RetractRequest,
 )
 from deciban.protocol.parser import commands_in, converted, decode
 from deciban.protocol.topics import SAMPLE, Topics, covers, overlap
@@ -45,6 +46,9 @@ class Asked(msgspec.Struct):
             return Command(str(request.die), Reset(request.forget, once, revision=revision))
         if isinstance(request, CloseRequest):
             return Command(str(request.die), Close(once and f"close {once}"))
+        if isinstance(request, RetractRequest):
+            mark = mark_of(str(request.source), request.seq)
+            return Command(str(request.die), Retract(mark, once and f"retract {once}"))
         return None
 
 
@@ -140,7 +144,7 @@ def check_reach(inputs: Sequence[Input], topics: Topics) -> None:
 
 
 def checked_request(verb: str, fields: dict[str, Any]) -> Exchange:
-    if verb in ("get", "reset", "close") or (verb == "history" and "die" in fields):
+    if verb in ("get", "reset", "close", "retract") or (verb == "history" and "die" in fields):
         fields = fields | {"die": checked_name("die", fields.get("die"))}
     request = converted(fields, REQUESTS[verb])
     if request.transaction not in (None, ""):
@@ -149,6 +153,8 @@ def checked_request(verb: str, fields: dict[str, Any]) -> Exchange:
         request.revision = checked_name("revision", request.revision)
         if isinstance(request, ResetRequest) and request.forget:
             raise InputError("give `forget` or `revision`, not both.")
+    if isinstance(request, RetractRequest):
+        checked_name("source", request.source)
     if isinstance(request, GateRequest):
         request.dice = list(dict.fromkeys(checked_name("die", each) for each in request.dice))
     if isinstance(request, HistoryRequest):

@@ -1,5 +1,6 @@
 """Dice as a store keeps them. A record names its schema, and is loaded by its fields' names."""
 
+import copy
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -9,7 +10,6 @@ import numpy as np
 
 from deciban.inference.arrays import Field, State, fresh_state, record_of
 from deciban.inference.driver import refresh_each
-from deciban.inference.models.catalogue import Catalogue
 from deciban.inference.models.model import Model
 from deciban.inference.rules.base import FaceRule
 from deciban.protocol.commands import Numbers
@@ -21,6 +21,8 @@ from deciban.tracking.outcome import Apart, Outcome
 from deciban.tracking.records import Records
 from deciban.tracking.roster import Die
 from deciban.tracking.table import DiceTable
+from deciban.tracking.tail import Snapshot, Tail
+from deciban.tracking.timeline import Timeline
 from deciban.tracking.tracker import Tracker
 
 _pack = msgspec.msgpack.Encoder().encode
@@ -53,16 +55,29 @@ class SavedDie(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     """Of those symbols, if the model takes numbers."""
     pairs: "tuple[SavedDie, ...]" = ()
     """With many arms."""
+    tail: Tail | None = None
+    base: Snapshot | None = None
+    timeline: Timeline | None = None
 
     @property
     def cost(self) -> int:
         whole = len(self.record) + len(self.watch) + len(self.extras)
         whole += sum(each.cost for each in self.pairs) if self.pairs else 0
-        return whole or max(LARGE // 2, THROW_COST * len(self.symbols))
+        whole += len(self.base.record) + len(self.base.watch) if self.base else 0
+        more = (
+            len(self.tail.symbols) + len(self.tail.marks) + 2 * len(self.tail.values)
+            if self.tail
+            else 0
+        )
+        more += len(self.timeline.lines) if self.timeline else 0
+        return more + (whole or max(LARGE // 2, THROW_COST * len(self.symbols)))
 
     def after(self, earlier: "SavedDie") -> "SavedDie":
         symbols, values = earlier.symbols + self.symbols, earlier.values + self.values
-        extras = {name: getattr(self, name) for name in ("begun", "sources", "time", "apart")}
+        extras = {
+            name: getattr(self, name)
+            for name in ("begun", "sources", "time", "apart", "tail", "timeline")
+        }
         return msgspec.structs.replace(earlier, symbols=symbols, values=values, **extras)
 
 
@@ -73,15 +88,15 @@ class Keeper:
         self.tracker, self._roster = tracker, tracker.roster
         self._stored_schemas: dict[str, Schema] = {}
         self._schema_ids: dict[Records, str] = {}
-        self._extras_size = 0.0
-        """The average of the latest."""
+        self._extras_size = self._past_size = 0.0
+        """The averages of the latest: of extras, and of a die's tail and timeline."""
 
     @property
     def size(self) -> int:
         """The bytes of all the dice's records and watches, and about those of their extras."""
         extras = sum(len(table.extras) for table in self._roster.tables.values())
         own = sum(len(store) * store.size for store in self._stores())
-        return own + int(extras * self._extras_size)
+        return own + int(extras * self._extras_size + len(self._roster.dice) * self._past_size)
 
     @property
     def has_forgotten(self) -> bool:
@@ -109,8 +124,11 @@ class Keeper:
     def save(self, name: str) -> SavedDie:
         """For a store, which may from now on be given the die's new throws alone."""
         die = self._roster.dice[name]
-        die.only_thrown = True
-        return self._saved(name, die, die.table)
+        die.only_thrown, saved = True, self._saved(name, die, die.table)
+        if saved.tail is not None or saved.timeline or self._past_size:
+            past = saved.cost - len(saved.record) - len(saved.watch) - len(saved.extras)
+            self._past_size += (past - self._past_size) / 256
+        return saved
 
     def as_it_stands(self, name: str) -> SavedDie:
         die = self._roster.dice[name]
@@ -138,6 +156,9 @@ class Keeper:
             tuple(self._saved("", Die(each, die.row), each) for each in table.pairs)
             if table.pairs
             else (),
+            die.tail and copy.copy(die.tail),
+            die.base,
+            copy.copy(table.timelines[die.row]) if die.row in table.timelines else None,
         )
 
     def changes(self, outcome: Outcome) -> list[SavedDie]:
@@ -172,6 +193,13 @@ class Keeper:
                     table, row, saved.begun, saved.sources, saved.time, saved.apart, current
                 )
                 self._load_beside_record(table, row, saved)
+                if current and (
+                    saved.tail or saved.base
+                ):  # Another schema's could not be put back.
+                    die = self._roster.dice[saved.name]
+                    die.tail, die.base = saved.tail or Tail(), saved.base
+                if saved.timeline:
+                    table.timelines[row] = saved.timeline
                 if saved.symbols and old.is_current(schema):
                     symbols = np.array(saved.symbols, np.uint16)
                     numbers = Numbers(np.array(saved.values, float), np.empty(0))
@@ -229,6 +257,10 @@ class Keeper:
             return self.save(name)
         saved = SavedDie(name, die.table.model.digest, b"", die.begun, die.sources, die.time)
         saved.apart, saved.symbols, saved.values = die.apart, tuple(symbols), tuple(values)
+        saved.tail, saved.timeline = (
+            copy.copy(die.tail),
+            copy.copy(die.table.timelines.get(die.row)),
+        )
         return saved
 
     def _load_beside_record(self, table: DiceTable, row: int, saved: SavedDie) -> None:
@@ -303,13 +335,3 @@ def _largest(table: DiceTable) -> int:
 
 def _schema(store: Records) -> Schema:
     return [each[:3] for each in store.fields]
-
-
-def copy_of(tracker: Tracker, names: Iterable[str], catalogue: Catalogue) -> Tracker:
-    """A tracker to try throws on, with those of the dice that exist."""
-    original, copy = Keeper(tracker), Keeper(Tracker())
-    copy.tracker.roster.catalogue = catalogue
-    saved = [original.as_it_stands(name) for name in names if name in tracker]
-    copy.know([tracker.models[each.model_digest] for each in saved], {})
-    copy.load(saved)
-    return copy.tracker

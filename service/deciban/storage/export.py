@@ -23,6 +23,7 @@ from deciban.protocol.commands import (
     Reset,
     Restore,
     Resume,
+    Rewind,
     Tallied,
     Values,
     as_fields,
@@ -35,7 +36,7 @@ from deciban.storage.dice import Keeper
 from deciban.storage.migrations import FORMAT
 from deciban.storage.migrations.records import stored_model
 from deciban.tracking.extras import Extras
-from deciban.tracking.journal import Closed, Ended, Entry, Read, Thrown, translated
+from deciban.tracking.journal import Closed, Ended, Entry, Read, Retracted, Thrown, translated
 from deciban.tracking.reporter import by_arm
 from deciban.tracking.tracker import Tracker
 
@@ -69,6 +70,8 @@ def _content(entry: Entry, model: Model) -> Line:
     block = entry.what
     if isinstance(block, Closed):
         return {"close": True}
+    if isinstance(block, Retracted):
+        return {"retract": block.throws}
     if not isinstance(block, Tallied):
         return as_fields(command_of(entry, model))
     content: Line = {"period" if block.is_period else "counts": {}}
@@ -145,7 +148,7 @@ class Audit:
 
     def __init__(self, tracker: Tracker) -> None:
         tracker.serve(Catalogue())  # A served model would take over from an older one of its name.
-        self._tracker = tracker
+        self._tracker, tracker.roster.keeps_all_tails = tracker, True
         self._models: dict[str, Model] = {}
         self._rounds: dict[str, int] = {}
         self._pending: list[Command] = []
@@ -195,6 +198,10 @@ def _commands_in(name: str, line: Line, model: Model) -> list[Command]:
     """The journal has what was judged, so a block's `time` no longer says where it belongs."""
     if line.get("close"):
         return [Command(name, Close())]
+    if "retract" in line:
+        if type(line["retract"]) is not int or line["retract"] < 0:
+            raise InputError(f"die {shown(name)}: `retract` is damaged.")
+        return [Command(name, Rewind(line["retract"]))]
     if "period" not in line and "counts" not in line:
         commands = parse_one(line | {"seq": None, "model": None})
         for command in commands:

@@ -2,11 +2,14 @@
 follows the answer and not the history."""
 
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+
+import msgspec
 
 from deciban.inference.arrays import NEVER
-from deciban.inference.reports import Event
+from deciban.inference.reports import Alert, Event, Report
 from deciban.protocol.events import (
+    DECISIONS,
     EVERYTHING,
     Cleared,
     History,
@@ -36,17 +39,32 @@ def index_keys(event: Event) -> tuple[str, int, float]:
     return event.die, sort_of(event).value, time_of(event)
 
 
+def withdraws_some(events: list[Event | Cleared]) -> set[str]:
+    """The dice."""
+    return {each.die for each in events if isinstance(each, Alert) and each.kind == "withdrawn"}
+
+
 def number_events(
-    events: list[Event | Cleared], log: str, after: int, time: float
+    events: list[Event | Cleared],
+    log: str,
+    after: int,
+    time: float,
+    decisions: Mapping[str, Event],
 ) -> tuple[list[Row], list[OutboxEntry]]:
-    """Stamps those of the events that have no number. Returns what the history and outbox gain."""
+    """Stamps those of the events that have no number. Returns what the history and outbox gain.
+    `decisions` has the latest earlier one of each die that `withdraws_some`."""
+    latest = dict(decisions)
     rows, outbox = list[Row](), list[OutboxEntry]()
     for place, event in enumerate(events):
         if isinstance(event, Cleared) or event.number:
             outbox.append(OutboxEntry.of(event))
             continue
         number = after + len(rows) + 1
+        if isinstance(event, Alert) and event.kind == "withdrawn" and event.die in latest:
+            event = msgspec.structs.replace(event, withdraws=latest[event.die].id)
         event = events[place] = stamped(event, log, number, time)
+        if isinstance(event, Report):
+            latest[event.die] = event
         outbox.append(entry := OutboxEntry.of(event))
         rows.append((number, entry.payload, *index_keys(event)))
     return rows, outbox
@@ -68,6 +86,11 @@ class HistoryTable:
     def latest(self, wanted: Wanted, limit: int, before: int) -> list[Event]:
         numbers = numbers_in(self._database, wanted, range(before), limit, newest=True)
         return list(map(event_in, reversed(self._payloads(numbers))))
+
+    def decisions_of(self, dice: Iterable[str]) -> dict[str, Event]:
+        """The latest of each."""
+        found = (self.latest(Wanted(die, sorts=DECISIONS), 1, NEVER) for die in dice)
+        return {event.die: event for events in found for event in events}
 
     def _payloads(self, numbers: Iterable[int]) -> list[bytes]:
         query = "SELECT payload FROM history WHERE number IN (SELECT value FROM json_each(?))"

@@ -20,14 +20,17 @@ from deciban.protocol.commands import (
     Reset,
     Restore,
     Resume,
+    Rewind,
     RunningTotals,
     Skip,
     Tallied,
     Values,
     Wrong,
+    mark_of,
 )
 from deciban.protocol.events import Cleared
 from deciban.protocol.messages import CloseReply, Refused, ResetReply
+from deciban.tracking import retraction
 from deciban.tracking.bulk import parts_of
 from deciban.tracking.counts import Intake, block_in, is_periodic, rise_of
 from deciban.tracking.deduplication import Deduplicator
@@ -96,6 +99,10 @@ class Applier:
                 self._act_once(command.die, what)
             elif isinstance(what, Tallied):
                 self._retrace(command, what)
+            elif isinstance(what, Rewind):
+                self._queue.flush()
+                if what.throws:
+                    retraction.rewind(self._roster.dice[command.die], what.throws)
             elif isinstance(what, Resume):
                 self._resume(command.die, what)
             elif isinstance(what, Restore):
@@ -171,6 +178,7 @@ class Applier:
     def _enqueue(self, command: Command, observed: Thrown | Read, die: Die) -> None:
         table, entry = die.table, self._entry(command, die, observed)
         if isinstance(observed, Read):
+            die.tail = die.base = None
             die.only_thrown, counts = False, table.model.rule.sample.counts_of(observed.parts)
             self._queue.add_reading(table, die.row, entry, counts, command.time)
             return
@@ -180,8 +188,12 @@ class Applier:
                 return
         self._outcome.totals.throws += len(observed.symbols)
         if command.time is None or not self._is_behind(die, observed.symbols[0], command.time):
+            if command.seq or die.tail is not None or self._roster.keeps_all_tails:
+                mark = command.seq and mark_of(command.source or "", command.seq)
+                retraction.remember(die, observed, mark, self._queue)
             self._queue.add(table, die.row, entry, observed, command.time)
             return
+        die.tail = die.base = None
         self._outcome.taken.append(entry)
         faces = len(table.model.faces)
         arm, counts = observed.symbols[0] // faces, np.bincount(np.mod(observed.symbols, faces))
@@ -233,7 +245,7 @@ class Applier:
             return
         if any(sent.counts) and command.time is not None:
             die.senders.heard[arm] = command.pulled.latest if command.pulled else self._now
-        entry = self._entry(command, die, sent)
+        entry, die.tail, die.base = self._entry(command, die, sent), None, None
         self._outcome.totals.throws += sum(sent.counts)
         if any(sent.counts) or sent.unknown:
             self._outcome.taken.append(entry)
@@ -301,11 +313,7 @@ class Applier:
         key = name, action.transaction or ""
         if (reply := self._roster.replies.get(key)) is None:
             try:
-                done = (
-                    self._reset(name, action)
-                    if isinstance(action, Reset)
-                    else self._close(name, action)
-                )
+                done = self._act(name, action)
             except InputError as error:
                 done = Refused(error=str(error))
             reply = msgspec.json.encode(done)
@@ -313,14 +321,27 @@ class Applier:
                 self._roster.replies[key] = self._outcome.transactions[key] = reply
         self._outcome.resets[self._outcome.commands] = reply
 
-    def _close(self, name: str, close: Close) -> CloseReply | Refused:
+    def _act(self, name: str, action: Action) -> ResetReply | CloseReply | Refused | None:
+        if isinstance(action, Reset):
+            return self._reset(name, action)
         if (die := self._roster.dice.get(name)) is None:
             return self._no_die(name)
         self._queue.flush()
+        if isinstance(action, Close):
+            self._close(name, die, action)
+        else:
+            retraction.retract(name, die, action.mark, self._now, self._outcome)
+        die.time, die.only_thrown, self._outcome.changed[name] = self._now, False, None
+        report = die.table.report(die.row)
+        fields = ("die", "round", "decision", "verdict", "code")
+        return CloseReply(**{field: getattr(report, field) for field in fields})
+
+    def _close(self, name: str, die: Die, close: Close) -> None:
         table, entry = die.table, self._entry(Command(name, close), die, Closed())
         for pair, own in table.comparisons_of(0):
             if die.row in own.extras:
                 Intake(table, die.row, self._queue, entry, pair, own).flush()
+        die.tail = die.base = None
         if die.row in table.extras:
             die.senders.is_closed |= close.ends_round
         if table.is_open(die.row) and close.ends_round:
@@ -328,10 +349,6 @@ class Applier:
             self._outcome.journal.append(entry)
         if die.begun:
             self._queue.tell(table.close(die.row, ends_round=close.ends_round), None)
-        die.time, die.only_thrown, self._outcome.changed[name] = self._now, False, None
-        report = table.report(die.row)
-        fields = ("die", "round", "decision", "verdict", "code")
-        return CloseReply(**{field: getattr(report, field) for field in fields})
 
     def _no_die(self, name: str) -> Refused:
         reason = f"there is no die {shown(name)}."
@@ -394,6 +411,7 @@ class Applier:
 
     def _retrace(self, command: Command, block: Tallied) -> None:
         die = self._roster.dice[command.die]
+        die.tail = die.base = None
         self._outcome.totals.throws += sum(block.counts)
         self._queue.add_block(die.table, die.row, self._entry(command, die, block), block, None)
 

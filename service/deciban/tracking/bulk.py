@@ -49,6 +49,7 @@ def parts_of(bulk: Bulk, roster: Roster) -> tuple[Sequence[str], list[Part]]:
     # A face's place means nothing under another model, so a die's own does not stand in.
     for name, model, table in zip(names, models, tables, strict=True):
         if die := roster.dice.get(name):
+            die.tail = die.base = None
             own = die.table if die.begun else roster.table_for(die, model)
             if own is not table:
                 raise InputError(

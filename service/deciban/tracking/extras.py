@@ -105,7 +105,8 @@ class Extras(msgspec.Struct, omit_defaults=True):
     """Since the verdict, or since that turn."""
     further: Further = msgspec.field(default_factory=Further)
     paired: list[float] = []
-    """From an export, which has no watch."""
+    change: str | None = None
+    """These two are from an export, which has no watch."""
 
     @property
     def has_trouble(self) -> bool:

@@ -80,10 +80,8 @@ class FaceTable(DiceTable):
         for place, row in enumerate(rows):
             die, extras, watch = self.records.state[row], self.extras.get(row), self._watch_of(row)
             report = reports[place] = self._outlook.detailed(reports[place], die, extras, watch)
-            if report.watch == "changed" and watch is not None:
-                others = self.watch.others(extras.further) if extras else []
-                change = "; and ".join([self.watch.change(watch, die)["message"], *others])
-                reports[place] = msgspec.structs.replace(report, change=change)
+            if report.watch == "changed":
+                reports[place] = msgspec.structs.replace(report, change=self._change(row))
         return reports
 
     def epilogue(self, row: int) -> Epilogue | None:
@@ -91,6 +89,8 @@ class FaceTable(DiceTable):
         late = die["seen"] - die["counts"][: len(die["seen"])]
         paired = self.model.rule.series.paired(die, self._watch_of(row)) if late.any() else []
         told = (extras or Extras()).for_an_export(paired, has_late=late.any())
+        if told and alerts.has_changed(die["ending"], die["turned"]):
+            told["change"] = self._change(row)
         return Epilogue(late.tolist(), alerts.raised(die), told) if late.any() or told else None
 
     # What moves them on.
@@ -164,6 +164,13 @@ class FaceTable(DiceTable):
         for loop in ("run", "tally", "watch_tally", "weigh"):
             getattr(self._views, loop)
         self._reports_of([("", self.records.fresh, None)])
+
+    def _change(self, row: int) -> str | None:
+        extras, watch = self.extras.get(row) or Extras(), self._watch_of(row)
+        if watch is None:
+            return extras.change
+        change = self.watch.change(watch, self.records.state[row])["message"]
+        return "; and ".join([change, *self.watch.others(extras.further)])
 
     def _events(self, row: int, why: int) -> list[Event]:
         if why & DECIDED and row in self.extras and self.extras[row].cumulative == "perhaps":

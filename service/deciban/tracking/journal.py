@@ -42,6 +42,12 @@ class Closed(_Tagged, tag="x"):
     pass
 
 
+class Retracted(_Tagged, tag="u"):
+    """So many of the journal's latest throws are undone. Those of them that stand come again."""
+
+    throws: int
+
+
 Observed = Thrown | Tallied | Read
 
 
@@ -49,7 +55,7 @@ class Entry(_Tagged):
     die: str
     round: int
     model_digest: str
-    what: Observed | Ended | Closed
+    what: Observed | Ended | Closed | Retracted
     time: float
     source: str | None = None
     seq: int | None = None

@@ -77,6 +77,31 @@ class NumberTable(DiceTable):
             reports.append(self._with_alerts(report, row, **now))
         return reports
 
+    def levels(self, row: int) -> list[float]:
+        """By arm: the weight and the total of its values, and then its latest quantiles."""
+        die, levels = self.records.state[row], list[float]()
+        sums = die["moments"][state.ALL] + die["moments"][state.BLOCK]
+        for arm in range(len(die["seen"])):
+            weight, total = sums[arm, state.WEIGHT], sums[arm, state.TOTAL]
+            levels += float(weight), float(total + weight * die["centre"])
+            levels += self._quantiles(row, state.RECENT, arm, self._rule.question.quantiles)
+        return levels
+
+    def percentiles(self, row: int) -> list[list[float]]:
+        stretch = state.RECENT if self.records.state["turned"][row] else state.ALL
+        wanted = [each / 100 for each in range(1, 100)] if self._rule.levels else []
+        return [self._quantiles(row, stretch, arm, wanted) for arm in range(2) if wanted]
+
+    def _quantiles(self, row: int, stretch: int, arm: int, levels: Sequence[float]) -> list[float]:
+        if not levels:
+            return []
+        die = self.records.state[row]
+        sketch = die["sketches"][stretch, arm] + die["sketches"][state.BLOCK, arm]
+        below = np.append(0.0, sketch.cumsum(dtype=float))
+        places = np.interp(np.multiply(levels, below[-1]), below, np.arange(len(below)))
+        logs = (places + die["origin"] - len(sketch) // 2) * self._views.rounds.design.width
+        return [float(f"{each:.4g}") for each in np.exp(logs) * (places > 1) * (below[-1] > 0)]
+
     def epilogue(self, row: int) -> Epilogue | None:
         """Late values have no counts that could stand for them, so this has what they have left."""
         die, extras = self.records.state[row], self.extras.get(row) or Extras()

@@ -69,6 +69,12 @@ class PairsTable(DiceTable):
     def comparisons_of(self, arm: int) -> list[tuple[int, DiceTable]]:
         return [(later, pair) for later, pair in enumerate(self.pairs, 1) if arm in (0, later)]
 
+    def levels(self, row: int) -> list[float]:
+        if not self.model.takes_numbers:
+            return super().levels(row)
+        by_pair = [pair.levels(row) for pair in self.pairs]
+        return [*by_pair[0][:2], *(level for each in by_pair for level in each[2:])]
+
     def log_odds(self, rows: Sequence[int]) -> Floats:
         return _log_mean([pair.log_odds(rows) for pair in self.pairs])
 

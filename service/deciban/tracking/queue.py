@@ -3,20 +3,23 @@ did is then told in the order in which they came."""
 
 from bisect import bisect
 from collections.abc import Iterable, Iterator
-from itertools import accumulate
-from operator import itemgetter
+from itertools import accumulate, groupby
+from operator import attrgetter, itemgetter
 
 import msgspec
 import numpy as np
 
 from deciban.inference.arrays import Ints, as_array
 from deciban.inference.reports import Event, Report
-from deciban.protocol.commands import Tallied
+from deciban.protocol.commands import Numbers, Tallied
 from deciban.protocol.parser import timestamp
 from deciban.tracking.bulk import Part, by_die, is_worth_sorting
 from deciban.tracking.journal import Entry, Thrown, numbers_in
 from deciban.tracking.outcome import Outcome
 from deciban.tracking.table import Advance, DiceTable
+from deciban.tracking.timeline import FIRST_POINT
+
+LONG = 200
 
 
 class Waiting(msgspec.Struct, gc=False):
@@ -39,6 +42,7 @@ class Queue:
         self._finished = outcome.finished if keep_rounds else None
         self._waiting: list[Waiting] = []
         self._by_table: dict[DiceTable, list[Waiting]] = {}
+        self._rows, self._noted = set[tuple[DiceTable, int]](), 0
 
     def add(
         self, table: DiceTable, row: int, entry: Entry, thrown: Thrown, thrown_at: float | None
@@ -59,7 +63,16 @@ class Queue:
         self, table: DiceTable, row: int, entry: Entry, block: Tallied, thrown_at: float | None
     ) -> None:
         self._enter(table, row, msgspec.structs.replace(entry, what=block))
-        self.tell(table.take_block(row, block, self._finished), thrown_at)
+        self.tell(advance := table.take_block(row, block, self._finished), thrown_at)
+        if block.pair in (0, len(table.pairs)):
+            table.note_progress(row, thrown_at, is_a_turn=bool(advance.events))
+
+    def holds(self, table: DiceTable, row: int) -> bool:
+        """Whether throws of that die wait."""
+        for each in self._waiting[self._noted :]:
+            self._rows.add((each.table, each.row))
+        self._noted = len(self._waiting)
+        return (table, row) in self._rows
 
     def tell(self, advance: Advance, thrown_at: float | None) -> None:
         self._outcome.totals.late += advance.late
@@ -89,6 +102,7 @@ class Queue:
         for table in self._by_table:
             self._judge(table, self._by_table[table])
         waiting, self._waiting, self._by_table = self._waiting, [], {}
+        self._rows, self._noted = set(), 0
 
         journal, taken = self._outcome.journal, self._outcome.taken
         moved_on: dict[str, int | None] = {}
@@ -116,7 +130,14 @@ class Queue:
         numbers = (
             numbers_in([each.thrown for each in waiting]) if table.model.takes_numbers else None
         )
-        advance = table.throw(rows, as_array(symbols, "H"), self._finished, numbers)
+        thrown, advance, start = as_array(symbols, "H"), Advance(), 0
+        for stop, owner in _pauses(table, waiting) if len(symbols) >= LONG else ():
+            self._throw(table, rows, thrown, numbers, slice(start, start := stop), advance)
+            table.note_progress(owner.row, owner.thrown_at)
+        self._throw(table, rows, thrown, numbers, slice(start, len(symbols)), advance)
+        for each in reversed(waiting):
+            if table.total(each.row) >= FIRST_POINT:
+                table.note_progress(each.row, each.thrown_at)
         self._outcome.totals.late += advance.late
         if not advance.events:
             return
@@ -127,6 +148,21 @@ class Queue:
             found.setdefault(whose, []).append((place - starts[whose], event))
         for whose, events in found.items():
             waiting[whose].events = tuple(events)
+
+    def _throw(
+        self,
+        table: DiceTable,
+        rows: Ints,
+        symbols: Ints,
+        numbers: Numbers | None,
+        part: slice,
+        so_far: Advance,
+    ) -> None:
+        advance = table.throw(
+            rows[part], symbols[part], self._finished, numbers and numbers.at(part)
+        )
+        so_far.late += advance.late
+        so_far.events += [(part.start + place, event) for place, event in advance.events]
 
     def _judge_bulk(self, part: Part) -> Iterator[tuple[int, Event]]:
         """The events, each with its place among all the throws."""
@@ -156,6 +192,20 @@ class Queue:
         for each, start in zip(self._judge_waiting(), starts, strict=True):
             for place, event in each.events:
                 yield places.item(start + place), event
+
+
+def _pauses(table: DiceTable, waiting: list[Waiting]) -> Iterator[tuple[int, Waiting]]:
+    """The places at which to stop for a timeline, where one die has a long run of throws."""
+    if table.model.repeat:
+        return
+    start = 0
+    for row, run in groupby(waiting, attrgetter("row")):
+        own = list(run)
+        ends = list(accumulate(len(each.thrown.symbols) for each in own))
+        if ends[-1] >= LONG:
+            step = max(FIRST_POINT, (table.total(row) + ends[-1]) // 30)
+            yield from ((start + at, own[bisect(ends, at)]) for at in range(step, ends[-1], step))
+        start += ends[-1]
 
 
 def _by_round(waiting: Waiting) -> Iterator[Entry]:

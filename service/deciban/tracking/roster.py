@@ -13,6 +13,7 @@ from deciban.tracking.extras import Senders
 from deciban.tracking.outcome import Apart
 from deciban.tracking.pairs_table import new_table
 from deciban.tracking.table import DiceTable
+from deciban.tracking.tail import Snapshot, Tail
 
 
 class Die(msgspec.Struct, gc=False):
@@ -29,6 +30,9 @@ class Die(msgspec.Struct, gc=False):
     """How many more sources it has than those in `sources`."""
     only_thrown: bool = False
     """Whether nothing but single throws has changed its record since it was saved."""
+    tail: Tail | None = None
+    base: Snapshot | None = None
+    """Where it stood before its tail, unless it was fresh."""
 
     @property
     def senders(self) -> Senders:
@@ -52,6 +56,8 @@ class Roster:
         self.apart: Apart = {}
         self.replies: dict[tuple[str, str], bytes] = {}
         """By die and transaction: the replies to the resets that have taken effect."""
+        self.keeps_all_tails = False
+        """As an audit must, whose throws have lost their numbers."""
         self.has_forgotten = False
         """Whether any numbers have come and not been kept, as those of a die that was removed."""
         for model in catalogue.served:
@@ -95,6 +101,7 @@ class Roster:
         die.table.remove(die.row)
         die.table, die.row, die.begun, die.only_thrown = table, table.add(name), False, False
         table.records.state["round"][die.row] = number
+        die.tail = die.base = None
         if kept := extras and extras.after_a_reset():
             table.extras[die.row] = kept
 

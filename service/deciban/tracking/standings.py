@@ -15,7 +15,7 @@ from deciban.tracking.roster import Roster
 from deciban.tracking.table import DiceTable
 
 PAGE_BYTES = 2**22
-FOR_THE_WATCH = 0.02
+FOR_THE_WATCH = 0.1
 MOST_WEIGHED = 200
 """Of a page. Among so many flagged dice, their order matters little."""
 
@@ -23,17 +23,21 @@ MOST_WEIGHED = 200
 class Attention(IntFlag):
     """Why a die is of interest. The higher, the sooner it is shown."""
 
-    OPEN = 1
-    SUSPICIOUS = 2
+    RECOVERED = 1
+    """The watch has turned, and it is right again."""
+    OPEN = 2
+    SUSPICIOUS = 4
     """It has raised an alert other than the watch's."""
-    EARLIER = 4
+    EARLIER = 8
     """A round that `repeat` has replaced was flagged."""
-    FLAGGED = 8
-    CHANGED = 16
+    FLAGGED = 16
+    CHANGED = 32
+    SOUGHT = 64
+    """Its name is just what was searched for."""
 
 
 ANY = Attention(0)
-Concern = Literal["", "changed", "suspicious", "past"]
+Concern = Literal["", "changed", "suspicious", "recovered", "past"]
 """Why a verdict is not the whole story. "past" counts replaced rounds, and not dice."""
 
 
@@ -100,12 +104,15 @@ class Standings:
         has_alerts, extras = state["stuck"] + state["dependent"] > 0, self._table.extras
         for place, row in enumerate(self._rows) if extras else ():
             has_alerts[place] |= row in extras and extras[row].has_trouble
+        is_changed = has_changed(state["ending"], state["turned"])
+        has_recovered = (state["turned"] > 0) & ~is_changed
         reasons = {
+            Attention.RECOVERED: has_recovered,
             Attention.OPEN: self.is_open,
             Attention.SUSPICIOUS: has_alerts,
             Attention.EARLIER: state["earlier"][:, 1] > 0,
-            Attention.FLAGGED: state["ending"] > 0,
-            Attention.CHANGED: has_changed(state["ending"], state["turned"]),
+            Attention.FLAGGED: (state["ending"] > 0) & ~has_recovered,
+            Attention.CHANGED: is_changed,
         }
         attention: Ints = np.array(list(reasons)) @ np.array(list(reasons.values()))
         return attention
@@ -115,6 +122,7 @@ class Standings:
         alike = Counter(zip(self._state["ending"].tolist(), self.attention.tolist(), strict=True))
         for (ending, attention), count in alike.items():
             concern: Concern = "suspicious" if attention & Attention.SUSPICIOUS else ""
+            concern = "recovered" if attention & Attention.RECOVERED and ending > 0 else concern
             concern = "changed" if attention & Attention.CHANGED else concern
             groups[Group(name, rule.verdicts.verdict(ending), code_of(ending), concern)] += count
         over, flagged = self._state["earlier"].sum(axis=0).tolist()
@@ -162,6 +170,9 @@ class Ranking:
         self.matching += len(places)
         if self._only == Attention.OPEN:  # Which to throw next is for the odds alone to say.
             attention = attention & Attention.OPEN
+        if self._text:
+            sought = [at for at in places.tolist() if names[at].casefold() == self._text]
+            attention[sought] |= Attention.SOUGHT
         places = places[np.lexsort((-log_odds[places], -attention[places]))[: self._limit]]
         self.ranks += [
             Rank(attention.item(at), log_odds.item(at), names[at]) for at in places.tolist()

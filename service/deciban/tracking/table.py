@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from deciban.errors import InputError
 from deciban.inference.arrays import Field, Floats, Ints, State
@@ -17,6 +18,8 @@ from deciban.inference.watches.base import Findings
 from deciban.protocol.commands import Epilogue, Numbers, Tallied
 from deciban.tracking.extras import Extras, Senders
 from deciban.tracking.records import Records
+from deciban.tracking.tail import Snapshot, Tail
+from deciban.tracking.timeline import FIRST_POINT, MOST_SYMBOLS, Timeline
 
 Over = tuple[str, bytes, Extras | None]
 """A die's name, and the record and extras of a round that `repeat` has replaced."""
@@ -38,6 +41,7 @@ class Columns:
     def __init__(self, state: State) -> None:
         self.numbers, self.endings = state["round"].data, state["ending"].data
         self.lots, self.flagged_lots = (each.data for each in state["earlier"].T)
+        self.totals = state["total"].data
         self.last_faces, self.streaks = state["last_face"].data, state["streak"].data
 
 
@@ -61,6 +65,8 @@ class DiceTable(ABC):
         """By row. One that is free has none."""
         self.extras: dict[int, Extras] = {}
         """By row, for the dice that have any."""
+        self.timelines: dict[int, Timeline] = {}
+        """Likewise."""
         self.open = 0
         """How many of the dice are undecided."""
 
@@ -84,6 +90,7 @@ class DiceTable(ABC):
         self._end_watch(row)
         self.records.remove(row)
         self.extras.pop(row, None)
+        self.timelines.pop(row, None)
         self.names[row] = ""
 
     def extras_of(self, row: int) -> Extras:
@@ -95,7 +102,64 @@ class DiceTable(ABC):
     def load_watch(self, row: int, saved: bytes) -> None:
         raise NotImplementedError
 
+    def is_fresh(self, row: int) -> bool:
+        return row not in self.extras and self.records.read(row) == self.records.fresh
+
+    def snapshot(self, row: int) -> Snapshot:
+        extras = msgspec.msgpack.encode(self.extras[row]) if row in self.extras else b""
+        pairs = tuple(each.snapshot(row) for each in self.pairs)
+        return Snapshot(self.records.read(row), self.saved_watch(row), extras, pairs)
+
+    def snapshot_after(self, base: Snapshot | None, tail: Tail) -> Snapshot:
+        """Where a die would stand."""
+        spare = self._spare
+        row = spare.add("")
+        if base:
+            spare.put_back(row, base)
+        symbols = np.frombuffer(tail.symbols, np.uint16).copy()
+        spare.throw(np.full(len(tail), row), symbols, None, tail.numbers())
+        after = spare.snapshot(row)
+        spare.remove(row)
+        return after
+
+    def put_back(self, row: int, snapshot: Snapshot) -> None:
+        """What is known of its senders stays as it is."""
+        self.open -= self.is_open(row)
+        self._end_watch(row)
+        self.records.write(row, snapshot.record)
+        self.open += self.is_open(row)
+        if snapshot.watch:
+            self.load_watch(row, snapshot.watch)
+        present = self.extras.pop(row, None)
+        if snapshot.extras:
+            self.extras[row] = msgspec.msgpack.decode(snapshot.extras, type=Extras)
+        if present and present.senders != Senders():
+            self.extras_of(row).senders = present.senders
+        if row in self.timelines:
+            self.timelines[row].cut(self.total(row))
+        for pair, own in zip(self.pairs, snapshot.pairs, strict=True):
+            pair.put_back(row, own)
+
+    def note_progress(self, row: int, time: float | None, *, is_a_turn: bool = False) -> None:
+        """For the chart over time. Most dice end too soon to have one."""
+        total, timeline = self._columns.totals[row], self.timelines.get(row)
+        is_due = total >= (timeline.due if timeline else FIRST_POINT) or (is_a_turn and timeline)
+        if is_due and not self.model.repeat and self.model.rule.sample.symbols <= MOST_SYMBOLS:
+            self.timelines.setdefault(row, Timeline()).add(total, time, self.levels(row))
+
+    def levels(self, row: int) -> list[float]:
+        """Running sums, for a timeline: here, the counts by symbol."""
+        return list(self.records.state["seen"][row].tolist())
+
+    def percentiles(self, row: int) -> list[list[float]]:
+        """By arm, if it keeps them."""
+        return []
+
     # Where they stand.
+
+    def total(self, row: int) -> int:
+        """With its late throws."""
+        return self._columns.totals[row]
 
     def is_open(self, row: int) -> bool:
         return self._columns.endings[row] == OPEN

@@ -34,9 +34,11 @@ from deciban.tracking.bulk import checked_numbers, flat, symbols_in
 from deciban.tracking.extras import Extras, Senders
 from deciban.tracking.journal import translated
 from deciban.tracking.outcome import Outcome
+from deciban.tracking.retraction import retractable
 from deciban.tracking.roster import Roster
 from deciban.tracking.shortlist import candidates_in, checked_fdr, shortlisted
 from deciban.tracking.standings import Standings, standings_of
+from deciban.tracking.timeline import Point
 
 Name = str | int
 """The number 7 and "7" name the same die."""
@@ -215,6 +217,20 @@ class Tracker:
         """What is known of a die's input. None if its round has no model yet."""
         known = self.roster.dice[die]
         return known.table.extras.get(known.row, Extras()).senders if known.begun else None
+
+    def latest_throws(self, die: str) -> list[tuple[int, int, float | None]]:
+        return retractable(self.roster.dice[die]) if die in self else []
+
+    def timeline(self, die: str) -> list[Point]:
+        """It ends with where the die stands."""
+        table, row = self.roster.dice[die].table, self.roster.dice[die].row
+        points = table.timelines[row].points() if row in table.timelines else []
+        if points and points[-1].throws < table.total(row):
+            points.append(Point(table.total(row), None, table.levels(row)))
+        return points
+
+    def percentiles(self, die: str) -> list[list[float]]:
+        return self.roster.dice[die].table.percentiles(self.roster.dice[die].row)
 
     def revision_of(self, die: str) -> str | None:
         return self.roster.dice[die].revision if die in self else None

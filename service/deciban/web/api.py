@@ -122,6 +122,7 @@ class Api:
             "get": self._get,
             "reset": partial(self._act, "reset"),
             "close": partial(self._act, "close"),
+            "retract": partial(self._act, "retract"),
             "history": self._history,
             "shortlist": self._shortlist,
             "gate": self._gate,
@@ -139,7 +140,7 @@ class Api:
         try:
             payload, die = await body_of(request), request.match_info.get("die")
         except web.HTTPRequestEntityTooLarge:
-            await self.pool.fill(Order(_origin(request, b""), [], [InputError(TOO_LARGE)]))
+            await self.pool.fill(Order(origin_of(request, b""), [], [InputError(TOO_LARGE)]))
             raise
         try:
             found = commands_in(payload, die and checked_name("die", die))
@@ -147,7 +148,7 @@ class Api:
             found = [error]
         throws = [each for each in found if isinstance(each, Command)]
         errors = [each for each in found if isinstance(each, InputError)]
-        await self.pool.fill(order := Order(_origin(request, payload), throws, errors))
+        await self.pool.fill(order := Order(origin_of(request, payload), throws, errors))
         dice = dict.fromkeys(each.die for each in throws)
         reply = ThrowsReply(
             reports=[order.reports[name] for name in dice if name in order.reports],
@@ -166,7 +167,7 @@ class Api:
         )
         action = asked.action()
         assert action is not None
-        await self.pool.fill(order := Order(_origin(request, payload), [action]))
+        await self.pool.fill(order := Order(origin_of(request, payload), [action]))
         asked.command = 0
         return await self._answer(asked, Outcome(resets={0: order.reset or b""}))
 
@@ -198,22 +199,20 @@ class Api:
         return json_reply(await self._gated(fields, None))
 
     async def _start_gate(self, request: web.Request) -> web.Response:
-        fields = _object_in(
-            payload := await body_of(request), '{"dice": ["api"], "revision": "v2"}'
-        )
+        fields = object_in(payload := await body_of(request), '{"dice": ["api"], "revision": "v2"}')
         if unknown := fields.keys() - GateRequest.__struct_fields__:  # Such as a mistyped revision.
             raise InputError(f"{shown(min(unknown))} is unknown. This takes dice and revision.")
-        return json_reply(await self._gated(fields, _origin(request, payload)))
+        return json_reply(await self._gated(fields, origin_of(request, payload)))
 
     async def _flagger(self, wanted: str, request: web.Request) -> web.Response:
         """Only the status counts. Flagger would try a 5xx again."""
-        fields = _object_in(payload := await body_of(request), "the one that Flagger sends")
+        fields = object_in(payload := await body_of(request), "the one that Flagger sends")
         hook = converted(fields, FlaggerRequest)
         dice = [each.strip() for each in hook.metadata.get("dice", "").split(",") if each.strip()]
         if not dice:
             raise InputError("`metadata.dice` is missing. Give the dice, between commas.")
         reply = await self._gated(
-            {"dice": dice, "revision": hook.checksum}, _origin(request, payload)
+            {"dice": dice, "revision": hook.checksum}, origin_of(request, payload)
         )
         return web.Response(text=reply.text, status=200 if reply.status == wanted else 412)
 
@@ -239,7 +238,7 @@ class Api:
         return json_reply(echoing, 404 if isinstance(reply, Refused) else 200)
 
 
-def _object_in(payload: bytes, example: str) -> dict[str, Any]:
+def object_in(payload: bytes, example: str) -> dict[str, Any]:
     if not isinstance(fields := decode(payload or b"{}"), dict):
         raise InputError(f"the body must be a JSON object, such as {example}.")
     return fields
@@ -250,5 +249,5 @@ def _asked(verb: str, fields: dict[str, Any]) -> Asked:
     return Asked(verb, checked_request(verb, fields))
 
 
-def _origin(request: web.Request, payload: bytes) -> Excerpt:
+def origin_of(request: web.Request, payload: bytes) -> Excerpt:
     return Excerpt(request.rel_url.raw_path.encode(errors="replace"), payload)

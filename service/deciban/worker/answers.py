@@ -43,7 +43,7 @@ async def reply_to(
         return Refused(error=asked.error)
     if asked.command is not None:
         reply = msgspec.json.decode(outcome.resets[asked.command])
-        done = CloseReply if asked.verb == "close" else ResetReply
+        done = ResetReply if asked.verb == "reset" else CloseReply
         return Refused(**reply) if "error" in reply else done(**reply)
     if isinstance(request, GetRequest):
         return await _report(request, queries, room - ENVELOPE)

@@ -76,7 +76,7 @@ class Core:
         """Set while the worker is connected and subscribed."""
         self.trouble: str | None = "starting"
         """Why the worker is not taking throws, or None while it is."""
-        self.complaints: deque[tuple[float, str]] = deque(maxlen=5)
+        self.complaints: deque[tuple[float, str, str]] = deque(maxlen=5)
         """When and why it last refused or lost something."""
         self._logged_errors = Throttle(per_second=0.5, burst=10)
         self._logged_events = Throttle(per_second=10, burst=100)
@@ -154,12 +154,12 @@ class Core:
 
     def _narrate(self, delivery: Delivery, outcome: Outcome) -> None:
         for origin, reason in delivery.faults_with(outcome):
-            self.complaints.append((time.time(), reason))
+            self.complaints.append((time.time(), "Refused", reason))
             if (suppressed := self._logged_errors.admit()) is not None:
                 topic = origin.topic[:800].decode(errors="replace")
                 log.warning("refused", reason=reason, topic=topic, suppressed=suppressed)
         for notice in delivery.notices:
-            self.complaints.append((time.time(), notice))
+            self.complaints.append((time.time(), "Perhaps miscounted", notice))
             log.error("throws may be miscounted", reason=notice)
         for event in outcome.events:
             if self._logged_events.admit() is None:

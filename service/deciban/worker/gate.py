@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from deciban.errors import InputError, shown
 from deciban.inference.models.model import Model
 from deciban.inference.reports import Report, noun_of
-from deciban.present.report_text import headline, sentences
+from deciban.present.report_text import headline, in_its_words, sentences
 from deciban.present.terminal import printable
 from deciban.protocol.messages import GateReply
 from deciban.tracking.extras import Senders
@@ -97,7 +97,10 @@ def _check(tracker: Tracker, die: str, revision: str | None, now: float) -> Chec
     if senders is None:
         return Check(die, "wait", [f"{die}: nothing has come for this round yet."], report)
     model, status = tracker.model_of(die), _status_of(report)
-    lines = [headline(report), *sentences(replace(report, waiting=None), model)]
+    lines = [
+        headline(in_its_words(report, model)),
+        *sentences(replace(report, waiting=None), model),
+    ]
     if status != "fail" and (silence := list(_silence(senders, model, now))):
         status, lines = "wait", [*lines, *silence]
     if senders.start and senders.start.set_aside:

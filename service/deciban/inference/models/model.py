@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from operator import itemgetter
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import msgspec
 import numpy as np
@@ -40,6 +40,7 @@ class _Shared(Section, frozen=True):
 
     limits: list[float] = []
     period: str | float | None = None
+    noun: Annotated[str, msgspec.Meta(min_length=1, max_length=30)] | None = None
     watch: WatchTable = WatchTable()
 
 
@@ -77,6 +78,9 @@ class Model:
         self.takes_numbers = rule.sample.is_numbers
         self.bounds, self.verdicts = rule.bounds, rule.verdicts
         self.arms, self.healthy = rule.sample.arms, rule.scenarios[0].pmf
+        is_a_die = preset_name(name) or self.verdicts.cleared == "fair"
+        self.noun = shared.noun or ("die" if is_a_die else "check")
+        """What people call the thing that it judges."""
         self.period = USUAL_PERIOD if self.arms else None
         """In seconds, if timed counts are summed by period."""
         if shared.period is not None:

@@ -33,7 +33,9 @@ def read_capture(text: Text, infile: InputFile) -> Iterator[Parsed]:
 
     def commands(topic: str, payload: bytes) -> Iterator[Command | InputError]:
         kind, rest = router.topics.split(topic) or (None, "")
-        wanted = kind == "throws" or (kind == "request" and rest in ("reset", "close"))
+        wanted = kind == "throws" or (kind == "request" and rest in ("reset", "close", "retract"))
+        if infile.to_send and (kind, rest) == ("request", "retract"):
+            raise infile.error("a capture that takes a throw back cannot be sent. Take both out.")
         try:
             if wanted and (read := router.reader(topic.encode())):
                 meant = (
