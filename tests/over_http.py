@@ -45,6 +45,7 @@ class Web:
             operations[method]
             for pattern, operations in self.document["paths"].items()
             if re.fullmatch(pattern.replace("{die}", "[^/]+"), path.partition("?")[0])
+            and method in operations
         ]
         schema = route["responses"][str(status)]["content"]["application/json"]["schema"]
         jsonschema.Draft202012Validator(self.document | schema).validate(reply)

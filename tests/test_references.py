@@ -15,7 +15,7 @@ INTERNAL = {
     "Model": {"alerts", "fields", "rounds", "symbol", "symbols", "tally"}
     | {"face_rule", "number_rule", "number", "numbers"},
     "Tracker": {"apply", "catalogue", "model_of", "models", "serve", "standings", "warm_up"}
-    | {"unfinished", "senders_of", "revision_of"},
+    | {"unfinished", "senders_of", "revision_of", "latest_throws", "timeline", "percentiles"},
 }
 
 

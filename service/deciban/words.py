@@ -62,6 +62,8 @@ def chance_label(log_odds: float) -> str:
 def factor_label(log_odds: float) -> str:
     """The same for a Bayes factor: "1,000 : 1"."""
     size = float(f"{math.exp(min(abs(log_odds), 700)):.2g}")
-    text = f"{size:,g}" if size < 1e6 else f"{size:.1e}".replace(".0", "")
-    text = "over 1e+300" if size > 1e300 else text
+    text = f"{size:,g}"
+    for unit, name in ((1e6, "million"), (1e9, "billion")):
+        text = f"{size / unit:g} {name}" if size >= unit else text
+    text = "over a trillion" if size >= 1e12 else text
     return f"{text} : 1" if log_odds > 0 else f"1 : {text}"

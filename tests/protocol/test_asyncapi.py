@@ -66,6 +66,7 @@ def test_real_messages_of_every_kind_fit_the_document(mosquitto, serve, bus):
     bus.ask("history", after=0)
     bus.ask("shortlist")
     bus.ask("gate", dice=["a/b", "nobody"])
+    bus.ask("retract", die="coin", source="rig 7", seq=1)
     bus.ask("close", die="coin")
     bus.ask("reset", die="a/b")
     bus.ask("reset", die="red", forget=True)

@@ -148,3 +148,25 @@ def test_the_document_is_valid_and_schemathesis_finds_no_fault(alone, web, tmp_p
     assert done.returncode == 0, done.stdout
     assert "passed" in done.stdout
     assert "Traceback" not in worker.output()
+
+
+def test_a_verdict_that_falls_is_withdrawn_for_all_who_heard_it(serve, web, bus, deciban, broker):
+    worker = serve("--model", "tub", *web.writable)
+    bus.throw("red", *[6] * 14, source="rig", seq=1)
+    [decision] = bus.heard("decisions/red", 1)
+    done = deciban("retract", "red", "--source", "rig", "--seq", 14, "--broker", broker.url)
+    assert done.stdout.startswith("red: undecided after 13 throws")
+    [alert] = bus.heard("alerts/red", 1)
+    assert (alert["kind"], alert["withdraws"]) == ("withdrawn", decision["id"])
+    until(lambda: bus.raw("deciban/decisions/red")[-1] == b"")
+
+    worker.kill()
+    worker.start()
+    web.throw("red", 6, source="rig", seq=14)
+    for status, transaction in ((200, "once"), (200, "once"), (404, "again")):
+        body = {"source": "rig", "seq": 2, "transaction": transaction}
+        assert web.call("/v1/dice/red/retract", body)[0] == status
+    web.throw("never", *[6] * 12)
+    assert web.get("red") == web.get("never") | {"die": "red"}
+    exported = deciban("export", "red", "--state", worker.state).stdout
+    assert json.loads(deciban("replay", "-", "--json", input=exported).stdout) == web.get("red")

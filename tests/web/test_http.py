@@ -12,7 +12,7 @@ from aiohttp.test_utils import TestServer as Server
 from prometheus_client.parser import text_string_to_metric_families
 
 from deciban.errors import InputError
-from deciban.web.access import gate
+from deciban.web.access import guard
 from deciban.worker.settings import Site
 from tests.programs import until
 
@@ -52,7 +52,7 @@ async def test_on_an_open_address_any_host_passes_but_only_with_the_token():
     async def hello(_):
         return server.Response(text="hello")
 
-    application = server.Application(middlewares=[gate(Site("0.0.0.0", 80, TOKEN))])
+    application = server.Application(middlewares=[guard(Site("0.0.0.0", 80, TOKEN))])
     application.router.add_get("/", hello)
     async with Client(Server(application, host="127.0.0.1")) as client:
         headers = {"Host": "dice.example"}

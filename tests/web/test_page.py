@@ -50,7 +50,10 @@ def test_bad_lots_are_counted_numbered_dated_and_opened(alone, web, visit):
     expect(page.locator("#headline")).to_have_text("3 of 48 rounds were bad")
     lots = [f"Round {day} · {day} Mar 2026, 12:00:00" for day in (5, 4, 2)]
     expect(page.locator("#flagged li")).to_contain_text(lots)
+    expect(page.locator("#tally")).to_contain_text("▲ bad3")
+    expect(page.locator("#subline")).to_contain_text("press (round 5) is bad")
     page.locator("#flagged a").nth(1).click()
+    expect(page.locator("#die-words")).to_contain_text("4 Mar 2026, 12:00:00")
     for _ in range(2):
         expect(page.locator("#die-title")).to_contain_text("press (round 4): bad at throw 3")
         expect(page.locator("#faces")).to_have_accessible_name("pass: 1, fail: 2")
@@ -71,7 +74,7 @@ def test_bad_lots_are_counted_numbered_dated_and_opened(alone, web, visit):
     page.reload()
     expect(rounds).to_have_text([re.compile("Round 4 ")])
     expect(page.get_by_label("From")).to_have_value("2026-03-03T00:00")
-    page.get_by_label("Die", exact=True).fill("other")
+    page.get_by_label("Line", exact=True).fill("other")
     page.keyboard.press("Enter")
     expect(rounds).to_have_text(["Nothing matches."])
 
@@ -151,7 +154,7 @@ def test_an_unknown_or_forgotten_die_says_so(alone, web, visit):
     page = visit(f"{web.url}#die=green")
     expect(page.locator("#die-title")).to_have_text("There is no such die: green")
     page.goto(f"{web.url}#die=red")
-    expect(page.locator("#faces-title")).to_have_text("Faces of red")
+    expect(page.locator("#faces-title")).to_have_text("red: faces")
     web.call("/v1/dice/red/reset", {"forget": True})
     expect(page.locator("#die-title")).to_have_text("There is no such die: red")
     expect(page.locator("#faces")).to_be_hidden()
@@ -181,7 +184,7 @@ def test_100_000_dice_are_searched_and_chosen_by_keyboard_on_a_phone(worker, web
     expect(page.locator("#dice .die")).to_have_text(["D54321"])
     page.keyboard.press("Tab")
     page.keyboard.press("Enter")
-    expect(page.locator("#faces-title")).to_have_text("Faces of D54321")
+    expect(page.locator("#faces-title")).to_have_text("D54321: faces")
     expect(page.locator("#die-title")).to_be_focused()
     bus.throw("D54321", 5)
     expect(page.locator("#faces")).to_have_accessible_name("1: 0, 2: 1, 3: 0, 4: 0, 5: 1, 6: 0")
@@ -199,6 +202,7 @@ def test_axe_finds_nothing_serious_and_nothing_spills(alone, web, visit, look):
         ("", "#dice a"),
         ("die=swapped", "#face-table td"),
         ("history", "#events a"),
+        ("shortlist", "#shortlisted a"),
         ("throw", "#kinds optgroup"),
         ("throw=open", "#keypad button"),
     ]:

@@ -40,7 +40,7 @@ async def test_dice_are_ranked_across_pages_and_models(engine, monkeypatch):
     await engine.submit(Delivery([*throws, *others]))
 
     assert await engine.queries.suspects(4) == (["Six-14", "Six-9", "coin", "Six-5"], 8)
-    assert await engine.queries.suspects(9, "six-1") == (["Six-14", "Six-1"], 2)
+    assert await engine.queries.suspects(9, "six-1") == (["Six-1", "Six-14"], 2)
     assert await engine.queries.suspects(1, only=standings.Attention.OPEN) == (["Six-9"], 6)
     assert await engine.queries.groups() == {
         ("tub", "loaded", 1, ""): 1,

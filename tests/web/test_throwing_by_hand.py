@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser import PHONE
+from tests.browser import PHONE, row
 from tests.programs import ROOT, until
 
 pytestmark = pytest.mark.usefixtures("requests_may_fail")
@@ -19,6 +19,11 @@ def tap(page, *faces):
 def type_in(page, text):
     page.get_by_label("Faces to add").fill(text)
     page.keyboard.press("Enter")
+
+
+def confirmed(page, step):
+    page.get_by_role("button", name=step).click()
+    page.get_by_role("dialog").get_by_role("button", name=step).click()
 
 
 def saved(page, web, die):
@@ -57,7 +62,7 @@ def test_a_die_is_thrown_to_its_verdict_with_a_slip_on_the_way(alone, web, visit
     assert page.locator("#keypad").evaluate("keypad => keypad.offsetTop") == where
 
     page.context.set_offline(True)
-    page.get_by_role("button", name="Start a new round").click()
+    confirmed(page, "Start afresh")
     tap(page, 2)
     page.context.set_offline(False)
     expect(advice).to_contain_text("1 throw in round 2")
@@ -77,7 +82,10 @@ def test_a_cut_network_a_kill_a_lost_reply_and_reloads_change_no_count(alone, we
 
     page.context.set_offline(True)
     type_in(page, "3 " * 40)
-    expect(page.locator("#hand-trouble")).to_contain_text("10 throws are kept here")
+    expect(page.locator("#hand-trouble")).to_contain_text("40 throws are kept here")
+    expect(page.locator("#held")).to_have_text("42 throws, 40 not sent yet.")
+    for part in ("#hand-trouble", "#held"):
+        expect(page.locator(part)).to_be_in_viewport(ratio=1)
     worker.kill()
     page.context.set_offline(False)
     tap(page, 4, 5)
@@ -109,20 +117,78 @@ def test_arms_and_a_kind_that_the_die_does_not_have(alone, web, visit, requests_
     assert web.get("release")["arms"] == by_arm
 
     page.goto(f"{web.url}#throw=release&kind=coin")
-    expect(page.locator("#hand-trouble")).to_contain_text("canary")
-    expect(page.locator("#keypad")).to_be_hidden()
+    expect(page.locator("#hand-kind")).to_have_text("canary")
 
 
 def test_refused_throws_are_owned_up_to_and_lots_are_named(alone, web, visit):
     alone("--model=tub", "--repeat")
     page = visit(f"{web.url}#throw=mix&kind=d10", **PHONE)
+    expect(page.locator("#hand-kind")).to_have_text("d10")
+    page.context.set_offline(True)
     type_in(page, "0 3")
-    expect(page.locator("#held")).to_have_text("Latest: 10 3")
+    expect(page.locator("#latest button")).to_have_text(["3", "10"])
     web.throw("mix", 1)
-    expect(page.locator("#keypad")).to_be_hidden()
-    page.get_by_role("button", name="Start").wait_for()
-    page.goto(f"{web.url}#throw=mix")
-    expect(page.locator("#hand-trouble")).to_contain_text("2 throws were not counted")
+    page.context.set_offline(False)
+    expect(page.locator("#hand-trouble")).to_contain_text("Not counted: die 'mix'")
+    expect(page.locator("#hand-kind")).to_have_text("tub")
 
     type_in(page, "1 1 1" + " 6" * 14 + " 2")
     expect(page.locator("#lots li")).to_contain_text(["loadedRound 2", "fairRound 1"])
+
+
+def test_any_recent_throw_is_removed_also_from_another_window(alone, web, visit):
+    alone()
+    page = visit(f"{web.url}#throw=red&kind=d6", **PHONE)
+    expect(page.locator("#hand-kind")).to_have_text("d6")
+    type_in(page, "1 2 3 4")
+    other = page.context.new_page()
+    other.goto(f"{web.url}#throw=red")
+    other.get_by_role("button", name="Remove 2").tap()
+    expect(page.locator("#latest button")).to_have_text(["4", "3", "1"])
+
+    page.context.set_offline(True)
+    tap(page, 5)
+    page.get_by_role("button", name="Take back").click()
+    tap(page, 6)
+    page.context.set_offline(False)
+    other.reload()
+    assert saved(page, web, "red") == {"1": 1, "3": 1, "4": 1, "6": 1}
+
+
+def test_a_die_is_picked_from_the_bag_given_another_kind_and_removed(alone, web, visit):
+    alone()
+    web.throw("Red", 1, 2, 3, model="d4")
+    page = visit(web.url, **PHONE)
+    expect(row(page, "Red")).to_be_in_viewport()
+    expect(row(page, "Red").get_by_role("cell").last).to_have_text("3")
+    page.get_by_role("link", name="Throw", exact=True).click()
+    expect(page.locator("#bag li")).to_contain_text(["d4 · 3 throws"])
+    page.get_by_label("Name of the die").fill("rED")
+    page.get_by_role("button", name="Start", exact=True).click()
+    expect(page.locator("#hand-title")).to_have_text("Red")
+
+    page.get_by_role("button", name="Remove", exact=True).click()
+    expect(page.get_by_role("dialog")).to_contain_text("Its 3 throws will no longer count")
+    page.get_by_role("button", name="Cancel").click()
+    page.get_by_role("button", name="Change its kind").click()
+    page.get_by_label("New kind").select_option("d20")
+    page.locator("#confirmed").click()
+    tap(page, 17)
+    expect(page.locator("#advice")).to_contain_text("1 throw in round 2")
+    assert (web.get("Red")["model"], web.get("Red")["throws"]) == ("d20", 1)
+
+    page.locator("#remove").click()
+    page.locator("#confirmed").click()
+    page.get_by_role("button", name="Start", exact=True).wait_for()
+    until(lambda: web.status("/v1/dice/Red") == 404)
+
+
+def test_measurements_are_typed(alone, web, visit):
+    alone("--model", ROOT / "examples/models/bore.toml")
+    page = visit(f"{web.url}#throw=lathe", **PHONE)
+    for text in ("74,002 73.998, 74.1", "74 mm"):
+        page.get_by_label("Measurements to add").fill(text)
+        page.keyboard.press("Enter")
+    expect(page.locator("#held")).to_contain_text('"mm" is not a number')
+    page.get_by_role("button", name="Remove 74.1").tap()
+    until(lambda: web.get("lathe").get("summary", {}).get("mean") == 74)

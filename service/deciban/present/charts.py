@@ -7,18 +7,20 @@ from typing import Literal, NamedTuple, Self
 import msgspec
 import numpy as np
 
-from deciban.inference.arrays import rounded
+from deciban.inference.arrays import Floats, rounded
+from deciban.inference.intervals import face_intervals
 from deciban.inference.models.model import Model
 from deciban.inference.reports import Report
 from deciban.inference.rules.base import Bars, Ranges
-from deciban.present.report_text import all_counts, current, faces_most_off
+from deciban.present.line_charts import LineChart
+from deciban.present.report_text import all_counts, current, faces_most_off, lately, verdict_word
 from deciban.protocol.messages import Progress
 from deciban.words import chance_label, decimals, factor_label
 
 MAX_POINTS = 240
 
 Tone = Literal["flagged", "cleared", "open", "inconclusive"]
-MOST_MARKS = 4
+MOST_MARKS, UNEVEN = 4, 8
 _LABELS = {"chance": chance_label, "evidence": factor_label}
 
 
@@ -72,6 +74,8 @@ class Panel(NamedTuple):
     walks: Sequence[Walk]
     report: Report
     note: str = "die after die"
+    lines: Sequence[LineChart] = ()
+    """Of that one, in a row beneath."""
 
 
 class Bound(NamedTuple):
@@ -129,7 +133,8 @@ def odds_chart(model: Model, walks: Iterable[Walk]) -> OddsChart:
     lowest = min([-3, *(min(walk.log_odds) for walk in walks)]) if lower is None else lower
     margin = 0.18 * (upper - lowest)
     low, high = lowest - margin, upper + margin
-    key: dict[Tone, str] = {"flagged": model.verdicts.suspicion, "cleared": model.verdicts.cleared}
+    suspicion = verdict_word(model.verdicts.suspicion, model)
+    key: dict[Tone, str] = {"flagged": suspicion, "cleared": model.verdicts.cleared}
     ends: list[tuple[float | None, float, Tone]]
     ends = [(lower if picture.has_floor else None, low, "cleared"), (upper, high, "flagged")]
     bounds = [
@@ -138,17 +143,20 @@ def odds_chart(model: Model, walks: Iterable[Walk]) -> OddsChart:
         if at is not None
     ]
     ticks = [(at, odds_label(model, at)) for at in _ticks(low, high, axis == "chance")]
-    subject = picture.subject or f"that the die is {model.verdicts.suspicion}"
+    subject = picture.subject or f"that the {model.noun} is {suspicion}"
     title = f"{axis.capitalize()} {subject}"
     return OddsChart(title, low, high, ticks, bounds, key | {"open": "undecided"})
 
 
 def faces_chart(model: Model, report: Report | None) -> FacesChart:
-    """With the late throws, if the report has them."""
+    """Since the watch last turned; or of all its throws, if the report has the late ones."""
+    if report and report.recent:
+        latest = lately(report, model)
+        report = latest if latest.estimate or not model.takes_numbers else current(report)
+    elif report and (model.arms or model.takes_numbers):
+        report = current(report)
     rule, picture = model.rule, model.rule.explain(report)
     if picture.ranges and not picture.bars:
-        picture = rule.explain(report and current(report))
-        assert picture.ranges is not None
         return FacesChart(picture.ranges.title, [], [], [], 1, ranges=_ranges_chart(picture.ranges))
     counts = all_counts(report) if report else [0] * len(model.faces)
     bars = picture.bars or Bars("Faces", model.faces.names, counts, [sum(counts)] * len(counts))
@@ -159,6 +167,9 @@ def faces_chart(model: Model, report: Report | None) -> FacesChart:
         chart.intervals = [(each.low, each.high) for each in report.shares.values()]
         sure = {face.name for face in faces_most_off(report, model) if face.surely_off}
         chart.off = [place for place, name in enumerate(bars.names) if name in sure]
+    if report and model.arms and sum(bars.throws):
+        chart.intervals = _intervals_of(bars, report.scatter or 1.0)
+        drawn.append(min(2 * drawn[0], 1.05 * max(high for _, high in chart.intervals)))
     if rule.scenarios[0].stated:
         chart.expected = rule.scenarios[0].name, rounded(model.healthy)
         chart.marks = [(name, rounded(pmf)) for name, pmf in picture.marks.items()][:MOST_MARKS]
@@ -166,6 +177,35 @@ def faces_chart(model: Model, report: Report | None) -> FacesChart:
         pmfs = [model.healthy, *(pmf for _, pmf in chart.marks), *(chart.band or ())]
         drawn.append(1.3 * np.array(pmfs).max())
     chart.top = float(min(max(drawn), 1))
+    is_uneven = (
+        chart.expected
+        and len(counts) > 2
+        and 0 < UNEVEN * model.healthy.min() < model.healthy.max()
+    )
+    return _against_own_shares(chart, model.healthy) if is_uneven else chart
+
+
+def _intervals_of(bars: Bars, scatter: float) -> list[tuple[float, float]]:
+    counts = np.transpose([np.subtract(bars.throws, bars.hits), bars.hits])
+    pooled = (counts.sum(axis=0) + 0.5) / (counts.sum() + 1)
+    ends = face_intervals(np.rint(counts / scatter).astype(np.int64), pooled)
+    return [(low, high) for _, low, high in rounded(ends[:, 1])]
+
+
+def _against_own_shares(chart: FacesChart, healthy: Floats) -> FacesChart:
+    """Beside a common face, a rare one's bar would not be seen."""
+
+    def scaled(shares: Sequence[float]) -> list[float]:
+        return list(rounded(np.divide(shares, healthy)))
+
+    chart.title, chart.shares = "Shares, against what each should be", scaled(chart.shares)
+    if chart.intervals:
+        lows, highs = map(scaled, zip(*chart.intervals, strict=True))
+        chart.intervals = list(zip(lows, highs, strict=True))
+    chart.expected = chart.expected and (chart.expected[0], scaled(chart.expected[1]))
+    chart.marks = [(name, scaled(pmf)) for name, pmf in chart.marks]
+    chart.band = chart.band and list(map(scaled, chart.band))
+    chart.top = 1.25 * max(1.3, *chart.shares)
     return chart
 
 

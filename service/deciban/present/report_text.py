@@ -13,9 +13,10 @@ from deciban.inference.blocks import FEWEST
 from deciban.inference.intervals import average
 from deciban.inference.models.model import Model
 from deciban.inference.planning.remaining import throws_to_clear
-from deciban.inference.reports import Estimate, Report, Share, Stretch, is_inexact, noun_of
+from deciban.inference.reports import Estimate, Event, Report, Share, Stretch, is_inexact, noun_of
 from deciban.inference.rules.number_words import summary_table
 from deciban.present.terminal import printable, table
+from deciban.tracking.reporter import with_shares
 from deciban.words import counted, decimals, listed, odds, percent, rate
 
 WIDTH = 100
@@ -33,6 +34,17 @@ _ALERTS = {
     "totals": "its counts look like running totals.",
     "wild": "a value was so far from the rest that it was set aside. Check the sensor.",
 }
+_OF_ANY_THING = {
+    " It may have been swapped or damaged.": "",
+    "Check the die or its sensor": "Check its sensor",
+    "how the die is thrown and recorded": "how they are recorded",
+    " A die can be right on average and still be loaded.": "",
+    "A fair die gets": "One that is right gets",
+    "A die that far off": "One that far off",
+    "its fair share": "its own share",
+    "it is loaded, and not yet enough to call it fair": "it is off, and not yet enough to clear it",
+}
+"""What is said of a die, and what is said in its place of a release, a lot or a part."""
 _HOLDS = {
     "unpaired": "over a quarter of an arm could not be compared. Give each message its `time`, and "
     "check that both arms report every period.",
@@ -83,7 +95,7 @@ class Face:
 
 def describe(report: Report, model: Model) -> str:
     """What is known about one die."""
-    lines = [headline(report)]
+    lines = [headline(in_its_words(report, model))]
     for sentence in sentences(report, model):
         lines += wrapped(sentence)
     if report.throws and faces_most_off(report, model):
@@ -95,6 +107,32 @@ def describe(report: Report, model: Model) -> str:
 
 
 def sentences(report: Report, model: Model) -> Iterator[str]:
+    for sentence in _sentences(report, model):
+        for of_a_die, plain in _OF_ANY_THING.items() if model.noun != "die" else ():
+            sentence = sentence.replace(of_a_die, plain)
+        yield sentence
+
+
+def in_its_words(report: Report, model: Model) -> Report:
+    """Only a die is called loaded."""
+    verdict = verdict_word(report.verdict, model)
+    return report if verdict == report.verdict else msgspec.structs.replace(report, verdict=verdict)
+
+
+def verdict_word(verdict: str, model: Model) -> str:
+    is_ours = "loaded" not in model.definition.get("hypotheses", ())
+    return "off" if verdict == "loaded" and model.noun != "die" and is_ours else verdict
+
+
+def plural_of(noun: str) -> str:
+    if noun.endswith("y") and noun[-2:-1] not in "aeiou":
+        return f"{noun[:-1]}ies"
+    return (
+        "dice" if noun == "die" else noun + ("es" if noun.endswith(("s", "x", "ch", "sh")) else "s")
+    )
+
+
+def _sentences(report: Report, model: Model) -> Iterator[str]:
     if report.change:
         yield f"Now {report.change}."
     elif report.recent and report.recent.throws and report.recent.estimate and report.now != 1:
@@ -119,6 +157,13 @@ def sentences(report: Report, model: Model) -> Iterator[str]:
 def current(report: Report) -> Report:
     """With the figures of all its throws in place of those of its verdict."""
     return _as_of(report, report.overall) if report.overall and report.late else report
+
+
+def lately(report: Report, model: Model) -> Report:
+    """With the figures since the watch last turned; or if it has not, of all its throws."""
+    if not (report.recent and report.recent.throws) or report.comparisons:
+        return current(report)
+    return with_shares(_as_of(report, report.recent), model)
 
 
 def _as_of(report: Report, stretch: Stretch) -> Report:
@@ -214,7 +259,7 @@ def progress(report: Report, model: Model) -> str:
     return f"{so_far}: {standing}{model.rule.explain(report).progress}"
 
 
-def title(report: Report) -> str:
+def title(report: Event) -> str:
     return report.die if report.round == 1 else f"{report.die} (round {report.round:,})"
 
 
@@ -310,7 +355,7 @@ def _alerts(report: Report) -> Iterator[str]:
     for alert in (each for each in report.alerts or () if each.kind != "arm"):
         meaning = _ALERTS[alert.kind]
         if report.summary is not None:
-            meaning = meaning.replace("face came up", "value came").replace("die or its ", "")
+            meaning = meaning.replace("face came up", "value came")
         yield f"Alert at {noun_of(report)} {alert.throw:,}, {alert.kind}: {meaning}"
 
 

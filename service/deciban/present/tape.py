@@ -14,6 +14,7 @@ from deciban.inference.arrays import Ints
 from deciban.inference.models.model import Model
 from deciban.inference.reports import Report
 from deciban.present.charts import MAX_POINTS, Panel, Walk
+from deciban.present.line_charts import line_charts
 from deciban.protocol.commands import Numbers
 from deciban.tracking.journal import Read, Thrown
 from deciban.tracking.outcome import Outcome
@@ -90,7 +91,10 @@ class Tape:
         in_order = sorted(best, key=lambda each: -each.earliness)
         walks = [self._walk(model, each.report) for each in in_order]
         note = f": the {len(best)} most suspect of {rounds:,} rounds" if rounds > len(best) else ""
-        return Panel(model, walks, max(best).report, f"die after die{note}")
+        report, tracker = max(best).report, self._tracker
+        is_present = report.die in tracker and tracker.report(report.die, detailed=True) == report
+        lines = line_charts(tracker, report, model) if is_present else []
+        return Panel(model, walks, report, f"{model.noun} after {model.noun}{note}", lines)
 
     def _walk(self, model: Model, report: Report) -> Walk:
         walk = Walk.begin(report.die, report.round, model)

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib import rc_context
@@ -15,8 +16,9 @@ from matplotlib.ticker import MaxNLocator
 from deciban.inference.models.model import Model
 from deciban.inference.reports import Report, noun_of
 from deciban.present.charts import Panel, RangesChart, faces_chart, odds_chart
+from deciban.present.line_charts import LineChart
 from deciban.present.plan_plot import plain
-from deciban.present.report_text import standing
+from deciban.present.report_text import in_its_words, lately, standing
 from deciban.words import counted
 
 LOADED, FAIR, OPEN = "#b93a0a", "#0a7268", "#3457d5"
@@ -26,6 +28,7 @@ _LOOKS = {
     "open": (OPEN, "o"),
     "inconclusive": ("#855a00", "s"),
 }
+_COLOURS = OPEN, LOADED, "#7b3fb5", "#855a00", "#b0307a", "#171b26"
 _SHAPES = "DP*X"
 _MOST_NAMES = 8
 _STYLE = {
@@ -35,17 +38,24 @@ _STYLE = {
     "axes.titlelocation": "left",
     "axes.axisbelow": True,
     "legend.frameon": False,
+    "date.converter": "concise",
     "svg.fonttype": "none",
 }
 
 
 def drawn(panels: Sequence[Panel], note: str = "") -> Figure:
     with rc_context(_STYLE):  # type: ignore[arg-type]
-        figure = Figure(figsize=(12, 4.4 * len(panels)), dpi=130, layout="constrained")
-        rows = figure.subplots(len(panels), 2, width_ratios=[2, 1], squeeze=False)
-        for (odds, faces), panel in zip(rows, panels, strict=True):
+        count = sum(1 + bool(each.lines) for each in panels)
+        figure = Figure(figsize=(12, 4.4 * count), dpi=130, layout="constrained")
+        grid, row = figure.add_gridspec(count, 2, width_ratios=[2, 1]), 0
+        for panel in panels:
+            odds, faces = (figure.add_subplot(grid[row, column]) for column in range(2))
             _walks(odds, panel, *_scale(odds, panel))
-            _faces(faces, panel.model, panel.report)
+            _faces(faces, panel.model, in_its_words(panel.report, panel.model))
+            for column, chart in enumerate(panel.lines):
+                place = grid[row + 1, column] if panel.lines[1:] else grid[row + 1, :]
+                _lines(figure.add_subplot(place), chart, panel.report.die)
+            row += 1 + bool(panel.lines)
         if note:
             figure.suptitle(plain(note, 140))
     return figure
@@ -131,8 +141,10 @@ def _faces(axes: Axes, model: Model, report: Report) -> None:
     stride = math.ceil(len(names) * (max(map(len, labels)) + 1) / 44)
     axes.set_xticks(places[::stride], labels[::stride])
     axes.set(xlabel=plain(chart.title), ylim=(0, 1.22 * chart.top))
-    axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%" if share <= 1 else "")
-    throws = report.throws + report.late * bool(report.late_counts and not report.arms)
+    axes.yaxis.set_major_formatter(
+        lambda share, _: f"{100 * share:.3g}%" if share <= max(1, chart.top) else ""
+    )
+    throws = lately(report, model).throws
     axes.set_title(f"{plain(report.die)[:24]}: {plain(standing(report))}, {throws:,} throws")
     axes.grid(axis="y", alpha=0.25)
     if chart.intervals or chart.expected:
@@ -155,3 +167,34 @@ def _ranges(axes: Axes, chart: RangesChart) -> None:
     axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
     axes.ticklabel_format(axis="x", useOffset=False)
     axes.legend(ncols=2, loc="upper left", fontsize="small")
+
+
+def _lines(axes: Axes, chart: LineChart, die: str) -> None:
+    def placed(at: Any) -> Any:
+        return (1000 * np.array(at)).astype("datetime64[ms]") if chart.along == "time" else at
+
+    for line in chart.lines:
+        colour = "#bbbbbb" if line.colour is None else _COLOURS[line.colour % len(_COLOURS)]
+        values = np.array([*line.values, line.values[-1]], float)
+        label = "" if line.colour is None else plain(line.name)
+        style = "--" if line.is_dashed else "-"
+        axes.step(placed(chart.edges), values, style, where="post", color=colour, label=label)
+    if chart.healthy is not None:
+        axes.axhline(chart.healthy, color=FAIR, linewidth=1)
+    if chart.band:
+        limits = zip(chart.band, axes.get_ylim(), strict=True)
+        low, high = (limit if edge is None else edge for edge, limit in limits)
+        axes.axhspan(low, high, color=FAIR, alpha=0.1, linewidth=0, label="tolerance")
+    for place, (at, tone, word) in enumerate(chart.marks):
+        colour, height = _LOOKS[tone][0], 0.96 - 0.06 * (place % 3)
+        axes.axvline(placed(at), color=colour, linestyle=":", linewidth=1.2)
+        along = axes.get_xaxis_transform()
+        axes.text(placed(at), height, f" {plain(word)}", color=colour, transform=along)
+    if chart.is_share:
+        axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
+    else:
+        axes.ticklabel_format(axis="y", useOffset=False)
+    axes.set_title(f"{plain(die)}: {plain(chart.title, 60)}")
+    axes.set_xlabel("Time (UTC)" if chart.along == "time" else chart.along.capitalize())
+    axes.grid(axis="y", alpha=0.25)
+    axes.legend(ncols=4, loc="upper center", bbox_to_anchor=(0.5, -0.16), fontsize="small")

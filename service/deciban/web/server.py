@@ -16,6 +16,7 @@ from deciban.tasks import together
 from deciban.web import access
 from deciban.web.api import Api
 from deciban.web.dashboard.board import Board
+from deciban.web.dashboard.keypad import Keypad
 from deciban.web.dashboard.views import Views
 from deciban.web.prometheus import Exporter
 from deciban.worker.core import Core
@@ -76,6 +77,7 @@ class Server:
                 web.get("/api/events", self._board.broadcast.stream, allow_head=False),
                 *self._api.routes(),
                 *Views(self._worker, self._board, may_write=site.writes).routes(),
+                *Keypad(self._worker, self._api.pool).routes(),
                 web.get("/{name:[^/]*}", self._file),
             ]
         )

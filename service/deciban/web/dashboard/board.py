@@ -148,7 +148,7 @@ class Board:
         health = {
             "rates": list(self._rates),
             "latency": (latest.latency_p50_ms, latest.latency_p99_ms),
-            "complaints": [(timestamp(when), reason) for when, reason in complaints],
+            "complaints": [(timestamp(when), *what) for when, *what in complaints],
         }
         self.broadcast.publish("overview", self._shown | health)
         await asyncio.sleep(max(self._pause(), self._rest() * has_moved))

@@ -11,7 +11,7 @@ from itertools import islice
 
 from deciban.engine.queries import Queries
 from deciban.inference.reports import Report
-from deciban.present.charts import Walk
+from deciban.present.charts import Walk, tone_of
 from deciban.protocol.events import Sort, Wanted
 from deciban.tracking.outcome import Outcome
 from deciban.tracking.standings import Attention
@@ -89,11 +89,18 @@ class Trace:
         while len(self._walks) > KEPT:
             del self._walks[next(iter(self._walks))]
 
-    async def walk_of(self, report: Report) -> Walk:
+    async def walk_of(self, report: Report, *, is_past: bool = False) -> Walk:
         """What is known of a round's path, up to a report of it."""
         walk = self._walks.get((report.die, report.round))
         model = await self._queries.model(report.model_digest)
-        if walk is None or walk.model_digest != report.model_digest:
+        # A past round may be of an earlier die of that name, and a throw may have been taken back.
+        is_other = walk and (walk.throws[-1], walk.tone) != (report.throws, tone_of(report))
+        is_stale = (
+            walk
+            and is_other
+            and (is_past or walk.tone != "open" or walk.throws[-1] > report.throws)
+        )
+        if walk is None or is_stale or walk.model_digest != report.model_digest:
             walk = Walk.begin(report.die, report.round, model)
         walk.reach(report, model)
         return walk

@@ -1,6 +1,6 @@
-"""The page's own questions: one die or one of its rounds, the history, and throws by hand."""
+"""The page's own questions: one die or one of its rounds, the history, the shortlist and a gate."""
 
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 import msgspec
 from aiohttp import web
@@ -8,25 +8,34 @@ from aiohttp import web
 from deciban.errors import InputError, shown
 from deciban.inference.arrays import NEVER
 from deciban.inference.models.model import Model
-from deciban.inference.planning.remaining import throws_to_clear
-from deciban.inference.reports import Alert, Report
+from deciban.inference.reports import Alert, Event, Raised, Report, noun_of
+from deciban.inference.watches.alerts import TURNS_KEPT
 from deciban.present import report_text
-from deciban.protocol.commands import MAX_NAME, Command, Counts, Faces, checked_name
-from deciban.protocol.events import Cleared, Sort, Wanted, event_in
-from deciban.protocol.messages import HistoryRequest
-from deciban.protocol.parser import converted, decode
-from deciban.storage.dice import copy_of
+from deciban.present.line_charts import line_charts
+from deciban.protocol.commands import MAX_NAME, checked_name
+from deciban.protocol.events import Wanted, event_in
+from deciban.protocol.messages import GateRequest, HistoryRequest, ShortlistRequest
+from deciban.protocol.parser import converted
+from deciban.protocol.router import checked_request
 from deciban.tracking.reporter import with_shares
 from deciban.web.dashboard.board import Board
 from deciban.web.dashboard.overview import FILTERS, PAGE
-from deciban.web.dashboard.rows import Section, charts, event_rows, row
+from deciban.web.dashboard.rows import (
+    Section,
+    alert_row,
+    charts,
+    event_rows,
+    nouns_of,
+    rows_of,
+    tone_now,
+)
 from deciban.web.replies import fields_of, json_reply
 from deciban.words import counted
+from deciban.worker.answers import gate_reply
 from deciban.worker.core import Core
 
 COMMON = ("coin", "d4", "d6", "d8", "d10", "d%", "d12", "d20", "d100", "dF", "2d6")
-RECENT = 5
-_DECISIONS = Sort.OTHER_DECISION, Sort.FLAGGED
+MOST_LISTED = 200
 
 
 class Views:
@@ -35,7 +44,7 @@ class Views:
         self._board, self._may_write = board, may_write
 
     def routes(self) -> list[web.RouteDef]:
-        views = self._setup, self._dice, self._die, self._history, self._hand
+        views = self._setup, self._dice, self._die, self._history, self._shortlist, self._gate
         return [web.get(f"/api/{view.__name__[1:]}", view) for view in views]
 
     async def _setup(self, _: web.Request) -> web.Response:
@@ -51,6 +60,7 @@ class Views:
         setup = {
             "where": self._worker.address + f" · {prefix}/#" * bool(prefix),
             "writes": self._may_write,
+            "nouns": nouns_of(catalogue.served),
             "example": door.replace("{}", msgspec.json.encode(throw).decode(), 1),
             "kinds": {
                 "This worker's models": [each.name for each in catalogue.served],
@@ -76,113 +86,124 @@ class Views:
         asked = converted(fields | {"after": fields.get("before", NEVER)}, HistoryRequest)
         return json_reply(await self._events(Wanted.by(asked), asked.after))
 
+    async def _shortlist(self, request: web.Request) -> web.Response:
+        names = await self._queries.shortlist(
+            converted(fields_of(request, "fdr"), ShortlistRequest).fdr
+        )
+        rows = rows_of(await self._queries.tracker_with(names[:MOST_LISTED]), names[:MOST_LISTED])
+        return json_reply({"rows": list(rows.values()), "total": len(names)})
+
+    async def _gate(self, request: web.Request) -> web.Response:
+        fields = fields_of(request, "revision", lists=["die"]) | {
+            "dice": request.query.getall("die", [])
+        }
+        asked = checked_request("gate", fields)
+        assert isinstance(asked, GateRequest)
+        reply = await gate_reply(asked, self._queries, self._worker.puller)
+        rows = rows_of(await self._queries.tracker_with(list(reply.rounds)), reply.rounds)
+        return json_reply(
+            {"status": reply.status, "lines": reply.text.split("\n"), "rows": list(rows.values())}
+        )
+
     async def _die(self, request: web.Request) -> web.Response:
-        """As it stands; or with `event`, the round of that decision or alert."""
+        """As it stands; or with `event`, that decision or alert."""
         queries, fields = self._queries, fields_of(request, "die", "event")
         name = checked_name("die", fields.get("die"))
+        event = await self._event(name, fields["event"]) if "event" in fields else None
+        earlier = await queries.latest(Wanted(name), 4 * PAGE)
         tracker = await queries.tracker_with([name])
         report = tracker.report(name, detailed=True) if name in tracker else None
-        past = await self._decision(name, fields["event"]) if "event" in fields else None
-        if is_past := past and not (report and _is_same_round(past, report)):
-            report = with_shares(past, await queries.model(past.model_digest))
-        rounds = await self._events(Wanted(name, sorts=_DECISIONS), NEVER)
+        lines = line_charts(tracker, report, tracker.models[report.model_digest]) if report else []
+        own = list(_of_this_die(earlier, report)) if report else earlier
+        view: Section = {
+            "rounds": await self._page([each for each in own if isinstance(each, Report)]),
+            "alerts": await self._page([each for each in own if isinstance(each, Alert)]),
+        }
+        if event and not (report and _is_of(event, report)):
+            view |= {"is_past": True, "time": event.thrown_at or event.time}
+            if isinstance(event, Alert):
+                told = alert_row(event)
+                title = f"{report_text.title(event)}: {event.kind}"
+                return json_reply(
+                    view
+                    | {"title": title, "tone": told["tone"], "sentences": [f"{told['grounds']}."]}
+                )
+            report, lines = with_shares(event, await queries.model(event.model_digest)), []
         if report is None:
-            return json_reply({"missing": f"There is no such die: {name}", "rounds": rounds})
+            return json_reply(view | {"missing": f"There is no such die: {name}"})
         model = await queries.model(report.model_digest)
-        alerts = await self._events(Wanted(name, sorts=[Sort.ALERT]), NEVER)
-        view = {
-            "title": report_text.headline(report),
+        walk = await self._board.trace.walk_of(report, is_past="is_past" in view)
+        view |= {
+            "title": report_text.headline(report_text.in_its_words(report, model)),
+            "tone": tone_now(report),
             "sentences": list(report_text.sentences(report, model)),
-            "watch": None if is_past else _watch(report, model),
-            "is_past": bool(is_past),
-            "table": report_text.face_table(report, model),
-            "charts": charts(report, model, [await self._board.trace.walk_of(report)]),
-            "rounds": rounds,
-            "alerts": alerts,
+            "watch": None if "is_past" in view else _watch(report, model),
+            "table": report_text.face_table(
+                report_text.lately(report, model) if report.recent else report, model
+            ),
+            "charts": charts(report, model, [walk]),
+            "lines": lines,
         }
-        return json_reply(view)
-
-    async def _hand(self, request: web.Request) -> web.Response:
-        """Where a die would stand with the throws that a page still holds. This changes nothing."""
-        name = checked_name("die", request.query.get("die"))
-        tracker = copy_of(await self._queries.tracker_with([name]), [name], self._queries.catalogue)
-        model = tracker.model_of(name, kind := request.query.get("kind"))
-        try:
-            held = msgspec.convert(decode(request.query.get("held", "[]").encode()), list[_Held])
-        except msgspec.ValidationError as error:
-            raise InputError(f"`held` is wrong: {error}.") from None
-        arms = model.arms.names if model.arms else ()
-        throws = [Command(name, Faces([each.face]), model=kind, arm=each.arm) for each in held]
-        nothing = Command(name, Counts({}), model=kind, arm=next(iter(arms), None))
-        outcome = tracker.apply([nothing, *throws])
-        for refusal in outcome.refusals:
-            raise InputError(refusal.reason)
-        stored = await self._queries.latest(Wanted(name), RECENT) if model.repeat else []
-        fresh = [each for each in reversed(outcome.events) if not isinstance(each, Cleared)]
-        lots = await event_rows([*fresh, *stored][: RECENT * model.repeat], self._queries)
-        report, possible = tracker.report(name, detailed=True), model.possible
-        faces = [
-            face
-            for face, is_possible in zip(model.faces.names, possible, strict=True)
-            if is_possible and not model.takes_numbers
-        ]
-        view = {
-            "faces": faces,
-            "spellings": model.faces.spellings,
-            "lots": lots,
-            "arms": arms,
-            "row": row(report, model),
-            "advice": _advice(report, model),
-            "meaning": list(report_text.sentences(report, model)) if report.throws else [],
-            "is_over": report.decision != "open" and not model.repeat,
-        }
+        if isinstance(event, Alert):
+            view["sentences"].insert(0, f"The alert, {event.kind}. {alert_row(event)['grounds']}.")
+        elif any(
+            isinstance(each, Alert) and event and each.withdraws == event.id for each in earlier
+        ):
+            view |= {"title": f"{report_text.title(report)}: withdrawn", "tone": "inconclusive"}
+            view["sentences"] = ["A throw was taken back, so this verdict no longer stands."]
         return json_reply(view)
 
     async def _events(self, wanted: Wanted, before: int) -> Section:
-        events = await self._queries.latest(wanted, PAGE + 1, before)
+        return await self._page(await self._queries.latest(wanted, PAGE + 1, before))
+
+    async def _page(self, events: Sequence[Event]) -> Section:
         older = events[PAGE - 1].number if len(events) > PAGE else None
         return {"rows": await event_rows(events[:PAGE], self._queries), "older": older}
 
-    async def _decision(self, die: str, number: object) -> Report | None:
-        """An alert may come before its round's decision, or after it."""
-        if not isinstance(number, int) or number < 1:
+    async def _event(self, die: str, number: object) -> Event:
+        if not isinstance(number, int) or not 0 < number < NEVER:
             raise InputError(f"{shown(number)} is not the number of an event.")
         events = [*map(event_in, (await self._queries.history(number - 1, 1)).events)]
         if not events or (events[0].number, events[0].die) != (number, die):
             raise InputError("The history does not hold that round. It may have been pruned.")
-        wanted = Wanted(die, sorts=_DECISIONS)
-        if isinstance(event := events[0], Alert):
-            events = await self._queries.latest(wanted, 1, number)
-            events += map(event_in, (await self._queries.history(number, 1, wanted)).events)
-        return next((e for e in events if isinstance(e, Report) and e.round == event.round), None)
+        return events[0]
 
 
-class _Held(msgspec.Struct):
-    face: Any
-    arm: str | None = None
+def _is_of(event: Event, now: Report) -> bool:
+    """Whether it is of the present round. A die that was removed counts its rounds afresh."""
+    if isinstance(event, Alert):
+        return event.round == now.round and Raised(event.kind, event.throw) in (now.alerts or ())
+    same = "round", "model_digest", "throws", "counts", "log_odds"
+    return all(getattr(event, each) == getattr(now, each) for each in same)
 
 
-def _is_same_round(decision: Report, now: Report) -> bool:
-    """A die that was removed and came again counts its rounds afresh."""
-    same = "round", "model_digest", "throws", "counts"
-    return all(getattr(decision, k) == getattr(now, k) for k in same)
+def _of_this_die(newest_first: Sequence[Event], now: Report) -> Iterator[Event]:
+    """Up to those of an earlier die of the same name."""
+    latest, withdrawn, is_decided = now.round, set[str | None](), False
+    for event in newest_first:
+        if isinstance(event, Alert) and event.kind == "withdrawn":
+            withdrawn.add(event.withdraws)
+        is_decision = isinstance(event, Report) and event.id not in withdrawn
+        is_decided &= event.round == latest
+        is_a_stranger = event.round == now.round and not (withdrawn or _is_of(event, now))
+        if (
+            event.round > latest
+            or (is_decision and is_decided)
+            or (is_a_stranger and not _is_an_old_turn(event, now))
+        ):
+            return
+        latest, is_decided = event.round, is_decided or is_decision
+        yield event
+
+
+def _is_an_old_turn(event: Event, now: Report) -> bool:
+    """A report keeps only the latest."""
+    return isinstance(event, Alert) and len(now.alerts or ()) >= TURNS_KEPT
 
 
 def _watch(report: Report, model: Model) -> str | None:
     if report.watch == "changed":
         return "The watch says that it has changed."
-    if report.watch is None or model.repeat:
+    if report.watch is None or model.repeat or tone_now(report) == "alert":
         return None
-    return f"The watch is steady, after {counted(report.late, 'more throw')}."
-
-
-def _advice(report: Report, model: Model) -> str:
-    if report.decision != "open":
-        step = "The next throw begins a new round." if model.repeat else "You can stop."
-        total = f" of {report.throws + report.late:,}" * bool(report.late)
-        return f"{step} It is {report_text.standing(report)}, at throw {report.throws:,}{total}."
-    so_far = counted(report.throws, "throw") + f" in round {report.round:,}" * (report.round > 1)
-    advice = f"{so_far} so far. Go on" if report.throws else "Throw it, and tap the face"
-    if more := throws_to_clear(model, report):
-        return f"{advice}: about {more:,} more if it is {model.verdicts.cleared}."
-    return f"{advice}."
+    return f"The watch is steady, after {counted(report.late, f'more {noun_of(report)}')}."

@@ -1,8 +1,8 @@
 // All the dice, a page at a time. The worker sorts and searches, so their number does not matter.
 
-import { Question } from "./connection.js";
-import { byId, dieLink, element, fill, gauge, pill, say } from "./dom.js";
-import { count, counted } from "./words.js";
+import { Question, request } from "./connection.js";
+import { byId, dieLink, element, fill, gauge, hash, pill, say } from "./dom.js";
+import { count, counted, nouns } from "./words.js";
 
 export class DiceList {
   question;
@@ -17,12 +17,17 @@ export class DiceList {
       onAnswer();
     });
     const turnTo = (page) => {
-      const [search, only] = [byId("search").value.trim(), byId("only").value];
-      [this.#page, this.#isPlain] = [page, !search && !only && !page];
-      byId("dice-box").scrollTop = 0;
-      this.question.ask(this.#isPlain ? null : { search, only, page });
+      const [search, only] = [byId("search").value.trim() || null, byId("only").value || null];
+      history.replaceState(null, "", hash({ search, only, page: page ? page + 1 : null }));
+      this.#ask(page);
       onAsk();
     };
+    byId("search").addEventListener("keydown", async ({ key, target }) => {
+      if (key !== "Enter") return;
+      const query = new URLSearchParams({ search: target.value.trim(), only: byId("only").value });
+      const first = (await request(`api/dice?${query}`)).answer?.rows?.[0];
+      if (first) location.hash = hash({ die: first.die });
+    });
     byId("search").addEventListener("input", () => turnTo(0));
     byId("only").addEventListener("change", () => turnTo(0));
     byId("earlier").addEventListener("click", () => this.#page && turnTo(this.#page - 1));
@@ -34,16 +39,29 @@ export class DiceList {
     });
   }
 
+  /** From the address. */
+  open(place) {
+    [byId("search").value, byId("only").value] = ["search", "only"].map((each) => place.get(each) ?? "");
+    this.#ask(Math.max(0, parseInt(place.get("page")) - 1 || 0));
+  }
+
+  #ask(page) {
+    const [search, only] = [byId("search").value.trim(), byId("only").value];
+    [this.#page, this.#isPlain] = [page, !search && !only && !page];
+    byId("dice-box").scrollTop = 0;
+    this.question.ask(this.#isPlain ? null : { search, only, page });
+  }
+
   show(overview) {
     const { next } = overview;
     fill("next", next ? ["Throw next: ", dieLink(next), ` (${next.odds})`] : []);
     const listing = this.#isPlain ? overview : this.question.answer;
     if (!listing?.rows) return;
     const { rows, start, matching } = listing;
-    const none = this.#isPlain ? "No dice yet." : "No die matches.";
+    const none = this.#isPlain ? `No ${nouns.many} yet.` : `No ${nouns.one} matches.`;
     const range = `${count(start + 1)} to ${count(start + rows.length)}`;
     fill("dice", rows.map(line));
-    say("range", rows.length ? `${range} of ${counted(matching, "die", "dice")}` : none);
+    say("range", rows.length ? `${range} of ${counted(matching, nouns.one, nouns.many)}` : none);
     this.#isLast = start + rows.length >= matching;
     byId("earlier").ariaDisabled = String(!start);
     byId("later").ariaDisabled = String(this.#isLast);
@@ -58,9 +76,9 @@ function line(row) {
     "",
     element("td", "", dieLink(row), ...round),
     element("td", "", pill(row), ...notes),
-    element("td", "number", row.odds),
+    element("td", "number roomy", row.odds),
     element("td", "roomy", gauge(row)),
-    element("td", "number roomy", count(row.throws)),
+    element("td", "number", count(row.throws)),
     element("td", "quiet roomy", row.model),
   );
 }

@@ -38,7 +38,7 @@ export class FacesChart {
     fill("ranges", chart.ranges ? rangeRows(chart.ranges) : []);
     this.#chart = chart;
     this.#plot.setData([faces.map((_, place) => place), shares]);
-    say("faces-title", report && !chart.ranges ? `${title} of ${report.die}` : title);
+    say("faces-title", report ? `${report.die}: ${title[0].toLowerCase()}${title.slice(1)}` : title);
     say("faces-note", note);
     fill("faces-verdict", report ? [pill(report)] : []);
     byId("faces").ariaLabel = faces.map((face, at) => `${face}: ${counts[at]}`).join(", ");

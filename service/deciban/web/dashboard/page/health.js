@@ -19,7 +19,7 @@ export function showHealth({ totals, rates, latency: [p50, p99], complaints }) {
     figure("Throws a second", count(rates.at(-1) ?? 0)),
   ]);
 
-  const reasons = complaints.map(([time, reason]) => `Refused at ${when(time)}: ${reason}`);
+  const reasons = complaints.map(([time, what, reason]) => `${what} at ${when(time)}: ${reason}`);
   if (totals.invalid && !reasons.length) reasons.push("Refused before this worker last started.");
   fill("complaints", reasons.map((reason) => element("li", "", reason)));
   byId("complaints").hidden = !reasons.length;

@@ -26,7 +26,7 @@ export class OddsChart {
     hooks: { draw: [(plot) => this.#chart && this.#draw(new Pen(plot))] },
   });
 
-  show({ report, odds, walks }, isOfOneDie) {
+  show({ report, odds, walks, noun }, isOfOneDie) {
     const room = Math.max(1, Math.floor(byId("odds").clientWidth / PIXELS_PER_DIE));
     this.#chart = odds;
     this.#stretches = endToEnd(isOfOneDie ? [this.#joined(walks[0])] : walks.slice(-room));
@@ -34,14 +34,15 @@ export class OddsChart {
     this.#span = [0, Math.max(SHORTEST_AXIS, (this.#stretches.at(-1)?.end ?? 0) * 1.02)];
     this.#range = [odds.low, odds.high];
     this.#plot.setData([this.#span, this.#range]);
-    this.#describe(report, isOfOneDie);
+    this.#describe(report, isOfOneDie ? "Throw by throw, up to its verdict" : `One ${noun} after another`);
   }
 
   /** The worker follows only a few dice, so the page keeps the points that it has seen itself. */
   #joined(now) {
     const before = this.#current?.walk;
     const isSame = ["die", "round", "model_digest"].every((key) => before?.[key] === now[key]);
-    const goesOn = isSame && before.throws.at(-1) <= now.throws.at(-1);
+    const isLonger = before?.tone === "open" || before?.throws.at(-1) === now.throws.at(-1);
+    const goesOn = isSame && isLonger && before.throws.at(-1) <= now.throws.at(-1);
     if (!goesOn || before.throws.length > MOST_POINTS) return now;
     const pairs = (walk) => walk.throws.map((thrown, at) => [thrown, walk.log_odds[at]]);
     const points = new Map([before, now].flatMap(pairs));
@@ -49,10 +50,10 @@ export class OddsChart {
     return { ...now, throws, log_odds: throws.map((thrown) => points.get(thrown)) };
   }
 
-  #describe(report, isOfOneDie) {
+  #describe(report, how) {
     const { title, key } = this.#chart;
     say("odds-title", title);
-    say("odds-note", `${isOfOneDie ? "Throw by throw" : "Die after die"}, on a log-odds scale`);
+    say("odds-note", `${how}, on a log-odds scale`);
     say("odds-now", report?.odds ?? "");
     byId("odds-now").className = `toned ${report?.tone ?? ""}`;
     byId("odds").ariaLabel = report ? `${report.die}: ${report.grounds}` : "No throws yet";

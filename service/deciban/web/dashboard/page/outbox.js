@@ -1,119 +1,95 @@
-// Throws made by hand, from the tap until the worker has them on disk.
+// What is done by hand, from the tap until the worker has it on disk.
 //
-// The worker cannot uncount a throw, so each waits here a while, and can be taken back until it is
-// due. It is stored in the browser until it is confirmed, and numbered, so whichever page finds it
-// may send it, as often as it takes.
+// Each step is stored in the browser until it is confirmed. It is numbered, or has a transaction,
+// so whichever page finds it may send it, as often as it takes. A slip is a step of its own.
 
 import { request } from "./connection.js";
 
-const HOLD = 10_000;
-const MOST_HELD = 30;
-const MOST_AT_ONCE = 200;
+const MOST_AT_ONCE = 50;
 const SHELF = `deciban-throw ${location.pathname} `;
 
 export class Outbox {
   /** Each load of the page is a sender of its own, so two never use one number. */
   #source = `page-${crypto.getRandomValues(new Uint32Array(3)).join("-")}`;
   #numbers = new Map();
-  #waiting = stored();
   #latest = 0;
+  waiting = stored();
 
   constructor() {
     document.addEventListener("visibilitychange", () => {
-      if (!document.hidden) return;
-      this.release(); // A phone may never wake this page again.
-      if (this.#next.length) request(...asRequest(this.#next), { keepalive: true });
+      // A phone may never wake this page again.
+      if (document.hidden && this.#next.length) request(...asRequest(this.#next), { keepalive: true });
     });
   }
 
-  /** This page's throws that can still be taken back. */
-  get held() {
-    return this.#waiting.filter((each) => each.source === this.#source && each.due > Date.now());
-  }
-
-  get due() {
-    return this.#waiting.filter((each) => each.due <= Date.now());
+  /** The throws of a die that wait, and have not been taken back. */
+  throwsOf(die) {
+    const own = this.waiting.filter((each) => each.die === die);
+    const since = own.slice(own.findLastIndex((each) => each.isReset) + 1);
+    const isBack = ({ source, seq }) => since.some(({ slip }) => slip?.source === source && slip.seq === seq);
+    return since.filter((each) => each.seq && !isBack(each));
   }
 
   add(thrown) {
     const seq = (this.#numbers.get(thrown.die) ?? 0) + 1;
     this.#numbers.set(thrown.die, seq);
-    this.#queue({ ...thrown, seq, due: Date.now() + HOLD });
-    this.release(MOST_HELD);
+    this.#queue({ ...thrown, seq });
+    return { source: this.#source, seq };
   }
 
-  /** It takes its turn among the throws. */
-  reset(die) {
-    this.release();
-    this.#queue({ die, isReset: true, due: 0 });
+  reset(die, forget) {
+    this.#queue({ die, isReset: true, forget });
   }
 
-  /** Gives the throw, if the latest was still held. */
-  takeBack() {
-    const last = this.held.at(-1);
-    if (!last) return null;
-    this.#drop([last]);
-    this.#numbers.set(last.die, last.seq - 1);
-    return last;
+  /** A throw that the worker has listed has a `mark`, and one that waits here has its number. */
+  takeBack(die, { mark, source, seq }) {
+    this.#queue(mark ? { die, mark } : { die, slip: { source, seq } });
   }
 
-  /** Makes all but the latest few due now. */
-  release(keeping = 0) {
-    const { held } = this;
-    for (const each of held.slice(0, Math.max(0, held.length - keeping))) {
-      store(Object.assign(each, { due: 0 }));
-    }
-  }
-
-  /** Sends what is due. Gives `trouble` if that must be tried again, or else the `refusals`. */
+  /** Gives `trouble` if that must be tried again, or else the `refusals`. */
   async send() {
     const refusals = [];
     for (let some; (some = this.#next).length; ) {
-      for (const each of some) each.due = 0; // Even if the clock is put back.
       const { status, answer, trouble } = await request(...asRequest(some));
-      const isSettled = some[0].isReset ? [200, 404].includes(status) : answer?.reports;
+      const isSettled = some[0].seq ? answer?.reports : [200, 400, 404].includes(status);
       if (!isSettled) return { trouble, refusals };
-      refusals.push(...(answer.errors ?? []));
-      this.#drop(some);
+      refusals.push(...(answer.errors ?? []).map((each) => `Not counted: ${each}`));
+      if (trouble && !some[0].seq && !some[0].isReset) refusals.push(`Not taken back: ${trouble}`);
+      this.waiting = this.waiting.filter((each) => !some.includes(each));
+      for (const each of some) withStorage((storage) => storage.removeItem(key(each)));
     }
     return { refusals };
   }
 
-  /** A reset, or the throws before one. */
+  /** Some throws, or one other step. */
   get #next() {
-    const some = this.due.slice(0, MOST_AT_ONCE);
-    const reset = some.findIndex((each) => each.isReset);
-    return reset < 0 ? some : some.slice(0, reset || 1);
+    const some = this.waiting.slice(0, MOST_AT_ONCE);
+    const other = some.findIndex((each) => !each.seq);
+    return other < 0 ? some : some.slice(0, other || 1);
   }
 
-  #queue(item) {
+  #queue(step) {
     this.#latest = Math.max(Date.now(), this.#latest + 0.01);
-    this.#waiting.push(store({ ...item, source: this.#source, made: this.#latest }));
-  }
-
-  #drop(throws) {
-    this.#waiting = this.#waiting.filter((each) => !throws.includes(each));
-    for (const each of throws) withStorage((storage) => storage.removeItem(key(each)));
+    const item = { ...step, source: this.#source, made: this.#latest };
+    withStorage((storage) => storage.setItem(key(item), JSON.stringify(item)));
+    this.waiting.push(item);
   }
 }
 
 const key = ({ source, made }) => `${SHELF}${source} ${made}`;
 
 function asRequest(some) {
-  const [{ isReset, die, source, made }] = some;
-  if (!isReset) return ["v1/throws", some.map(({ made, due, ...thrown }) => thrown)];
-  return [`v1/dice/${encodeURIComponent(die)}/reset`, { transaction: `${source} ${made}` }];
-}
-
-function store(thrown) {
-  withStorage((storage) => storage.setItem(key(thrown), JSON.stringify(thrown)));
-  return thrown;
+  const [{ die, seq, mark, slip, forget, source, made }] = some;
+  const [path, transaction] = [`v1/dice/${encodeURIComponent(die)}`, `${source} ${made}`];
+  if (seq) return ["v1/throws", some.map(({ made, ...thrown }) => thrown)];
+  if (mark) return ["api/retract", { die, seq: mark, transaction }];
+  return slip ? [`${path}/retract`, { ...slip, transaction }] : [`${path}/reset`, { forget, transaction }];
 }
 
 function stored() {
   const mine = (withStorage(Object.entries) ?? []).filter(([name]) => name.startsWith(SHELF));
-  const throws = mine.map(([, text]) => JSON.parse(text));
-  return throws.sort((one, other) => one.made - other.made);
+  const steps = mine.map(([, text]) => JSON.parse(text));
+  return steps.sort((one, other) => one.made - other.made);
 }
 
 function withStorage(use) {

@@ -3,7 +3,7 @@
 import { byId, dieLink, element, figure, fill, say } from "./dom.js";
 import { count, MARKS } from "./words.js";
 
-export function showSummary({ headlines, lead, tally, matching }, setup) {
+export function showSummary({ headlines, lead, tally, tally_of: tallyOf, matching }, setup) {
   const [[tone, headline], ...others] = headlines;
   byId("summary").className = `card banner ${tone}`;
   say("headline", headline);
@@ -15,6 +15,7 @@ export function showSummary({ headlines, lead, tally, matching }, setup) {
   else if (matching) say("subline", "Every round is over.");
   else say("subline", setup ? `${hint}${setup.example}` : "");
 
+  say("tally-of", `${tallyOf}, as they stand`);
   fill("tally", tally.map(([each, word, dice]) => figure(`${MARKS[each]} ${word}`, count(dice), each)));
   fill("shares", tally.filter(([, , dice]) => dice).map(share));
 }

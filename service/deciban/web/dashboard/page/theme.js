@@ -2,7 +2,7 @@
 
 import { byId, element, say } from "./dom.js";
 
-const TONES = ["card", "line", "ink", "quiet", "open", "flagged", "cleared", "inconclusive"];
+const TONES = ["card", "line", "ink", "quiet", "open", "flagged", "cleared", "inconclusive", "violet", "pink"];
 const system = matchMedia("(prefers-color-scheme: dark)");
 
 /** The style sheet's colours, resolved, for drawing on a canvas. */

@@ -10,6 +10,9 @@ export const MARKS = {
   alert: "!",
 };
 
+/** What the worker's models judge. */
+export const nouns = { one: "die", many: "dice" };
+
 const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 const short = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 const twoDigits = new Intl.NumberFormat("en", { maximumSignificantDigits: 2 });
