@@ -153,8 +153,7 @@ class RuleSuite:
             for line in lines([model], journal, Keeper(tracker).epilogues(tracker)):
                 audit.take(msgspec.to_builtins(line))
             audit.flush()
-            unexplained = [msgspec.structs.replace(each, change=None) for each in by_name(tracker)]
-            assert by_name(again) == unexplained
+            assert by_name(again) == by_name(tracker)
 
     def test_no_number_is_nan_or_infinite(self, model):
         tracker, names = Tracker(with_stop(model, min_throws=10**6)), model.faces.names

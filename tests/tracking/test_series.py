@@ -332,9 +332,7 @@ def test_a_restart_and_an_export_give_the_same_reports(rng, tmp_path, repeat):
     )
     (path := tmp_path / "export.jsonl").write_text(text)
     replayed = {each.die: each.to_dict() for each in replay(path)}
-    assert replayed == {
-        die: {k: v for k, v in e.items() if k != "change"} for die, e in expected.items()
-    }
+    assert replayed == expected
 
 
 def test_a_table_and_its_json_lines_agree(rng, tmp_path):

@@ -123,7 +123,14 @@ class Dice:
             ]
             where = {"where": [f"{column.argument}!={each}" for each in others]}
             way = Way(f"without {listed(map(shown, others))}", where)
-            raise Doubt(f"{error} {OTHER_ARMS}", [way] if len(others) < 20 else []) from None
+            are_slips = (
+                folded(own) in folded(each)
+                for own in model.arms.names
+                for each in others
+                if len(own) > 3
+            )
+            is_another = len(others) < 20 and not any(are_slips)
+            raise Doubt(f"{error} {OTHER_ARMS}", [way] * is_another) from None
         if model.arms:
             self._infile.arms.add(model.arms.names[first // len(model.faces)])
         return first

@@ -15,6 +15,7 @@ from deciban.sources.files.layouts.layout import Layout
 from deciban.sources.files.numbers import count_in
 from deciban.sources.files.options import UNORDERED, Doubt, Way
 from deciban.sources.files.times import oldest_first, times_of
+from deciban.tracking.counts import COMMON
 from deciban.tracking.totals import Growth
 
 Period = tuple[str, ...]
@@ -29,6 +30,7 @@ class Tallies:
         self._rows: defaultdict[tuple[int, str], list[tuple[Period, str, int]]] = defaultdict(list)
         """By die and source: each face's count, with its period."""
         self._periods: dict[Period, None] = {}
+        self._empty = {each for each in layout.counts if not (layout.faces or each.filled)}
 
     def add(self, die: int, face: str, count: int, period: Period = (), source: str = "") -> None:
         self._periods[period] = None
@@ -57,11 +59,17 @@ class Tallies:
         others = (row[each.place].strip() for each in layout.periods if each not in layout.clock)
         period = (layout.time_in(row), *others) if layout.periods else ()
         source = " ".join(row[each.place].strip() for each in layout.sources)
+        self._empty = {each for each in self._empty if not row[each.place].strip()}
         for die, name, count in found:
             self.add(die, name, count, period, source)
 
     def commands(self) -> list[Command]:
         """Oldest first, whichever way the table runs."""
+        model, known = self._layout.known.models[0], self._layout.known
+        for column in self._empty if model.rule.scenarios[0].stated else ():
+            place = known.place(self._layout.counts[column])
+            if place is not None and model.healthy[place] >= COMMON:
+                raise self._infile.error(f"{column} is empty. If that face never came up, write 0.")
         turns, times = self._turns()
         merged: defaultdict[tuple[int, int, str], Counter[str]] = defaultdict(Counter)
         are_totals = self._infile.options.totals

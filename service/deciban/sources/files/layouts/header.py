@@ -22,7 +22,7 @@ from deciban.sources.files.layouts.columns import is_known, key
 from deciban.sources.files.options import Options
 
 _UNIT = re.compile(
-    r"(?i)[\[(].*[])]|[mµunck]?[msg]|secs?|seconds|°.|%|#|utc|usd|eur|pcs|counts?|units|users"
+    r"(?i)[\[(].*[])]|[mµunck]?[msg]|secs?|seconds|°.|%|#|-|utc|usd|eur|pcs|counts?|units|users"
     r"|requests|visitors|y+-mm-dd.*|hh:mm.*|\w{1,8}/(s|min|h|day)"
 )
 
@@ -123,7 +123,12 @@ def are_units(rows: Sequence[Row], faces: KnownFaces) -> bool:
         return False
     cells = [cell.strip() for cell in rows[0] if cell.strip()]
     units = [cell for cell in cells if _UNIT.fullmatch(cell)]
-    return bool(units) and not any(map(is_number, cells)) and 2 * len(units) >= len(cells)
+    return (
+        bool(units)
+        and len(rows[0]) > 1
+        and not any(map(is_number, cells))
+        and 2 * len(units) >= len(cells)
+    )
 
 
 def _first(row: Row) -> str:
