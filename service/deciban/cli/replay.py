@@ -38,6 +38,7 @@ how_to_read = options.bundle(
     month_first={"is_flag": True, "help": "01/02/2026 is in January."},
     decimal={"type": click.Choice(Mark, case_sensitive=False), "help": "Which mark 1,250 has."},
     unordered={"is_flag": True, "help": "The rows are in no order: judge their totals."},
+    in_order={"is_flag": True, "help": "The rows are oldest first, whatever their dates."},
     as_is={"is_flag": True, "help": "Take throws that look sorted, cut or of another die."},
     sheet={"metavar": "NAME", "multiple": True, "help": "A workbook's sheet, or a list in JSON."},
     encoding={"metavar": "E", "help": "Such as cp1252, if not UTF-8."},

@@ -21,7 +21,8 @@ _THOUSANDS = re.compile(r"\d{1,3}[.,]\d{3}")
 _MISSING = re.compile(r"n/?a|nan|-?inf(inity)?|null|\?+|-+|#N/A|#[A-Z/0]+[!?]", re.IGNORECASE)
 _MOMENT = re.compile(
     r"\d[-/.]\d\d?[-/.]\d|\d:\d\d|\d(st|nd|rd|th|\.)?[- /]?[a-z]{3,9}[- ,./]+\d\d"
-    r"|[a-z]{3,9}\.? \d\d?(st|nd|rd|th)?,? \d{4}|^20\d\d(0[1-9]|1[0-2])[0-3]\d(T\d+Z?)?$",
+    r"|[a-z]{3,9}\.? \d\d?(st|nd|rd|th)?,? \d{4}|^20\d\d(0[1-9]|1[0-2])[0-3]\d(T\d+Z?|\d{6})?$"
+    r"|^1\d{15}(\d{3})?$",
     re.IGNORECASE,
 )
 

@@ -51,6 +51,7 @@ class Options:
     header: bool | None = None
     one_die: bool = False
     unordered: bool = False
+    in_order: bool = False
     as_is: bool = False
     sheet: Sequence[str] = ()
     encoding: str | None = None

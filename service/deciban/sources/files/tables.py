@@ -11,6 +11,7 @@ from deciban.sources.files.formats.rows import Chunk, Numbered, Table, chunked
 from deciban.sources.files.input_file import InputFile, Parsed
 from deciban.sources.files.layouts.columns import Role, key, role_of
 from deciban.sources.files.layouts.header import Top, are_units, find_top
+from deciban.sources.files.layouts.ignored import check_the_rest
 from deciban.sources.files.layouts.layout import Layout
 from deciban.sources.files.numbers import is_amount
 from deciban.sources.files.options import Shape
@@ -36,6 +37,7 @@ def read_table(table: Table, infile: InputFile, faces: KnownFaces) -> Iterator[P
         return
     sample = Sample(header, rows, table.labelled, infile)
     layout = sample.layout()
+    check_the_rest(layout, infile)
     infile.reading = layout.statement(infile.die)
     infile.note(f"read as {table.form}: {infile.reading}.{_hint(layout, faces)}")
     if infile.options.header is None and header and layout.shape is not Shape.TALLY:

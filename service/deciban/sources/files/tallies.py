@@ -31,6 +31,9 @@ class Tallies:
         """By die and source: each face's count, with its period."""
         self._periods: dict[Period, None] = {}
         self._empty = {each for each in layout.counts if not (layout.faces or each.filled)}
+        self._time, self._stretch, self._repeated = "", 0, set[str]()
+        self._stretches: dict[int, int] = {}
+        """By a row's hash: in which stretch of rows with one time it first came."""
 
     def add(self, die: int, face: str, count: int, period: Period = (), source: str = "") -> None:
         self._periods[period] = None
@@ -60,6 +63,8 @@ class Tallies:
         period = (layout.time_in(row), *others) if layout.periods else ()
         source = " ".join(row[each.place].strip() for each in layout.sources)
         self._empty = {each for each in self._empty if not row[each.place].strip()}
+        if layout.clock and not self._infile.options.as_is:
+            self._refuse_overlap(row, period[0])
         for die, name, count in found:
             self.add(die, name, count, period, source)
 
@@ -96,6 +101,18 @@ class Tallies:
             what = (RunningTotals if are_totals else Counts)(counts_in(counts))
             commands.append(self._dice.command(die, what, time, source or None))
         return commands
+
+    def _refuse_overlap(self, row: Row, time: str) -> None:
+        """Rows of one time may be alike by chance, but the table does not go back for them."""
+        if time != self._time:
+            self._time = time
+            self._stretch += 1
+        if self._stretches.setdefault(hash(tuple(row)), self._stretch) < self._stretch:
+            self._repeated.add(time)
+            if len(self._repeated) > 1:
+                raise InputError(
+                    "it repeats earlier rows, as when exports that overlap are joined. Remove them."
+                )
 
     def _face(self, die: int, cell: str, count: int) -> str | None:
         """One that the model lacks keeps its name, and the tracker reports it."""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache
 
@@ -18,6 +19,12 @@ _NO_DATE = datetime(1904, 1, 1, tzinfo=UTC)
 """Fills in what a cell leaves out. It is a leap year."""
 _SHORT_DATE = re.compile(r"(?<![\d:/.-])(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)(?![\d:])")
 _PAST_THE_HOUR = re.compile(r"(?<=\d):(\d\d)(?::(\d\d(?:[.,]\d+)?))?")
+_RESPELLINGS = (
+    (re.compile(r"^(20\d{6})(\d{6})$"), r"\1T\2"),
+    (re.compile(r"^(\d{13})(\d{3}|\d{6})$"), r"\1"),  # Microseconds and nanoseconds.
+    (re.compile(r"(?<=[A-Za-z/]\d{4}):(?=\d\d:)| @ "), " "),  # Web servers' logs; Kibana.
+    (re.compile(r"GMT(?=[+-]\d{4})| \([\w ]+\)$"), ""),  # JavaScript.
+)
 _DAY_FIRST, _MONTH_FIRST, _YEAR_FIRST = "{3}-{2}-{0}", "{3}-{0}-{2}", "{0}-{2}-{3}"
 
 
@@ -80,10 +87,12 @@ def _read(cells: Sequence[str], distinct: list[str], order: str, infile: InputFi
 
 
 def _seconds(cell: str, order: str) -> float | None:
-    try:
-        return seconds(cell)
-    except InputError:
-        pass
+    if not (cell.isdigit() and len(cell) > 13):
+        with suppress(InputError):
+            return seconds(cell)
+    for pattern, plain in _RESPELLINGS:
+        if (respelled := pattern.sub(plain, cell)) != cell:
+            return _seconds(respelled, order)
     # The library is slow, so it is given each hour only once.
     past = _PAST_THE_HOUR.search(cell)
     hour = _hour(f"{cell[: past.start()]}:00{cell[past.end() :]}" if past else cell, order)

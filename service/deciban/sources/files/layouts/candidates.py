@@ -62,6 +62,8 @@ def _thrown(survey: Survey, *, only_single_dice: bool) -> list[Column]:
     ]
     if only_single_dice:  # A formula's result is no plain throw.
         return [each for each in found if each.role is Role.ONE_DIE]
+    if {each.role for each in found} == {Role.THROW, Role.FACE} and are_sorted(found, faces):
+        return [each for each in found if each.role is Role.THROW]  # Something was added to it.
     if "d 1" not in (key(each.name) for each in found):
         found = [each for each in found if sides_in(each.name) in (None, faces.size)]
     return found

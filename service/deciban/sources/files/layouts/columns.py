@@ -17,6 +17,7 @@ _COLOURS = (
     "|jade|amber|ivory|violet|cyan|magenta"
 )
 _REMARKS = re.compile(r"(\w+ )?(notes?|comments?|remarks?|status|description)")
+_OF_EXPERIMENTS = re.compile(r"variant|variation|arm|(user|visitor|customer) ?id")
 _MARKS = re.compile(r"([|/\\ilx*#])(\1|[ /])*", re.IGNORECASE)
 _PERIOD = re.compile(r"(\w+ )?(second|minute|hour|day|date|week|month|year|period|interval|ts)")
 _AMOUNT = re.compile(r"[+-]?\d+([\s,.']\d{3})*([.,]0*|([.,]\d+)?e[+-]?\d+)?", re.IGNORECASE)
@@ -81,7 +82,7 @@ def role_of(name: str) -> Role:
 
 def is_known(name: str) -> bool:
     """Whether a cell is surely a column's name. One such as `red` may also be a die's."""
-    return role_of(name) not in (
+    return bool(_OF_EXPERIMENTS.fullmatch(key(name))) or role_of(name) not in (
         Role.UNKNOWN,
         Role.ONE_DIE,
         Role.TOTAL,

@@ -27,7 +27,8 @@ _HOUR = re.compile(r"(?i)\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)?")
 _WHEN = re.compile(r"time|date|day|epoch|\b(ts|at)\b")
 _ARM = re.compile(r"(\w+ )?(variant|variation|group|version|treatment|track|bucket|cohort)")
 _UNIT = re.compile(
-    r"(user|visitor|customer|client|account|member|anonymous)( ?id)?|uu?id|device id"
+    r"(user|visitor|customer|client|account|member|anonymous|cookie)( (\w+ )?id|id)?|uu?id"
+    r"|(device|distinct) id|e ?mail"
 )
 _SOURCE = re.compile(r"(pod|instance|host|source|server|replica)( \w+)?|name")
 THROWN = (Role.FACE, Role.THROW, Role.DIE)

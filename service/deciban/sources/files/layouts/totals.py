@@ -41,10 +41,12 @@ def parts_of_totals(survey: Survey) -> Iterator[tuple[Column, str, Column]]:
 def flags_in(survey: Survey) -> dict[Column, str]:
     """Columns such as `success`, of true and false, each with the face that true means."""
     faces = survey.faces
-    if faces.size != 2 or any(each.holds(faces) for each in survey.given or survey.rest):
+    filled = [each for each in survey.given or survey.rest if each.filled]
+    flags = [each for each in filled if None not in map(answer_in, each.distinct)]
+    # Where only one face is a yes or a no, a flag holds faces in part.
+    thrown = (each.holds_only(faces) if each in flags else each.holds(faces) for each in filled)
+    if faces.size != 2 or any(thrown):
         return {}
-    flags = [each for each in survey.given or survey.rest if each.filled]
-    flags = [each for each in flags if None not in map(answer_in, each.distinct)]
     return {each: face for each in flags if (face := _face_in(each.name, faces))}
 
 

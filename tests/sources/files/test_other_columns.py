@@ -1,0 +1,110 @@
+"""Tables whose rows cannot be taken as they stand, which only another column or a name shows."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from deciban import InputError
+from deciban.sources.files.options import Doubt
+from tests.programs import ROOT
+from tests.sources.files.tables import table
+
+CANARY, LINE, BORE, LATENCY = (
+    str(ROOT / "examples" / "models" / f"{name}.toml")
+    for name in ("canary", "production_line", "bore", "latency")
+)
+START = datetime(2025, 12, 20, 7, tzinfo=UTC)
+
+
+def failing_lately(spell):
+    """Newest first."""
+    rows = [
+        [f'"{spell(START + timedelta(hours=7 * at))}"', "fail" if at > 120 and at % 2 else "pass"]
+        for at in range(200)
+    ]
+    return table("date,result", rows[::-1])
+
+
+def minutes(numbers, header="time,track,requests,errors", parts=((),)):
+    rows = [
+        [START + timedelta(minutes=at), arm, *part, 1_000 + at % 3, 10]
+        for at in numbers
+        for arm in ("baseline", "canary")
+        for part in parts
+    ]
+    return table(header, rows)
+
+
+def only_way(replayed, text, model):
+    with pytest.raises(Doubt) as asked:
+        replayed(text, model)
+    [way] = asked.value.ways
+    return way
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        "{:%b %d, %Y @ %H:%M:%S.000}".format,
+        "{:%d/%b/%Y:%H:%M:%S +0000}".format,
+        "{:%a %b %d %Y %H:%M:%S GMT+0100 (Central European Standard Time)}".format,
+        "{:%d%b%Y:%H:%M:%S}".format,
+        "{:%Y%m%d%H%M%S}".format,
+        lambda time: int(time.timestamp()) * 10**9,
+    ],
+)
+def test_a_log_that_is_newest_first_is_sorted(replayed, spell):
+    [report] = replayed(failing_lately(spell), LINE).reports
+    assert (report.verdict, report.watch) == ("good", "changed")
+
+
+@pytest.mark.parametrize("spelling", ["{:%Y年%m月%d日}", "{:%d/%m}", "{:%Y-%m-%d-%H.%M.%S.000000}"])
+def test_dates_that_cannot_be_read_are_not_passed_over(replayed, spelling):
+    way = only_way(replayed, failing_lately(spelling.format), LINE)
+    assert way.options == {"in_order": True}
+
+
+def test_subtotals_do_not_count_again(replayed):
+    text = minutes(range(20), "time,track,region,requests,errors", [["eu"], ["Total"]])
+    assert only_way(replayed, text, CANARY).options == {"where": ["region!=Total"]}
+
+
+def test_exports_that_overlap_are_refused(replayed):
+    with pytest.raises(InputError, match="line 32: it repeats earlier rows"):
+        replayed(minutes([*range(14), *range(6, 20)]), CANARY)
+    [report] = replayed(minutes(range(20), parts=[(), ()]), CANARY).reports
+    assert sum(report.overall.arms["canary"].values()) == 2 * 19_018  # The last minute waits.
+
+
+@pytest.mark.parametrize("name", ["user_pseudo_id", "distinct_id", "email", "cookie"])
+def test_repeated_users_are_seen_under_any_name(replayed, name):
+    rows = [[f"u{at % 50}", ["baseline", "canary"][at % 2], "ok"] for at in range(200)]
+    way = only_way(replayed, table(f"{name},track,result", rows), CANARY)
+    assert way.options == {"unit_column": name}
+
+
+def test_different_characteristics_are_not_pooled(replayed):
+    rows = [
+        [name, size + at % 7 / 1_000] for at in range(30) for name, size in (("a", 74), ("b", 9))
+    ]
+    with pytest.raises(Doubt, match="measure different things") as asked:
+        replayed(table("characteristic,value", rows), BORE)
+    assert [way.flags[1] for way in asked.value.ways] == ["characteristic=a", "characteristic=b"]
+
+
+def test_a_unit_in_a_name_must_be_the_model_s(replayed):
+    rows = [[["baseline", "canary"][at % 2], 100 + at % 7] for at in range(50)]
+    with pytest.raises(InputError, match="is in ms, and the model in s"):
+        replayed(table("track,latency_ms", rows), LATENCY)
+    with pytest.raises(InputError, match="in thousands"):
+        replayed(minutes(range(9), "time,track,requests (k),errors"), CANARY)
+
+
+def test_a_flag_may_be_named_after_its_face(replayed, tmp_path):
+    (model := tmp_path / "ab.toml").write_text(
+        'kind = "compare"\nfaces = ["no", "converted"]\nevent = "converted"\narms = ["a", "b"]\n'
+        "stop = { tolerance = 0.2, alpha = 0.05, beta = 0.05 }"
+    )
+    rows = [[f"u{at}", "ab"[at % 2], int(at % 5 == 0)] for at in range(100)]
+    [report] = replayed(table("user_id,variant,converted", rows), str(model)).reports
+    assert report.arms["a"] == {"no": 40, "converted": 10}
