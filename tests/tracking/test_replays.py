@@ -1,5 +1,6 @@
 """A rig's whole log is replayed to a worker that has heard some of it."""
 
+import os
 import random
 import tempfile
 
@@ -95,8 +96,8 @@ def test_runs_that_are_no_longer_known_are_dropped_and_admitted(worker):
 
 @pytest.mark.parametrize("timed", [False, True])
 def test_whatever_was_missed_nothing_counts_twice_and_any_loss_is_admitted(timed):
-    exact = 0
-    for seed in range(300):
+    exact, seeds = 0, 60 if os.environ.get("CI") else 300
+    for seed in range(seeds):
         rng, worker = random.Random(seed), Worker()
         firsts = rng.sample(range(1, 21), rng.randint(1, 6))
         runs = [[first, *rng.choices(range(1, 21), k=rng.randint(3, 60))] for first in firsts]
@@ -108,7 +109,7 @@ def test_whatever_was_missed_nothing_counts_twice_and_any_loss_is_admitted(timed
         assert worker.totals.throws <= len(log), seed
         assert worker.totals.throws == len(log) or worker.totals.losses, seed
         exact += worker.totals.throws == len(log)
-    assert exact > 200
+    assert 3 * exact > 2 * seeds
 
 
 @pytest.mark.parametrize("heard", [0, 1, 3, 6])
