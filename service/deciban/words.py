@@ -35,7 +35,7 @@ def rate(chance: float, digits: int = 3) -> str:
 
 
 def signed_percent(change: float) -> str:
-    return f"{change:+,.0%}" if abs(change) >= 0.1 else f"{100 * change:+.2g}%"
+    return f"{change:+,.0%}" if abs(change) >= 0.1 else f"{round(100 * change, 9) + 0:+.2g}%"
 
 
 def figure(value: float) -> str:

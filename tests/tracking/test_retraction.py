@@ -63,9 +63,18 @@ def test_it_is_as_if_the_throw_had_never_come(kind):
         for line in lines([model], journal, Keeper(tracker).epilogues(["die"])):
             audit.take(json.loads(msgspec.json.encode(line)))
         audit.flush()
-        assert [each for each in replayed.rounds() if each.throws][-1] == tracker.report(
-            "die", detailed=True
-        ), seed
+        assert list(replayed.rounds())[-1] == tracker.report("die", detailed=True), seed
+
+
+def test_a_lot_whose_only_throw_is_taken_back_is_no_round():
+    tracker = Tracker(model := Model.load("tub", repeat=True))
+    journal = tracker.apply([Command("red", Faces([6] * 15), "rig", 1)]).journal
+    journal += retracted(tracker, 15).journal
+    audit = Audit(replayed := Tracker(keep_rounds=True))
+    for line in lines([model], journal, {}):
+        audit.take(json.loads(msgspec.json.encode(line)))
+    audit.flush()
+    assert [(each.round, each.throws) for each in replayed.rounds()] == [(1, 14)]
 
 
 def retracted(tracker, seq):

@@ -84,6 +84,10 @@ def test_a_cut_network_a_kill_a_lost_reply_and_reloads_change_no_count(alone, we
     type_in(page, "3 " * 40)
     expect(page.locator("#hand-trouble")).to_contain_text("40 throws are kept here")
     expect(page.locator("#held")).to_have_text("42 throws, 40 not sent yet.")
+    page.get_by_role("button", name="Remove 1", exact=True).click()
+    expect(page.locator("#held")).to_have_text("Took back 1. 41 throws, 41 not sent yet.")
+    expect(page.locator("#hand-trouble")).to_contain_text("still counts 1 throw that you took back")
+    tap(page, 1)
     for part in ("#hand-trouble", "#held"):
         expect(page.locator(part)).to_be_in_viewport(ratio=1)
     worker.kill()

@@ -150,6 +150,8 @@ def _sentences(report: Report, model: Model) -> Iterator[str]:
             if not model.takes_numbers:  # Their own words say over how many.
                 yield f"Over all its {counted(figures.throws, 'throw')}:"
             figures = msgspec.structs.replace(figures, code=0)
+        elif figures.posterior != report.posterior:  # It is not the chance at the verdict.
+            yield f"Over all its {counted(figures.throws, noun_of(report))}:"
         yield from _meaning(report, model, figures)
     yield from (*_diagnosis(report), *_alerts(report))
 

@@ -277,8 +277,10 @@ class Tracker:
         for report in self._finished:
             earlier.setdefault(report.die, []).append(report)
         for report in self.reports(detailed=True):
-            yield from earlier.pop(report.die, ())
-            yield report
+            yield from (ended := earlier.pop(report.die, []))
+            # Under `repeat`, a round whose throws were all taken back has not begun.
+            if report.throws or not (ended and self.roster.dice[report.die].table.model.repeat):
+                yield report
         for reports in earlier.values():
             yield from reports
 

@@ -333,4 +333,5 @@ class Compare(FaceRule):
 
 
 def _points(difference: float) -> str:
-    return f"{100 * difference:+.{decimals(abs(100 * difference), 2)}f}"
+    points = round(100 * difference, 12) + 0  # Equal arms differ by a rounding error.
+    return f"{points:+.{decimals(abs(points), 2)}f}"

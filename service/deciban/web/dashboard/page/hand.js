@@ -137,13 +137,17 @@ export class Hand {
     this.#stirred = false;
     const { trouble, refusals } = await this.#outbox.send();
     this.#refusals.push(...refusals);
+    if (refusals.length) this.#notice = "";
     const cause = trouble ?? (await this.#look());
-    const [unsent, [refusal, ...more]] = [this.#outbox.waiting.filter((each) => each.seq), this.#refusals];
+    const [refusal, ...more] = this.#refusals;
+    const unsent = this.#outbox.waiting.filter((each) => each.seq);
+    const slips = this.#outbox.slipsOf(this.#choice?.die);
     const news = [
       refusal,
       more.length && `And ${more.length} more.`,
       cause,
-      trouble && `${counted(unsent.length, "throw is", "throws are")} kept here until it is back.`,
+      trouble && unsent.length && `${counted(unsent.length, "throw is", "throws are")} kept here until it is back.`,
+      trouble && slips && `The verdict still counts ${counted(slips, "throw", "throws")} that you took back.`,
       trouble && this.#view && "You can go on.",
     ];
     warn("hand-trouble", news.filter(Boolean).join(" "));
@@ -190,8 +194,9 @@ export class Hand {
   #showLatest() {
     const waiting = this.#outbox.waiting.length;
     const saved = this.#refusals.length ? "" : "Every throw is saved.";
-    const total = counted((this.#view?.row.throws ?? 0) + this.#unsent.length, "throw", "throws");
-    const state = waiting ? `${total}, ${this.#unsent.length} not sent yet.` : saved;
+    const slips = this.#outbox.slipsOf(this.#choice?.die);
+    const total = counted((this.#view?.row.throws ?? 0) + this.#unsent.length - slips, "throw", "throws");
+    const state = waiting ? `${total}, ${this.#unsent.length + slips} not sent yet.` : saved;
     const chip = (each) => Object.assign(button(each.words, idOf(each)), { ariaLabel: `Remove ${each.words}` });
     say("held", `${this.#notice} ${state}`.trim());
     fill("latest", this.#latest.slice(0, 100).map(chip));

@@ -30,6 +30,13 @@ export class Outbox {
     return since.filter((each) => each.seq && !isBack(each));
   }
 
+  /** How many throws that the worker has of a die wait to be taken back. */
+  slipsOf(die) {
+    const own = this.waiting.filter((each) => each.die === die);
+    const isHere = ({ source, seq }) => own.some((each) => each.source === source && each.seq === seq);
+    return own.filter(({ mark, slip }) => mark || (slip && !isHere(slip))).length;
+  }
+
   add(thrown) {
     const seq = (this.#numbers.get(thrown.die) ?? 0) + 1;
     this.#numbers.set(thrown.die, seq);
