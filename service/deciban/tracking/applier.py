@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from typing import assert_never
 
-import msgspec
 import numpy as np
 
 from deciban.errors import InputError, shown
@@ -13,7 +12,6 @@ from deciban.protocol.commands import (
     Block,
     Bulk,
     Bundle,
-    Close,
     Command,
     Faces,
     Observation,
@@ -28,16 +26,11 @@ from deciban.protocol.commands import (
     Wrong,
     mark_of,
 )
-from deciban.protocol.events import Cleared
-from deciban.protocol.messages import CloseReply, Refused, ResetReply
 from deciban.tracking import retraction
 from deciban.tracking.bulk import parts_of
 from deciban.tracking.counts import Intake, block_in, is_periodic, rise_of
 from deciban.tracking.deduplication import Deduplicator
-from deciban.tracking.extras import Start
 from deciban.tracking.journal import (
-    Closed,
-    Ended,
     Entry,
     Observed,
     Read,
@@ -48,8 +41,9 @@ from deciban.tracking.journal import (
 from deciban.tracking.outcome import Outcome, Refusal
 from deciban.tracking.queue import Queue
 from deciban.tracking.ranges import Span
-from deciban.tracking.revisions import is_from_before, is_pulled_again, start_of
+from deciban.tracking.revisions import is_from_before, is_pulled_again
 from deciban.tracking.roster import Die, Roster
+from deciban.tracking.rounds import Rounds
 from deciban.tracking.table import DiceTable
 from deciban.words import listed
 
@@ -61,9 +55,10 @@ REFUSALS = 10
 class Applier:
     def __init__(self, roster: Roster, now: float, keep_rounds: bool, journal_bulk: bool) -> None:
         self._roster, self._now = roster, now
-        self._keep_rounds, self._journal_bulk = keep_rounds, journal_bulk
+        self._journal_bulk = journal_bulk
         self._outcome = Outcome()
         self._queue = Queue(self._outcome, keep_rounds)
+        self._rounds = Rounds(roster, self._outcome, self._queue, now, keep_rounds)
         self._numbers: Deduplicator | None = None
         self._refused_numbers: list[Span] = []
 
@@ -96,7 +91,7 @@ class Applier:
             elif isinstance(what, Wrong):
                 raise InputError(what.reason)
             elif isinstance(what, Action):
-                self._act_once(command.die, what)
+                self._act(command.die, what)
             elif isinstance(what, Tallied):
                 self._retrace(command, what)
             elif isinstance(what, Rewind):
@@ -104,13 +99,19 @@ class Applier:
                 if what.throws:
                     retraction.rewind(self._roster.dice[command.die], what.throws)
             elif isinstance(what, Resume):
-                self._resume(command.die, what)
+                self._rounds.resume(command.die, what)
             elif isinstance(what, Restore):
-                self._restore(command.die, what)
+                self._rounds.restore(command.die, what)
             elif not isinstance(what, Skip):  # That concerns only the numbering.
                 assert_never(what)
         except InputError as error:
             self._refuse(command, error)
+
+    def _act(self, name: str, action: Action) -> None:
+        was_known = name in self._roster.dice
+        self._rounds.act_once(name, action)
+        if was_known and name not in self._roster.dice:
+            self._deduplicator().forget(name)
 
     def _carry_out_numbered(self, command: Command) -> list[Span]:
         """Returns the numbers that were refused."""
@@ -129,8 +130,6 @@ class Applier:
             if extras.senders.refusals == REFUSALS and not extras.has_raised("refused"):
                 findings = {"kind": "refused", "message": f"its input keeps being refused: {error}"}
                 self._outcome.count(die.table.raise_alert(die.row, findings))
-
-    # Observations.
 
     def _observe(self, command: Command) -> None:
         die = self._roster.dice.get(command.die)
@@ -256,7 +255,7 @@ class Applier:
         for pair, own in table.comparisons_of(arm):
             Intake(table, die.row, self._queue, entry, pair, own).take(command, rise)
 
-    def _entry(self, command: Command, die: Die, what: Observed | Closed) -> Entry:
+    def _entry(self, command: Command, die: Die, what: Observed) -> Entry:
         time = (command.arrived or self._now) if command.time is None else command.time
         digest = die.table.model.digest
         return Entry(command.die, 0, digest, what, time, command.source, command.seq)
@@ -278,7 +277,7 @@ class Applier:
             except InputError:
                 # Every later message may be like this one, and then the lot would never end.
                 if not _is_empty(command, edited.model):
-                    self._reset(command.die, Reset())
+                    self._rounds.reset(command.die, Reset())
                     self._carry_out(command)
                 return
             one = command.part(done, done + 1)
@@ -306,108 +305,6 @@ class Applier:
         self._queue.add_bulk(parts, journalled=self._journal_bulk)
         self._outcome.changed |= dict.fromkeys(names)
         self._outcome.totals.throws += len(bulk.faces)
-
-    # Rounds.
-
-    def _act_once(self, name: str, action: Action) -> None:
-        key = name, action.transaction or ""
-        if (reply := self._roster.replies.get(key)) is None:
-            try:
-                done = self._act(name, action)
-            except InputError as error:
-                done = Refused(error=str(error))
-            reply = msgspec.json.encode(done)
-            if action.transaction:
-                self._roster.replies[key] = self._outcome.transactions[key] = reply
-        self._outcome.resets[self._outcome.commands] = reply
-
-    def _act(self, name: str, action: Action) -> ResetReply | CloseReply | Refused | None:
-        if isinstance(action, Reset):
-            return self._reset(name, action)
-        if (die := self._roster.dice.get(name)) is None:
-            return self._no_die(name)
-        self._queue.flush()
-        if isinstance(action, Close):
-            self._close(name, die, action)
-        else:
-            retraction.retract(name, die, action.mark, self._now, self._outcome)
-        die.time, die.only_thrown, self._outcome.changed[name] = self._now, False, None
-        report = die.table.report(die.row)
-        fields = ("die", "round", "decision", "verdict", "code")
-        return CloseReply(**{field: getattr(report, field) for field in fields})
-
-    def _close(self, name: str, die: Die, close: Close) -> None:
-        table, entry = die.table, self._entry(Command(name, close), die, Closed())
-        for pair, own in table.comparisons_of(0):
-            if die.row in own.extras:
-                Intake(table, die.row, self._queue, entry, pair, own).flush()
-        die.tail = die.base = None
-        if die.row in table.extras:
-            die.senders.is_closed |= close.ends_round
-        if table.is_open(die.row) and close.ends_round:
-            entry.round, die.begun = table.round(die.row), True
-            self._outcome.journal.append(entry)
-        if die.begun:
-            self._queue.tell(table.close(die.row, ends_round=close.ends_round), None)
-
-    def _no_die(self, name: str) -> Refused:
-        reason = f"there is no die {shown(name)}."
-        self._outcome.refusals.append(Refusal(self._outcome.commands, reason))
-        return Refused(error=reason)
-
-    def _reset(self, name: str, reset: Reset) -> ResetReply | Refused | None:
-        outcome, die = self._outcome, self._roster.dice.get(name)
-        if reset.if_idle_since is not None and (die is None or die.time > reset.if_idle_since):
-            return None
-        self._queue.flush()
-        if reset.revision is not None and (die is None or die.revision == reset.revision):
-            return self._keep_round(name, reset.revision)
-        outcome.events.append(Cleared(name))  # Even with no die: other state may have left one.
-        if die is None:
-            return self._no_die(name)
-        number = die.table.round(die.row)
-        ended = Ended(reset.forget, die.table.epilogue(die.row), reset.transaction)
-        entry = Entry(name, number, die.table.model.digest, ended, self._now)
-        outcome.taken.append(entry)
-        outcome.journal.append(entry)
-        if self._keep_rounds:
-            outcome.finished += die.table.detailed_reports([die.row])
-        if reset.forget:
-            self._roster.remove(name)
-            self._deduplicator().forget(name)
-            outcome.changed.pop(name, None)
-            outcome.removed.add(name)
-            return ResetReply(die=name, forgotten=True)
-        self._roster.restart(name, self._roster.successor(die.table), number + 1)
-        if reset.revision is not None or die.row in die.table.extras:
-            die.senders.start = start_of(die.senders, reset.revision, self._now)
-        die.time, outcome.changed[name] = self._now, None
-        return ResetReply(die=name, forgotten=False, round=number + 1)
-
-    def _keep_round(self, name: str, revision: str) -> ResetReply:
-        """A die that does not exist yet must remember whose its first round is."""
-        if (die := self._roster.dice.get(name)) is None:
-            served = self._roster.catalogue.served
-            die = self._roster.enrol(name, self._roster.table_of(served[0]))
-            die.senders.start = Start(self._now, revision)
-            die.time, self._outcome.changed[name] = self._now, None
-        return ResetReply(die=name, forgotten=False, round=die.table.round(die.row))
-
-    def _resume(self, name: str, resume: Resume) -> None:
-        table = self._roster.tables[resume.model_digest]
-        if name in self._roster.dice:
-            self._reset(name, Reset())
-        else:
-            self._roster.enrol(name, table)
-        self._roster.restart(name, table, resume.round)
-        self._roster.begin(name, table)
-
-    def _restore(self, name: str, restore: Restore) -> None:
-        self._queue.flush()
-        die = self._roster.dice[name]
-        if die.table.is_open(die.row) and any(restore.epilogue.late):
-            raise InputError("it has late throws, but its own do not decide it.")
-        die.table.restore(die.row, restore.epilogue)
 
     def _retrace(self, command: Command, block: Tallied) -> None:
         die = self._roster.dice[command.die]
