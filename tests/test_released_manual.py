@@ -65,6 +65,8 @@ def assert_same(example, before, done, version):
     is_first = version == "0.1.0"
     # As the changelog says, a headline now leads with the change.
     before = re.sub(r"(?m): (.*), but it has changed since", r": changed; it was \1", before)
+    if "(model split)" in before:  # Nor is anything but a die called loaded.
+        before = before.replace("is loaded, and", "is off, and").replace("call it fair", "clear it")
     if re.search(r"at throw [\d,]+ of ", before):  # And a chance is now from all the throws.
         before, done.stdout = (re.sub(CHANCE, "", text) for text in (before, done.stdout))
     if is_first and example.matches("^deciban plan"):  # It has gained sentences on the watch.

@@ -165,6 +165,20 @@ def test_a_reset_takes_effect_in_order_and_once(service, bus, broker, started, d
     assert late.heard("decisions/#") == []
 
 
+def test_a_retraction_outlives_a_crash_and_a_resend(service, bus):
+    service.start()
+    bus.throw("red", *[6] * 14, source="s", seq=1)
+    [decision] = bus.heard("decisions/red", 1)
+    assert bus.ask("retract", die="red", source="s", seq=3, transaction="t")["code"] == 0
+    service.crash()
+    bus.throw("red", *[6] * 14, source="s", seq=1)
+    assert bus.ask("retract", die="red", source="s", seq=3, transaction="t")["code"] == 0
+    assert bus.ask("retract", die="red", source="s", seq=9, transaction="u")["code"] == 0
+    assert bus.ask("get", die="red")["counts"]["6"] == 12
+    withdrawals = {each.get("withdraws") for each in bus.heard("alerts/red", 1)}
+    assert decision["id"] in withdrawals
+
+
 def test_alerts_fire_once_survive_a_restart_and_fill_the_history(service, bus):
     service.start()
     bus.throw("red", 1, 1, 1, 1, *[6] * 10)

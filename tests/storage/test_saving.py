@@ -43,7 +43,8 @@ def reports(engine):
 
 
 async def test_a_commit_follows_the_changed_dice_and_old_copies_do_not_pile_up(tmp_path):
-    never_decided = Model.load("tub", min_throws=10**6)  # So that all dice keep one size.
+    # All dice keep one size: they are never decided, and lots have no chart over time.
+    never_decided = Model.load("tub", min_throws=10**6, repeat=True)
     with engine_on(path := tmp_path / "state.db", never_decided) as engine:
         await engine.submit(Delivery([Command(str(n), Faces([6])) for n in range(1_000)]))
         [all_dice] = stored(path)

@@ -15,12 +15,18 @@ from deciban.storage.export import Audit, lines
 from tests.programs import ROOT
 
 MODELS = ROOT / "examples" / "models"
+THREE_RATES = Model(
+    "rates",
+    {"kind": "compare", "faces": ["ok", "error"], "event": "error", "arms": ["a", "b", "c"]}
+    | {"stop": {"tolerance": 0.2, "alpha": 0.05, "beta": 0.05}},
+)
 KINDS = {
     "tub": ("tub", {}, lambda rng, late: rng.choice([1, 2, 3, 4, 5, 6] + [6] * 4 * late)),
     "lots": ("tub", {"repeat": True}, lambda rng, _: rng.choice([1, 2, 6, 6])),
     "fit": ("d6", {}, lambda rng, late: rng.choice([1, 2, 3, 4, 5, 6] + [6] * 3 * (not late))),
     "arms": (MODELS / "canary.toml", {}, lambda rng, _: rng.choice(["ok", "ok", "error"])),
     "numbers": (MODELS / "bore.toml", {}, lambda rng, late: rng.gauss(74 + 0.03 * late, 0.01)),
+    "rates": (THREE_RATES, {}, lambda rng, _: rng.choice(["ok", "ok", "error"])),
     "many": (MODELS / "revenue.toml", {}, lambda rng, _: rng.gauss(10, 1)),
 }
 
@@ -35,7 +41,7 @@ def restarted(tracker):
 @pytest.mark.parametrize("kind", KINDS)
 def test_it_is_as_if_the_throw_had_never_come(kind):
     source, stop, draw = KINDS[kind]
-    model = Model.load(source, **stop)
+    model = source if isinstance(source, Model) else Model.load(source, **stop)
     for seed in range(12 if os.environ.get("CI") else 100):
         rng, tracker, journal, standing = random.Random(seed), Tracker(model), [], []
         sent, size = [], rng.choice([15, 60, 900])

@@ -117,7 +117,8 @@ class DiceTable(ABC):
         if base:
             spare.put_back(row, base)
         symbols = np.frombuffer(tail.symbols, np.uint16).copy()
-        spare.throw(np.full(len(tail), row), symbols, None, tail.numbers())
+        numbers = tail.numbers() if self.model.takes_numbers else None
+        spare.throw(np.full(len(tail), row), symbols, None, numbers)
         after = spare.snapshot(row)
         spare.remove(row)
         return after
