@@ -1,6 +1,5 @@
 """Dice as a store keeps them. A record names its schema, and is loaded by its fields' names."""
 
-import copy
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -62,15 +61,21 @@ class SavedDie(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     @property
     def cost(self) -> int:
         whole = len(self.record) + len(self.watch) + len(self.extras)
-        whole += sum(each.cost for each in self.pairs) if self.pairs else 0
-        whole += len(self.base.record) + len(self.base.watch) if self.base else 0
-        more = (
-            len(self.tail.symbols) + len(self.tail.marks) + 2 * len(self.tail.values)
-            if self.tail
-            else 0
-        )
-        more += len(self.timeline.lines) if self.timeline else 0
-        return more + (whole or max(LARGE // 2, THROW_COST * len(self.symbols)))
+        return self.cost_of_past + (whole or max(LARGE // 2, THROW_COST * len(self.symbols)))
+
+    @property
+    def cost_of_past(self) -> int:
+        """Of all but its record, watch and extras."""
+        tail, cost = self.tail, 0
+        if tail is not None:
+            cost += len(tail.symbols) + len(tail.marks) + 2 * len(tail.values)
+        if self.base is not None:
+            cost += len(self.base.record) + len(self.base.watch)
+        if self.timeline is not None:
+            cost += len(self.timeline.lines)
+        for pair in self.pairs:
+            cost += pair.cost
+        return cost
 
     def after(self, earlier: "SavedDie") -> "SavedDie":
         symbols, values = earlier.symbols + self.symbols, earlier.values + self.values
@@ -125,9 +130,7 @@ class Keeper:
         """For a store, which may from now on be given the die's new throws alone."""
         die = self._roster.dice[name]
         die.only_thrown, saved = True, self._saved(name, die, die.table)
-        if saved.tail is not None or saved.timeline or self._past_size:
-            past = saved.cost - len(saved.record) - len(saved.watch) - len(saved.extras)
-            self._past_size += (past - self._past_size) / 256
+        self._past_size += (saved.cost_of_past - self._past_size) / 256
         return saved
 
     def as_it_stands(self, name: str) -> SavedDie:
@@ -156,9 +159,11 @@ class Keeper:
             tuple(self._saved("", Die(each, die.row), each) for each in table.pairs)
             if table.pairs
             else (),
-            die.tail and copy.copy(die.tail),
+            None if die.tail is None else msgspec.structs.replace(die.tail),
             die.base,
-            copy.copy(table.timelines[die.row]) if die.row in table.timelines else None,
+            msgspec.structs.replace(table.timelines[die.row])
+            if die.row in table.timelines
+            else None,
         )
 
     def changes(self, outcome: Outcome) -> list[SavedDie]:
@@ -258,8 +263,8 @@ class Keeper:
         saved = SavedDie(name, die.table.model.digest, b"", die.begun, die.sources, die.time)
         saved.apart, saved.symbols, saved.values = die.apart, tuple(symbols), tuple(values)
         saved.tail, saved.timeline = (
-            copy.copy(die.tail),
-            copy.copy(die.table.timelines.get(die.row)),
+            msgspec.structs.replace(die.tail),
+            msgspec.structs.replace(die.table.timelines.get(die.row)),
         )
         return saved
 

@@ -38,10 +38,10 @@ class Tail(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
 
     def add(self, thrown: Thrown, mark: int | None) -> None:
         """`mark` is that of the first."""
-        size = len(thrown.symbols)
+        size, marks = len(thrown.symbols), array("I")
         self.symbols += array("H", thrown.symbols)
-        latest = range(max(0, size - RETRACTABLE), size)
-        marks = array("I", [UNNAMED if mark is None else (mark + at) % MARKS for at in latest])
+        for at in range(size)[-RETRACTABLE:]:
+            marks.append(UNNAMED if mark is None else (mark + at) % MARKS)
         self.marks = (self.marks + marks)[-4 * RETRACTABLE :]
         if thrown.values:
             self.values += array("d", thrown.values)
