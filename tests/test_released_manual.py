@@ -68,6 +68,7 @@ def assert_same(example, before, done, version):
     if "(model split)" in before:  # Nor is anything but a die called loaded.
         before = before.replace("is loaded, and", "is off, and").replace("call it fair", "clear it")
     if re.search(r"at throw [\d,]+ of ", before):  # And a chance is now from all the throws.
+        done.stdout = re.sub(r"Over all its \S+ throws:(?=\s+The chance)", "", done.stdout)
         before, done.stdout = (re.sub(CHANCE, "", text) for text in (before, done.stdout))
     if is_first and example.matches("^deciban plan"):  # It has gained sentences on the watch.
         done.stdout = re.sub(r"(?m)^A .* raises .*`changed`.*\n", "", done.stdout)

@@ -3,6 +3,7 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TypeVar
 
 import msgspec
 import numpy as np
@@ -32,6 +33,7 @@ LARGE = 1_024
 THROW_COST = 64
 """The bytes that a throw counts as, for the time that replaying it takes."""
 
+Past = TypeVar("Past", Tail, Timeline)
 Schema = list[tuple[str, str, tuple[int, ...]]]
 
 
@@ -159,11 +161,9 @@ class Keeper:
             tuple(self._saved("", Die(each, die.row), each) for each in table.pairs)
             if table.pairs
             else (),
-            None if die.tail is None else msgspec.structs.replace(die.tail),
+            _copied(die.tail),
             die.base,
-            msgspec.structs.replace(table.timelines[die.row])
-            if die.row in table.timelines
-            else None,
+            _copied(table.timelines.get(die.row)),
         )
 
     def changes(self, outcome: Outcome) -> list[SavedDie]:
@@ -262,10 +262,7 @@ class Keeper:
             return self.save(name)
         saved = SavedDie(name, die.table.model.digest, b"", die.begun, die.sources, die.time)
         saved.apart, saved.symbols, saved.values = die.apart, tuple(symbols), tuple(values)
-        saved.tail, saved.timeline = (
-            msgspec.structs.replace(die.tail),
-            msgspec.structs.replace(die.table.timelines.get(die.row)),
-        )
+        saved.tail, saved.timeline = _copied(die.tail), _copied(die.table.timelines.get(die.row))
         return saved
 
     def _load_beside_record(self, table: DiceTable, row: int, saved: SavedDie) -> None:
@@ -332,6 +329,11 @@ def _by_name(fields: Sequence[Field], columns: old.Columns, dice: int) -> tuple[
 
 def _size(die: Die) -> int:
     return die.table.records.size + len(die.table.saved_watch(die.row))
+
+
+def _copied(past: Past | None) -> Past | None:
+    """The die goes on changing its own while the commit is written."""
+    return None if past is None else msgspec.structs.replace(past)
 
 
 def _largest(table: DiceTable) -> int:

@@ -45,7 +45,7 @@ def flags_in(survey: Survey) -> dict[Column, str]:
     flags = [each for each in filled if None not in map(answer_in, each.distinct)]
     # Where only one face is a yes or a no, a flag holds faces in part.
     thrown = (each.holds_only(faces) if each in flags else each.holds(faces) for each in filled)
-    if faces.size != 2 or any(thrown):
+    if faces.size != 2 or any(thrown) or (not survey.given and any(parts_of_totals(survey))):
         return {}
     return {each: face for each in flags if (face := _face_in(each.name, faces))}
 
