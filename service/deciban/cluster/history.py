@@ -121,18 +121,19 @@ class StreamHistory:
 
     async def prune(self, before: float) -> None:
         """The last page must stay, for its numbers. So an empty one takes over from an old one."""
-        through = 0
+        through, pruned = 0, self._pruned
         async for record in self._streams.all("history", "page"):
             if record.time >= before or record.seq > self._saved[1].published:
                 break
             page = _page(record)
             if record.seq == self._seq and not page.entries:
                 break
-            through, self._pruned = record.seq, page.last
+            through, pruned = record.seq, page.last
+        with self._database as database:
+            database.execute("DELETE FROM history WHERE number <= ?", (pruned,))
+        self._pruned = pruned
         if through == self._seq > 0:
             await self.add([], before, {})
-        with self._database as database:
-            database.execute("DELETE FROM history WHERE number <= ?", (self._pruned,))
         await self._streams.drop("history", through)
 
     def _note(self, seq: int, page: HistoryPage, rows: list[history.Row]) -> None:
