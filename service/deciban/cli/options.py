@@ -8,6 +8,8 @@ from typing import Any
 import click
 from click import IntRange, option
 
+from deciban.errors import InputError
+
 Command = Callable[..., None]
 Decorator = Callable[[Command], Command]
 Bundle = dict[str, Any]
@@ -41,6 +43,11 @@ def bundle(name: str, **options: dict[str, Any]) -> Decorator:
         return bundled
 
     return decorate
+
+
+def check_one_format(json: bool, csv: bool) -> None:
+    if json and csv:
+        raise InputError("give --json or --csv, not both.")
 
 
 def _file(variable: str, meaning: str) -> Bundle:

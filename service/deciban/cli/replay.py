@@ -86,8 +86,7 @@ def replay(
     from deciban.sources.files.replay import replay_files
     from deciban.tracking.tracker import Tracker
 
-    if json and csv:
-        raise InputError("give --json or --csv, not both.")
+    options.check_one_format(json, csv)
     if speed is not None and (broker is None or not speed > 0):
         raise InputError("--speed needs --broker, and a number above 0.")
     if source is not None and broker is None:

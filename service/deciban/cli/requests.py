@@ -124,8 +124,7 @@ def history(
     from deciban.tasks import run
     from deciban.worker.signals import run_until_stopped
 
-    if json and csv:
-        raise InputError("give --json or --csv, not both.")
+    options.check_one_format(json, csv)
     times = moment("--since", since), moment("--until", until)
     if times[0] is not None and times[1] is not None and times[0] >= times[1]:
         raise InputError("--until must be after --since: it is the first moment to leave out.")

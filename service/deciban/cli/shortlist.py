@@ -48,8 +48,7 @@ def shortlist(
     from deciban.tracking.shortlist import checked_fdr
     from deciban.tracking.tracker import Tracker
 
-    if json and csv:
-        raise InputError("give --json or --csv, not both.")
+    options.check_one_format(json, csv)
     checked_fdr(fdr)
     if files or how["arm"]:
         tracker = Tracker()
