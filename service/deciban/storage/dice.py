@@ -131,15 +131,15 @@ class Keeper:
     def save(self, name: str) -> SavedDie:
         """For a store, which may from now on be given the die's new throws alone."""
         die = self._roster.dice[name]
-        die.only_thrown, saved = True, self._saved(name, die, die.table)
+        die.only_thrown, saved = True, self._saved(name, die)
         self._past_size += (saved.cost_of_past - self._past_size) / 256
         return saved
 
     def as_it_stands(self, name: str) -> SavedDie:
-        die = self._roster.dice[name]
-        return self._saved(name, die, die.table)
+        return self._saved(name, self._roster.dice[name])
 
-    def _saved(self, name: str, die: Die, table: DiceTable) -> SavedDie:
+    def _saved(self, name: str, die: Die) -> SavedDie:
+        table = die.table
         watch, extras = table.saved_watch(die.row), b""
         if table.extras and die.row in table.extras:
             extras = _pack(table.extras[die.row])
@@ -158,7 +158,7 @@ class Keeper:
             self._id(table.watches) if watch and table.watches is not None else "",
             extras,
             (),
-            tuple(self._saved("", Die(each, die.row), each) for each in table.pairs)
+            tuple(self._saved("", Die(each, die.row)) for each in table.pairs)
             if table.pairs
             else (),
             _copied(die.tail),
@@ -198,9 +198,8 @@ class Keeper:
                     table, row, saved.begun, saved.sources, saved.time, saved.apart, current
                 )
                 self._load_beside_record(table, row, saved)
-                if current and (
-                    saved.tail or saved.base
-                ):  # Another schema's could not be put back.
+                # Another schema's could not be put back.
+                if current and (saved.tail or saved.base):
                     die = self._roster.dice[saved.name]
                     die.tail, die.base = saved.tail or Tail(), saved.base
                 if saved.timeline:
