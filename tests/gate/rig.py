@@ -173,6 +173,7 @@ class Worker(Serve):
         status, text = fetch(f"{self.url}/v1/dice/{die.replace(' ', '%20')}")
         if status != 200 or (report := json.loads(text)).get("waiting"):
             return None
-        return report["overall"].get("arms") or {
-            arm: each["count"] for arm, each in report["overall"]["summary"].items()
+        overall, unpaired = report["overall"], report.get("unpaired") or {}
+        return overall.get("arms") or {
+            arm: each["count"] + unpaired.get(arm, 0) for arm, each in overall["summary"].items()
         }

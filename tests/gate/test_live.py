@@ -4,7 +4,6 @@ import json
 import os
 import signal
 import time
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 from tests.gate.rig import Pod, Prometheus, Worker, config_for, exporter, fetch
@@ -136,9 +135,14 @@ def test_counts_equal_the_exporters_own_whatever_happens(started, tmp_path):
 
     served = {"baseline": stable.served, "canary": old.served + new.served}
     wanted = {arm: {"ok": each["200"], "error": each["503"]} for arm, each in served.items()}
-    deadline = time.monotonic() + 30
-    until(lambda: worker.counted("api errors") == wanted or time.monotonic() > deadline, 40)
-    assert worker.counted("api errors") == wanted
-    latency = until(lambda: worker.counted("api latency") and worker.ask("dice/api%20latency"))
-    counted = Counter(worker.counted("api latency")) + Counter(latency.get("unpaired"))
-    assert counted == {arm: each.total() for arm, each in served.items()}
+    timed = {arm: each.total() for arm, each in served.items()}
+    # Each pull reads at its own pace, so either may be a period behind the other.
+    assert comes_to_equal(lambda: worker.counted("api errors"), wanted) == wanted
+    assert comes_to_equal(lambda: worker.counted("api latency"), timed) == timed
+
+
+def comes_to_equal(read, wanted, seconds=30):
+    """What it reads at last, so that a failure shows the difference."""
+    deadline = time.monotonic() + seconds
+    until(lambda: read() == wanted or time.monotonic() > deadline, seconds + 10)
+    return read()
