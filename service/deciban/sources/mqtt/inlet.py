@@ -30,6 +30,7 @@ DEAF = "the broker delivers nothing to the worker's session, not even the worker
 SETTLING = 1.0
 """Seconds for a broker that subscribes late. Nobody is told `online` before it delivers."""
 CONFIRM_EVERY = 0.25
+MOST_GRACES = 60
 IN_FLIGHT = 20
 """Mosquitto's default limit. With fewer messages than this, it strands none."""
 
@@ -127,7 +128,7 @@ class Inlet:
         await self.subscribed.wait()
         await self._catch_up(may_reconnect)
         if markers.missing:
-            await asyncio.sleep(GRACE)
+            await self._outwait_the_backlog()
             await self._catch_up(may_reconnect)
         if markers.missing:
             await self._lose(DROPPED)
@@ -145,6 +146,16 @@ class Inlet:
             # A jump in the ids shows only in the next message, so a burst gets one after it.
             if self._curious.is_set() or self._unmarked >= LONG_RUN:
                 await self._catch_up(may_reconnect=False)
+
+    async def _outwait_the_backlog(self) -> None:
+        """Some brokers let a new marker overtake a backlog. The missing one is then still to come,
+        and ends that backlog. But live throws never stop, so the wait has a limit."""
+        for _ in range(1 if self._quirks.redelivers_faithfully else MOST_GRACES):
+            before = self._acknowledged
+            await asyncio.sleep(GRACE)
+            is_flowing = self._acknowledged > before or self.busy.locked()
+            if not (self._markers.missing and is_flowing):
+                return
 
     async def _catch_up(self, may_reconnect: bool) -> None:
         self._marked_at, self._unmarked = asyncio.get_running_loop().time(), 0
