@@ -5,6 +5,7 @@ import random
 import sqlite3
 
 import pytest
+from zstandard import decompress
 
 from deciban import Model, Tracker
 from deciban.engine.delivery import Delivery
@@ -33,9 +34,9 @@ def engine_on(path, *models):
 
 
 def stored(path):
-    """The bytes of each commit's dice."""
+    """The bytes of each commit's dice, before they were compressed."""
     with contextlib.closing(sqlite3.connect(path)) as database:
-        return [size for (size,) in database.execute("SELECT length(changes) FROM dice")]
+        return [len(decompress(each)) for (each,) in database.execute("SELECT changes FROM dice")]
 
 
 def reports(engine):

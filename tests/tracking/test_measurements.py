@@ -12,7 +12,7 @@ from deciban.engine.delivery import Delivery
 from deciban.engine.local import LocalEngine
 from deciban.protocol.commands import Close, Command
 from deciban.protocol.parser import parse
-from deciban.storage.dice import Keeper
+from deciban.storage.dice import Keeper, cost_of
 from deciban.storage.export import Audit, lines
 from deciban.storage.store import Store
 from tests.shapes import RATES, arms_model, in_turn, mean_model, measure
@@ -215,7 +215,7 @@ def test_a_die_does_not_grow_with_its_values():
     random, tracker, sizes = np.random.default_rng(0), Tracker(LATENCY), []
     for count in (100, 200_000):
         measure(tracker, *in_turn(*random.lognormal(size=(2, 1, count))))
-        sizes.append(Keeper(tracker).as_it_stands("0").cost)
+        sizes.append(cost_of(Keeper(tracker).save(["0"])))
     assert sizes[0] == sizes[1]
 
 

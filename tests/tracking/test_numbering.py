@@ -77,7 +77,7 @@ def test_a_dies_state_does_not_grow_with_its_throws_or_gaps():
         outcome = tracker.apply(numbered(start + 2 * n, 3) for n in range(1_000))
         assert outcome.totals.throws == 1_000
         assert "limit of 256 gaps" in outcome.refusals[0].reason
-        saved = Keeper(tracker).save("red")
+        [saved] = Keeper(tracker).save(["red"])
         return len(saved.record) + len(saved.sources)
 
     assert size_after(100_000) == size_after(200_000) < 5_000

@@ -85,7 +85,9 @@ class StreamLog:
         keeper.know(*self._known)
         keeper.has_forgotten = self.ledger.has_forgotten
         changes, self._changes = self._changes, []
-        return load_dice(keeper, reversed(changes)) + self.overhead * len(changes)
+        newest_first = reversed(changes)
+        cost = load_dice(keeper, newest_first) + sum(map(len, newest_first))
+        return cost + self.overhead * len(changes)
 
     def totals(self) -> Totals:
         return msgspec.structs.replace(self.ledger.totals)

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from deciban.engine.delivery import Delivery
-from deciban.protocol.commands import Action, Command, Reset
-from deciban.storage.dice import Keeper
+from deciban.protocol.commands import Command, Reset
+from deciban.storage.dice import Keeper, SavedDie, cost_of
 from deciban.storage.log import Changes, Commit, Log
 from deciban.tracking.outcome import Apart, Outcome
 from deciban.tracking.sources import wanted_apart
@@ -12,6 +12,9 @@ from deciban.tracking.tracker import Tracker
 
 SLACK = 3_000_000
 """Stale bytes that are always put up with, so that a few busy dice are left in peace."""
+REMOVAL, LARGE_DIE = 100, 4_000
+"""In bytes."""
+MOST_AT_ONCE = 100
 
 
 class Compaction:
@@ -25,11 +28,16 @@ class Compaction:
         self._number, self._stored = log.last_compaction(), stored
         self._waiting: list[str] | None = None
         self._credit = 0
+        self._copied = self._whole = 0
+        """The cost of the dice that this one has saved so far, and of all that the last one did."""
 
     def extend(self, commit: Commit) -> None:
-        cost, needed = commit.changes.cost + self._log.overhead, self._log.held_apart
-        if self._waiting is None and self._stored > SLACK + 2 * (self._keeper.size + needed):
-            self._waiting, self._stored, self._credit = list(self._tracker), needed, 0
+        changes, needed = commit.changes, self._log.held_apart
+        cost = cost_of(changes.saved) + REMOVAL * len(changes.removed) + self._log.overhead
+        size = max(self._keeper.size, self._whole) + needed
+        if self._waiting is None and self._stored > SLACK + 2 * size:
+            self._waiting, self._stored = list(self._tracker), needed
+            self._credit = self._copied = 0
             self._number += 1
         self._stored += cost
         commit.compaction = self._number
@@ -37,12 +45,19 @@ class Compaction:
             return
         self._credit += 2 * cost
         while self._waiting and self._credit > 0:
-            if (name := self._waiting.pop()) in self._tracker:
-                commit.changes.saved.append(saved := self._keeper.save(name))
-                self._credit -= saved.cost
-                self._stored += saved.cost
+            changes.saved += self._save_some(self._waiting)
         if not self._waiting:
-            self._waiting, commit.ends_compaction = None, True
+            self._waiting, self._whole, commit.ends_compaction = None, self._copied, True
+
+    def _save_some(self, waiting: list[str]) -> list[SavedDie]:
+        count = 1 + min(self._credit // LARGE_DIE, MOST_AT_ONCE)
+        saved = self._keeper.save(self._keeper.present(waiting[-count:]))
+        del waiting[-count:]
+        cost = cost_of(saved)
+        self._credit -= cost
+        self._stored += cost
+        self._copied += cost
+        return saved
 
 
 class Partition:
@@ -64,8 +79,8 @@ class Partition:
         self.totals.add(outcome.totals)
 
         # 2. Gather all that they have changed.
-        commit = self.new_commit(now)
-        commit.changes = Changes(list(outcome.removed), self.keeper.changes(outcome))
+        commit, saved = self.new_commit(now), self.keeper.changes(outcome)
+        commit.changes = Changes(list(outcome.removed), saved, dice=len(self.tracker))
         commit.journal, commit.apart = outcome.journal, outcome.apart
         commit.resets, commit.packets = outcome.transactions, delivery.packets
         self._compaction.extend(commit)
@@ -95,6 +110,6 @@ class Partition:
         for die, source in wanted_apart(commands, self.keeper.crowded):
             apart.setdefault(die, {})[source] = self.log.source(die, source) or b""
         for each in commands:
-            if isinstance(each.what, Action) and (request := each.what.transaction):
+            if request := getattr(each.what, "transaction", None):
                 replies[each.die, request] = self.log.reset_reply(each.die, request)
         self.keeper.recall(apart, {key: reply for key, reply in replies.items() if reply})

@@ -48,6 +48,7 @@ class Labels:
         self._keep_their_limit: set[int] = set()
         """The places of the labels to which the limit above them belongs."""
         self._places: dict[str, int] = {}
+        self._as_named: dict[str, int] = {}
         self._zeros = {"00": self.names.index("00")} if {"0", "00"} <= set(self.names) else {}
         """An American wheel has both."""
         for place, label in enumerate(labels):
@@ -62,6 +63,7 @@ class Labels:
         if limits:
             self._check(limits)
             self.limits = limits
+        self._as_named = {name: place for place, name in enumerate(self.names)}
 
     def __len__(self) -> int:
         return len(self.names)
@@ -98,6 +100,8 @@ class Labels:
 
     def find(self, value: object) -> int | None:
         """The place of a label, however it is spelled, or None."""
+        if type(value) is str and value in self._as_named:
+            return self._as_named[value]
         if self._zeros and isinstance(value, str) and value.strip() == "00":
             return self._zeros["00"]
         if self.limits and (number := measurement(value)) is not None:

@@ -3,7 +3,6 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TypeVar
 
 import msgspec
 import numpy as np
@@ -33,7 +32,6 @@ LARGE = 1_024
 THROW_COST = 64
 """The bytes that a throw counts as, for the time that replaying it takes."""
 
-Past = TypeVar("Past", Tail, Timeline)
 Schema = list[tuple[str, str, tuple[int, ...]]]
 
 
@@ -60,25 +58,6 @@ class SavedDie(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     base: Snapshot | None = None
     timeline: Timeline | None = None
 
-    @property
-    def cost(self) -> int:
-        whole = len(self.record) + len(self.watch) + len(self.extras)
-        return self.cost_of_past + (whole or max(LARGE // 2, THROW_COST * len(self.symbols)))
-
-    @property
-    def cost_of_past(self) -> int:
-        """Of all but its record, watch and extras."""
-        tail, cost = self.tail, 0
-        if tail is not None:
-            cost += len(tail.symbols) + len(tail.marks) + 2 * len(tail.values)
-        if self.base is not None:
-            cost += len(self.base.record) + len(self.base.watch)
-        if self.timeline is not None:
-            cost += len(self.timeline.lines)
-        for pair in self.pairs:
-            cost += pair.cost
-        return cost
-
     def after(self, earlier: "SavedDie") -> "SavedDie":
         symbols, values = earlier.symbols + self.symbols, earlier.values + self.values
         extras = {
@@ -88,6 +67,15 @@ class SavedDie(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
         return msgspec.structs.replace(earlier, symbols=symbols, values=values, **extras)
 
 
+def cost_of(dice: list[SavedDie]) -> int:
+    """About what it takes to store them and load them again, in bytes."""
+    return len(_pack(dice)) + cost_of_replaying(dice)
+
+
+def cost_of_replaying(dice: list[SavedDie]) -> int:
+    return sum(max(LARGE // 2, THROW_COST * len(each.symbols)) for each in dice if not each.record)
+
+
 class Keeper:
     """A store's way in and out of a tracker."""
 
@@ -95,15 +83,11 @@ class Keeper:
         self.tracker, self._roster = tracker, tracker.roster
         self._stored_schemas: dict[str, Schema] = {}
         self._schema_ids: dict[Records, str] = {}
-        self._extras_size = self._past_size = 0.0
-        """The averages of the latest: of extras, and of a die's tail and timeline."""
 
     @property
     def size(self) -> int:
-        """The bytes of all the dice's records and watches, and about those of their extras."""
-        extras = sum(len(table.extras) for table in self._roster.tables.values())
-        own = sum(len(store) * store.size for store in self._stores())
-        return own + int(extras * self._extras_size + len(self._roster.dice) * self._past_size)
+        """The bytes of all the dice's records and watches."""
+        return sum(len(store) * store.size for store in self._stores())
 
     @property
     def has_forgotten(self) -> bool:
@@ -128,58 +112,50 @@ class Keeper:
         for model in models:
             self._roster.table_of(model)
 
-    def save(self, name: str) -> SavedDie:
-        """For a store, which may from now on be given the die's new throws alone."""
-        die = self._roster.dice[name]
-        die.only_thrown, saved = True, self._saved(name, die)
-        self._past_size += (saved.cost_of_past - self._past_size) / 256
+    def save(self, names: Iterable[str]) -> list[SavedDie]:
+        """For a store, which may from now on be given those dice's new throws alone."""
+        dice, saved = self._roster.dice, []
+        for name in names:
+            die = dice[name]
+            die.only_thrown = True
+            saved.append(self._saved(name, die))
         return saved
 
     def as_it_stands(self, name: str) -> SavedDie:
         return self._saved(name, self._roster.dice[name])
 
     def _saved(self, name: str, die: Die) -> SavedDie:
-        table = die.table
-        watch, extras = table.saved_watch(die.row), b""
-        if table.extras and die.row in table.extras:
-            extras = _pack(table.extras[die.row])
-            self._extras_size += (len(extras) - self._extras_size) / 16
-        return SavedDie(
-            name,
-            table.model.digest,
-            table.records.read(die.row),
-            die.begun,
-            die.sources,
-            die.time,
-            die.apart,
-            self._schema_ids.get(table.records) or self._id(table.records),
-            (),
-            watch,
-            self._id(table.watches) if watch and table.watches is not None else "",
-            extras,
-            (),
-            tuple(self._saved("", Die(each, die.row)) for each in table.pairs)
-            if table.pairs
-            else (),
-            _copied(die.tail),
-            die.base,
-            _copied(table.timelines.get(die.row)),
-        )
+        table, row = die.table, die.row
+        schema = self._schema_ids.get(table.records) or self._id(table.records)
+        digest, record = table.model.digest, table.records.read(row)
+        saved = SavedDie(name, digest, record, die.begun, die.sources, die.time, die.apart, schema)
+        if table.watches is not None and (watch := table.saved_watch(row)):
+            saved.watch, saved.watch_schema = watch, self._id(table.watches)
+        if row in table.extras:
+            saved.extras = _pack(table.extras[row])
+        if table.pairs:
+            saved.pairs = tuple(self._saved("", Die(each, row)) for each in table.pairs)
+        if die.tail is not None:
+            saved.tail, saved.base = die.tail, die.base
+        if row in table.timelines:
+            saved.timeline = table.timelines[row]
+        return saved
 
     def changes(self, outcome: Outcome) -> list[SavedDie]:
         """The dice that a batch changed, at a cost that follows its throws."""
         dice = self._roster.dice
         tables = {dice[name].table for name in outcome.changed}
         if all(_largest(table) <= LARGE for table in tables):
-            return list(map(self.save, outcome.changed))
+            return self.save(outcome.changed)
         thrown = {name: list[Thrown]() for name in outcome.changed if _size(dice[name]) > LARGE}
         for entry in outcome.taken:
             if entry.die in thrown and isinstance(entry.what, Thrown):
                 thrown[entry.die].append(entry.what)
-        return [
-            self._continued(name, thrown[name]) if name in thrown else self.save(name)
-            for name in outcome.changed
-        ]
+        saved = []
+        for name in outcome.changed:
+            continued = self._continued(name, thrown[name]) if name in thrown else None
+            saved += [continued] if continued else self.save([name])
+        return saved
 
     def load(self, dice: Iterable[SavedDie]) -> None:
         """Bring back dice that are not here."""
@@ -194,29 +170,24 @@ class Keeper:
                 records = self._converted(table, schema, records, len(group))
             rows = table.load([saved.name for saved in group], records)
             for saved, row in zip(group, rows, strict=True):
-                self._roster.dice[saved.name] = Die(
-                    table, row, saved.begun, saved.sources, saved.time, saved.apart, current
-                )
-                self._load_beside_record(table, row, saved)
-                # Another schema's could not be put back.
-                if current and (saved.tail or saved.base):
-                    die = self._roster.dice[saved.name]
-                    die.tail, die.base = saved.tail or Tail(), saved.base
+                die = Die(table, row, saved.begun, saved.sources, saved.time, saved.apart, current)
+                self._roster.dice[saved.name] = die
+                if current:  # Another schema's could not be put back.
+                    die.tail, die.base = saved.tail, saved.base
                 if saved.timeline:
                     table.timelines[row] = saved.timeline
-                if saved.symbols and old.is_current(schema):
-                    symbols = np.array(saved.symbols, np.uint16)
-                    numbers = Numbers(np.array(saved.values, float), np.empty(0))
-                    table.throw(np.full(len(symbols), row), symbols, None, numbers)
-                elif saved.symbols:
-                    old.throw_again(table, row, saved.symbols)
+                if saved.extras or saved.watch or saved.pairs:
+                    self._load_beside_record(table, row, saved)
+                if saved.symbols:
+                    _throw_again(table, row, saved)
 
     def recall(self, apart: Apart, replies: dict[tuple[str, str], bytes]) -> None:
         """What the next batch needs of all that the store keeps beside the dice."""
         self._roster.apart, self._roster.replies = apart, replies
 
-    def has_all(self, names: Iterable[str]) -> bool:
-        return all(map(self._roster.dice.__contains__, names))
+    def present(self, names: Iterable[str]) -> list[str]:
+        here = self._roster.dice
+        return [name for name in names if name in here]
 
     def absent(self, dice: Iterable[SavedDie]) -> list[SavedDie]:
         """Those that are not here."""
@@ -250,7 +221,7 @@ class Keeper:
         for name in list(self._roster.dice):
             self._roster.remove(name)
 
-    def _continued(self, name: str, thrown: list[Thrown]) -> SavedDie:
+    def _continued(self, name: str, thrown: list[Thrown]) -> SavedDie | None:
         die, symbols, values = self._roster.dice[name], list[int](), list[float]()
         is_plain = die.only_thrown and die.row not in die.table.extras and not die.table.pairs
         for each in thrown:
@@ -258,10 +229,10 @@ class Keeper:
             values += each.values or ()
             is_plain &= not each.exposures
         if not is_plain or THROW_COST * len(symbols) > _size(die):
-            return self.save(name)
+            return None
         saved = SavedDie(name, die.table.model.digest, b"", die.begun, die.sources, die.time)
         saved.apart, saved.symbols, saved.values = die.apart, tuple(symbols), tuple(values)
-        saved.tail, saved.timeline = _copied(die.tail), _copied(die.table.timelines.get(die.row))
+        saved.tail, saved.timeline = die.tail, die.table.timelines.get(die.row)
         return saved
 
     def _load_beside_record(self, table: DiceTable, row: int, saved: SavedDie) -> None:
@@ -330,9 +301,13 @@ def _size(die: Die) -> int:
     return die.table.records.size + len(die.table.saved_watch(die.row))
 
 
-def _copied(past: Past | None) -> Past | None:
-    """The die goes on changing its own while the commit is written."""
-    return None if past is None else msgspec.structs.replace(past)
+def _throw_again(table: DiceTable, row: int, saved: SavedDie) -> None:
+    if not old.is_current(saved.schema):
+        old.throw_again(table, row, saved.symbols)
+        return
+    symbols = np.array(saved.symbols, np.uint16)
+    numbers = Numbers(np.array(saved.values, float), np.empty(0))
+    table.throw(np.full(len(symbols), row), symbols, None, numbers)
 
 
 def _largest(table: DiceTable) -> int:

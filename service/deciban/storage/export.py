@@ -214,7 +214,7 @@ def _commands_in(name: str, line: Line, model: Model) -> list[Command]:
 
 
 def _block_in(line: Line, model: Model) -> Tallied:
-    pair = _arm_in(line["pair"], model) if model.pairs else 0
+    pair = model.place_of(line["pair"]) if model.pairs else 0
     model = model.pairs[pair - 1] if pair else model
     counts = [0] * model.rule.sample.symbols
     if "period" in line:
@@ -222,17 +222,13 @@ def _block_in(line: Line, model: Model) -> Tallied:
     elif line["counts"]:
         counts = model.tally(counts_in(line["counts"]), line.get("arm"))
     fields = counts, "period" in line, line.get("unknown", {}), line.get("cumulative", "")
-    arm = _arm_in(line["arm"], model) if "arm" in line else 0
+    arm = model.place_of(line["arm"]) if "arm" in line else 0
     block = replace(msgspec.convert(["c", *fields, arm], Tallied), pair=pair)
     for name, each in line.get("histograms", {}).items():
-        arm = _arm_in(name, model) if model.arms else 0
+        arm = model.place_of(name) if model.arms else 0
         block.histograms[arm] = histogram_in(counts_in(each["buckets"]), each["sum"])
         block.counts[arm] = block.histograms[arm].count
     return block
-
-
-def _arm_in(name: object, model: Model) -> int:
-    return model.first_symbol(name) // len(model.faces)
 
 
 def _symbols_in(named: Any, model: Model) -> list[int]:

@@ -9,7 +9,7 @@ import os
 import tempfile
 import weakref
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
@@ -18,7 +18,7 @@ import msgspec
 from deciban.inference.models.model import Model
 from deciban.protocol.events import OutboxEntry
 from deciban.protocol.messages import Totals
-from deciban.storage.dice import Keeper, SavedDie, Schema
+from deciban.storage.dice import Keeper, SavedDie, Schema, cost_of_replaying
 from deciban.storage.history import Row
 from deciban.storage.session import Packets
 from deciban.tracking.journal import Entry
@@ -39,11 +39,8 @@ def unpack(data: bytes, kind: type[T]) -> T:
 class Changes(msgspec.Struct, array_like=True):
     removed: list[str] = []
     saved: list[SavedDie] = []
-
-    @property
-    def cost(self) -> int:
-        """About what it takes to store them and load them again, in bytes."""
-        return sum([saved.cost for saved in self.saved]) + 100 * len(self.removed)
+    dice: int | None = None
+    """How many there are after it, if that is known. A start reads back until it has them all."""
 
 
 @dataclass
@@ -88,7 +85,7 @@ class Log(Protocol):
     """The bytes that a compaction saves again besides the dice."""
 
     def restore(self, keeper: Keeper) -> int:
-        """Load the dice. Returns the cost of all that was read."""
+        """Load the dice. Returns the cost of all the copies that it holds."""
 
     def totals(self) -> Totals: ...
 
@@ -102,34 +99,24 @@ class Log(Protocol):
         """The sources that are kept apart from a die."""
 
 
-class _Named(msgspec.Struct, array_like=True, gc=False):
-    name: str
-
-
-class _Glance(msgspec.Struct, array_like=True):
-    """Of `Changes`: enough to tell that later commits have replaced them all."""
-
-    removed: list[str] = []
-    saved: list[_Named] = []
-
-
-def load_dice(keeper: Keeper, newest_first: Iterable[bytes]) -> int:
-    """From packed `Changes`. Returns their cost, or raises DecodeError if they are damaged."""
+def load_dice(keeper: Keeper, newest_first: Iterator[bytes]) -> int:
+    """From as many packed `Changes` as it takes. Returns the cost of those, or raises DecodeError
+    if they are damaged."""
     removed, unfinished, cost = set[str](), dict[str, SavedDie](), 0
-    for packed in newest_first:
-        glance = unpack(packed, _Glance)
-        if keeper.has_all(each.name for each in glance.saved):
-            cost += len(packed)
-            removed.update(glance.removed)
-            continue
+    expected = None
+    for place, packed in enumerate(newest_first):
         changes, whole = unpack(packed, Changes), dict[str, SavedDie]()
-        cost += changes.cost
+        if place == 0:
+            expected = changes.dice
+        cost += len(packed) + cost_of_replaying(changes.saved)
         for saved in keeper.absent(reversed(changes.saved)):
             if (name := saved.name) not in whole and name not in removed:
                 die = unfinished.pop(name).after(saved) if name in unfinished else saved
                 (whole if die.record else unfinished)[name] = die
         keeper.load(reversed(whole.values()))
         removed.update(changes.removed)  # Within one commit, a die is saved after it is removed.
+        if len(keeper.tracker) == expected:
+            break
     if unfinished:
         raise msgspec.DecodeError("a die has throws, but no record")
     return cost

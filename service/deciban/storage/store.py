@@ -16,6 +16,7 @@ from deciban.protocol.events import OutboxEntry
 from deciban.protocol.messages import Totals
 from deciban.protocol.parser import timestamp
 from deciban.storage import statefile
+from deciban.storage.compression import Damaged, compressor, expanded, expanded_size
 from deciban.storage.dice import Keeper, Schema
 from deciban.storage.history import INSERT, HistoryTable
 from deciban.storage.log import TOGETHER, Changes, Commit, Spool, load_dice, pack, unpack
@@ -60,12 +61,14 @@ class Reader:
         return {key: msgspec.json.decode(text, type=Schema) for key, text in rows}
 
     def restore(self, keeper: Keeper) -> int:
-        """Load the dice. Returns the cost of all the copies that were read."""
+        """Load the dice. Returns the cost of all the copies that it holds."""
         keeper.know(self.models(), self.schemas())
         keeper.has_forgotten = bool(self.setting("has_forgotten"))
         rows = self._rows("SELECT changes FROM dice ORDER BY id DESC")
+        commits = (stored for (stored,) in rows)
         with self._decoding():
-            return load_dice(keeper, (packed for (packed,) in rows))
+            cost = load_dice(keeper, map(expanded, commits))
+            return cost + sum(map(expanded_size, commits))
 
     def last_compaction(self) -> int:
         return int(next(self._rows("SELECT sweep FROM dice ORDER BY id DESC LIMIT 1"), [0])[0])
@@ -110,7 +113,7 @@ class Reader:
         names = iter(keeper.tracker)
         while page := list(islice(names, TOGETHER)):
             apart = {name: self.sources(name) for name in page if keeper.crowded(name)}
-            yield Commit(changes=Changes([], list(map(keeper.save, page))), apart=apart)
+            yield Commit(changes=Changes([], keeper.save(page)), apart=apart)
         rows = self._rows("SELECT die, request, reply FROM resets")
         yield Commit(time.time(), resets={(die, request): reply for die, request, reply in rows})
         gathered = Commit()
@@ -148,7 +151,7 @@ class Reader:
 
         def decode(page: bytes) -> list[Entry]:
             with self._decoding():
-                return entries_in(page, models)
+                return entries_in(expanded(page), models)
 
         return decode
 
@@ -156,7 +159,7 @@ class Reader:
     def _decoding(self) -> Iterator[None]:
         try:
             yield
-        except (msgspec.DecodeError, UnicodeError) as error:
+        except (msgspec.DecodeError, UnicodeError, Damaged) as error:
             raise statefile.damaged(self.path, error) from None
 
 
@@ -165,7 +168,7 @@ class Store(Reader):
 
     def __init__(self, path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
-        self._lock = statefile.lock(path)
+        self._lock, self._compress = statefile.lock(path), compressor().compress
         try:
             super().__init__(path, statefile.open_for_writing(path))
             if self.setting("log") is None:
@@ -192,14 +195,13 @@ class Store(Reader):
                     (key, msgspec.json.encode(schema)),
                 )
             if commit.changes.saved or commit.changes.removed:
-                run(
-                    "INSERT INTO dice VALUES (NULL, ?, ?)",
-                    (commit.compaction, pack(commit.changes)),
-                )
+                changes = self._compress(pack(commit.changes))
+                run("INSERT INTO dice VALUES (NULL, ?, ?)", (commit.compaction, changes))
             if commit.ends_compaction:
                 run("DELETE FROM dice WHERE sweep < ?", (commit.compaction,))
             if commit.journal:
-                run("INSERT INTO journal VALUES (NULL, ?, ?)", (commit.time, pack(commit.journal)))
+                entries = self._compress(pack(commit.journal))
+                run("INSERT INTO journal VALUES (NULL, ?, ?)", (commit.time, entries))
             run_many(INSERT, commit.history)
             run_many("INSERT INTO outbox VALUES (NULL, ?, ?, ?)", commit.outbox)
             for (die, request), reply in commit.resets.items():
@@ -234,7 +236,8 @@ class Store(Reader):
                 if not entries:
                     database.execute("DELETE FROM journal WHERE id = ?", (page,))
                 else:
-                    database.execute("UPDATE journal SET entries = ? WHERE id = ?", (entries, page))
+                    stored = self._compress(entries)
+                    database.execute("UPDATE journal SET entries = ? WHERE id = ?", (stored, page))
 
     @contextlib.contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:

@@ -27,7 +27,7 @@ def remember(die: Die, thrown: Thrown, mark: int | None, queue: Queue) -> None:
             queue.flush()
         if not die.table.is_fresh(die.row):
             die.base, die.only_thrown = die.table.snapshot(die.row), False
-    die.tail.add(thrown, mark)
+    die.tail = die.tail.then(thrown, mark)
     if (size := len(die.tail)) > LONGEST:
         die.base = die.table.snapshot_after(die.base, die.tail.part(0, size - RETRACTABLE))
         die.tail, die.only_thrown = die.tail.part(size - RETRACTABLE, size), False

@@ -41,7 +41,7 @@ class Columns:
     def __init__(self, state: State) -> None:
         self.numbers, self.endings = state["round"].data, state["ending"].data
         self.lots, self.flagged_lots = (each.data for each in state["earlier"].T)
-        self.totals = state["total"].data
+        self.totals, self.seen = state["total"].data, state["seen"]
         self.last_faces, self.streaks = state["last_face"].data, state["streak"].data
 
 
@@ -67,6 +67,8 @@ class DiceTable(ABC):
         """By row, for the dice that have any."""
         self.timelines: dict[int, Timeline] = {}
         """Likewise."""
+        self._one_throw = np.zeros(1, np.int64), np.zeros(1, np.uint16)
+        self._has_timelines = not model.repeat and model.rule.sample.symbols <= MOST_SYMBOLS
         self.open = 0
         """How many of the dice are undecided."""
 
@@ -137,7 +139,7 @@ class DiceTable(ABC):
         if present and present.senders != Senders():
             self.extras_of(row).senders = present.senders
         if row in self.timelines:
-            self.timelines[row].cut(self.total(row))
+            self.timelines[row] = self.timelines[row].up_to(self.total(row))
         for pair, own in zip(self.pairs, snapshot.pairs, strict=True):
             pair.put_back(row, own)
 
@@ -145,12 +147,13 @@ class DiceTable(ABC):
         """For the chart over time. Most dice end too soon to have one."""
         total, timeline = self._columns.totals[row], self.timelines.get(row)
         is_due = total >= (timeline.due if timeline else FIRST_POINT) or (is_a_turn and timeline)
-        if is_due and not self.model.repeat and self.model.rule.sample.symbols <= MOST_SYMBOLS:
-            self.timelines.setdefault(row, Timeline()).add(total, time, self.levels(row))
+        if is_due and self._has_timelines:
+            self.timelines[row] = (timeline or Timeline()).then((total, time, self.levels(row)))
 
     def levels(self, row: int) -> list[float]:
         """Running sums, for a timeline: here, the counts by symbol."""
-        return list(self.records.state["seen"][row].tolist())
+        levels: list[float] = self._columns.seen[row].tolist()
+        return levels
 
     def percentiles(self, row: int) -> list[list[float]]:
         """By arm, if it keeps them."""
@@ -207,6 +210,13 @@ class DiceTable(ABC):
         self, rows: Ints, symbols: Ints, finished: Finished, numbers: Numbers | None = None
     ) -> Advance:
         """Give each symbol to the die in its row, in order. The types are those of NO_THROWS."""
+
+    def throw_one(self, row: int, symbol: int) -> None:
+        """Of a model with faces, and without `repeat`."""
+        rows, symbols = self._one_throw
+        rows[0], symbols[0] = row, symbol
+        self.throw(rows, symbols, None)
+        self.note_progress(row, None)
 
     @abstractmethod
     def take_block(self, row: int, block: Tallied, finished: Finished) -> Advance: ...
@@ -274,6 +284,9 @@ class DiceTable(ABC):
             else:
                 advance.events += [(place, event) for event in self._events(row, why)]
                 place += 1
+                goes_on = self.model.repeat and place < len(rows) and rows.item(place) == row
+                if goes_on and not self.is_open(row):  # This spares the loop another pause.
+                    replaced.append(self._start_next_round(row))
         if replaced and finished is not None:
             finished += self._reports_of(replaced)
         return advance

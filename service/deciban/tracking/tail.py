@@ -1,17 +1,21 @@
 """What it takes to undo one of a die's latest throws: where it stood, and what has come since."""
 
+import struct
 from array import array
 
 import msgspec
 import numpy as np
 
-from deciban.protocol.commands import MARKS, Numbers
+from deciban.inference.arrays import as_array
+from deciban.protocol.commands import Numbers
 from deciban.tracking.journal import Thrown
 
 RETRACTABLE = 100
 LONGEST = 600
 """Throws. Then all but the retractable ones go into its base."""
 UNNAMED = 0
+
+_one_symbol, _one_mark = struct.Struct("H").pack, struct.Struct("I").pack
 
 
 class Snapshot(msgspec.Struct, array_like=True, gc=False):
@@ -23,7 +27,7 @@ class Snapshot(msgspec.Struct, array_like=True, gc=False):
     pairs: "tuple[Snapshot, ...]"
 
 
-class Tail(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
+class Tail(msgspec.Struct, array_like=True, frozen=True, gc=False):
     """Only a die that has had numbered throws has one. Each field is a packed array."""
 
     symbols: bytes = b""
@@ -36,16 +40,21 @@ class Tail(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     def __len__(self) -> int:
         return len(self.symbols) // 2
 
-    def add(self, thrown: Thrown, mark: int | None) -> None:
-        """`mark` is that of the first."""
-        size, marks = len(thrown.symbols), array("I")
-        self.symbols += array("H", thrown.symbols)
-        for at in range(size)[-RETRACTABLE:]:
-            marks.append(UNNAMED if mark is None else (mark + at) % MARKS)
-        self.marks = (self.marks + marks)[-4 * RETRACTABLE :]
-        if thrown.values:
-            self.values += array("d", thrown.values)
-            self.exposures += array("d", thrown.exposures or [0.0] * size)
+    def then(self, thrown: Thrown, mark: int | None) -> "Tail":
+        """With further throws. `mark` is that of the first."""
+        size = len(thrown.symbols)
+        if size == 1:
+            symbols, marks = _one_symbol(thrown.symbols[0]), _one_mark(mark or UNNAMED)
+        else:
+            numbers = np.full(size, UNNAMED) if mark is None else np.arange(mark, mark + size)
+            symbols = as_array(thrown.symbols, "H").tobytes()
+            marks = numbers.astype(np.uint32).tobytes()
+        symbols, marks = self.symbols + symbols, (self.marks + marks)[-4 * RETRACTABLE :]
+        if not thrown.values:
+            return Tail(symbols, marks)
+        values = self.values + array("d", thrown.values)
+        exposures = self.exposures + array("d", thrown.exposures or [0.0] * size)
+        return Tail(symbols, marks, values, exposures)
 
     def part(self, start: int, stop: int) -> "Tail":
         unmarked = len(self) - len(self.marks) // 4

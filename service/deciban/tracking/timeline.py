@@ -7,6 +7,8 @@ import msgspec
 FIRST_POINT, MOST_POINTS = 60, 48
 MOST_SYMBOLS = 40
 
+_encode = msgspec.json.Encoder().encode
+
 
 class Point(NamedTuple):
     throws: int
@@ -15,7 +17,7 @@ class Point(NamedTuple):
     levels: list[float]
 
 
-class Timeline(msgspec.Struct, array_like=True, gc=False):
+class Timeline(msgspec.Struct, array_like=True, frozen=True, gc=False):
     lines: bytes = b""
     """A point in JSON on each. As objects, they would take ten times the memory."""
     due: int = 0
@@ -24,19 +26,18 @@ class Timeline(msgspec.Struct, array_like=True, gc=False):
     def points(self) -> list[Point]:
         return msgspec.json.Decoder(Point).decode_lines(self.lines)
 
-    def add(self, throws: int, time: float | None, levels: list[float]) -> None:
-        if self.lines.count(b"\n") >= MOST_POINTS:  # The older half gets coarser.
-            lines = self.lines.splitlines(keepends=True)
-            del lines[: MOST_POINTS // 2 : 2]
-            self.lines = b"".join(lines)
-        self.lines += msgspec.json.encode((throws, time, levels)) + b"\n"
-        self.due = next_after(throws)
+    def then(self, point: tuple[int, float | None, list[float]]) -> "Timeline":
+        lines = self.lines
+        if lines.count(b"\n") >= MOST_POINTS:  # The older half gets coarser.
+            kept = lines.splitlines(keepends=True)
+            del kept[: MOST_POINTS // 2 : 2]
+            lines = b"".join(kept)
+        return Timeline(lines + _encode(point) + b"\n", next_after(point[0]))
 
-    def cut(self, throws: int) -> None:
-        """Drop what came after so many."""
+    def up_to(self, throws: int) -> "Timeline":
         pairs = zip(self.lines.splitlines(keepends=True), self.points(), strict=True)
-        self.lines = b"".join(line for line, point in pairs if point.throws <= throws)
-        self.due = min(self.due, next_after(throws))
+        lines = b"".join(line for line, point in pairs if point.throws <= throws)
+        return Timeline(lines, min(self.due, next_after(throws)))
 
 
 def next_after(throws: int) -> int:

@@ -194,16 +194,26 @@ class Model:
 
     def symbols(self, faces: Sequence[object], arm: object = None) -> list[int]:
         """`symbol` of each face, counted on from the arm's first."""
+        if len(faces) == 1 and (symbol := self.plain_symbol(faces[0], arm)) is not None:
+            return [symbol]
         if (arm is not None or self.arms) and faces and (first := self.first_symbol(arm)):
             return [first + self.symbol(face) for face in faces]
-        if _PLAIN.issuperset(map(type, faces)):  # True equals 1, but is another face.
+        if len(faces) > 1 and _PLAIN.issuperset(
+            map(type, faces)
+        ):  # True equals 1, but is another face.
             try:
-                if len(faces) < 2:
-                    return [self._symbols[faces[0]]] if faces else []
                 return [*itemgetter(*faces)(self._symbols)]
             except KeyError:
                 pass
         return [self.symbol(face) for face in faces]
+
+    def plain_symbol(self, face: object, arm: object) -> int | None:
+        """If the face and the arm are right, and the face is spelled as the model has it."""
+        place = self._symbols.get(face) if type(face) in _PLAIN else None
+        if place is None or self.arms is None:
+            return place if arm is None else None
+        own = self.arms.find(arm)
+        return None if own is None else own * len(self.faces) + place
 
     def number(self, value: object) -> float:
         """For a model that takes numbers."""
@@ -236,6 +246,10 @@ class Model:
             wrong = "`arm` is missing" if arm is None else f"{shown(arm)} is not an arm"
             raise InputError(f"{wrong}. The arms of {self.name} are {listed(arms.names)}.")
         return place * len(self.faces)
+
+    def place_of(self, arm: object) -> int:
+        """An arm's, or 0 if the model has none."""
+        return self.first_symbol(arm) // len(self.faces)
 
     def tally(self, counts: Mapping[Any, int], arm: object = None) -> list[int]:
         """By symbol: the counts of all of a face's spellings."""
