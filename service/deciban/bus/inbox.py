@@ -16,8 +16,9 @@ from deciban.protocol.messages import MAX_BYTES
 PUBLISH, PUBACK = 0x30, 0x40
 EXCERPT = 200
 """How much is kept of a payload that is past the limit."""
-_READ = 2**16
-BATCH_MESSAGES = 1_000
+_READ = 2**18
+BATCH_MESSAGES = 2_500
+"""Each commit waits for the disk, so a backlog goes in large ones."""
 BATCH_BYTES = 2 * 2**20
 
 
@@ -192,8 +193,8 @@ class Inbox:
         self._reads.append((self._taken + len(self._messages), time.monotonic()))
         self._bytes += sum([len(message.payload) for message in messages])
 
-    def batch(self) -> list[Message]:
-        messages = self._messages[:BATCH_MESSAGES]
+    def batch(self, most: int) -> list[Message]:
+        messages = self._messages[:most]
         size = 0
         for count, message in enumerate(messages, 1):
             size += len(message.payload)

@@ -21,7 +21,7 @@ from paho.mqtt.subscribeoptions import SubscribeOptions
 
 from deciban.bus.broker import Broker
 from deciban.bus.dispatch import OVER_QUOTA, Dispatcher, Publication
-from deciban.bus.inbox import PUBACK, Inbox, Message, Socket, Splitter
+from deciban.bus.inbox import BATCH_MESSAGES, PUBACK, Inbox, Message, Socket, Splitter
 from deciban.errors import ServiceError
 
 WINDOW = 45_000
@@ -109,12 +109,12 @@ class Link(aiomqtt.Client):
                     "Give this user access to it, and room for so many."
                 )
 
-    async def take(self) -> list[Message]:
+    async def take(self, most: int = BATCH_MESSAGES) -> list[Message]:
         """Whatever has arrived, up to a batch. Waits for the first message, never for more."""
         await asyncio.sleep(0)  # A backlog must not starve the other tasks.
         while not self.inbox:
             await self._wait(self._received)
-        messages = self.inbox.batch()
+        messages = self.inbox.batch(most)
         if self._paused and not self._closed and not self.inbox.full:
             self._paused = False
             self._loop.add_reader(self._socket.fileno(), self._read)

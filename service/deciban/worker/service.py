@@ -29,6 +29,7 @@ from deciban.sources.mqtt.intake import Intake
 from deciban.sources.mqtt.markers import Markers
 from deciban.sources.mqtt.outlet import Outlet
 from deciban.sources.mqtt.ownership import claim
+from deciban.sources.mqtt.portions import Portions
 from deciban.tasks import first, stop, together
 from deciban.tracking.outcome import Outcome
 from deciban.worker.answers import pong
@@ -107,8 +108,10 @@ class Worker(Core):
         await persist(partial(self._connect, quirks), self._report)
 
     async def _consume(self, inlet: Inlet) -> None:
+        portions = Portions()
         while True:
-            messages = await inlet.link.take()
+            messages = await inlet.link.take(portions.size)
+            portions.begin()
             async with inlet.busy:
                 packets = inlet.number(messages)
                 delivery = self.intake.read(messages, repeats=self.engine.wants_repeats)
@@ -116,6 +119,7 @@ class Worker(Core):
                 outcome = await self.engine.submit(delivery)
                 await inlet.acknowledge(messages)  # Only now: a crash must redeliver, not lose.
                 await self._tell(delivery, outcome)
+            await portions.end(len(messages))
             await inlet.barrier.keep_pace(len(messages))
 
     async def _respond(self, delivery: Delivery, outcome: Outcome) -> None:

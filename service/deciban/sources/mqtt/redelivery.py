@@ -15,13 +15,13 @@ from collections import Counter
 from collections.abc import Sequence
 
 from deciban.bus.dispatch import Publication
-from deciban.bus.inbox import Message
+from deciban.bus.inbox import BATCH_MESSAGES, Message
 from deciban.bus.link import Link
 from deciban.bus.quirks import Quirks
 from deciban.engine.stalls import Stalls
 from deciban.storage.session import MEMORY, Packets, Session
 
-STRETCH, STRETCH_BATCHES = MEMORY * 2 // 5, 100
+STRETCH, STRETCH_BATCHES = MEMORY // 2 - BATCH_MESSAGES, 100
 """Two stretches and their last batches can be unconfirmed at once."""
 NOT_PASSED_ON = "no more throws can be taken until the broker passes on the worker's message on"
 
