@@ -88,7 +88,7 @@ class Router:
             case ("throws", die) if any(overlap(each, topic) for each in self.share):
                 # A slash in the id would have been percent-encoded.
                 name = _die_in(die.replace("/", ".") if self.dots_split else die)
-                return partial(commands_in, die=name)
+                return partial(commands_in, die=name) if name else commands_in
             case ("request", verb) if self.requests:
                 return partial(_request, verb)
             case (kind, _) if kind in OWN_OUTPUT:  # A wide input filter hears the worker itself.
@@ -100,7 +100,7 @@ class Router:
 
 
 def is_skip(meant: Command | Asked | InputError) -> bool:
-    return isinstance(meant, Command) and isinstance(meant.what, Skip)
+    return isinstance(meant, Command) and type(meant.what) is Skip
 
 
 def _die_in(levels: str) -> str | None:

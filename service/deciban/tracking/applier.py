@@ -64,7 +64,7 @@ class Applier:
 
     def run(self, commands: Iterable[Command | Bulk]) -> Outcome:
         for command in commands:
-            if isinstance(command, Bulk):
+            if not isinstance(command, Command):
                 self._take_bulk(command)
             elif command.seq is None:
                 self._carry_out(command)
@@ -137,10 +137,10 @@ class Applier:
         if die and table.model.repeat and self._roster.successor(table) is not table:
             self._observe_across_an_edit(command, die)
         else:
-            self._take(command, table)
+            self._take(command, table, die)
 
-    def _take(self, command: Command, table: DiceTable) -> None:
-        if isinstance(command.what, Block):
+    def _take(self, command: Command, table: DiceTable, die: Die | None) -> None:
+        if not isinstance(command.what, Faces) and isinstance(command.what, Block):
             self._take_counts(command, table)
             return
         try:
@@ -153,7 +153,7 @@ class Applier:
                 raise
             self._take_around_wrong_faces(command, command.what, table)
             return
-        name, die = command.die, self._roster.dice.get(command.die)
+        name = command.die
         if observed is None:  # Nothing was thrown, so no round begins.
             die = die or self._roster.enrol(name, table)
         else:
@@ -176,7 +176,7 @@ class Applier:
 
     def _enqueue(self, command: Command, observed: Thrown | Read, die: Die) -> None:
         table, entry = die.table, self._entry(command, die, observed)
-        if isinstance(observed, Read):
+        if not isinstance(observed, Thrown):
             die.tail = die.base = None
             die.only_thrown, counts = False, table.model.rule.sample.counts_of(observed.parts)
             self._queue.add_reading(table, die.row, entry, counts, command.time)
@@ -236,10 +236,7 @@ class Applier:
         if not (any(sent.counts) or sent.unknown or is_periodic(command, model)):
             return  # Nothing was thrown, so no round begins.
 
-        die, arm = (
-            self._roster.begin(name, table),
-            model.first_symbol(command.arm) // len(model.faces),
-        )
+        die, arm = self._roster.begin(name, table), model.place_of(command.arm)
         if self._sets_aside(command, die, sum(sent.counts)):
             return
         if any(sent.counts) and command.time is not None:
@@ -253,7 +250,7 @@ class Applier:
             self._outcome.complain(command, f"{lacking}. {UNKNOWN}", 0)
         die.senders.forgive(1)
         for pair, own in table.comparisons_of(arm):
-            Intake(table, die.row, self._queue, entry, pair, own).take(command, rise)
+            Intake(table, die.row, self._queue, entry, pair, own).take(command, sent, rise)
 
     def _entry(self, command: Command, die: Die, what: Observed) -> Entry:
         time = (command.arrived or self._now) if command.time is None else command.time
@@ -282,7 +279,7 @@ class Applier:
                 return
             one = command.part(done, done + 1)
             try:
-                self._take(one, table)
+                self._take(one, table, die)
             except InputError as error:
                 self._refuse(one, error)
 

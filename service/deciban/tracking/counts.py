@@ -55,18 +55,21 @@ class Intake:
         self._pair, self._own = pair, own
         self._model, self._senders = own.model, own.extras_of(row).senders
 
-    def take(self, command: Command, rise: Rise | None) -> None:
+    def take(self, command: Command, sent: Tallied, rise: Rise | None) -> None:
         table, senders, model = self._table, self._senders, self._model
-        sent = block_in(command, model, rise)
+        if self._own is not table:
+            sent = block_in(command, model, rise)
         if rise:
             _note_source(senders, command, model, is_first=rise.is_first)
         elif not command.pulled:
             _note_growth(senders, command, sent)
+        cumulative = _cumulative(senders)
         if rise and rise.is_long and model.arms:
-            self._judge([(replace(sent, is_period=True), command.time)], _cumulative(senders))
+            self._judge([(replace(sent, is_period=True), command.time)], cumulative)
         else:
-            self._judge(_blocks_of(senders, command, sent, model), _cumulative(senders))
-        self._judge(_gone_unmeasured(senders, model), _cumulative(senders))
+            self._judge(_blocks_of(senders, command, sent, model), cumulative)
+        if senders.newcomers:
+            self._judge(_gone_unmeasured(senders, model), cumulative)
         if senders.are_cumulative and not table.extras_of(self._row).has_raised("totals"):
             message = TOTALS_IN_BUCKETS if model.takes_numbers else TOTALS
             alert = table.raise_alert(self._row, {"kind": "totals", "message": message})
@@ -93,7 +96,7 @@ class Intake:
 
 def block_in(command: Command, model: Model, rise: Rise | None = None) -> Tallied:
     """In the model's own numbers. Raises InputError if it does not suit the model."""
-    what, arm = command.what, model.first_symbol(command.arm) // len(model.faces)
+    what, arm = command.what, model.place_of(command.arm)
     if isinstance(what, Buckets):
         return _histogram_block(what.histogram, arm, model)
     counts = rise.counts if rise else _counts_of(command)
@@ -152,20 +155,24 @@ def _note_growth(senders: Senders, command: Command, sent: Tallied) -> None:
     what = command.what
     counts = what.histogram.by_bucket if isinstance(what, Buckets) else sent.counts
     if any(counts):
-        growth = senders.growth.pop(sender_of(command), None) or Growth()
+        sender = sender_of(command)
+        growth = senders.growth.pop(sender, None) or Growth()
         growth.add(counts)
-        senders.growth[sender_of(command)] = growth
+        senders.growth[sender] = growth
         senders.are_cumulative |= growth.is_sure
-        for key in list(senders.growth)[:-MOST_GROWTHS]:
-            del senders.growth[key]
+        if len(senders.growth) > MOST_GROWTHS:
+            del senders.growth[next(iter(senders.growth))]
 
 
 def _cumulative(senders: Senders) -> Cumulative:
     """Among many honest sources some always happen to grow, so it takes a quarter of them."""
-    every = senders.growth.values()
-    if senders.are_cumulative or 4 * sum(each.is_likely for each in every) >= max(len(every), 1):
+    growing = [each for each in senders.growth.values() if each.blocks]
+    enough = max(len(senders.growth), 1) / 4
+    if not (growing or senders.are_cumulative):
+        return ""
+    if senders.are_cumulative or sum(each.is_likely for each in growing) >= enough:
         return "likely"
-    return "perhaps" if 4 * sum(each.is_possible for each in every) >= max(len(every), 1) else ""
+    return "perhaps" if sum(each.is_possible for each in growing) >= enough else ""
 
 
 def _blocks_of(senders: Senders, command: Command, sent: Tallied, model: Model) -> Iterator[Timed]:
@@ -176,7 +183,7 @@ def _blocks_of(senders: Senders, command: Command, sent: Tallied, model: Model) 
     if sent.unknown or senders.periods is None:  # The journal thus has a round that only waits.
         yield replace(sent, counts=[0] * len(sent.counts), histograms={}), command.time
     periods = senders.periods = senders.periods or _new_periods(model)
-    arm = model.first_symbol(command.arm) // len(model.faces)
+    arm = model.place_of(command.arm)
     block = int(command.time // model.period), Tallied(sent.counts, histograms=sent.histograms)
     if periods.apart:
         periods.note_faces(_named_faces(command, model), block[0])

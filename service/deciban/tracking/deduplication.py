@@ -35,7 +35,7 @@ class Deduplicator:
     def take(self, command: Command, now: float, file: str | None = None) -> list[Span]:
         """Returns the numbers that were refused. A `file` is the source that has passed it on."""
         source, seq = command.source or "", command.seq or 0
-        if isinstance(command.what, Skip):
+        if type(command.what) is Skip:
             self._skip(command.die, source, seq)
             return []
         try:

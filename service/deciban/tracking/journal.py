@@ -97,7 +97,7 @@ def translated(command: Command, model: Model) -> Thrown | Read | None:
             return Thrown(
                 arms, model.numbers(what.faces), [exposure] * len(arms) if exposure else None
             )
-        if isinstance(what, Values):
+        if type(what) is Values:
             check_takes_values(model, what.exposure)
         return Thrown(model.symbols(what.faces, command.arm))
     if isinstance(what, Reading):

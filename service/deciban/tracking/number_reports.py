@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from deciban.inference.arrays import rounded_one
 from deciban.inference.definition import SIGNS
-from deciban.inference.driver import OPEN, code_of
+from deciban.inference.driver import OPEN
 from deciban.inference.models.model import Model
 from deciban.inference.numbers import figures, state
 from deciban.inference.numbers.figures import OF_DIFFERENCE, OF_RATIO, estimate_at, precise
@@ -17,6 +18,7 @@ from deciban.inference.watches.alerts import has_changed
 from deciban.inference.watches.base import Findings
 from deciban.tracking.extras import Extras
 from deciban.tracking.periods import LATELY
+from deciban.tracking.reporter import blank_report, watch_of
 
 Figures = Sequence[float]
 _BLIND_SPOTS = ("wild", "stuck", "silent", "totals")
@@ -33,28 +35,19 @@ class NumberReporter:
 
     def report(self, name: str, die: np.void, standing: Figures, extras: Extras | None) -> Report:
         model, ending, throws = self._model, int(die["ending"]), int(die["throws"])
-        watch: Any = "changed" if has_changed(ending, die["turned"]) else None
-        if ending != OPEN and "changed" in model.watch.alerts:
-            watch = watch or "steady"
         measure, summary = int(standing[figures.MEASURE]), self._summary(standing)
         unpaired = dict(zip(self._arms, die["unpaired"].tolist(), strict=False))
         waiting = extras and extras.senders.periods
         cleared = standing[figures.CLEARED]
-        return Report(
+        return replace(
+            blank_report(model, ending),
             die=name,
             round=int(die["round"]),
-            model=model.name,
-            decision=model.verdicts.decision(ending),
-            verdict=model.verdicts.verdict(ending),
-            code=code_of(ending),
             throws=throws,
             late=int(die["total"]) - throws,
-            counts={},
             log_odds=rounded_one(standing[figures.LOG_ODDS]),
-            upper=round(model.bounds.upper, 6),
             cleared=rounded_one(min(cleared, 0.99) if ending == OPEN else cleared),
-            model_digest=model.digest,
-            watch=watch,
+            watch=watch_of(model, ending, has_changed(ending, die["turned"])),
             estimate=self._estimate(standing, summary),
             summary=summary,
             found_in=self._rule.place_of(measure) if ending > 0 and self._levels else None,

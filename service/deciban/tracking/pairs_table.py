@@ -16,14 +16,14 @@ from msgspec.structs import replace
 
 from deciban.errors import InputError
 from deciban.inference.arrays import NEVER, Field, Floats, Ints, rounded_one
-from deciban.inference.driver import OPEN, REJECT, code_of
+from deciban.inference.driver import OPEN, REJECT
 from deciban.inference.models.model import Model
 from deciban.inference.reports import Comparison, Event, Raised, Report, Stretch
 from deciban.inference.rules.many_arms import ManyArms
 from deciban.inference.watches import alerts
 from deciban.protocol.commands import Epilogue, Numbers, Tallied
 from deciban.tracking.number_table import NumberTable
-from deciban.tracking.reporter import by_arm, by_face
+from deciban.tracking.reporter import blank_report, by_arm, by_face, watch_of
 from deciban.tracking.series import SeriesTable
 from deciban.tracking.table import Advance, DiceTable, Finished
 
@@ -245,27 +245,19 @@ class PairsTable(DiceTable):
     def _joined(self, row: int, own: Sequence[Report]) -> Report:
         model, die = self.model, self.records.state[row]
         ending, throws = int(die["ending"]), int(die["throws"])
-        watch: Any = "changed" if die["changed"].any() else None
-        if ending != OPEN and "changed" in model.watch.alerts:
-            watch = watch or "steady"
         comparisons = {
             self._arms[place + 1]: _comparison(each, self._differences(place, each))
             for place, each in enumerate(own)
         }
-        return Report(
+        return replace(
+            blank_report(model, ending),
             die=self.names[row],
             round=self.round(row),
-            model=model.name,
-            decision=model.verdicts.decision(ending),
-            verdict=model.verdicts.verdict(ending),
-            code=code_of(ending),
             throws=throws,
             late=int(die["total"]) - throws,
             log_odds=rounded_one(float(_log_mean([each.log_odds for each in own]))),
-            upper=round(model.bounds.upper, 6),
             cleared=min(1.0 if each.code == REJECT else each.cleared or 0.0 for each in own),
-            model_digest=model.digest,
-            watch=watch,
+            watch=watch_of(model, ending, die["changed"].any()),
             comparisons=comparisons,
             summary=_summary(own),
             waived=next(filter(None, (each.waived for each in own)), None),

@@ -2,9 +2,10 @@
 did is then told in the order in which they came."""
 
 from bisect import bisect
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import accumulate, groupby
-from operator import attrgetter, itemgetter
+from itertools import accumulate
+from operator import itemgetter
 
 import msgspec
 import numpy as np
@@ -41,7 +42,7 @@ class Queue:
         self._outcome = outcome
         self._finished = outcome.finished if keep_rounds else None
         self._waiting: list[Waiting] = []
-        self._by_table: dict[DiceTable, list[Waiting]] = {}
+        self._by_table: defaultdict[DiceTable, list[Waiting]] = defaultdict(list)
         self._rows, self._noted = set[tuple[DiceTable, int]](), 0
 
     def add(
@@ -49,7 +50,7 @@ class Queue:
     ) -> None:
         waiting = Waiting(entry, thrown, table, row, table.next_round(row), thrown_at)
         self._waiting.append(waiting)
-        self._by_table.setdefault(table, []).append(waiting)
+        self._by_table[table].append(waiting)
 
     def add_reading(
         self, table: DiceTable, row: int, entry: Entry, counts: Ints, thrown_at: float | None
@@ -101,7 +102,7 @@ class Queue:
         """Empties the queue, and writes the journal. Returns what was in it."""
         for table in self._by_table:
             self._judge(table, self._by_table[table])
-        waiting, self._waiting, self._by_table = self._waiting, [], {}
+        waiting, self._waiting, self._by_table = self._waiting, [], defaultdict(list)
         self._rows, self._noted = set(), 0
 
         journal, taken = self._outcome.journal, self._outcome.taken
@@ -131,7 +132,7 @@ class Queue:
             numbers_in([each.thrown for each in waiting]) if table.model.takes_numbers else None
         )
         thrown, advance, start = as_array(symbols, "H"), Advance(), 0
-        for stop, owner in _pauses(table, waiting) if len(symbols) >= LONG else ():
+        for stop, owner in _pauses(table, rows, waiting):
             self._throw(table, rows, thrown, numbers, slice(start, start := stop), advance)
             table.note_progress(owner.row, owner.thrown_at)
         self._throw(table, rows, thrown, numbers, slice(start, len(symbols)), advance)
@@ -194,18 +195,18 @@ class Queue:
                 yield places.item(start + place), event
 
 
-def _pauses(table: DiceTable, waiting: list[Waiting]) -> Iterator[tuple[int, Waiting]]:
+def _pauses(table: DiceTable, rows: Ints, waiting: list[Waiting]) -> list[tuple[int, Waiting]]:
     """The places at which to stop for a timeline, where one die has a long run of throws."""
-    if table.model.repeat:
-        return
-    start = 0
-    for row, run in groupby(waiting, attrgetter("row")):
-        own = list(run)
-        ends = list(accumulate(len(each.thrown.symbols) for each in own))
-        if ends[-1] >= LONG:
-            step = max(FIRST_POINT, (table.total(row) + ends[-1]) // 30)
-            yield from ((start + at, own[bisect(ends, at)]) for at in range(step, ends[-1], step))
-        start += ends[-1]
+    if table.model.repeat or len(rows) < LONG or not (rows[LONG - 1 :] == rows[: 1 - LONG]).any():
+        return []
+    edges = np.flatnonzero(np.diff(rows, prepend=-1, append=-1))
+    long_runs = np.flatnonzero(np.diff(edges) >= LONG).tolist()
+    ends = list(accumulate(len(each.thrown.symbols) for each in waiting))
+    pauses = []
+    for start, stop in (edges[run : run + 2].tolist() for run in long_runs):
+        step = max(FIRST_POINT, (table.total(rows.item(start)) + stop - start) // 30)
+        pauses += [(at, waiting[bisect(ends, at)]) for at in range(start + step, stop, step)]
+    return pauses
 
 
 def _by_round(waiting: Waiting) -> Iterator[Entry]:

@@ -15,8 +15,6 @@ from deciban.inference.models.model import Model
 from deciban.inference.reports import Report, Share
 from deciban.inference.watches.alerts import has_changed, raised
 
-_WATCH: tuple[Literal["steady", "changed"], ...] = ("steady", "changed")
-
 
 class Reporter:
     """Of the dice in some records, as they stand whenever it is asked."""
@@ -31,39 +29,28 @@ class Reporter:
         self._rounds, self._endings = state["round"].data, state["ending"].data
         self._throws, self._totals = state["throws"].data, state["total"].data
         self._turned = state["turned"].data
-        self._words = {
-            ending: (verdicts.decision(ending), verdicts.verdict(ending), code_of(ending))
+        self._blanks = {
+            ending: blank_report(model, ending)
             for ending in range(INCONCLUSIVE, len(verdicts.names))
         }
-        self._lower = None if rule.bounds.lower is None else round(rule.bounds.lower, 6)
-        self._upper = round(rule.bounds.upper, 6)
 
     def report(self, die: str, row: int) -> Report:
         model, ending, throws = self._model, self._endings[row], self._throws[row]
         log_odds, _, cleared = self._look(row)
         own = self._own_fields(self._test, row, log_odds, cleared)
-        counts, arms, watch = self._counts[row], None, None
+        counts = self._counts[row]
         if model.arms:
-            arms, counts = by_arm(model, counts.tolist()), by_face(model, counts)
-        if ending != OPEN and "changed" in model.watch.alerts:
-            watch = _WATCH[has_changed(ending, self._turned[row])]
-        decision, verdict, code = self._words[ending]
-        report = Report(
+            own["arms"], counts = by_arm(model, counts.tolist()), by_face(model, counts)
+        if ending != OPEN:
+            own["watch"] = watch_of(model, ending, has_changed(ending, self._turned[row]))
+        report = msgspec.structs.replace(
+            self._blanks[ending],
             die=die,
             round=self._rounds[row],
-            model=model.name,
-            decision=decision,
-            verdict=verdict,
-            code=code,
             throws=throws,
             late=self._totals[row] - throws,
             counts=dict(zip(self._faces, counts.tolist())),  # noqa: B905 (`strict` is slow)
             log_odds=rounded_one(log_odds),
-            lower=self._lower,
-            upper=self._upper,
-            model_digest=model.digest,
-            watch=watch,
-            arms=arms,
         )
         for name in own:  # As keywords they would treble the cost of making it.
             force_setattr(report, name, own[name])
@@ -86,6 +73,32 @@ class Reporter:
                 dice, rows, has_alerts, shares_of(model, seen), lates, strict=True
             )
         ]
+
+
+def blank_report(model: Model, ending: int) -> Report:
+    """What all the reports of rounds with that ending have in common."""
+    bounds, verdicts = model.bounds, model.verdicts
+    return Report(
+        die="",
+        round=0,
+        model=model.name,
+        decision=verdicts.decision(ending),
+        verdict=verdicts.verdict(ending),
+        code=code_of(ending),
+        throws=0,
+        late=0,
+        counts={},
+        log_odds=0.0,
+        lower=None if bounds.lower is None else round(bounds.lower, 6),
+        upper=round(bounds.upper, 6),
+        model_digest=model.digest,
+    )
+
+
+def watch_of(model: Model, ending: int, is_changed: bool) -> Literal["steady", "changed"] | None:
+    if is_changed:
+        return "changed"
+    return "steady" if ending != OPEN and "changed" in model.watch.alerts else None
 
 
 def with_shares(decision: Report, model: Model) -> Report:

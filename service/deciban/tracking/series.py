@@ -29,8 +29,9 @@ class SeriesTable(FaceTable):
         extras, die, is_open = self.extras_of(row), self.records.state[row], self.is_open(row)
         counts, extras.cumulative = np.array(block.counts), block.cumulative
         compared = self._comparable(row, extras, counts, is_period=block.is_period)
+        has_counts, has_compared = any(block.counts), any(compared.tolist())
 
-        if compared.any():
+        if has_compared:
             extras.alone, extras.trail = 0, extras.trail or Trail()
             extras.trail.follow(die["seen"].tolist(), extras.unpaired, extras.unknown_by_arm)
         elif block.is_period and counts[: len(self.model.faces)].any():
@@ -39,7 +40,7 @@ class SeriesTable(FaceTable):
         # 1. Note how it scatters. A burst in a timed series must not seem to be a change by itself.
         extras.scatter = scatter = extras.scatter or self.model.rule.series.new_scatter()
         noise = scatter.for_the_watch if scatter else 1.0
-        if scatter and compared.any():
+        if scatter and has_compared:
             scatter.add(self.model.rule.series.period_of(compared.tolist()))
             extras.is_series |= block.is_period
             noise = scatter.for_the_watch if block.is_period else noise
@@ -49,14 +50,14 @@ class SeriesTable(FaceTable):
         # 2. The round judges it. The watch sees a late one, and those of a series that has stalled.
         is_wanted = "changed" in self.model.watch.alerts
         was_watched = is_wanted and (not is_open or extras.periods > FEWEST)
-        if was_watched and counts.any():
+        if was_watched and has_counts:
             self.begin_watch(row)
-        if counts.any():
+        if has_counts:
             alerts.note_block(die, counts)
         events = self._unknown(row, extras, block)
         if is_open:
             events += self.judge(row, counts, compared)
-        if was_watched and counts.any() and self.is_open(row) == is_open:
+        if was_watched and has_counts and self.is_open(row) == is_open:
             is_muted = block.cumulative == "likely"
             if turns := self.watch_block(
                 row, compared * (not is_muted), 1 / noise, block.is_period
@@ -85,7 +86,8 @@ class SeriesTable(FaceTable):
 
     def _comparable(self, row: int, extras: Extras, counts: Ints, *, is_period: bool) -> Ints:
         """With arms, that is a period that has both; or, of blocks with no time, a pair."""
-        arms = np.flatnonzero(counts.reshape(2, -1).any(axis=1)).tolist() if self.model.arms else []
+        by_arm = counts.reshape(2, -1).tolist() if self.model.arms else []
+        arms = [arm for arm, own in enumerate(by_arm) if any(own)]
         if len(arms) != 1:
             return counts
         if is_period:

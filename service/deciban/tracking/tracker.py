@@ -119,6 +119,8 @@ class Tracker:
         exposure: float | None = None,
     ) -> Report:
         """Take one face or number, or several. If any is wrong, raise InputError and take none."""
+        if model is None and exposure is None and (report := self._throw_plainly(die, faces, arm)):
+            return report
         name, thrown = checked_name("die", die), faces_in(faces)
         what = Faces(thrown) if exposure is None else Values(thrown, exposure_in(exposure))
         command = Command(name, what, model=model, arm=arm)
@@ -296,6 +298,20 @@ class Tracker:
         texts = [name if name in known else checked_name("die", name) for name in names]
         bulk = Bulk(texts, [model] * len(texts), flat("dice", dice), symbols, numbers)
         return cast(list[Event], self._insist(bulk).events)
+
+    def _throw_plainly(self, name: Name, face: object, arm: object) -> Report | None:
+        """One right face, where there is nothing to number, journal or refuse. `apply` would come
+        to the same, and take twice as long."""
+        die = self.roster.dice.get(name) if type(name) is str else None
+        if not (die and die.begun) or die.tail is not None or self.observers:
+            return None
+        table = die.table
+        if table.model.repeat or die.row in table.extras or self.roster.keeps_all_tails:
+            return None
+        if (symbol := table.model.plain_symbol(face, arm)) is None:
+            return None
+        table.throw_one(die.row, symbol)
+        return table.report(die.row)
 
     def _take(self, command: Command) -> Report:
         self._insist(command)
