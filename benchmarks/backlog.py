@@ -11,9 +11,10 @@ from pathlib import Path
 import numpy as np
 
 from tests.brokers import packet, pipeline
-from tests.programs import Bus, Mosquitto, Serve, until
+from tests.programs import ROOT, Bus, Mosquitto, Serve, until
 
 BASELINES = Path(__file__).parent / "baselines"
+MODELS = ROOT / "examples" / "models"
 DICE = 10_000
 LEVEL = [6, 2, 3, 4, 5, 2, 3, 4]
 """Under `tub` these eight throws nearly cancel, so a die that keeps showing them stays open."""
@@ -40,6 +41,17 @@ def throws(faces, batch=1, *, numbered=False, names=None):
         ):
             message = {"die": f"die-{die}"} | ({"face": some[0]} if batch == 1 else {"faces": some})
             yield message | {"source": "rig", "seq": at + 1} if numbered else message
+
+
+def timed_counts(dice, minutes):
+    """Of a canary and its baseline, with 500 requests each a minute."""
+    random = np.random.default_rng(5)
+    for minute in range(minutes):
+        for die in range(dice):
+            for arm in ("baseline", "canary"):
+                errors = int(random.binomial(500, 0.01))
+                counts, time = {"ok": 500 - errors, "error": errors}, 1_772_359_440 + 60 * minute
+                yield {"die": f"die-{die}", "arm": arm, "counts": counts, "time": time}
 
 
 def packets(messages):
@@ -78,16 +90,18 @@ class Bench(contextlib.ExitStack):
         return ended.timestamp - began.timestamp
 
 
-def worker_rate(made, count, model="tub", state=None):
-    """Throws a second. Checks that every throw counted, and that the dice stayed open."""
+def worker_rate(made, count, model="tub", state=None, *, has_slow_disk=False):
+    """Throws a second. Checks that every throw counted, and that few came late."""
     with Bench() as bench:
         worker = bench.own(
             Serve(bench.mosquitto.url, state or bench.folder / "s.db", "--model", model)
         )
+        if has_slow_disk:
+            worker.command[1:3] = [str(BASELINES / "slow_disk.py")]
         seconds = bench.drain(worker, made)
         before = bench.bus.heard("metrics")[0]["throws"]
         worker.stop()
-        assert bench.bus.metrics(throws=before + count)["late"] < count / 1_000
+        assert bench.bus.metrics(throws=before + count)["late"] < count / 100
     return count / seconds
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.backlog import Bench
-from benchmarks.timing import DECIBAN, row, seconds
+from benchmarks.timing import DECIBAN, print_table, row, seconds
 from deciban import Model, Tracker
 from deciban.engine.delivery import Delivery
 from deciban.engine.local import LocalEngine
@@ -115,3 +115,4 @@ if __name__ == "__main__":
                     costs.append(part(bench, count))
             for (large, small), unit in zip(zip(*costs, strict=True), ("s", "MB"), strict=True):
                 row(f"{10 * size:,} {part.__name__}", large, f"{size:,}", small, unit, most=11)
+    print_table()

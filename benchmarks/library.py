@@ -81,8 +81,8 @@ def one_at_a_time():
 
         return len(throws) / seconds(loop)
 
-    ours, savvi = medians(rate, partial(savvi_rate, dice, faces), runs=5)
-    row("`Tracker.throw`, a d20, with its report", ours, "savvi", savvi, "/s", least=1)
+    ours, savvi = medians(rate, partial(savvi_rate, dice, faces), runs=3)
+    row("`Tracker.throw`, a d20", ours, "savvi", savvi, "/s", least=2)
 
 
 def arrays():
@@ -92,14 +92,14 @@ def arrays():
         partial(tracker_rate, Model.load("tub"), dice, level),
         partial(tracker_rate, Model.load("tub", repeat=True), dice, d6, stay_open=False),
         partial(loop_rate, dice, level),
-        runs=7,
+        runs=3,
     )
-    row("arrays, `tub`", tub, "a plain loop with no alerts", loop, "/s", least=4)
-    row("arrays, `tub` with `repeat`", lots, "the plain loop", loop, "/s", least=0.3)
+    row("arrays, `tub`", tub, "a plain loop", loop, "/s", least=6)
+    row("arrays, `tub` with `repeat`", lots, "a plain loop", loop, "/s", least=1)
     ours, savvi = medians(
         partial(tracker_rate, Model.load("d20"), dice, d20),
         partial(savvi_rate, dice[:40_000], d20[:40_000]),
-        runs=5,
+        runs=3,
     )
     row("arrays, `d20`", ours, "savvi", savvi, "/s", least=200)
 

@@ -8,8 +8,20 @@ import threading
 import time
 from functools import partial
 
-from benchmarks.backlog import BASELINES, DICE, Bench, open_faces, throws
+import numpy as np
+
+from benchmarks.backlog import (
+    BASELINES,
+    DICE,
+    MODELS,
+    Bench,
+    open_faces,
+    packets,
+    throws,
+    timed_counts,
+)
 from benchmarks.timing import medians, row
+from tests.brokers import pipeline
 from tests.over_http import Web
 from tests.programs import Bus, Process, Serve, listening, until
 
@@ -36,7 +48,7 @@ async def request_rate(port, messages):
 
 
 def http():
-    messages = list(throws(open_faces(DICE, 4)))
+    messages = list(throws(open_faces(DICE, 2)))
 
     def of(ours):
         with Bench() as bench:
@@ -92,8 +104,30 @@ def silences():
             bus.ask("get", die="line")
 
         by_http = partial(web.status, "/v1/throws", "POST")
-        for name, message in messages.items():
-            body = json.dumps(message, separators=",:")
-            worst = max(longest_silence(web, partial(send, body)) for send in (by_bus, by_http))
-            assert "refused" not in worker.output()
-            row(f"silence at a message of {name}", worst, "the budget", 1, "s", most=1)
+        bodies = [json.dumps(each, separators=",:") for each in messages.values()]
+        jobs = [partial(send, body) for body in bodies for send in (by_bus, by_http)]
+        worst = max(longest_silence(web, job) for job in jobs)
+        assert "refused" not in worker.output()
+    row("longest wait for `/healthz`, at huge messages", worst, "the budget", 1, "s", most=1)
+
+
+def questions():
+    """While the worker drains a backlog of the dearest usual messages."""
+    made = packets(timed_counts(dice=1_000, minutes=30))
+    paths = "/v1/dice/die-1", "/v1/gate?die=die-1&die=die-2", "/v1/history?die=die-1"
+    with Bench() as bench:
+        web, waits = Web(), {path: [] for path in paths}
+        arguments = "--model", MODELS / "canary.toml", *web.writable
+        worker = bench.own(Serve(bench.mosquitto.url, bench.folder / "db", *arguments))
+        worker.start().stop()
+        pipeline(bench.mosquitto, made)
+        bus = bench.own(Bus(bench.mosquitto.port, "deciban/response/get"))
+        worker.start()
+        until(lambda: web.status(paths[0]) == 200)
+        while not bus.messages:
+            for path in paths:
+                began = time.perf_counter()
+                assert web.status(path) == 200
+                waits[path].append(time.perf_counter() - began)
+    worst = max(np.quantile(each, 0.99) for each in waits.values())
+    row("`get`, the gate and `history` under load, p99", worst, "the budget", 0.25, "s", most=1)
