@@ -92,10 +92,38 @@ def test_different_characteristics_are_not_pooled(replayed):
     assert [way.flags[1] for way in asked.value.ways] == ["characteristic=a", "characteristic=b"]
 
 
-def test_a_unit_in_a_name_must_be_the_model_s(replayed):
-    rows = [[["baseline", "canary"][at % 2], 100 + at % 7] for at in range(50)]
-    with pytest.raises(InputError, match="is in ms, and the model in s"):
-        replayed(table("track,latency_ms", rows), LATENCY)
+def test_a_running_total_beside_each_minutes_counts_is_not_added_up(replayed):
+    def rows(requests, errors):
+        return [
+            [START + timedelta(minutes=at), arm, requests(at), errors(at)]
+            for at in range(30)
+            for arm in ("baseline", "canary")
+        ]
+
+    header = "time,track,requests,errors"
+    for requests, errors in [
+        (lambda at: 1_000 + at % 7, lambda at: 3 * at + at % 2),
+        (lambda at: 1_000 + at % 7, lambda at: at // 4),
+        (lambda at: 1_000 + at % 7, lambda at: 5 * (at % 15)),
+        (lambda at: 1_000 * (at + 1), lambda at: 9 + at % 3),
+    ]:
+        with pytest.raises(InputError, match="only rise, as a running total does"):
+            replayed(table(header, rows(requests, errors)), CANARY)
+    ramp = rows(lambda at: 1_000 * (at + 1), lambda at: (at + 1) * (7, 13, 10)[at % 3])
+    assert replayed(table(header, ramp), CANARY).reports
+
+
+def test_a_loss_may_stand_in_brackets(replayed):
+    rows = [["$30.00", "($20.00)", "$5.00"][at % 3] for at in range(30)]
+    [report] = replayed(table("value", zip(rows)), BORE).reports
+    assert report.summary["mean"] == pytest.approx(5)
+
+
+def test_a_unit_in_a_name_is_converted_to_the_model_s(replayed):
+    rows = [[["baseline", "canary"][at % 2], 100 + at % 5] for at in range(50)]
+    read = replayed(table("track,latency_ms", rows), LATENCY)
+    assert read.reports[0].summary["canary"]["mean"] == pytest.approx(0.102)
+    assert "times 0.001, to be in s" in read.said
     with pytest.raises(InputError, match="in thousands"):
         replayed(minutes(range(9), "time,track,requests (k),errors"), CANARY)
 

@@ -1,9 +1,7 @@
 """The dice that a table names, and the faces in its cells. Each distinct cell is read once."""
 
 import unicodedata
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from operator import itemgetter
-from typing import Generic, TypeVar
+from functools import cache
 
 from deciban.errors import InputError, shown
 from deciban.inference.models.catalogue import NO_MODEL
@@ -17,51 +15,40 @@ from deciban.sources.files.options import Doubt, Way
 from deciban.words import listed
 
 OTHER_ARMS = """To compare other arms, name them, the baseline first: --set 'arms=["A", "B"]'."""
-Key = TypeVar("Key", bound=Hashable)
-Label = str | tuple[str, ...]
+Label = tuple[str, ...]
 """The cells that name a throw's die, then those that name its arm and its model."""
-
-
-class Memo(dict[Key, int], Generic[Key]):
-    def __init__(self, work_out: Callable[[Key], int]) -> None:
-        self._work_out = work_out
-
-    def of(self, keys: Iterable[Key]) -> Sequence[int]:
-        """In half the time that `map` takes."""
-        listed = tuple(keys)
-        return itemgetter(*listed)(self) if len(listed) > 1 else [self[key] for key in listed]
-
-    def __missing__(self, key: Key) -> int:
-        value = self[key] = self._work_out(key)
-        return value
 
 
 class Dice:
     def __init__(self, layout: Layout, infile: InputFile) -> None:
         self._layout, self._infile = layout, infile
-        self.numbers = Memo(self._number)
-        """By label: the die's place in the lists below. Each arm has a place of its own."""
+        self.number_of = cache(self._number)
+        """From a label: the die's place in the lists below. Each arm has a place of its own."""
         self.names: list[str] = []
         self.models: list[Model] = []
-        self.symbols: list[Memo[str]] = []
         self.firsts: list[int] = []
         """The first symbol of each one's arm."""
         self._arms: list[str | None] = []
         self._by_name: dict[tuple[str, int], int] = {}
-        self.cells: dict[tuple[Model, int], Memo[str]] = {}
-        """By model and the first symbol of an arm: the symbol of each cell that has been read."""
+        self.kinds: set[tuple[Model, int]] = set()
+        """Each model that it has met, with each first symbol."""
+        self.place_of = cache(self._symbol)
+        """From a model and a cell: the face's place."""
         self._own = set(layout.column_dice)
-        naming = [each.place for each in (*layout.dice, layout.arm, layout.model) if each]
-        self.naming: Callable[[Row], Label] = itemgetter(*naming) if naming else lambda _: ()
+        self.naming = [each for each in (*layout.dice, layout.arm, layout.model) if each]
 
-    def label(self, row: Row, column: Column) -> Label:
-        """Of the die that a column has in a row."""
-        rest = self.naming(row)
+    def own_name(self, column: Column) -> Label:
+        """How its dice's labels begin."""
         if column not in self._own:
-            return rest
+            return ()
         name = column.name or self._infile.die
-        name = name if column.name and column.is_unique else f"{name} {column.place + 1}"
-        return (name, rest) if isinstance(rest, str) else (name, *rest)
+        return (name if column.name and column.is_unique else f"{name} {column.place + 1}",)
+
+    def in_row(self, row: Row, column: Column) -> int:
+        return self.number_of((*self.own_name(column), *(row[each.place] for each in self.naming)))
+
+    def symbol_of(self, die: int, cell: str) -> int:
+        return self.firsts[die] + self.place_of(self.models[die], cell)
 
     def face_of(self, die: int, symbol: int) -> str:
         names = self.models[die].faces.names
@@ -75,7 +62,7 @@ class Dice:
 
     def _number(self, label: Label) -> int:
         infile = self._infile
-        parts = [label] if isinstance(label, str) else list(label)
+        parts = list(label)
         model = infile.catalogue.find(named := parts.pop()) if self._layout.model else None
         if self._layout.model and not model and not infile.catalogue.default:
             raise InputError(f"{shown(named)} names no model. {NO_MODEL}")
@@ -103,8 +90,7 @@ class Dice:
             self.models.append(model)
             self.firsts.append(first)
             self._arms.append(arm and arm.strip())
-            symbols = Memo[str](lambda cell: first + self._symbol(model, cell))
-            self.symbols.append(self.cells.setdefault((model, first), symbols))
+            self.kinds.add((model, first))
         elif (current := self.models[number]).digest != model.digest:
             raise InputError(
                 f"the die {shown(name)} was a {current.name}, and is now a {model.name}. "

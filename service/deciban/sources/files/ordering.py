@@ -1,18 +1,21 @@
 """Puts a table's single throws in the order in which they are judged, each unit's once."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from deciban.inference.arrays import Floats, Ints, as_array
+from deciban.inference.arrays import Floats, Ints
 from deciban.protocol.commands import Bulk, Command, Counts, Faces, Numbers, Values
 from deciban.sources.files.dice import Dice
 from deciban.sources.files.input_file import InputFile
 from deciban.sources.files.layouts.columns import Role
 from deciban.sources.files.layouts.layout import Layout
-from deciban.sources.files.oddities import Oddities
+from deciban.sources.files.lookout import Lookout
 from deciban.sources.files.options import UNORDERED, Doubt, Way
 from deciban.sources.files.tallies import Tallies
 from deciban.sources.files.times import oldest_first, times_of
@@ -20,67 +23,59 @@ from deciban.sources.files.times import oldest_first, times_of
 LONG_RUN = 10
 FEWEST_UNITS, MOST_REPEATED = 20, 0.02
 MOST_VALUES = 50_000_000
-
-
-@dataclass
-class Gathered:
-    """By throw. A list that the table has no column for is empty."""
-
-    which: list[int] = field(default_factory=list)
-    symbols: list[int] = field(default_factory=list)
-    values: list[float] = field(default_factory=list)
-    exposures: list[float] = field(default_factory=list)
-    repeats: list[int] = field(default_factory=list)
-    times: list[str] = field(default_factory=list)
-    units: list[str] = field(default_factory=list)
-
-    def extend(self, which: Sequence[int], symbols: Sequence[int], rest: "Gathered") -> None:
-        self.which += which
-        self.symbols += symbols
-        for name in ("values", "exposures", "repeats", "times", "units"):
-            getattr(self, name).extend(getattr(rest, name))
+_NONE: Callable[[], NDArray[Any]] = partial(np.empty, 0)
 
 
 @dataclass
 class Throws:
+    """By throw. An array that the table has no column for is empty."""
+
     which: Ints
     symbols: Ints
-    values: Floats
-    exposures: Floats
-    times: Floats
+    values: Floats = field(default_factory=_NONE)
+    exposures: Floats = field(default_factory=_NONE)
+    repeats: Ints = field(default_factory=_NONE)
+    stamps: NDArray[np.object_] = field(default_factory=_NONE)
+    units: NDArray[np.object_] = field(default_factory=_NONE)
+    times: Floats = field(default_factory=_NONE)
+    """What the stamps say."""
+
+    @classmethod
+    def joined(cls, parts: "Sequence[Throws]") -> "Throws":
+        return cls(*map(np.concatenate, zip(*(vars(each).values() for each in parts), strict=True)))
 
     def at(self, places: Ints) -> "Throws":
         return Throws(*(each[places] if len(each) else each for each in vars(self).values()))
 
 
 class Ordering:
-    def __init__(self, layout: Layout, dice: Dice, tallies: Tallies, infile: InputFile) -> None:
+    def __init__(
+        self, layout: Layout, dice: Dice, tallies: Tallies, lookout: Lookout, infile: InputFile
+    ) -> None:
         self._layout, self._dice, self._tallies, self._infile = layout, dice, tallies, infile
         self._options, self._model = infile.options, layout.known.models[0]
-        self.oddities, self._newest = Oddities(layout, dice, infile), -np.inf
+        self._lookout, self._newest = lookout, -np.inf
 
-    def commands(self, gathered: Gathered) -> Sequence[Command | Bulk]:
-        numbers = (np.array(each, float) for each in (gathered.values, gathered.exposures, []))
-        throws = Throws(as_array(gathered.which), as_array(gathered.symbols, "h"), *numbers)
-        order = self._by_time(throws, gathered.times) if gathered.times else None
-        if gathered.units:
-            order = self._each_unit_once(throws, gathered.units, order)
-        if gathered.repeats:
-            if sum(gathered.repeats) > MOST_VALUES:
+    def commands(self, throws: Throws) -> Sequence[Command | Bulk]:
+        order = self._by_time(throws) if len(throws.stamps) else None
+        if len(throws.units):
+            order = self._each_unit_once(throws, throws.units.tolist(), order)
+        if len(throws.repeats):
+            if sum(throws.repeats.tolist()) > MOST_VALUES:
                 raise self._infile.error(
                     f"its counts are past the limit of {MOST_VALUES:,} values."
                 )
-            order = np.repeat(np.arange(len(throws.which)), gathered.repeats)
-        if self._layout.decimal and (self._options.unordered or gathered.repeats):
+            order = np.repeat(np.arange(len(throws.which)), throws.repeats)
+        if self._layout.decimal and (self._options.unordered or len(throws.repeats)):
             # Values that are in no order of their own are given one that means nothing.
             order = np.random.default_rng(0).permutation(
                 len(throws.which) if order is None else order
             )
         # Rows that share their times stay in the file's order, so that is the one to check.
-        is_coarse = 2 * len(set(gathered.times)) < len(gathered.times)
+        is_coarse = 2 * len(np.unique(throws.times)) < len(throws.times)
         checked, throws = throws, throws if order is None else throws.at(order)
         checked = checked if is_coarse else throws
-        self.oddities.note(checked.which, checked.symbols, checked.values)
+        self._lookout.note_throws(checked.which, checked.symbols, checked.values)
 
         if self._layout.decimal:
             return self._single(throws)
@@ -91,8 +86,9 @@ class Ordering:
         blocks, left = self._long_runs(throws) if self._model.arms else ([], throws)
         return [*blocks, *self._single(left)]
 
-    def _by_time(self, throws: Throws, cells: list[str]) -> Ints:
-        throws.times = times = times_of(cells, self._infile)
+    def _by_time(self, throws: Throws) -> Ints:
+        throws.times = times = times_of(throws.stamps.tolist(), self._infile)
+        throws.stamps = _NONE()
         if (times < self._newest).mean() > 0.01:
             raise self._infile.error(
                 "its rows are out of order, and too many to sort here. Sort them, oldest first."

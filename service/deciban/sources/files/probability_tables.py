@@ -51,7 +51,7 @@ def _factor(table: Table, infile: InputFile) -> Factor:
     rows: dict[tuple[str, ...], float] = {}
     lines: dict[tuple[str | None, ...], int] = {}
     size = 0
-    for line, row in (each for chunk, _ in table.chunks(start + 1) for each in chunk.numbered()):
+    for line, row in (each for chunk, _ in table.chunks(start + 1) for each in chunk.rows):
         cells = [*map(str.strip, row), *[""] * len(header)]
         if (size := size + sum(map(len, row)) + len(row)) > MAX_CHARACTERS:
             raise infile.error(f"a table is limited to {MAX_CHARACTERS >> 20} MiB. Split it.")

@@ -3,15 +3,13 @@
 import contextlib
 from dataclasses import dataclass
 from itertools import islice
-from operator import itemgetter
 
 from deciban.errors import InputError, shown
 from deciban.sources.files.cells import Row, extent
-from deciban.sources.files.formats.rows import Chunk, Numbered
+from deciban.sources.files.formats.rows import Numbered
 from deciban.sources.files.input_file import InputFile
 from deciban.sources.files.layouts.candidates import MOST_COLUMNS, candidates
 from deciban.sources.files.layouts.choice import layout_of
-from deciban.sources.files.layouts.columns import Role
 from deciban.sources.files.layouts.doubts import (
     doubts,
     refuse_marks,
@@ -20,9 +18,6 @@ from deciban.sources.files.layouts.layout import Layout
 from deciban.sources.files.layouts.measurements import candidates_of_numbers, layout_of_numbers
 from deciban.sources.files.layouts.survey import Survey
 from deciban.sources.files.options import Doubt, Shape, Way
-
-MOST_SURPRISES = 20
-"""A column with more new cells than this, and no harm in them, is not steady after all."""
 
 
 @dataclass
@@ -87,53 +82,3 @@ class Sample:
             for each in survey.columns[:MOST_COLUMNS]
         ]
         return Doubt(str(self.infile.error(reason)), ways, cells)
-
-
-class Lookout:
-    """Holds a whole table to what its first rows showed. A row unlike them is surveyed too."""
-
-    def __init__(self, sample: Sample, layout: Layout, header: Row | None) -> None:
-        self._sample, self._header = sample, header
-        self._places = _places(layout)
-        asked = sample.infile.options
-        self._settled = bool(asked.layout and asked.face_column) or bool(
-            asked.count_column or asked.value_column
-        )
-        self._width = None if layout.open_ended or asked.skip_invalid else len(layout.columns)
-        self._steady = {
-            each.place: {"", *each.distinct}
-            for each in layout.ignored
-            if each.role is not Role.ASIDE and len(each.distinct) <= 1 + len(each.formulas)
-        }
-
-    def check(self, chunk: Chunk) -> None:
-        if self._settled:
-            return
-        is_long = self._width and max(map(len, chunk.rows), default=0) > self._width
-        if is_long or any(self._has_news(chunk, *each) for each in self._steady.items()):
-            if news := [each for each in chunk.numbered() if self._is_new(each[1])]:
-                self._sample.rows += news[:50]
-                if _places(self._sample.layout()) != self._places:
-                    reason = "the rows from here on are laid out in another way. Split the file."
-                    raise self._sample.infile.error(reason, news[0][0])
-            self._steady = {
-                place: seen for place, seen in self._steady.items() if len(seen) <= MOST_SURPRISES
-            }
-
-    def _has_news(self, chunk: Chunk, place: int, seen: set[str]) -> bool:
-        try:
-            return not seen.issuperset(map(itemgetter(place), chunk.rows))
-        except IndexError:
-            return True
-
-    def _is_new(self, row: Row) -> bool:
-        is_new = bool(self._width) and extent(row) > (self._width or 0)
-        for place, seen in self._steady.items():
-            if place < len(row) and row[place] not in seen and row != self._header:
-                seen.add(row[place])
-                is_new = True
-        return is_new
-
-
-def _places(layout: Layout) -> list[list[int]]:
-    return [[each.place for each in used] for used in (layout.faces, layout.dice, layout.counts)]

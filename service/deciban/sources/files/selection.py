@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 
 from deciban.errors import InputError, shown
 from deciban.sources.files.cells import Row, folded, plain
@@ -13,7 +14,7 @@ from deciban.sources.files.layouts.columns import key, place_of
 def chosen(header: Row | None, chunks: Iterable[Chunk], infile: InputFile) -> Iterator[Chunk]:
     """The rows that pass `--where`. Several values of one column are alternatives."""
     tests = _tests(header or [], infile)
-    rows = (each for chunk in chunks for each in chunk.numbered())
+    rows = (each for chunk in chunks for each in chunk.rows)
     return chunked(each for each in rows if all(test(each[1]) for test in tests))
 
 
@@ -36,6 +37,7 @@ def _tests(header: Row, infile: InputFile) -> list[Callable[[Row], bool]]:
     return [test_of(*each) for each in values]
 
 
+@lru_cache(maxsize=10_000)
 def _compared(cell: str) -> str:
     return folded(plain(cell)).removesuffix(".0")
 
@@ -47,7 +49,7 @@ def stacked(parts: Iterable[tuple[str, Row | None, Iterable[Chunk]]], infile: In
         first: list[str] | None = None
         for arm, header, chunks in parts:
             names = [key(name) for name in header or ()]
-            for line, row in (each for chunk in chunks for each in chunk.numbered()):
+            for line, row in (each for chunk in chunks for each in chunk.rows):
                 if first is None:
                     first = names
                     yield 0, ["arm", *(header or [""] * len(row))]

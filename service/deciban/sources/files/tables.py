@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
 
 from deciban.errors import shown
@@ -13,9 +13,10 @@ from deciban.sources.files.layouts.columns import Role, key, role_of
 from deciban.sources.files.layouts.header import Top, are_units, find_top
 from deciban.sources.files.layouts.ignored import check_the_rest
 from deciban.sources.files.layouts.layout import Layout
+from deciban.sources.files.lookout import Lookout
 from deciban.sources.files.numbers import is_amount
 from deciban.sources.files.options import Shape
-from deciban.sources.files.sample import Lookout, Sample
+from deciban.sources.files.sample import Sample
 from deciban.sources.files.selection import chosen, stacked
 from deciban.sources.files.throws import Collector
 
@@ -44,9 +45,8 @@ def read_table(table: Table, infile: InputFile, faces: KnownFaces) -> Iterator[P
         line = next(line for line, row in table.sample if row is header)
         _note_doubtful_header(line, header, faces, infile)
 
-    collector, lookout = Collector(layout, repeatable, infile), Lookout(sample, layout, repeatable)
+    collector = Collector(layout, repeatable, Lookout(sample, layout, repeatable), infile)
     for chunk, _ in body.chunks(0):
-        lookout.check(chunk)
         collector.take(chunk)
         yield from collector.batches()
     for note in notes:
@@ -82,7 +82,7 @@ def _body(
 
     def chunks() -> Iterator[Chunk]:
         for chunk, is_last in table.chunks(top.start + has_units):
-            if is_last and (count := _summaries(rows := chunk.numbered(), faces)):
+            if is_last and (count := _summaries(rows := chunk.rows, faces)):
                 notes.append(f"ignored the totals or the like from {unit} {rows[-count][0]} on.")
                 yield from chunked(rows[:-count])
             else:
@@ -134,7 +134,7 @@ def _faces_as_header(table: Table, top: Top, faces: KnownFaces, infile: InputFil
     return top
 
 
-def _summaries(rows: list[Numbered], faces: KnownFaces) -> int:
+def _summaries(rows: Sequence[Numbered], faces: KnownFaces) -> int:
     """How many of the last rows are totals and the like, under labels that no other row has."""
 
     def label(row: Row) -> str:

@@ -1,21 +1,25 @@
-"""A table's rows into throws. Where nothing is wrong, the loops run in C."""
+"""A table's rows into throws, a column at a time. Each distinct cell is read once."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
-from functools import partial
-from itertools import chain, compress, repeat
-from operator import getitem, itemgetter
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from deciban.errors import InputError
+from deciban.inference.arrays import Ints
 from deciban.protocol.commands import exposure_in
 from deciban.sources.files.cells import Row, extent, folded
-from deciban.sources.files.dice import Dice, Label
-from deciban.sources.files.formats.rows import Chunk
+from deciban.sources.files.dice import Dice
+from deciban.sources.files.formats.rows import Cells, Chunk
 from deciban.sources.files.input_file import InputFile, Parsed
+from deciban.sources.files.layouts.columns import Column
 from deciban.sources.files.layouts.layout import Layout
+from deciban.sources.files.lookout import Lookout
 from deciban.sources.files.numbers import amount_in, amounts_in, count_in
-from deciban.sources.files.options import Doubt, Shape
-from deciban.sources.files.ordering import Gathered, Ordering
+from deciban.sources.files.options import Doubt, Mark, Shape
+from deciban.sources.files.ordering import Ordering, Throws
 from deciban.sources.files.tallies import Tallies
 
 BATCH = 2**18
@@ -24,78 +28,97 @@ MOST_SORTED = 2_000_000
 
 
 class Collector:
-    def __init__(self, layout: Layout, header: Row | None, infile: InputFile) -> None:
+    def __init__(
+        self, layout: Layout, header: Row | None, lookout: Lookout, infile: InputFile
+    ) -> None:
         self._layout, self._infile, self._dice = layout, infile, Dice(layout, infile)
         self._header = header and list(map(folded, header[: extent(header)]))
-        self._width = len(layout.columns)
-        self._is_strict = infile.options.skip_invalid and not layout.open_ended
-        self._gathered, self._tallies = Gathered(), Tallies(layout, self._dice, infile)
-        self._ordering = Ordering(layout, self._dice, self._tallies, infile)
+        self._width, self._lookout = len(layout.columns), lookout
+        self._tallies = Tallies(layout, self._dice, infile)
+        self._ordering = Ordering(layout, self._dice, self._tallies, lookout, infile)
+        self._gathered: list[Throws] = []
+        self._size = 0
+        self._faults: dict[int, InputError] = {}
+        """By throw, of the chunk in hand."""
 
     def take(self, chunk: Chunk) -> None:
-        is_plain = self._layout.shape is not Shape.TALLY
-        if is_plain and (self._take_all(chunk.rows) or self._take_all([*filter(any, chunk.rows)])):
+        self._lookout.check_rows(chunk)
+        is_strict = self._infile.options.skip_invalid and not self._layout.open_ended
+        if is_strict and chunk.width > self._width:
+            chunk = self._without_long_rows(chunk)
+        if self._layout.shape is not Shape.TALLY:
+            self._take_throws(chunk)
             return
-        for line, row in chunk.numbered():
-            self._take_row(line, row)
+        for line, row in chunk.rows:
+            try:
+                if not self._is_header(row):
+                    self._tallies.take([*row, *repeat("", self._width - len(row))])
+            except InputError as error:
+                self._refuse(error, line)
 
     def batches(self, *, at_end: bool = False) -> Iterator[Parsed]:
-        layout, options, size = self._layout, self._infile.options, len(self._gathered.which)
+        layout, options = self._layout, self._infile.options
         is_shuffled = layout.decimal and (options.unordered or layout.counts)
         # Only the whole of a table shows whether its faces are sorted by arm.
         may_have_runs = layout.known.models[0].arms and not (layout.decimal or layout.clock)
-        is_full = size >= (MOST_SORTED if layout.clock or layout.unit else BATCH)
-        if size and (
-            at_end or (is_full and not (is_shuffled or may_have_runs or options.unit_column))
-        ):
-            gathered, self._gathered = self._gathered, Gathered()
-            yield Parsed(self._ordering.commands(gathered))
+        is_full = self._size >= (MOST_SORTED if layout.clock or layout.unit else BATCH)
+        is_due = is_full and not (is_shuffled or may_have_runs or options.unit_column)
+        if self._size and (at_end or is_due):
+            throws, self._gathered, self._size = Throws.joined(self._gathered), [], 0
+            yield Parsed(self._ordering.commands(throws))
         if at_end:
-            self._ordering.oddities.check()
+            self._lookout.check_the_whole(self._dice)
             yield Parsed(self._tallies.commands())
 
-    def _take_all(self, rows: Sequence[Row]) -> bool:
-        """Or none, if anything is wrong."""
-        if not self._is_strict or max(map(extent, rows), default=0) <= self._width:
-            with suppress(InputError, IndexError):
-                self._add(*self._cells(rows))
-                return True
-        return False
+    def _take_throws(self, chunk: Chunk) -> None:
+        layout, dice, self._faults = self._layout, self._dice, {}
+        rows, labels, cells = self._throws_in(chunk)
+        for column in dice.naming:
+            labels = labels.beside(chunk.column(column.place).at(rows))
+        which = self._read(labels, lambda some: list(map(dice.number_of, some)))
 
-    def _take_row(self, line: int, row: Row) -> None:
-        """A cell at a time, to name what is wrong and keep what is right."""
-        cells, infile = extent(row), self._infile
-        if self._header and list(map(folded, row[:cells])) == self._header:
-            return  # Files were joined end to end.
-        if self._is_strict and cells > self._width:
-            infile.refuse(f"the row has {cells} cells, and the table {self._width}.", line)
-            return
-        row = [*row, *repeat("", self._width - len(row))]
-        steps: Iterable[Callable[[], None]] = [partial(self._tallies.take, row)]
-        if self._layout.shape is not Shape.TALLY:
-            throws = zip(*self._cells([row]), strict=False)
-            steps = (partial(self._add, [label], [cell], [row]) for label, cell, _ in throws)
-        for step in steps:
-            try:
-                step()
-            except InputError as error:
-                if isinstance(error, Doubt) and not infile.options.skip_invalid:
-                    raise Doubt(str(infile.error(error, line)), error.ways) from None
-                infile.refuse(error, line)
+        if layout.decimal:
+            arms = self._read(labels, lambda some: [dice.firsts[dice.number_of(e)] for e in some])
+            throws = Throws(which, arms, self._read(cells, self._values))
+        elif len(dice.kinds) == 1:
+            symbols = self._read(cells, lambda some: [dice.symbol_of(0, each) for each in some])
+            throws = Throws(which, symbols)
+        else:
+            throws = Throws(which, self._read(labels.beside(cells), self._symbols))
 
-    def _cells(self, rows: Sequence[Row]) -> tuple[Iterable[Label], Iterable[str], Iterable[Row]]:
-        """By throw: its die's label, its face, and its row."""
-        layout, dice = self._layout, self._dice
+        if layout.exposure:
+            cells = chunk.column(layout.exposure.place).at(rows)
+            throws.exposures = self._read(cells, self._exposures).astype(float)
+        for column in layout.counts:
+            throws.repeats = self._read(chunk.column(column.place).at(rows), self._counts)
+        throws.stamps = _texts(chunk, layout.clock, rows)
+        throws.units = _texts(chunk, [layout.unit] if layout.unit else [], rows)
+        if self._faults:
+            throws = throws.at(
+                self._sound(chunk, np.arange(chunk.height) if rows is None else rows)
+            )
+        if len(throws.which):
+            self._gathered.append(throws)
+            self._size += len(throws.which)
+
+    def _throws_in(self, chunk: Chunk) -> tuple[Ints | None, Cells, Cells]:
+        """By throw: its row, unless each row has one; how its die's label begins; and its face."""
+        layout = self._layout
         if layout.shape is Shape.ROWS:
-            return map(dice.naming, rows), map(itemgetter(layout.faces[0].place), rows), rows
-        if layout.shape is Shape.COLUMNS:
-            cells = [row[each.place].strip() for row in rows for each in layout.faces]
-            labels = (dice.label(row, each) for row in rows for each in layout.faces)
-            owners = (row for row in rows for _ in layout.faces)
-            return compress(labels, cells), filter(None, cells), compress(owners, cells)
-        lines = list(map(self._along, rows))
-        each_row = list(chain(*map(repeat, rows, map(len, lines))))
-        return map(dice.naming, each_row), chain(*lines), each_row
+            return None, _nameless(chunk.height), chunk.column(layout.faces[0].place)
+        if layout.shape is Shape.FACES:
+            lines = [self._along(row) for _, row in chunk.rows]
+            rows = np.arange(chunk.height).repeat([len(each) for each in lines])
+            return rows, _nameless(len(rows)), Cells.of(cell for each in lines for cell in each)
+        columns = [chunk.column(each.place) for each in layout.faces]
+        faces = Cells.of(cell.strip() for each in columns for cell in each.distinct)
+        starts = np.cumsum([0, *(len(each.distinct) for each in columns[:-1])])
+        grid = faces.codes[np.column_stack([each.codes for each in columns]) + starts]
+        empty = faces.distinct.index("") if "" in faces.distinct else -1
+        filled = np.flatnonzero(grid != empty)
+        names = Cells.of(map(self._dice.own_name, layout.faces))
+        rows, places = np.divmod(filled, len(columns))
+        return rows, names.at(places), Cells(faces.distinct, grid.ravel()).at(filled)
 
     def _along(self, row: Row) -> Sequence[str]:
         layout = self._layout
@@ -104,27 +127,79 @@ class Collector:
         if not layout.unseparated:
             return layout.known.split(cells)
         runs = " ".join(cells).split()
-        self._ordering.oddities.note_runs(runs)
+        self._lookout.note_runs(runs)
         return "".join(runs)
 
-    def _add(self, labels: Iterable[Label], cells: Iterable[str], owners: Iterable[Row]) -> None:
-        """All of them, or none."""
-        dice, layout, new = self._dice, self._layout, Gathered()
-        which = dice.numbers.of(labels)
-        rows = list(owners) if layout.clock or layout.unit or layout.decimal else []
-        if mark := layout.decimal:
-            new.values = layout.known.models[0].numbers(amounts_in(list(cells), mark))
-            symbols: Sequence[int] = list(map(dice.firsts.__getitem__, which))
-            if column := layout.exposure:
-                new.exposures = [
-                    exposure_in(amount_in(row[column.place], mark)) or 0 for row in rows
-                ]
-            for each in layout.counts:
-                new.repeats = [count_in(row[each.place], self._infile) for row in rows]
-        elif len(dice.cells) == 1 and which:  # One model, and one arm.
-            symbols = dice.symbols[0].of(cells)
-        else:
-            symbols = list(map(getitem, map(dice.symbols.__getitem__, which), cells))
-        new.times = list(map(layout.time_in, rows)) if layout.clock else []
-        new.units = [row[layout.unit.place].strip() for row in rows] if layout.unit else []
-        self._gathered.extend(which, symbols, new)
+    def _read(self, cells: Cells, read: Callable[[list[Any]], list[Any]]) -> NDArray[Any]:
+        """A cell that is wrong gives 0, and its throws go among the faults."""
+        try:
+            return np.array(read(cells.distinct))[cells.codes]
+        except InputError:
+            values, errors = [], {}
+        for code, cell in enumerate(cells.distinct):
+            try:
+                values += read([cell])
+            except InputError as error:
+                values.append(0)
+                errors[code] = error
+        for place in np.flatnonzero(np.isin(cells.codes, list(errors))).tolist():
+            self._faults.setdefault(place, errors[cells.codes[place]])
+        return np.array(values)[cells.codes]
+
+    def _symbols(self, throws: list[tuple[str, ...]]) -> list[int]:
+        dice = self._dice
+        return [dice.symbol_of(dice.number_of(each[:-1]), each[-1]) for each in throws]
+
+    def _values(self, cells: list[str]) -> list[float]:
+        layout = self._layout
+        amounts = amounts_in(cells, layout.decimal or Mark.POINT, layout.scale)
+        return layout.known.models[0].numbers(amounts)
+
+    def _exposures(self, cells: list[str]) -> list[float | None]:
+        return [exposure_in(amount_in(each, self._layout.decimal or Mark.POINT)) for each in cells]
+
+    def _counts(self, cells: list[str]) -> list[int]:
+        return [count_in(each, self._infile) for each in cells]
+
+    def _sound(self, chunk: Chunk, rows: Ints) -> Ints:
+        """Refuses the faults. Returns the places of the other throws."""
+        headers = []
+        for place, error in sorted(self._faults.items()):
+            line, row = chunk.rows[rows[place]]
+            if self._is_header(row):
+                headers.append(rows[place])
+            else:
+                self._refuse(error, line)
+        is_sound = ~np.isin(rows, headers)
+        is_sound[list(self._faults)] = False
+        return np.flatnonzero(is_sound)
+
+    def _is_header(self, row: Row) -> bool:
+        """It comes again where files were joined end to end."""
+        return bool(self._header) and list(map(folded, row[: extent(row)])) == self._header
+
+    def _without_long_rows(self, chunk: Chunk) -> Chunk:
+        for line, row in chunk.rows:
+            if extent(row) > self._width:
+                reason = f"the row has {extent(row)} cells, and the table {self._width}."
+                self._infile.refuse(reason, line)
+        return Chunk([each for each in chunk.rows if extent(each[1]) <= self._width])
+
+    def _refuse(self, error: InputError, line: int) -> None:
+        if isinstance(error, Doubt) and not self._infile.options.skip_invalid:
+            raise Doubt(str(self._infile.error(error, line)), error.ways) from None
+        self._infile.refuse(error, line)
+
+
+def _nameless(throws: int) -> Cells:
+    return Cells([()] if throws else [], np.zeros(throws, np.int64))
+
+
+def _texts(chunk: Chunk, columns: Iterable[Column], rows: Ints | None) -> NDArray[np.object_]:
+    """By throw: the cells of some columns, with spaces between."""
+    texts = np.empty(0, object)
+    for column in columns:
+        cells = chunk.column(column.place)
+        own = np.array(list(map(str.strip, cells.distinct)), object)[cells.codes]
+        texts = np.frompyfunc(str.strip, 1, 1)(texts + " " + own) if len(texts) else own
+    return texts if rows is None or not len(texts) else texts[rows]

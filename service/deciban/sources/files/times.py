@@ -15,6 +15,7 @@ from deciban.sources.files.input_file import InputFile
 from deciban.sources.files.options import Doubt, Way
 
 DAY = 86_400
+MANY = 20_000
 _NO_DATE = datetime(1904, 1, 1, tzinfo=UTC)
 """Fills in what a cell leaves out. It is a leap year."""
 _SHORT_DATE = re.compile(r"(?<![\d:/.-])(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)(?![\d:])")
@@ -34,6 +35,8 @@ def is_time(cell: str) -> bool:
 
 def times_of(cells: Sequence[str], infile: InputFile) -> Floats:
     """In seconds. An empty cell has the time of the one above it."""
+    if len(cells) > MANY and (times := _all_iso(cells)) is not None:
+        return times
     distinct = list(filter(None, dict.fromkeys(cells)))
     readings = [_read(cells, distinct, order, infile) for order in _orders(distinct, infile)]
     if not np.array_equal(oldest_first(readings[0]), oldest_first(readings[-1])):
@@ -51,6 +54,20 @@ def oldest_first(times: Floats) -> Ints:
     if (steps < 0).sum() > 3 * (steps > 0).sum():
         return len(times) - 1 - times[::-1].argsort(kind="stable")
     return times.argsort(kind="stable")
+
+
+def _all_iso(cells: Sequence[str]) -> Floats | None:
+    """If all are as in 2026-03-01T10:19, and all or none have a zone."""
+    import pyarrow
+
+    for zone in ("UTC", None):
+        with suppress(pyarrow.ArrowInvalid, UnicodeError):
+            kind = pyarrow.timestamp("us", zone)
+            pyarrow.array(cells[:1], pyarrow.string()).cast(kind)  # It is slow to fail on many.
+            moments = pyarrow.array(cells, pyarrow.string()).cast(kind)
+            times: Floats = np.frombuffer(moments.buffers()[1], np.int64, len(cells)) / 1e6
+            return times if times.min() >= 0 else None
+    return None
 
 
 def _orders(cells: list[str], infile: InputFile) -> list[str]:

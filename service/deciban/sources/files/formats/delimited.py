@@ -3,18 +3,22 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
 from functools import cache
-from itertools import chain, islice
+from itertools import chain
 
 from deciban.sources.files.cells import is_missing, most
-from deciban.sources.files.formats.rows import CHUNK, MOST_CELLS, Chunk, Table
+from deciban.sources.files.formats.rows import Chunk, Numbered, Table, chunked
 from deciban.sources.files.formats.text import MAX_LINE, Text
 from deciban.sources.files.input_file import InputFile
 from deciban.sources.files.options import Mark
 
 NOTHING = "\x1f"
 """A separator that no file uses, for a file with one column."""
+LONG = 20_000
+"""Lines."""
+UNCLOSED = 'a cell opens with a quote (") but does not end with one. Mend or remove it.'
 
 _FORMS = {
     "\t": "cells between tabs",
@@ -83,34 +87,38 @@ def _split(line: str, separator: str) -> list[str]:
     return next(csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True)) or [""]
 
 
-def _chunks(blocks: Iterable[str], separator: str, infile: InputFile) -> Iterator[Chunk]:
-    size = CHUNK
+def _chunks(blocks: Iterator[str], separator: str, infile: InputFile) -> Iterator[Chunk]:
+    line = 1
 
-    def lines(block: str) -> io.StringIO:
-        nonlocal size
-        size = 1 + min(CHUNK, MOST_CELLS * block.count("\n") // (1 + len(block)))
-        return io.StringIO(block)
+    def rows(lines: deque[str]) -> Iterator[Numbered]:
+        """Of a block, and of the next too if a quoted cell goes on into it."""
+        nonlocal line
+
+        def more() -> Iterator[str]:
+            while lines or (block := next(blocks, "")):
+                lines.extend(() if lines else io.StringIO(block))
+                yield lines.popleft()
+
+        # If it were not strict, a stray quote would swallow the rows after it.
+        reader = csv.reader(more(), delimiter=separator, skipinitialspace=True, strict=True)
+        first = line
+        while lines:
+            try:
+                yield line, next(reader)
+            except csv.Error:
+                raise infile.error(UNCLOSED, line) from None
+            line = first + reader.line_num
 
     csv.field_size_limit(MAX_LINE)  # A line of faces without separators is one cell.
-    reader = csv.reader(
-        chain.from_iterable(map(lines, blocks)),
-        delimiter=separator,
-        skipinitialspace=True,
-        strict=True,  # Or a stray quote would swallow the rows after it.
-    )
-    while True:
-        rows: list[list[str]] = []
-        first = reader.line_num + 1
-        try:
-            rows.extend(islice(reader, 1))
-            rows.extend(islice(reader, size - 1))
-        except csv.Error:
-            line = first + sum(1 + "".join(row).count("\n") for row in rows)
-            reason = 'a cell opens with a quote (") but does not end with one. Mend or remove it.'
-            raise infile.error(reason, line) from None
-        if not rows:
-            return
-        yield Chunk(rows, first)
+    for block in blocks:
+        if line > LONG and block:
+            from deciban.sources.files.formats.grids import grid_of  # Few files need its library.
+
+            if grid := grid_of(block, line, separator):
+                line += grid.height
+                yield grid
+                continue
+        yield from chunked(rows(deque(io.StringIO(block))))
 
 
 def _tidied(block: str, separator: str, labelled: bool) -> str:

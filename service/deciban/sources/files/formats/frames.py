@@ -10,13 +10,8 @@ from deciban.sources.files.input_file import InputFile
 
 
 def parquet(stream: IO[bytes], infile: InputFile) -> Table:
-    try:
-        from pyarrow import ArrowException
-        from pyarrow.parquet import ParquetFile
-    except ImportError:
-        raise infile.error(
-            "Parquet needs an extra. In the clone: pip install '.[parquet]'"
-        ) from None
+    from pyarrow import ArrowException
+    from pyarrow.parquet import ParquetFile
 
     def rows() -> Iterator[Any]:
         try:

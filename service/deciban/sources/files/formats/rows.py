@@ -1,41 +1,73 @@
 """A table's rows, a chunk at a time, each able to name its line."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, chain, islice
+from itertools import chain, islice
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from deciban.inference.arrays import Ints
 from deciban.sources.files.cells import Row, is_blank
 
 CHUNK = 500
-"""Rows in a chunk: enough to keep loops in C, and too few to wake the garbage collector."""
+"""Rows in a chunk that is made of rows."""
 MOST_CELLS = 200_000
-"""In a chunk or a sample, unless a few rows have more."""
+"""In such a chunk or in a sample, unless a few rows have more."""
 
 Numbered = tuple[int, Row]
 
 
-@dataclass
-class Chunk:
-    rows: Sequence[Row]
-    lines: Sequence[int] | int
-    """Each row's line; or the first one's, where the rest can be counted when they are needed."""
+class Cells(NamedTuple):
+    """Cell i is `distinct[codes[i]]`, so that each distinct one need be read only once."""
 
-    def numbered(self) -> list[Numbered]:
-        """The rows that hold anything, with their lines."""
-        lines: Iterable[int]
-        if isinstance(self.lines, int):
-            heights = (1 + "".join(row).count("\n") for row in self.rows)
-            lines = accumulate(heights, initial=self.lines)
-        else:
-            lines = self.lines
-        return [pair for pair in zip(lines, self.rows, strict=False) if not is_blank(pair[1])]
+    distinct: list[Any]
+    """In their order of first appearance."""
+    codes: Ints
+
+    @classmethod
+    def of(cls, cells: Iterable[Hashable]) -> "Cells":
+        numbers: dict[Hashable, int] = {}
+        codes = [numbers.setdefault(cell, len(numbers)) for cell in cells]
+        return cls(list(numbers), np.array(codes, np.int64))
+
+    def at(self, places: Ints | None) -> "Cells":
+        if places is None:
+            return self
+        used, codes = _in_order(self.codes[places])
+        return Cells([self.distinct[code] for code in used], codes)
+
+    def beside(self, other: "Cells") -> "Cells":
+        """Each of its tuples, with the other's cell at the end."""
+        size = len(other.distinct)
+        if len(self.distinct) == 1:
+            return Cells([(*self.distinct[0], cell) for cell in other.distinct], other.codes)
+        used, codes = _in_order(self.codes.astype(np.int64) * size + other.codes)
+        return Cells([(*self.distinct[n // size], other.distinct[n % size]) for n in used], codes)
+
+
+def _in_order(numbers: Ints) -> tuple[list[int], Ints]:
+    """The distinct ones as they first appear, and each number's place among those."""
+    distinct, firsts, places = np.unique(numbers, return_index=True, return_inverse=True)
+    order = firsts.argsort()
+    return distinct[order].tolist(), order.argsort()[places]
+
+
+class Chunk:
+    """None of its rows is blank."""
+
+    def __init__(self, rows: Sequence[Numbered]) -> None:
+        self.rows, self.height = rows, len(rows)
+        self.width = max((len(row) for _, row in rows), default=0)
+
+    def column(self, place: int) -> Cells:
+        return Cells.of(row[place] if place < len(row) else "" for _, row in self.rows)
 
 
 def chunked(rows: Iterable[Numbered]) -> Iterator[Chunk]:
-    rows = iter(rows)
+    rows = (each for each in rows if not is_blank(each[1]))
     for first in rows:
-        part = [first, *islice(rows, min(CHUNK - 1, MOST_CELLS // (1 + len(first[1]))))]
-        yield Chunk([row for _, row in part], [line for line, _ in part])
+        yield Chunk([first, *islice(rows, min(CHUNK - 1, MOST_CELLS // (1 + len(first[1]))))])
 
 
 def typed(rows: Iterable[Iterable[object]], first: int = 1) -> Iterator[Chunk]:
@@ -65,20 +97,19 @@ class Table:
 
     def __post_init__(self) -> None:
         self.sample: list[Numbered] = []
-        """The first rows that hold anything."""
+        """The first rows."""
         cells = 0
         while len(self.sample) < (CHUNK // 2 if cells < MOST_CELLS else 3) and (
             chunk := next(self._rest, None)
         ):
-            self.sample += chunk.numbered()
-            cells += sum(map(len, chunk.rows))
+            self.sample += chunk.rows
+            cells += chunk.height * chunk.width
 
     def chunks(self, start: int) -> Iterator[tuple[Chunk, bool]]:
-        """From the sample's row `start` on, with whether each is the last to hold anything."""
+        """From the sample's row `start` on, with whether each is the last."""
         chunks = chain(chunked(self.sample[start:]), self._rest)
-        filled = (chunk for chunk in chunks if not all(map(is_blank, chunk.rows)))
-        chunk = next(filled, None)
+        chunk = next(chunks, None)
         while chunk:
-            following = next(filled, None)
+            following = next(chunks, None)
             yield chunk, following is None
             chunk = following

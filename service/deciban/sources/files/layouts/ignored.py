@@ -1,4 +1,4 @@
-"""What a table's other columns and its names' units say against taking its rows as they stand."""
+"""What a table's other columns say against taking its rows as they stand."""
 
 import re
 
@@ -15,8 +15,6 @@ _MEASURED = re.compile(
     r"( name)?"
 )
 _SCALED = re.compile(r"\b(k|thousands?|millions?|000 ?s?)$")
-_UNITS = ({"ns", "us", "μs", "ms", "s", "min"}, {"um", "μm", "mm", "cm", "m"}, {"mg", "g", "kg"})
-"""Each set measures one thing."""
 
 
 def check_the_rest(layout: Layout, infile: InputFile) -> None:
@@ -34,8 +32,6 @@ def check_the_rest(layout: Layout, infile: InputFile) -> None:
     for column in filter(None, (*layout.counts, layout.total)):
         if _SCALED.search(key(column.name)) and column.name not in layout.known:
             raise infile.error(f"by its name, {column} is in thousands or more. Give whole counts.")
-    for column in layout.faces if layout.decimal else ():
-        _check_unit(column, layout.known.models[0].definition.get("unit"), infile)
 
 
 def _check_time(column: Column, layout: Layout, infile: InputFile) -> None:
@@ -75,13 +71,3 @@ def _check_one_thing(column: Column, infile: InputFile) -> None:
             for each in sorted(column.distinct)[:8]
         ]
         raise Doubt(str(infile.error(f"by {column}, its rows measure different things.")), ways)
-
-
-def _check_unit(column: Column, unit: str | None, infile: InputFile) -> None:
-    *name, last = key(column.name).strip("[]").replace("[", " ").split() or [""]
-    both = {last, folded(unit or last)}
-    if name and len(both) == 2 and any(both <= each for each in _UNITS):
-        raise infile.error(
-            f"by its name, {column} is in {last}, and the model in {unit}. Convert the values, "
-            "or give the model that unit."
-        )

@@ -35,6 +35,8 @@ class Layout:
     exposure: Column | None = None
     decimal: Mark | None = None
     """Only of numbers."""
+    scale: float = 1
+    """From their unit to the model's."""
     clock: Sequence[Column] = ()
     """Together they give each row's time."""
     unit: Column | None = None
@@ -117,6 +119,8 @@ class Layout:
             yield f"time from {listed(map(str, self.clock))}"
         if self.exposure:
             yield f"exposure from {self.exposure}"
+        if self.scale != 1:
+            yield f"times {self.scale:g}, to be in {self.known.models[0].definition['unit']}"
         if self.decimal is Mark.COMMA:
             yield "decimals after a comma"
         if self.dice:

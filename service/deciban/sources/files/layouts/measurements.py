@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from deciban.errors import InputError
+from deciban.sources.files.cells import folded
 from deciban.sources.files.layouts.columns import Column, Role, key
 from deciban.sources.files.layouts.layout import Layout
 from deciban.sources.files.layouts.survey import Survey
@@ -17,6 +18,11 @@ _EXPOSURE = re.compile(
 )
 _IDENTIFIER = re.compile(
     r"(\w+ )*(id|code|status|port|zip|pid|sample|subgroup|week|threads)|uid|userid"
+)
+_UNITS = (
+    {"ns": 1e-9, "us": 1e-6, "μs": 1e-6, "ms": 1e-3, "s": 1, "min": 60},
+    {"um": 1e-6, "μm": 1e-6, "mm": 1e-3, "cm": 1e-2, "m": 1},
+    {"mg": 1e-3, "g": 1, "kg": 1e3},
 )
 
 
@@ -62,12 +68,14 @@ def layout_of_numbers(survey: Survey) -> Layout:
         counts=dict.fromkeys(counts, ""),
         clock=[] if options.unordered or counts else survey.clock,
         unit=None if counts else survey.unit,
+        scale=_scale(survey, values),
         decimal=_decimal(survey, [*values, *filter(None, [exposure])]),
     )
 
 
 def candidates_of_numbers(survey: Survey) -> Iterator[dict[str, Any]]:
-    possible = survey.given or _possible(survey)
+    # What is measured takes more different values than what only describes a row.
+    possible = survey.given or sorted(_possible(survey), key=lambda each: -len(each.distinct))
     marks = marks_that_fit(
         cell for each in (*possible, *survey.arm_columns) for cell in each.filled
     )
@@ -137,3 +145,20 @@ def _decimal(survey: Survey, columns: list[Column]) -> Mark:
     if marks[1:]:
         raise Doubt(f"the commas in {columns[0]} could mark decimals or thousands.")
     return marks[0]
+
+
+def _scale(survey: Survey, columns: list[Column]) -> float:
+    """From the unit that ends their names, as in `latency_ms`, to the model's."""
+    wanted, scales = folded(survey.faces.models[0].definition.get("unit") or ""), set()
+    sizes = next((each for each in _UNITS if wanted in each), {wanted: 1})
+    for column in columns:
+        *name, unit = key(column.name).strip("[]").replace("[", " ").split() or [""]
+        scales.add(sizes[unit] / sizes[wanted] if name and unit in sizes else 1)
+    if survey.options.as_is or scales == {1}:
+        return 1
+    if len(scales) > 1 or unit == "min":  # That may be the least of something.
+        raise InputError(
+            f"by their names, not all of its values are in {wanted}, as the model's are. Convert "
+            "them; or if they are, add --as-is."
+        )
+    return scales.pop()
