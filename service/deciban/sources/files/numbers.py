@@ -11,6 +11,8 @@ from deciban.sources.files.input_file import InputFile
 from deciban.sources.files.options import Doubt, Mark, Way
 
 _NUMBER = re.compile(r"[+-]?[$€£¥]?(\d[\d.,' ]*|[.,]\d+)(e[+-]?\d+)? ?[$€£¥]?", re.IGNORECASE)
+_IN_ACCOUNTS = re.compile(r"\(([$€£¥].+|.+[$€£¥]|[\d,]+\.\d\d)\)")
+"""A loss, as in ($20.00)."""
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = {
     Mark.POINT: re.compile(r"[+-]?(\d{1,3}([,' ]\d{2,3})*[,' ]\d{3}|\d*)(\.\d*)?(e[+-]?\d+)?"),
@@ -45,6 +47,8 @@ def amount_in(cell: str, mark: Mark) -> float:
 
 def _normal(cell: str) -> str:
     text = unicodedata.normalize("NFKC", cell).strip()
+    if _IN_ACCOUNTS.fullmatch(text):
+        text = f"-{text[1:-1]}"
     return text.replace("\N{MINUS SIGN}", "-").replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
 
 
@@ -52,11 +56,11 @@ def _bare(cell: str) -> str:
     return re.sub("[$€£¥]", "", _normal(cell)).strip().lower()
 
 
-def amounts_in(cells: list[str], mark: Mark) -> list[float]:
+def amounts_in(cells: list[str], mark: Mark, scale: float) -> list[float]:
     if mark is Mark.POINT and "_" not in "".join(cells):
         with suppress(ValueError):
-            return list(map(float, cells))
-    return [amount_in(cell, mark) for cell in cells]
+            return [scale * each for each in map(float, cells)]
+    return [scale * amount_in(cell, mark) for cell in cells]
 
 
 def count_in(cell: str, infile: InputFile) -> int:

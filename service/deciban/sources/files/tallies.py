@@ -43,10 +43,7 @@ class Tallies:
         """Whole, or not at all."""
         layout, dice, found = self._layout, self._dice, []
         for column, face in layout.counts.items():
-            die, count = (
-                dice.numbers[dice.label(row, column)],
-                count_in(row[column.place], self._infile),
-            )
+            die, count = dice.in_row(row, column), count_in(row[column.place], self._infile)
             cell = row[layout.faces[0].place] if layout.faces else face
             if name := self._face(die, cell, count):
                 found.append((die, name, count))
@@ -122,7 +119,7 @@ class Tallies:
             return cell.strip()
         if place is not None and not (count or model.possible[place]):
             return None
-        return model.faces.names[self._dice.symbols[die][cell] % len(model.faces)]
+        return model.faces.names[self._dice.place_of(model, cell)]
 
     def _turns(self) -> tuple[dict[Period, int], list[float]]:
         """Each period's turn; and each turn's time, which is 0 unless it is a real one."""
@@ -148,6 +145,13 @@ class Tallies:
         if not infile.options.as_is and _are_running_totals([counts for _, counts in blocks]):
             reason = f"the counts of {name} only rise, as running totals do."
             raise Doubt(str(infile.error(reason)), [Way("running totals", {"totals": True})])
+        faces = () if infile.options.as_is else self._dice.models[die].faces.names
+        for face in (each for each in faces if _runs_alone(each, [counts for _, counts in blocks])):
+            raise infile.error(
+                f"the counts of {shown(face)} in {name} only rise, as a running total does, and "
+                "the others do not keep pace. Give each period's own counts in every column. If "
+                "they are that already, add --as-is."
+            )
         is_summed = len(blocks) > 1 and not any(self._periods)
         if is_summed and self._dice.models[die].arms and not infile.options.unordered:
             reason = (
@@ -181,3 +185,16 @@ def _are_running_totals(blocks: list[Counter[str]]) -> bool:
     is_a_ramp = growth.blocks > 7 and not growth.is_possible
     is_growing = most(before != after for before, after in steps)
     return is_growing and highest > second * (1 if len(blocks) > 7 else 1.5) > 0 and not is_a_ramp
+
+
+def _runs_alone(face: str, blocks: list[Counter[str]]) -> bool:
+    """Whether one face's counts seem to be running totals, among others that are not."""
+    counts = np.array([block[face] for block in blocks])
+    steps, falls = np.diff(counts), np.flatnonzero(np.diff(counts) < 0)
+    are_restarts = 8 * len(falls) <= len(steps) and all(2 * counts[falls + 1] < counts[falls])
+    if len(blocks) < 6 or (steps > 0).sum() < (15 if len(falls) else 4) or not are_restarts:
+        return False
+    odds = (counts + 0.5) / (np.array([block.total() for block in blocks]) - counts + 0.5)
+    longest = max(np.split(odds, falls + 1), key=len)
+    early, _, late = np.array_split(longest, 3)
+    return bool(late.mean() > 2.5 * early.mean())
