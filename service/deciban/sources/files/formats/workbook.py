@@ -35,9 +35,10 @@ def sheets(
         return tables
     filled = [name for name, table in tables.items() if table.sample]
     likely = [n for n in filled if any(any(map(is_value, row)) for _, row in tables[n].sample)]
+    likely = likely or filled
     if infile.are_arms(likely):
         return {name: tables[name] for name in likely}
-    if len(likely := likely or filled) > 1:
+    if len(likely) > 1:
         ways = [Way(f"the sheet {shown(name)} alone", {"sheet": [name]}) for name in likely[:12]]
         if infile.die:  # `ask` reads one table from a file.
             ways.insert(0, Way("all of those sheets", {"sheet": likely}))
