@@ -13,7 +13,8 @@ from deciban.sources.files.formats.rows import Cells, Chunk, Numbered
 
 MOST_COLUMNS = 200
 _NAMES = [f"f{place}" for place in range(MOST_COLUMNS)]
-_AS_TEXT = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(_NAMES, pyarrow.string()))
+_CODED = pyarrow.dictionary(pyarrow.int32(), pyarrow.string())
+_AS_TEXT = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(_NAMES, _CODED))
 
 
 class Grid(Chunk):
@@ -34,7 +35,7 @@ class Grid(Chunk):
         if place >= self.width:
             return Cells([""], np.zeros(self.height, np.int64))
         if place not in self._columns:
-            coded = self._table.column(place).combine_chunks().dictionary_encode()
+            coded = self._table.column(place).chunk(0)
             codes = np.frombuffer(coded.indices.buffers()[1], np.int32, self.height)
             self._columns[place] = Cells(coded.dictionary.to_pylist(), codes)
         return self._columns[place]
@@ -46,15 +47,19 @@ def grid_of(block: str, first_line: int, separator: str) -> Grid | None:
     if has_odd_quotes or separator == " " or not separator.isascii():
         return None
     try:
+        data = block.encode()
         table = pyarrow.csv.read_csv(
-            pyarrow.BufferReader(block.encode()),
-            pyarrow.csv.ReadOptions(use_threads=False, autogenerate_column_names=True),
+            pyarrow.BufferReader(data),
+            pyarrow.csv.ReadOptions(
+                use_threads=False, block_size=len(data) + 1, autogenerate_column_names=True
+            ),
             pyarrow.csv.ParseOptions(delimiter=separator),
             _AS_TEXT,
         )
     except (pyarrow.ArrowInvalid, UnicodeError):
         return None
-    if table.num_rows != block.count("\n") or table.num_columns > MOST_COLUMNS:
+    lines = np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))
+    if table.num_rows != lines or table.num_columns > MOST_COLUMNS:
         return None
     grid = Grid(block, first_line, separator, table)
     is_filled = (all(map(str.strip, grid.column(place).distinct)) for place in range(grid.width))
