@@ -5,6 +5,7 @@ bucket, which is why a histogram's mean is tested too.
 """
 
 import math
+from itertools import pairwise
 from typing import Self
 
 import msgspec
@@ -27,7 +28,7 @@ class Histogram(msgspec.Struct, array_like=True, frozen=True, gc=False):
 
     @property
     def by_bucket(self) -> list[int]:
-        return list(np.diff(self.below, prepend=0).tolist())
+        return [above - below for below, above in pairwise([0, *self.below])]
 
     @property
     def is_possible(self) -> bool:
@@ -41,6 +42,8 @@ class Histogram(msgspec.Struct, array_like=True, frozen=True, gc=False):
 
     def at(self, bounds: set[float]) -> Self:
         """With only those of its bounds."""
+        if bounds.issuperset(self.bounds):
+            return self
         places = [place for place, bound in enumerate(self.bounds) if bound in bounds]
         below = [*(self.below[place] for place in places), self.count]
         return type(self)([self.bounds[place] for place in places], below, self.sum)
@@ -63,7 +66,8 @@ def put_in_block(design: Design, die: Die, histograms: list[Histogram]) -> None:
         histogram = whole.at(shared)
         count, mean = histogram.count, histogram.sum / histogram.count
         ends, x = _ends_of(histogram), mean - status["centre"]
-        variance = float(np.cov((ends[1:] + ends[:-1]) / 2, aweights=histogram.by_bucket, ddof=0))
+        middles, shares = (ends[1:] + ends[:-1]) / 2, np.divide(histogram.by_bucket, count)
+        variance = float(shares @ (middles - shares @ middles) ** 2)
         die.moments[BLOCK, arm] += count, count, count * x, count * (x * x + variance)
         status["values"] += count
         if len(design.levels):
@@ -92,7 +96,8 @@ def _spread(design: Design, die: Die, arm: int, histogram: Histogram, ends: Floa
     zeros = below[~is_positive].max(initial=0)
     bin_ends = np.arange(2, len(sketch)) - len(sketch) // 2 + status["origin"]
     inside = np.interp(bin_ends, numbers, below[is_positive], left=zeros)
-    counts = np.diff([0, zeros, *inside, histogram.count])
+    running = np.concatenate([[0, zeros], inside, [histogram.count]])
+    counts = running[1:] - running[:-1]
     sketch += counts
     used = np.append(1 + np.flatnonzero(counts[1:]), status["highest"] or len(sketch) // 2)
     status["lowest"], status["highest"] = min(status["lowest"], used.min()), used.max()
