@@ -50,12 +50,13 @@ def written():
 
 def filled(name, dice, environment=None):
     """A state file whose dice have each had about two and a half numbered throws."""
-    state, web = Path(FOLDER.name, f"{name}.db"), Web()
+    state, web, random = Path(FOLDER.name, f"{name}.db"), Web(), np.random.default_rng(0)
     worker = Serve("none", state, "--model=d6", *web.writable, env=environment).start()
     try:
         for start in range(0, dice * 249 // 100, 10_000):
-            numbered = {"face": start // dice + 1, "source": "rig", "seq": start // dice + 1}
-            some = [{"die": f"die-{n % dice}"} | numbered for n in range(start, start + 10_000)]
+            numbered = {"source": "rig", "seq": start // dice + 1}
+            faces = enumerate(random.integers(1, 7, 10_000).tolist(), start)
+            some = [{"die": f"die-{n % dice}", "face": face} | numbered for n, face in faces]
             assert web.status("/v1/throws", "POST", json.dumps(some)) == 200
     finally:
         worker.stop()

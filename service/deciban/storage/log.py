@@ -105,15 +105,18 @@ def load_dice(keeper: Keeper, newest_first: Iterator[bytes]) -> int:
     removed, unfinished, cost = set[str](), dict[str, SavedDie](), 0
     expected = None
     for place, packed in enumerate(newest_first):
-        changes, whole = unpack(packed, Changes), dict[str, SavedDie]()
+        changes = unpack(packed, Changes)
         if place == 0:
             expected = changes.dice
         cost += len(packed) + cost_of_replaying(changes.saved)
-        for saved in keeper.absent(reversed(changes.saved)):
-            if (name := saved.name) not in whole and name not in removed:
-                die = unfinished.pop(name).after(saved) if name in unfinished else saved
-                (whole if die.record else unfinished)[name] = die
-        keeper.load(reversed(whole.values()))
+        # A die that is there twice is whole the second time.
+        latest = {each.name: each for each in keeper.absent(changes.saved)}
+        for name in latest.keys() & removed:
+            del latest[name]
+        for name in latest.keys() & unfinished.keys():
+            latest[name] = unfinished.pop(name).after(latest[name])
+        unfinished |= {name: each for name, each in latest.items() if not each.record}
+        keeper.load([each for each in latest.values() if each.record])
         removed.update(changes.removed)  # Within one commit, a die is saved after it is removed.
         if len(keeper.tracker) == expected:
             break
