@@ -187,6 +187,22 @@ def test_a_file_of_format_1_opens_whole(serve, bus, deciban, tmp_path):
     assert sorted((r["die"], r["round"], r["throws"]) for r in reports if r["code"]) == decided
 
 
+def test_a_backup_that_is_copied_over_a_killed_workers_file_is_not_mixed_with_it(
+    serve, bus, tmp_path
+):
+    worker = serve()
+    bus.throw("red", 6, 2)
+    bus.ask("get", die="red")
+    back_up(worker.state, tmp_path / "monday.db")
+    bus.throw("red", 6, 6, 6)
+    bus.ask("get", die="red")
+    bus.ask("get", die="red")  # The throws have been acknowledged by now.
+    worker.kill()
+    worker.state.write_bytes((tmp_path / "monday.db").read_bytes())
+    worker.start()
+    assert bus.ask("get", die="red")["throws"] == 2
+
+
 def test_a_backup_and_its_name_are_on_the_disk_before_it_is_called_saved(tmp_path, monkeypatch):
     Store(path := tmp_path / "state.db").close()
     (folder := tmp_path / "backups").mkdir()

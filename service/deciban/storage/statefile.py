@@ -131,6 +131,8 @@ def open_for_writing(path: Path) -> sqlite3.Connection:
             with _drafting(path) as draft:
                 draft.executescript(SCHEMA)
                 _put_session(draft, Session.new())
+        if _is_a_backup(path):
+            _remove_wal(path)
         with contextlib.closing(open_for_reading(path)) as reader:
             [(verdict,)] = reader.execute("PRAGMA quick_check(1)")
         if verdict != "ok":
@@ -184,13 +186,25 @@ def _drafting(path: Path) -> Iterator[sqlite3.Connection]:
         with contextlib.closing(sqlite3.connect(draft, isolation_level=None)) as database:
             database.executescript(_HOLD)
             yield database
-        for stale in ("-wal", "-shm"):  # Left by a file of this name that the user has removed.
-            Path(f"{path}{stale}").unlink(missing_ok=True)
+        _remove_wal(path)
         _sync(draft)
         draft.replace(path)
         _sync(path.parent)  # Or a power cut could take the name back.
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _is_a_backup(path: Path) -> bool:
+    """One that no worker has opened yet: SQLite's header says that it has never had a WAL."""
+    with contextlib.suppress(OSError), path.open("rb") as file:
+        return file.read(20).endswith(b"\x01\x01")
+    return False
+
+
+def _remove_wal(path: Path) -> None:
+    """It was left by an earlier file of this name, and SQLite would mix the two."""
+    for stale in ("-wal", "-shm"):
+        Path(f"{path}{stale}").unlink(missing_ok=True)
 
 
 def _sync(path: Path) -> None:
