@@ -13,7 +13,7 @@ from tests.programs import ROOT
 INTERNAL = {
     "Broker": {"username", "password", "tls", "path"},
     "Model": {"alerts", "fields", "rounds", "symbol", "symbols", "tally"}
-    | {"face_rule", "number_rule", "number", "numbers"},
+    | {"face_rule", "number_rule", "number", "numbers", "place_of", "plain_symbol"},
     "Tracker": {"apply", "catalogue", "model_of", "models", "serve", "standings", "warm_up"}
     | {"unfinished", "senders_of", "revision_of", "latest_throws", "timeline", "percentiles"},
 }

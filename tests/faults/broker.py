@@ -115,7 +115,7 @@ class Link:
                 self.session.queue.append(Queued(topic, payload, retained=True))
         self.stirred.set()
 
-    async def take(self):
+    async def take(self, most=None):
         await self._turn()
         queue = self.session.queue
         while not (batch := queue[self.cursor : self.cursor + self.world.rng.randint(1, 8)]):
