@@ -13,6 +13,7 @@ DAY = 86_400
 SURGE, MANY_THROWS = 20, 1_000
 """A source that has just restarted has not had so many times its usual throws, and so many."""
 FEW_THROWS = 10
+MOST_REPEATS = 10
 """A block of fewer has often grown by chance."""
 SURE, POSSIBLE, FLOOR = 8.0, -3.0, -6.0
 """Log odds that a source's counts are running totals."""
@@ -103,6 +104,8 @@ class Growth(msgspec.Struct, array_like=True, gc=False):
     log_odds: float = 0.0
     has_fallen: bool = False
     """Whether the last was smaller, as after a restart."""
+    repeats: int = 0
+    """How often the last has come again, as when a counter is read faster than it moves."""
 
     @property
     def is_possible(self) -> bool:
@@ -118,6 +121,9 @@ class Growth(msgspec.Struct, array_like=True, gc=False):
         return self.blocks >= 4 and self.log_odds >= SURE
 
     def add(self, counts: list[int]) -> None:
+        self.repeats = self.repeats + 1 if counts == self.last else 0
+        if self.blocks and 0 < self.repeats <= MOST_REPEATS:
+            return
         rises = [now - before for now, before in zip(counts, self.last, strict=False)]
         has_grown = (
             len(counts) == len(self.last)

@@ -2,13 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 import numpy as np
 
 from deciban.errors import InputError, shown
 from deciban.protocol.commands import Command, Counts, RunningTotals, counts_in
-from deciban.sources.files.cells import Row, as_face, is_blank, most, whole
+from deciban.sources.files.cells import Row, as_face, is_blank, whole
 from deciban.sources.files.dice import Dice
 from deciban.sources.files.input_file import InputFile
 from deciban.sources.files.layouts.layout import Layout
@@ -78,8 +78,7 @@ class Tallies:
         for (die, source), rows in self._rows.items():
             in_turn = [(turns[period], face, count) for period, face, count in rows]
             blocks = list(_blocks(sorted(in_turn, key=lambda each: each[0])))
-            if not are_totals:
-                self._check(die, blocks)
+            (self._check_totals if are_totals else self._check)(die, blocks)
             for place, (turn, counts) in enumerate(blocks):
                 if are_totals:
                     merged[turn if times else place, die, source or "file"] = counts
@@ -138,6 +137,18 @@ class Tallies:
         turns = {periods[place]: turn for turn, place in enumerate(order)}
         return turns, (times[order] * are_real).tolist()
 
+    def _check_totals(self, die: int, blocks: list[Block]) -> None:
+        """A counter that starts again falls with all the others, and by much."""
+        steps = list(pairwise(counts for _, counts in blocks))
+        odd = sum(not old <= new and 2 * new.total() > old.total() for old, new in steps)
+        if odd > max(2, len(steps) / 8) and not self._infile.options.as_is:
+            raise self._infile.error(
+                f"the counts of {shown(self._dice.names[die])} keep falling, so they are not all "
+                "running totals. Give running totals in every column, or in none."
+            )
+        if self._layout.clock and self._dice.models[die].period:
+            self._infile.note_once("origin", "running totals count from their first reading on.")
+
     def _check(self, die: int, blocks: list[Block]) -> None:
         infile, name = self._infile, shown(self._dice.names[die])
         if infile.options.unordered and not self._layout.counts:
@@ -145,6 +156,11 @@ class Tallies:
         if not infile.options.as_is and _are_running_totals([counts for _, counts in blocks]):
             reason = f"the counts of {name} only rise, as running totals do."
             raise Doubt(str(infile.error(reason)), [Way("running totals", {"totals": True})])
+        if not infile.options.as_is and _has_a_sum([counts for _, counts in blocks]):
+            reason = f"a row of {name} is the sum of the others. Call it Total, or remove it."
+            timeless = [{"where": [f"{each.argument}!="]} for each in self._layout.periods[:1]]
+            ways = [Way("without the rows that have no time", each) for each in timeless]
+            raise Doubt(str(infile.error(reason)), ways)
         faces = () if infile.options.as_is else self._dice.models[die].faces.names
         for face in (each for each in faces if _runs_alone(each, [counts for _, counts in blocks])):
             raise infile.error(
@@ -174,6 +190,7 @@ def _blocks(rows: list[tuple[int, str, int]]) -> Iterator[Block]:
 
 def _are_running_totals(blocks: list[Counter[str]]) -> bool:
     """They may start again now and then. An honest ramp rises too, but its shares scatter."""
+    blocks = [block for block, _ in groupby(blocks)]  # A counter may stand still for a while.
     steps = list(pairwise(blocks))
     falls = [(before, after) for before, after in steps if not before <= after]
     are_restarts = all(2 * after.total() < before.total() for before, after in falls)
@@ -183,8 +200,12 @@ def _are_running_totals(blocks: list[Counter[str]]) -> bool:
     for block in blocks:
         growth.add([block[face] for face in blocks[-1]])
     is_a_ramp = growth.blocks > 7 and not growth.is_possible
-    is_growing = most(before != after for before, after in steps)
-    return is_growing and highest > second * (1 if len(blocks) > 7 else 1.5) > 0 and not is_a_ramp
+    return highest > second * (1 if len(blocks) > 7 else 1.5) > 0 and not is_a_ramp
+
+
+def _has_a_sum(blocks: list[Counter[str]]) -> bool:
+    total, largest = sum(blocks, Counter[str]()), max(blocks, key=Counter.total)
+    return len(blocks) > 3 and largest.total() > 20 and largest + largest == total
 
 
 def _runs_alone(face: str, blocks: list[Counter[str]]) -> bool:

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 from deciban.inference.models.model import Model
 from deciban.sources.files.cells import KnownFaces, answer_in
-from deciban.sources.files.layouts.columns import Column, Role, key
+from deciban.sources.files.layouts.columns import Column, Role, key, sounds_counted
 from deciban.sources.files.layouts.survey import Survey
 
 _TOTAL = re.compile(
-    r"(\w+ )?(total|n|size|visitors|visits|users|sessions|requests|trials|attempts|inspected|tested"
-    r"|checked|tossed|tosses|thrown|throws|flips|impressions|views|pageviews|sent|samples|subjects"
-    r"|units|produced|exposed)( \w+)?"
+    r"(\w+ )?(total|n|size|visitors|visits|users|sessions|requests?|trials|attempts|inspected"
+    r"|tested|checked|tossed|tosses|thrown|throws|flips|impressions|views|pageviews|sent|samples"
+    r"|subjects|units|produced|exposed)( \w+)?"
 )
 _KINDS = (
     re.compile(r"\b(err|fail|defect|reject|5 ?xx|timeout|nonconform|bad|scrap)"),
@@ -43,6 +43,7 @@ def flags_in(survey: Survey) -> dict[Column, str]:
     faces = survey.faces
     filled = [each for each in survey.given or survey.rest if each.filled]
     flags = [each for each in filled if None not in map(answer_in, each.distinct)]
+    flags = [each for each in flags if not (sounds_counted(each.name) or is_total(each.name))]
     # Where only one face is a yes or a no, a flag holds faces in part.
     thrown = (each.holds_only(faces) if each in flags else each.holds(faces) for each in filled)
     if faces.size != 2 or any(thrown) or (not survey.given and any(parts_of_totals(survey))):
