@@ -136,3 +136,95 @@ def test_a_flag_may_be_named_after_its_face(replayed, tmp_path):
     rows = [[f"u{at}", "ab"[at % 2], int(at % 5 == 0)] for at in range(100)]
     [report] = replayed(table("user_id,variant,converted", rows), str(model)).reports
     assert report.arms["a"] == {"no": 40, "converted": 10}
+
+
+def cumulative(times, errors=lambda at: 9 * at + at % 4):
+    """Each reading comes so many times."""
+    rows = [
+        [START + timedelta(minutes=at), arm, 1_000 * (at // times + 1), errors(at // times + 1)]
+        for at in range(20 * times)
+        for arm in ("baseline", "canary")
+    ]
+    return table("time,track,Total Request Count,Total Failure Count", rows)
+
+
+@pytest.mark.parametrize("errors", [lambda at: 9 * at + at % 4, lambda at: 0])
+def test_running_totals_that_stand_still_for_a_while_are_asked_about(replayed, errors):
+    assert only_way(replayed, cumulative(3, errors), CANARY).options["totals"]
+
+
+def test_totals_are_refused_where_one_column_is_none(replayed):
+    counted = {"count_column": ["error=Total Failure Count"], "total_column": "Total Request Count"}
+    with pytest.raises(InputError, match="not all running totals"):
+        replayed(cumulative(1, lambda at: 20 - at % 3), CANARY, totals=True, **counted)
+
+
+def test_last_rows_with_no_time_may_be_sums(replayed):
+    text = minutes(range(9)) + ",baseline,9009,90\n,canary,9009,90\n"
+    assert only_way(replayed, text, CANARY).options == {"where": ["time!="]}
+
+
+@pytest.mark.parametrize(
+    ("top", "row", "scale"),
+    [
+        ("part,bore (in)", "{},{}", 25.4),
+        ("part,bore\n,cm", "{},{}", 10),
+        ("part,bore,unit", "{},{},cm", 10),
+    ],
+)
+def test_a_unit_is_converted_wherever_it_is_said(replayed, top, row, scale):
+    rows = (row.format(part, (74 + (part * 7 % 5 - 2) / 1_000) / scale) for part in range(1, 41))
+    [report] = replayed("\n".join([top, *rows]), BORE).reports
+    assert report.summary["mean"] == pytest.approx(74)
+
+
+def test_a_unit_that_changes_late_or_is_of_another_quantity_is_not_read(replayed):
+    rows = [[74 + at % 7 / 1_000, "mm" if at < 900 else "cm"] for at in range(1_000)]
+    with pytest.raises(Doubt, match="measure different things"):
+        replayed(table("value,unit", rows), BORE)
+    with pytest.raises(InputError, match="no measure of mm"):
+        replayed(table("weight_kg", (row[:1] for row in rows)), BORE)
+
+
+def test_a_footer_goes_whole_though_some_of_its_labels_are_unknown(replayed):
+    rows = [[part, 74 + part * 7 % 5 / 1_000] for part in range(1, 41)]
+    footer = [["Average", 74.002], ["Spannweite", 0.004], ["USL", 74.05]]
+    assert replayed(table("part,bore", rows + footer), BORE).reports[0].summary["count"] == 40
+
+
+def test_machines_are_never_pooled_unasked(replayed):
+    rows = [[f"F{at % 2}", 74 + (at % 2 - 0.5) / 50 + at % 7 / 1_000] for at in range(120)]
+    read = replayed(table("Machine ID,bore", rows), BORE)
+    assert [each.verdict for each in read.reports] == ["lower", "higher"]
+    with pytest.raises(Doubt) as asked:
+        replayed(table("filler,bore", rows), BORE)
+    assert [way.flags[-1] for way in asked.value.ways] == ["filler", "--one-die"]
+
+
+def test_a_day_s_revenue_is_offered_only_over_its_visitors(replayed, tmp_path):
+    (model := tmp_path / "ab.toml").write_text(
+        'kind = "compare"\narms = ["a", "b"]\nstop = { tolerance = 0.2, alpha = 0.05, beta = 0.05 }'
+    )
+    rows = [
+        [f"2026-03-{day:02}", arm, visitors + day, visitors * each + 7 * day % 11]
+        for day in range(1, 29)
+        for arm, visitors, each in (("a", 9_000, 2), ("b", 1_000, 3))
+    ]
+    way = only_way(replayed, table("date,group,visitors,revenue", rows), str(model))
+    assert way.flags == ["--value-column", "revenue", "--exposure-column", "visitors"]
+
+
+def test_each_arm_may_have_several_columns(replayed):
+    rows = [[START + timedelta(minutes=at), 100, 900 + at % 3, 5, 9] for at in range(10)]
+    header = "time,canary_requests,baseline_requests,errors canary,errors baseline"
+    [report] = replayed(table(header, rows), CANARY).reports
+    assert report.overall.arms["canary"] == {"ok": 855, "error": 45}  # The last minute waits.
+
+
+def test_a_name_in_the_header_may_be_a_face(replayed):
+    rows = [
+        [f"u{at}", ["baseline", "canary"][at % 2], ["ok", "ok", "error"][at % 3]]
+        for at in range(60)
+    ]
+    [report] = replayed(table("user_id,group,error", rows), CANARY).reports
+    assert report.overall.arms["canary"] == {"ok": 20, "error": 10}

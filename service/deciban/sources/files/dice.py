@@ -141,4 +141,4 @@ class Dice:
         for column in (*layout.dice, *layout.ignored) if not layout.model else ():
             if any(map(self._infile.catalogue.knows, column.distinct)):
                 return f"If {column} names each die's model, add --model-column {column.argument}."
-        return "Correct it, or check --model."
+        return "Correct it, or check --model. A model's [aliases] can give a face other spellings."

@@ -45,6 +45,8 @@ class InputFile:
     """How its table is laid out."""
     arms: set[str] = field(default_factory=set)
     """Those that it has had."""
+    units: dict[str, str] = field(default_factory=dict)
+    """By a column's name: what a row of units has under it."""
     skipped: int = 0
     is_export: bool = False
     _said: set[str] = field(default_factory=set)

@@ -28,9 +28,7 @@ class Lookout:
     def __init__(self, sample: Sample, layout: Layout, header: Row | None) -> None:
         self._sample, self._layout, self._header = sample, layout, header
         self._infile, asked = sample.infile, sample.infile.options
-        self._is_settled = bool(
-            (asked.layout and asked.face_column) or asked.count_column or asked.value_column
-        )
+        self._is_settled = bool((asked.layout and asked.face_column) or asked.count_column)
         self._width = None if layout.open_ended or asked.skip_invalid else len(layout.columns)
         self._steady = {
             each.place: {"", *each.distinct}

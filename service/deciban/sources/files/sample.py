@@ -1,7 +1,7 @@
 """A table's layout, from its first rows; or else a doubt, with the readings to try."""
 
 import contextlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from deciban.errors import InputError, shown
@@ -10,13 +10,11 @@ from deciban.sources.files.formats.rows import Numbered
 from deciban.sources.files.input_file import InputFile
 from deciban.sources.files.layouts.candidates import MOST_COLUMNS, candidates
 from deciban.sources.files.layouts.choice import layout_of
-from deciban.sources.files.layouts.doubts import (
-    doubts,
-    refuse_marks,
-)
+from deciban.sources.files.layouts.doubts import check, refuse_marks
 from deciban.sources.files.layouts.layout import Layout
 from deciban.sources.files.layouts.measurements import candidates_of_numbers, layout_of_numbers
 from deciban.sources.files.layouts.survey import Survey
+from deciban.sources.files.layouts.units import scale_of
 from deciban.sources.files.options import Doubt, Shape, Way
 
 
@@ -34,6 +32,8 @@ class Sample:
             try:
                 return self._checked(survey)
             except Doubt as doubt:
+                if doubt.ways:
+                    raise Doubt(str(infile.error(doubt)), doubt.ways) from None
                 raise self._question(survey, str(doubt)) from None
         except Doubt:
             raise
@@ -54,13 +54,13 @@ class Sample:
                     cells = f"{extent(row)} cells, and the table only {survey.width}"
                     raise Doubt(f"{self.infile.unit} {line} has {cells}.")
         if survey.faces.models[0].takes_numbers:
-            return layout_of_numbers(survey)
-        if survey.exposure or (options.value_column and not survey.faces.models[0].faces.limits):
+            layout = layout_of_numbers(survey)
+        elif survey.exposure or (options.value_column and not survey.faces.models[0].faces.limits):
             raise InputError("--value-column and --exposure-column are for a model of numbers.")
-        layout = layout_of(survey)
-        for reason in doubts(layout, survey):
-            raise Doubt(reason)
-        return layout
+        else:
+            layout = layout_of(survey)
+        check(layout, survey)
+        return replace(layout, scale=1 if options.as_is else scale_of(layout, self.infile.units))
 
     def _question(self, survey: Survey, reason: str) -> Doubt:
         found = candidates_of_numbers if survey.faces.models[0].takes_numbers else candidates

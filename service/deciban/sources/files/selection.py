@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 
 from deciban.errors import InputError, shown
-from deciban.sources.files.cells import Row, folded, plain
+from deciban.sources.files.cells import KnownFaces, Row, folded, is_blank, plain
 from deciban.sources.files.formats.rows import Chunk, Numbered, Table, chunked
 from deciban.sources.files.input_file import InputFile
 from deciban.sources.files.layouts.columns import key, place_of
@@ -64,3 +64,41 @@ def stacked(parts: Iterable[tuple[str, Row | None, Iterable[Chunk]]], infile: In
                     )
 
     return Table("a table for each arm", chunked(rows()), headed=True)
+
+
+def columns_by_arm(header: Row, faces: KnownFaces, infile: InputFile) -> dict[str, dict[str, int]]:
+    """If every arm has like columns, such as `canary_errors`: their places, by arm and the rest
+    of their names."""
+    arms, found = faces.models[0].arms, dict[str, dict[str, int]]()
+    if not arms or infile.options.arm_column or "arm" in map(key, header):
+        return {}
+    for arm in arms.names:
+        names = [f" {key(name)} ".replace(f" {key(arm)} ", " ", 1).strip() for name in header]
+        found[arm] = {name: at for at, name in enumerate(names) if name and name != key(header[at])}
+    first = found[arms.names[0]]
+    are_apart = len({at for each in found.values() for at in each.values()}) == len(arms) * len(
+        first
+    )
+    are_alike = all(each.keys() == first.keys() for each in found.values())
+    return found if first and are_alike and are_apart else {}
+
+
+def side_by_side(
+    header: Row, chunks: Iterable[Chunk], by_arm: dict[str, dict[str, int]]
+) -> tuple[Row, Iterator[Chunk]]:
+    """With a row for each arm that has anything in its columns."""
+    names = list(next(iter(by_arm.values())))
+    own = {place for each in by_arm.values() for place in each.values()}
+    shared = [place for place in range(len(header)) if place not in own]
+
+    def rows() -> Iterator[Numbered]:
+        for line, row in (each for chunk in chunks for each in chunk.rows):
+            cells = [*row, *[""] * len(header)]
+            for arm, places in by_arm.items():
+                if (
+                    not is_blank(of_arm := [cells[places[name]] for name in names])
+                    and row != header
+                ):
+                    yield line, [arm, *(cells[at] for at in shared), *of_arm, *row[len(header) :]]
+
+    return ["arm", *(header[place] for place in shared), *names], chunked(rows())

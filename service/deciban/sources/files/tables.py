@@ -6,22 +6,22 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
 
 from deciban.errors import shown
-from deciban.sources.files.cells import KnownFaces, Row, folded, is_number, most
+from deciban.sources.files.cells import KnownFaces, Row, folded, is_moment, is_number, most
 from deciban.sources.files.formats.rows import Chunk, Numbered, Table, chunked
 from deciban.sources.files.input_file import InputFile, Parsed
 from deciban.sources.files.layouts.columns import Role, key, role_of
 from deciban.sources.files.layouts.header import Top, are_units, find_top
-from deciban.sources.files.layouts.ignored import check_the_rest
 from deciban.sources.files.layouts.layout import Layout
 from deciban.sources.files.lookout import Lookout
 from deciban.sources.files.numbers import is_amount
 from deciban.sources.files.options import Shape
 from deciban.sources.files.sample import Sample
-from deciban.sources.files.selection import chosen, stacked
+from deciban.sources.files.selection import chosen, columns_by_arm, side_by_side, stacked
 from deciban.sources.files.throws import Collector
 
 _SUMMARY = re.compile(
     r"(\w+ )?totals?|sum|overall|all|mean|average|median|mode|max|min|%"
+    r"|avg|maximum|minimum|range|variance|sd|sigma|st(andard|d)?\.? ?dev\w*|[cp]pk?|[ul][sc]l"
     r"|(cumulative|expected|relative|percent|proportion|probability).*"
 )
 
@@ -31,6 +31,9 @@ def read_table(table: Table, infile: InputFile, faces: KnownFaces) -> Iterator[P
         return
     notes: list[str] = []
     header, chunks = _body(table, infile, faces, notes)
+    if header and (by_arm := columns_by_arm(header, faces, infile)):
+        header, chunks = side_by_side(header, chunks, by_arm)
+        notes.append("took each arm's own columns for a row of that arm.")
     # Files joined end to end repeat their header, unless that could be a row of throws.
     repeatable = header if header and not all(map(faces.__contains__, header)) else None
     body = Table(table.form, chosen(header, chunks, infile) if infile.options.where else chunks)
@@ -38,12 +41,11 @@ def read_table(table: Table, infile: InputFile, faces: KnownFaces) -> Iterator[P
         return
     sample = Sample(header, rows, table.labelled, infile)
     layout = sample.layout()
-    check_the_rest(layout, infile)
     infile.reading = layout.statement(infile.die)
     infile.note(f"read as {table.form}: {infile.reading}.{_hint(layout, faces)}")
     if infile.options.header is None and header and layout.shape is not Shape.TALLY:
-        line = next(line for line, row in table.sample if row is header)
-        _note_doubtful_header(line, header, faces, infile)
+        for line in (line for line, row in table.sample if row is header):
+            _note_doubtful_header(line, header, faces, infile)
 
     collector = Collector(layout, repeatable, Lookout(sample, layout, repeatable), infile)
     for chunk, _ in body.chunks(0):
@@ -78,7 +80,11 @@ def _body(
     if has_units := bool(top.header) and are_units(
         [row for _, row in table.sample[top.start :]], faces
     ):
-        notes.append(f"took {unit} {table.sample[top.start][0]} for a row of units.")
+        line, units = table.sample[top.start]
+        notes.append(f"took {unit} {line} for a row of units.")
+        for name, own in zip(top.header or (), units, strict=False):
+            if infile.units.setdefault(key(name), own) != own and name:
+                raise infile.error(f"{shown(name)} is in two units. Convert it to one.", line)
 
     def chunks() -> Iterator[Chunk]:
         for chunk, is_last in table.chunks(top.start + has_units):
@@ -141,6 +147,15 @@ def _summaries(rows: Sequence[Numbered], faces: KnownFaces) -> int:
         words = (folded(cell[:50]).rstrip(":") for cell in row[:3] if cell not in faces)
         return next(filter(_SUMMARY.fullmatch, words), "")
 
+    def is_numbered(row: Row) -> bool:
+        return is_number(row[0]) or is_moment(row[0])
+
+    # Under numbered rows, one known label shows that all the labels are a summary's.
+    worded = list(takewhile(lambda row: not is_numbered(row), (row for _, row in reversed(rows))))
+    are_numbered = all(is_numbered(row) for _, row in rows[: len(rows) - len(worded)])
+    are_labels = all(row[0].strip() and row[0] not in faces for row in worded)
+    if len(worded) < min(20, len(rows)) and are_numbered and are_labels and any(map(label, worded)):
+        return len(worded)
     last = list(takewhile(bool, (label(row) for _, row in reversed(rows))))
     earlier = {label(row) for _, row in rows[: len(rows) - len(last)]} if last else set()
     is_named = not {"max", "min"}.issuperset(last)  # Max may be who threw.

@@ -50,9 +50,10 @@ class Collector:
             self._take_throws(chunk)
             return
         for line, row in chunk.rows:
+            if self._is_header(row):
+                continue
             try:
-                if not self._is_header(row):
-                    self._tallies.take([*row, *repeat("", self._width - len(row))])
+                self._tallies.take([*row, *repeat("", self._width - len(row))])
             except InputError as error:
                 self._refuse(error, line)
 
@@ -176,7 +177,10 @@ class Collector:
 
     def _is_header(self, row: Row) -> bool:
         """It comes again where files were joined end to end."""
-        return bool(self._header) and list(map(folded, row[: extent(row)])) == self._header
+        names = list(map(folded, row[: extent(row)]))
+        if self._header and names != self._header and sorted(names) == sorted(self._header):
+            raise self._infile.error("its header comes again in another order. Split the file.")
+        return names == self._header
 
     def _without_long_rows(self, chunk: Chunk) -> Chunk:
         for line, row in chunk.rows:

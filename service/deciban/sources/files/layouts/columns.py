@@ -17,7 +17,7 @@ _COLOURS = (
     "|jade|amber|ivory|violet|cyan|magenta"
 )
 _REMARKS = re.compile(r"(\w+ )?(notes?|comments?|remarks?|status|description)")
-_OF_EXPERIMENTS = re.compile(r"variant|variation|arm|(user|visitor|customer) ?id")
+_OF_EXPERIMENTS = re.compile(r"variant|variation|arm|group|(user|visitor|customer) ?id")
 _MARKS = re.compile(r"([|/\\ilx*#])(\1|[ /])*", re.IGNORECASE)
 _PERIOD = re.compile(r"(\w+ )?(second|minute|hour|day|date|week|month|year|period|interval|ts)")
 _AMOUNT = re.compile(r"[+-]?\d+([\s,.']\d{3})*([.,]0*|([.,]\d+)?e[+-]?\d+)?", re.IGNORECASE)
@@ -58,6 +58,7 @@ class Role(Enum):
         r"(.* )?(cum|cumul\w*|running|so far|to date|share|percent\w*|pct|%|rate|ratio|proportion"
         r"|prob\w*|expected|avg|average|mean|ci|streak|id|uuid|price|cost|revenue|amount|spend"
         r"|usd|eur|payout|winnings|bet|stake|balance|profit)( .*)?|.*[%$€£].*|p|p value"
+        r"|.+s ?/ ?(s|sec|min|h)"
     )
     UNKNOWN = r"(?s:.*)"
 
@@ -150,6 +151,10 @@ class Column:
     @property
     def repeats(self) -> bool:
         return len(self.distinct) < len(self.filled)
+
+    @property
+    def has_groups(self) -> bool:
+        return 1 < len(self.distinct) <= len(self.filled) / 3
 
     @cached_property
     def is_moments(self) -> bool:

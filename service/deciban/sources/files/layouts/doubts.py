@@ -1,21 +1,74 @@
-"""The values' check of a layout. `--layout` answers every doubt."""
+"""The values' check of a layout. `--layout` answers the doubts about its columns, and `--as-is`
+those about its rows."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from deciban.errors import InputError, shown
-from deciban.sources.files.cells import KnownFaces, folded, most, whole
+from deciban.sources.files.cells import KnownFaces, folded, is_number, most, whole
 from deciban.sources.files.layouts.columns import Column, Role, key, sides_in, sounds_counted
 from deciban.sources.files.layouts.layout import Layout
 from deciban.sources.files.layouts.survey import Survey
-from deciban.sources.files.options import Shape
+from deciban.sources.files.layouts.units import describes
+from deciban.sources.files.options import Doubt, Shape, Way
 from deciban.words import listed
 
 _NO = {"no", "n", "none", "normal", "false", "0"}
+_SUBTOTAL = re.compile(r"\(?((sub|grand) ?)?(totals?|all|overall|sum|aggregated)\)?( \w+s)?")
+_SCALED = re.compile(r"\b(k|thousands?|millions?|000 ?s?)$")
 
 
-def doubts(layout: Layout, survey: Survey) -> Iterator[str]:
-    if survey.options.layout is not None or layout.by_sides or layout.flag:
+def check(layout: Layout, survey: Survey) -> None:
+    """Raises the first Doubt. One that has no ways is about the columns."""
+    options = survey.options
+    for reason in _of_the_columns(layout, survey):
+        raise Doubt(reason)
+    is_shuffled = options.unordered or (layout.decimal and layout.counts)
+    if not (layout.clock or options.in_order or is_shuffled):
+        for column in (*layout.periods, *layout.ignored):
+            _check_time(column, layout)
+    if not options.as_is:
+        _check_rows(layout)
+
+
+def _check_time(column: Column, layout: Layout) -> None:
+    """Rows that may be newest first would turn a fault into a recovery."""
+    says_when = column.role is Role.TIME or key(column.name) == "date"
+    if not (says_when and all(cells := column.cells) and len(column.distinct) > 1):
+        return
+    if most(map(is_number, cells)):
+        runs_back = column.only_rises and (whole(cells[0]) or 0) > (whole(cells[-1]) or 0)
+        is_unread = runs_back and column not in layout.periods
+    else:
+        is_unread = most(any(map(str.isdigit, cell)) for cell in cells)
+    if is_unread:
+        reason = (
+            f"{column} says when, but {shown(cells[0])} is not a time that can be read, so the "
+            "rows cannot be sorted. Write it as 2026-03-01 10:19."
+        )
+        raise Doubt(reason, [Way("only if the rows are oldest first", {"in_order": True})])
+
+
+def _check_rows(layout: Layout) -> None:
+    for column in layout.ignored:
+        cells = sorted(column.distinct)
+        sums = [cell for cell in cells if _SUBTOTAL.fullmatch(folded(cell))]
+        if layout.shape is Shape.TALLY and 0 < len(sums) < len(cells):
+            reason = f"the rows whose {column} is {shown(sums[0])} could be sums of the others."
+            without = [f"{column.argument}!={each}" for each in sums]
+            raise Doubt(reason, [Way("without those rows", {"where": without})])
+        are_several = column.repeats and len(cells) > 1 and not most(map(is_number, cells))
+        if layout.decimal and describes(column) and are_several:
+            ways = [Way(f"only {shown(e)}", {"where": [f"{column.argument}={e}"]}) for e in cells]
+            raise Doubt(f"by {column}, its rows measure different things.", ways[:8])
+    for column in filter(None, (*layout.counts, layout.total)):
+        if _SCALED.search(key(column.name)) and column.name not in layout.known:
+            raise InputError(f"by its name, {column} is in thousands or more. Give whole counts.")
+
+
+def _of_the_columns(layout: Layout, survey: Survey) -> Iterator[str]:
+    if survey.options.layout is not None or layout.by_sides or layout.flag or layout.decimal:
         return
     if layout.shape is Shape.TALLY:
         yield from _of_a_tally(layout, survey)

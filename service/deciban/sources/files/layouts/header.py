@@ -22,7 +22,7 @@ from deciban.sources.files.layouts.columns import is_known, key
 from deciban.sources.files.options import Options
 
 _UNIT = re.compile(
-    r"(?i)[\[(].*[])]|[mµunck]?[msg]|secs?|seconds|°.|%|#|-|utc|usd|eur|pcs|counts?|units|users"
+    r"(?i)[\[(].*[])]|[mµunck]?[msg]|in|inch|lbs?|oz|secs?|seconds|°.|%|#|-|utc|usd|eur|pcs|counts?|units|users"
     r"|requests|visitors|y+-mm-dd.*|hh:mm.*|\w{1,8}/(s|min|h|day)"
 )
 
@@ -111,6 +111,10 @@ def find_top(table: Table, faces: KnownFaces, options: Options) -> Top:
         return Top(place, rows[place])
     if options.header or (may_head and names(rows[first]) and fits(first)):
         return Top(first, rows[first])  # Some names are numbers: `Roll,1,2,3`.
+    others = ["" if cell in faces else cell for cell in rows[first]]
+    is_named = names(others) and not any(map(is_number, rows[first]))
+    if may_head and is_named and not _recurs(others, rows[first + 1 :]):
+        return Top(first, rows[first])  # One is also a face: `group,converted`.
     # A row that is data but for its face must be refused, not passed over as a title.
     while first and extent(rows[first - 1]) == width and _recurs(rows[first - 1], rows[first:]):
         first -= 1

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from deciban.errors import InputError
-from deciban.sources.files.cells import folded
+from deciban.sources.files.cells import answer_in
 from deciban.sources.files.layouts.columns import Column, Role, key
 from deciban.sources.files.layouts.layout import Layout
 from deciban.sources.files.layouts.survey import Survey
+from deciban.sources.files.layouts.units import describes
 from deciban.sources.files.numbers import marks_that_fit
 from deciban.sources.files.options import Doubt, Mark, Shape
 from deciban.words import listed
@@ -19,11 +20,8 @@ _EXPOSURE = re.compile(
 _IDENTIFIER = re.compile(
     r"(\w+ )*(id|code|status|port|zip|pid|sample|subgroup|week|threads)|uid|userid"
 )
-_UNITS = (
-    {"ns": 1e-9, "us": 1e-6, "μs": 1e-6, "ms": 1e-3, "s": 1, "min": 60},
-    {"um": 1e-6, "μm": 1e-6, "mm": 1e-3, "cm": 1e-2, "m": 1},
-    {"mg": 1e-3, "g": 1, "kg": 1e3},
-)
+_PEOPLE = re.compile(r"(n |number of |total |unique )?(visitors|users|customers|visits|sessions)")
+_OF_DICE = re.compile(r"(machine|station|batch|lot)( \w+)?")
 
 
 def layout_of_numbers(survey: Survey) -> Layout:
@@ -42,9 +40,13 @@ def layout_of_numbers(survey: Survey) -> Layout:
     if not values:
         which = f"of {listed(map(str, possible))}" if possible else "column"
         raise Doubt(f"no name says which {which} holds the values.")
-    if not (exposure or survey.given or options.layout):
-        for other in _exposures(survey, values[0]):
+    for other in (
+        [] if exposure or options.layout or options.as_is else _exposures(survey, values[0])
+    ):
+        if not survey.given or _PEOPLE.fullmatch(key(other.name)):
             raise Doubt(f"{other} could be what each of {values[0]} is a total over.")
+    for other in _groups(survey):
+        raise Doubt(f"{other} could tell dice apart, and their faults could cancel if pooled.")
 
     for other in () if counts or survey.given else survey.rest:
         if other not in values and other is not exposure and other.role is Role.COUNT:
@@ -68,12 +70,17 @@ def layout_of_numbers(survey: Survey) -> Layout:
         counts=dict.fromkeys(counts, ""),
         clock=[] if options.unordered or counts else survey.clock,
         unit=None if counts else survey.unit,
-        scale=_scale(survey, values),
         decimal=_decimal(survey, [*values, *filter(None, [exposure])]),
     )
 
 
 def candidates_of_numbers(survey: Survey) -> Iterator[dict[str, Any]]:
+    apart: list[dict[str, Any]] = [{"die_column": [each.argument]} for each in _groups(survey)[:3]]
+    for more in _of_the_values(survey):
+        yield from (more | dice for dice in [*apart, {"one_die": bool(apart)}])
+
+
+def _of_the_values(survey: Survey) -> Iterator[dict[str, Any]]:
     # What is measured takes more different values than what only describes a row.
     possible = survey.given or sorted(_possible(survey), key=lambda each: -len(each.distinct))
     marks = marks_that_fit(
@@ -97,7 +104,7 @@ def candidates_of_numbers(survey: Survey) -> Iterator[dict[str, Any]]:
             is_needed = any(
                 key(each.name) != "size" for each in exposures
             )  # That may be of a file.
-            if not (is_needed or (possible[1:] and _EXPOSURE.fullmatch(key(column.name)))):
+            if not (is_needed or (possible[1:] and _sounds_exposed(column, survey))):
                 yield more
         if survey.arm_columns:
             yield {"decimal": decimal}
@@ -135,7 +142,28 @@ def _exposures(survey: Survey, values: Column) -> list[Column]:
     others = [each for each in survey.free if each is not values and each.holds(survey.faces)]
     if not values.could_count:
         others = [each for each in others if key(each.name) != "size"]
-    return [each for each in others if _EXPOSURE.fullmatch(key(each.name))]
+    return [each for each in others if _sounds_exposed(each, survey)]
+
+
+def _sounds_exposed(column: Column, survey: Survey) -> bool:
+    """Beside a user's id, a count of visits only describes that user."""
+    is_of_people = not survey.unit and _PEOPLE.fullmatch(key(column.name))
+    return bool(is_of_people or _EXPOSURE.fullmatch(key(column.name)))
+
+
+def _groups(survey: Survey) -> list[Column]:
+    """Columns that may name machines or the like. With arms, a group is only a part of them."""
+    options = survey.options
+    if survey.dice or survey.faces.models[0].arms or options.one_die or options.as_is:
+        return []
+    named = [each for each in survey.free if _OF_DICE.fullmatch(key(each.name))]
+    words = [
+        each for each in survey.free if each.role is Role.UNKNOWN and each.is_words(survey.faces)
+    ]
+    words = [
+        each for each in words if None in map(answer_in, each.distinct) and not describes(each)
+    ]
+    return [each for each in (*named, *words) if all(each.cells) and each.has_groups]
 
 
 def _decimal(survey: Survey, columns: list[Column]) -> Mark:
@@ -145,20 +173,3 @@ def _decimal(survey: Survey, columns: list[Column]) -> Mark:
     if marks[1:]:
         raise Doubt(f"the commas in {columns[0]} could mark decimals or thousands.")
     return marks[0]
-
-
-def _scale(survey: Survey, columns: list[Column]) -> float:
-    """From the unit that ends their names, as in `latency_ms`, to the model's."""
-    wanted, scales = folded(survey.faces.models[0].definition.get("unit") or ""), set()
-    sizes = next((each for each in _UNITS if wanted in each), {wanted: 1})
-    for column in columns:
-        *name, unit = key(column.name).strip("[]").replace("[", " ").split() or [""]
-        scales.add(sizes[unit] / sizes[wanted] if name and unit in sizes else 1)
-    if survey.options.as_is or scales == {1}:
-        return 1
-    if len(scales) > 1 or unit == "min":  # That may be the least of something.
-        raise InputError(
-            f"by their names, not all of its values are in {wanted}, as the model's are. Convert "
-            "them; or if they are, add --as-is."
-        )
-    return scales.pop()

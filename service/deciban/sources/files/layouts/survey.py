@@ -174,7 +174,10 @@ class Survey:
         elif len(own) != len(arms):
             which = f"any of {listed(map(str, naming))} could name" if naming else "no column names"
             names = " or ".join(arms.names)
-            raise InputError(f"{which} the arm, {names}. Say which with --arm-column.")
+            raise InputError(
+                f"{which} the arm, {names}. Say which with --arm-column; or list your own arms in "
+                "the model; or give each arm's file with --arm NAME=FILE."
+            )
         elif not self.counts and all(each.holds(self.faces) for each in own):
             self.arm_columns = own
         elif not self.counts:
@@ -203,6 +206,12 @@ class Survey:
     def _dice_by_name(self) -> list[Column]:
         faces, is_a_tally = self.faces, bool(self.faces_in_header())
         dice = [each for each in self.free if each.role is Role.DIE]
+        if noun := faces.models[0].definition.get("noun"):
+            names = [key(f"{noun} {ending}") for ending in ("", "id", "no", "number", "name")]
+            own = [each for each in self.free if key(each.name) in names and all(each.cells)]
+            own = [each for each in own if faces.models[0].takes_numbers or not each.holds(faces)]
+            if own and not dice and not self.options.one_die and self._has_another_column:
+                return own[:1]
         if twice := [each for each in dice if not each.is_unique]:
             raise InputError(f"several columns are named {shown(twice[0].name)}. Stack them.")
         if dice:
