@@ -153,7 +153,24 @@ def _sentences(report: Report, model: Model) -> Iterator[str]:
         elif figures.posterior != report.posterior:  # It is not the chance at the verdict.
             yield f"Over all its {counted(figures.throws, noun_of(report))}:"
         yield from _meaning(report, model, figures)
+    is_inside = report.lower is not None and report.lower < report.log_odds < report.upper
+    if report.code and is_inside and model.bounds.decides_at_max:
+        yield "The round reached max_throws, so its verdict is only the likelier side."
+    if _is_contradicted(report):
+        yield "That speaks against its verdict. To test it afresh, reset it and go on."
     yield from (*_diagnosis(report), *_alerts(report))
+
+
+def _is_contradicted(report: Report) -> bool:
+    """Whether all its throws are past the other bound, although the watch has not turned."""
+    if report.lower is None or report.overall is None or has_turned(report):
+        return False
+    log_odds = report.overall.log_odds
+    return (
+        log_odds >= report.upper
+        if report.code < 0
+        else report.code > 0 and log_odds <= report.lower
+    )
 
 
 def current(report: Report) -> Report:
@@ -278,6 +295,8 @@ def headline(report: Report) -> str:
         state += f", but {report.silent} is silent"
     elif report.code and report.held:
         state += ", but its latest throws could not all be judged"
+    elif _is_contradicted(report):
+        state += ", but its later throws disagree"
     return f"{title(report)}: {state} (model {report.model})"
 
 

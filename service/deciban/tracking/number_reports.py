@@ -35,7 +35,7 @@ class NumberReporter:
 
     def report(self, name: str, die: np.void, standing: Figures, extras: Extras | None) -> Report:
         model, ending, throws = self._model, int(die["ending"]), int(die["throws"])
-        measure, summary = int(standing[figures.MEASURE]), self._summary(standing)
+        summary = self._summary(standing)
         unpaired = dict(zip(self._arms, die["unpaired"].tolist(), strict=False))
         waiting = extras and extras.senders.periods
         cleared = standing[figures.CLEARED]
@@ -50,7 +50,7 @@ class NumberReporter:
             watch=watch_of(model, ending, has_changed(ending, die["turned"])),
             estimate=self._estimate(standing, summary),
             summary=summary,
-            found_in=self._rule.place_of(measure) if ending > 0 and self._levels else None,
+            found_in=self._found_in(standing) if ending > 0 and self._levels else None,
             waived=figures.WAIVERS[int(standing[figures.WAIVED])] if ending else None,
             periods=(extras and extras.periods) or None,
             waiting=(waiting and waiting.throws) or None,
@@ -58,6 +58,16 @@ class NumberReporter:
             unpaired=unpaired if any(unpaired.values()) else None,
             held=self._hold(standing, extras) if ending == OPEN else None,
         )
+
+    def _found_in(self, standing: Figures) -> str:
+        """A few far slower values also move the mean of the logs, which is the bulk's test."""
+        levels, place = self._rule.levels, self._rule.place_of(int(standing[figures.MEASURE]))
+        by_arm = np.reshape(standing[figures.ARMS :], (2, -1))[:, figures.LEVELS :]
+        if place != "bulk" or not (by_arm > 0).all():
+            return place
+        shifts, least = abs(np.log(by_arm[1] / by_arm[0])), np.log1p(self._question.tolerance)
+        is_in_the_tail = shifts[levels.index(0.5)] < least / 2 and shifts.max() > 2 * least
+        return f"p{100 * levels[shifts.argmax()]:g}" if is_in_the_tail else place
 
     def now(
         self,

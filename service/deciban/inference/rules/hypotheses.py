@@ -230,14 +230,12 @@ class Hypotheses(FaceRule):
         return explanation
 
     def _meaning(self, report: Report) -> Iterator[str]:
-        names, bounds = self._names, self.bounds
+        names = self._names
         if len(names) == 2 and self._has_prior:
             yield f"The chance that it is {names[1]} is {words.percent(report.posterior or 0)}."
         elif len(names) == 2:
             other, likelier = names if report.log_odds > 0 else reversed(names)
             yield f"The evidence is {words.odds(report.log_odds)} for {likelier}, not {other}."
-        if report.code and bounds.decides_at_max and self._lower < report.log_odds < bounds.upper:
-            yield "The round reached max_throws, so this is only the likelier side."
         if report.code < 0:
             yield "The model looks only for the bias that it describes, not for any other."
 
