@@ -47,6 +47,11 @@ def free_port():
     return port
 
 
+def long(*parameters):
+    """A test's parameters, with which it runs only under `-m long`."""
+    return pytest.param(*parameters, marks=pytest.mark.long)
+
+
 def until(condition, timeout=30):
     """The condition's first true value."""
     deadline, pause = time.monotonic() + timeout, 0.004

@@ -7,7 +7,7 @@ import pytest
 
 from tests import releases
 from tests.manual import A_PLAN_OF_A_PRESET, Terminal, all_examples, assert_shows, examples, pages
-from tests.programs import ROOT
+from tests.programs import ROOT, long
 
 FIRST_PAGES = "architecture cluster dashboard files method models operations performance planning"
 FIRST_PAGES += " reliability serving topics"
@@ -83,7 +83,7 @@ def assert_same(example, before, done, version):
 
 @pytest.mark.parametrize(
     ("release", "page"),
-    [(version, page) for version, listed in PAGES.items() for page in listed],
+    [*(long("0.1.0", page) for page in PAGES["0.1.0"]), *(("0.2.0", e) for e in PAGES["0.2.0"])],
     indirect=["release"],
 )
 def test_a_released_page_gives_the_same_results(release, page, started, tmp_path):

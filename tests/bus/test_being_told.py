@@ -40,6 +40,7 @@ def decide(bus, names, face=1):
     )
 
 
+@pytest.mark.long
 def test_ten_thousand_events_come_through_every_kind_of_failure(
     serve, mosquitto, bus, started, tmp_path
 ):

@@ -9,7 +9,7 @@ from deciban import InputError
 from deciban.cli.main import app
 from deciban.inference.planning import lattice, simulation
 from deciban.inference.planning import plan as planning
-from tests.conftest import ROOT
+from tests.programs import ROOT, long
 
 EXAMPLES = ROOT / "examples" / "models"
 SPREADS = {
@@ -98,7 +98,14 @@ def test_a_simulation_cut_short_says_so(plan, monkeypatch):
     assert "100% of the dice were still undecided" in plan("tub", "--min-throws", 10**7)
 
 
-@pytest.mark.parametrize("example", sorted(EXAMPLES.glob("*.toml")), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "example",
+    [
+        long(each) if each.stem in ("bore", "revenue") else each
+        for each in sorted(EXAMPLES.glob("*.toml"))
+    ],
+    ids=lambda path: path.stem,
+)
 def test_every_example_is_planned_and_plotted(plan, example, tmp_path):
     spread = SPREADS.get(example.stem, ())
     text = plan(example, *spread, "--plot", tmp_path / "plan.png")

@@ -2,10 +2,10 @@ import pytest
 
 from tests.contract.doors import DOORS, Clustered, Single
 from tests.over_http import HttpBus, Web
-from tests.programs import Bus
+from tests.programs import Bus, long
 
 
-@pytest.fixture(params=DOORS)
+@pytest.fixture(params=[long(each) if each == "cluster-http" else each for each in DOORS])
 def door(request):
     return request.param
 

@@ -28,6 +28,7 @@ def test_unnumbered_throws_count_once_through_kills(mosquitto, serve, bus):
 
 
 @pytest.mark.deep_backlog
+@pytest.mark.long
 def test_kills_deep_in_a_backlog_of_equal_throws_double_none(mosquitto, serve, started):
     worker = serve()
     worker.stop()

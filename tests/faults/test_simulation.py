@@ -11,9 +11,10 @@ from deciban.worker.service import Worker
 from tests.faults.broker import HABITS
 from tests.faults.simulation import simulate
 from tests.faults.world import FAULTS
+from tests.programs import long
 
 
-@pytest.mark.parametrize("first", [0, 60, 120])
+@pytest.mark.parametrize("first", [0, *map(long, [60, 120])])
 def test_every_throw_counts_once_through_every_fault(first):
     faults = sum((simulate(seed) for seed in range(first, first + 60)), Counter())
     assert set(faults) == {*FAULTS, *HABITS}

@@ -54,6 +54,7 @@ def test_what_judges_no_throw_does_not_import_numba(serve, broker):
         assert not imports_numba("-m", "deciban", *command), command
 
 
+@pytest.mark.long
 def test_an_install_that_cannot_be_written_works(tmp_path):
     package = shutil.copytree(ROOT / "service/deciban", tmp_path / "deciban", ignore=JUNK)
     for folder in [package, *(each for each in package.rglob("*") if each.is_dir())]:
@@ -134,6 +135,7 @@ def test_a_damaged_cache_costs_only_time(install, damage):
     assert install.judge() == (14, False)
 
 
+@pytest.mark.long
 def test_the_cache_of_the_last_release_is_not_used(tmp_path):
     old = Install(tmp_path, releases.checked_out("0.2.0").folder / "service" / "deciban")
     old.widen_the_slack()

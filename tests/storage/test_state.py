@@ -141,6 +141,7 @@ def test_a_state_file_is_refused_once_a_copy_of_it_has_served(serve, broker, dec
     assert (done.returncode, "--take-over" in done.stderr) == (1, True)
 
 
+@pytest.mark.long
 def test_an_export_into_a_stalled_pipe_does_not_make_the_wal_grow(serve, bus, started):
     worker = serve("--model=tub", "--repeat")
     bus.throw("red", *[1] * 20_000)

@@ -46,6 +46,7 @@ class SlowLink:
 
 
 @pytest.mark.deep_backlog
+@pytest.mark.long
 def test_decisions_flow_and_get_waits_while_a_backlog_drains(mosquitto, serve, started, deciban):
     (worker := serve()).stop()
     throws = [b'{"die": %d, "face": 1}' % (n // 4) for n in range(8_000)]

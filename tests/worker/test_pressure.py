@@ -40,6 +40,7 @@ def test_huge_and_deep_messages_are_refused_once_in_little_memory(started, tmp_p
     ]
 
 
+@pytest.mark.long
 def test_a_backlog_is_worked_off_in_bounded_memory(mosquitto, serve, started):
     worker = serve(fresh=True)
     idle = peak_megabytes(worker)
