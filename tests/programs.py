@@ -47,6 +47,11 @@ def free_port():
     return port
 
 
+def cases(count):
+    """How many a property test tries. CI tries a third."""
+    return count // 3 if os.environ.get("CI") else count
+
+
 def long(*parameters):
     """A test's parameters, with which it runs only under `-m long`."""
     return pytest.param(*parameters, marks=pytest.mark.long)

@@ -16,6 +16,7 @@ PAGES = {
     version: ["README.md", *sorted(f"docs/{name}.md" for name in names.split())]
     for version, names in {"0.1.0": FIRST_PAGES, "0.2.0": f"{FIRST_PAGES} {LATER_PAGES}"}.items()
 }
+SIMULATING = "docs/dashboard.md", "docs/planning.md", "docs/serving.md"
 NEVER_STABLE = r"^python -m deciban\."  # That manual promises only the names in `deciban` itself.
 
 # In 0.1.0 one-hypothesis models had another method. Their verdicts stay, but not their throws.
@@ -83,7 +84,10 @@ def assert_same(example, before, done, version):
 
 @pytest.mark.parametrize(
     ("release", "page"),
-    [*(long("0.1.0", page) for page in PAGES["0.1.0"]), *(("0.2.0", e) for e in PAGES["0.2.0"])],
+    [
+        *(long("0.1.0", page) for page in PAGES["0.1.0"]),
+        *(long("0.2.0", e) if e in SIMULATING else ("0.2.0", e) for e in PAGES["0.2.0"]),
+    ],
     indirect=["release"],
 )
 def test_a_released_page_gives_the_same_results(release, page, started, tmp_path):

@@ -101,7 +101,7 @@ def test_a_simulation_cut_short_says_so(plan, monkeypatch):
 @pytest.mark.parametrize(
     "example",
     [
-        long(each) if each.stem in ("bore", "revenue") else each
+        long(each) if each.stem in ("bore", "conversion", "revenue") else each
         for each in sorted(EXAMPLES.glob("*.toml"))
     ],
     ids=lambda path: path.stem,

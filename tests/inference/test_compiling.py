@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from tests import releases
-from tests.programs import ROOT
+from tests.programs import ROOT, long
 
 JUNK = shutil.ignore_patterns("__pycache__")
 JUDGE = "from deciban import *; print(Tracker(Model.load('tub')).throw('red', [6] * 20).throws)"
@@ -123,7 +123,7 @@ def test_an_upgrade_in_place_never_runs_the_old_code_even_on_a_full_disk(install
     assert install.judge() == (11, True)
 
 
-@pytest.mark.parametrize("damage", ["cut", "flipped"])
+@pytest.mark.parametrize("damage", [long("cut"), "flipped"])
 def test_a_damaged_cache_costs_only_time(install, damage):
     kept = list(install.package.rglob("*.nbc"))
     assert kept

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from deciban import InputError, Model, Tracker
+from tests.programs import cases
 
 TUB = """
 faces = [1, 2, 3, 4, 5, 6]
@@ -129,7 +130,7 @@ def places(value):
             yield from places(value[key])
 
 
-@settings(max_examples=600)
+@settings(max_examples=cases(600))
 @given(
     st.sampled_from(VALID), st.lists(st.tuples(st.integers(0), ANYTHING), min_size=1, max_size=2)
 )

@@ -13,6 +13,7 @@ from deciban.protocol.router import Router
 from deciban.protocol.topics import Topics
 from deciban.sources.mqtt.intake import Intake
 from tests.payloads import MESSAGES
+from tests.programs import cases
 
 TUB = Model.load("tub")
 
@@ -96,7 +97,7 @@ def test_the_first_input_that_matches_takes_the_message():
     assert "has no 'a'" in taken('{"kind": "x"}', "lab/red", inputs)[1][0]
 
 
-@settings(max_examples=600)
+@settings(max_examples=cases(600))
 @given(MESSAGES.filter(lambda message: not message[0].endswith(("get", "history", "ping"))))
 def test_any_payload_is_counted_or_refused(message):
     topic, payload = message

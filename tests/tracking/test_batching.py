@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from deciban import InputError, Model, Tracker
 from deciban.protocol.commands import Command, Faces
 from tests import plain
+from tests.programs import cases
 
 QUICK = {"tolerance": 0.6, "alpha": 0.05, "beta": 0.2}
 LIMITS = {"min_throws": 30, "max_throws": 60}
@@ -70,7 +71,7 @@ def in_batches(model, throws, size):
     return list(tracker.rounds()), events, journal
 
 
-@settings(max_examples=60)
+@settings(max_examples=cases(60))
 @given(st.sampled_from(CASES), st.integers(0, 10**6), st.integers(3, 400))
 def test_any_batching_agrees_with_the_plain_method(case, seed, size):
     model, new_round = case

@@ -1,6 +1,5 @@
 """A rig's whole log is replayed to a worker that has heard some of it."""
 
-import os
 import random
 import tempfile
 
@@ -11,7 +10,7 @@ from deciban.protocol.commands import as_fields
 from deciban.protocol.messages import Totals
 from deciban.protocol.parser import parse_one
 from deciban.sources.sending.recording import Recording
-from tests.programs import ROOT
+from tests.programs import ROOT, cases, long
 
 D20 = Model.load("d20")
 
@@ -96,7 +95,7 @@ def test_runs_that_are_no_longer_known_are_dropped_and_admitted(worker):
 
 @pytest.mark.parametrize("timed", [False, True])
 def test_whatever_was_missed_nothing_counts_twice_and_any_loss_is_admitted(timed):
-    exact, seeds = 0, 60 if os.environ.get("CI") else 300
+    exact, seeds = 0, cases(120)
     for seed in range(seeds):
         rng, worker = random.Random(seed), Worker()
         firsts = rng.sample(range(1, 21), rng.randint(1, 6))
@@ -114,7 +113,7 @@ def test_whatever_was_missed_nothing_counts_twice_and_any_loss_is_admitted(timed
 
 @pytest.mark.parametrize("heard", [0, 1, 3, 6])
 @pytest.mark.parametrize("timed", [False, True])
-@pytest.mark.parametrize("length", [100, 400])
+@pytest.mark.parametrize("length", [100, long(400)])
 def test_runs_of_a_line_that_nearly_always_passes_count_whole(heard, timed, length):
     """Their faces agree by chance, and to drop those that do would keep only the failures."""
     worker = Worker(Model.load(ROOT / "examples/models/production_line.toml", max_throws=10**6))

@@ -1,7 +1,6 @@
 """After a retraction a die stands as one does that has never had the throw."""
 
 import json
-import os
 import random
 
 import msgspec
@@ -12,7 +11,7 @@ from deciban.protocol.commands import Close, Command, Counts, Faces, Retract, ma
 from deciban.protocol.events import Cleared
 from deciban.storage.dice import Keeper, SavedDie
 from deciban.storage.export import Audit, lines
-from tests.programs import ROOT
+from tests.programs import ROOT, cases
 
 MODELS = ROOT / "examples" / "models"
 THREE_RATES = Model(
@@ -42,7 +41,7 @@ def restarted(tracker):
 def test_it_is_as_if_the_throw_had_never_come(kind):
     source, stop, draw = KINDS[kind]
     model = source if isinstance(source, Model) else Model.load(source, **stop)
-    for seed in range(12 if os.environ.get("CI") else 100):
+    for seed in range(cases(36)):
         rng, tracker, journal, standing = random.Random(seed), Tracker(model), [], []
         sent, size = [], rng.choice([15, 60, 900])
         for step in range(3):

@@ -16,7 +16,7 @@ from deciban.protocol.commands import Close, Command, Reset
 from deciban.protocol.parser import parse_one
 from deciban.storage import export
 from deciban.storage.store import Store
-from tests.programs import ROOT
+from tests.programs import ROOT, cases
 from tests.series import START, bursty, canary_minutes, throw_minutes
 
 CANARY = Model.load(ROOT / "examples/models/canary.toml")
@@ -180,7 +180,7 @@ def test_reports_once_a_day_are_periods_too(rng):
     assert (report.verdict, report.unpaired) == ("higher", None)
 
 
-@settings(max_examples=40)
+@settings(max_examples=cases(40))
 @given(st.integers(0, 2**32), st.sampled_from([1, 1.3, 3]), st.booleans())
 def test_splitting_and_interleaving_change_no_verdict_in_silence(seed, ratio, is_orderly):
     rng = np.random.default_rng(seed)

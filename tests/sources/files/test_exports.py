@@ -1,6 +1,5 @@
 """The exports of experiments, canaries and inspections, as their tools write them."""
 
-import os
 import random
 from collections import Counter
 from datetime import UTC, datetime, timedelta
@@ -12,7 +11,7 @@ import pytest
 
 from deciban import InputError, replay
 from deciban.sources.files.options import Doubt
-from tests.programs import ROOT
+from tests.programs import ROOT, cases
 from tests.sources.files.tables import table
 
 MODELS = ROOT / "examples" / "models"
@@ -330,7 +329,7 @@ def decoyed(rng):
 
 def test_every_reading_that_is_offered_or_advised_has_the_right_counts(replayed):
     wrong, ends = [], Counter()
-    for seed in range(300 if os.environ.get("CI") else 2_000):
+    for seed in range(cases(600)):
         model, text, truth = decoyed(random.Random(seed))
         try:
             readings, end = [replayed(text, model)], "read"

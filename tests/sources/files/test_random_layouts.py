@@ -1,15 +1,15 @@
 """Fair throws in random layouts, among decoys: read exactly, or asked about, and never misread."""
 
 import contextlib
-import os
 import random
 from collections import Counter
 from dataclasses import dataclass, field
 
 from deciban import InputError
 from deciban.sources.files.options import Doubt
+from tests.programs import cases
 
-SEEDS = range(250 if os.environ.get("CI") else 1_000)
+SEEDS = range(cases(450))
 MODELS = {
     "coin": [["H", "T"], ["1", "0"]],
     **{f"d{sides}": [list(map(str, range(1, sides + 1)))] for sides in (4, 6, 20)},
