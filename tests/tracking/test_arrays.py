@@ -45,3 +45,13 @@ def test_a_call_large_enough_to_be_sorted_gives_what_small_ones_give(repeat):
 def test_the_changelog_says_that_a_name_alone_makes_no_die():
     changelog = " ".join((ROOT / "CHANGELOG.md").read_text().split())
     assert "`throw_arrays` makes no die of a name that it does not throw" in changelog
+
+
+def test_arrays_that_go_in_sorted_slices_give_the_same_events(monkeypatch):
+    random, names = np.random.default_rng(0), [f"die-{n}" for n in range(40)]
+    dice, faces = random.integers(0, 40, 5_000), random.integers(0, 6, 5_000)
+    whole = Tracker(Model.load("tub", repeat=True)).throw_arrays(names, dice, faces)
+    monkeypatch.setattr("deciban.tracking.bulk.SLICE", 1)
+    monkeypatch.setattr("deciban.tracking.bulk.CACHE", 1)
+    assert Tracker(Model.load("tub", repeat=True)).throw_arrays(names, dice, faces) == whole
+    assert len(whole) > 100

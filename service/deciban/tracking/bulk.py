@@ -1,6 +1,6 @@
 """Throws in arrays, checked and shared out among the tables of their dice."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import compress
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from deciban.tracking.roster import Roster
 from deciban.tracking.table import DiceTable
 
 CACHE = 2**20
+SLICE = 2**18
 
 
 class Part(NamedTuple):
@@ -125,6 +126,15 @@ def _check_places(what: str, values: Ints, size: int) -> None:
     is_whole = values.dtype.kind in "iu"
     if not is_whole or values.min(initial=0) < 0 or values.max(initial=0) >= size:
         raise InputError(f"`{what}` must hold places from 0 to {size - 1}.")
+
+
+def slices_of(part: Part) -> Iterator[tuple[int, Part]]:
+    """Each with its start. A slice's arrays stay in the processor's cache while it is sorted."""
+    size = max(SLICE, 24 * len(part.table.records))
+    for start in range(0, len(part.rows), size):
+        own = slice(start, start + size)
+        numbers = part.numbers and part.numbers.at(own)
+        yield start, Part(part.table, part.rows[own], part.symbols[own], None, numbers)
 
 
 def is_worth_sorting(part: Part) -> bool:

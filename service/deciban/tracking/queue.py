@@ -14,7 +14,7 @@ from deciban.inference.arrays import Ints, as_array
 from deciban.inference.reports import Event, Report
 from deciban.protocol.commands import Numbers, Tallied
 from deciban.protocol.parser import timestamp
-from deciban.tracking.bulk import Part, by_die, is_worth_sorting
+from deciban.tracking.bulk import Part, by_die, is_worth_sorting, slices_of
 from deciban.tracking.journal import Entry, Thrown, numbers_in
 from deciban.tracking.outcome import Outcome
 from deciban.tracking.table import Advance, DiceTable
@@ -167,16 +167,14 @@ class Queue:
 
     def _judge_bulk(self, part: Part) -> Iterator[tuple[int, Event]]:
         """The events, each with its place among all the throws."""
-        table = part.table
-        if is_worth_sorting(part):
-            part = by_die(part)
-        rows, symbols = part.rows.astype(np.int64, copy=False), part.symbols
-        advance = table.throw(
-            rows, np.ascontiguousarray(symbols, np.uint16), self._finished, part.numbers
-        )
-        self._outcome.totals.late += advance.late
-        for place, event in advance.events:
-            yield place if part.places is None else part.places.item(place), event
+        for start, some in slices_of(part):
+            table, rows, symbols, places, numbers = by_die(some) if is_worth_sorting(some) else some
+            rows, symbols = rows.astype(np.int64, copy=False), np.ascontiguousarray(symbols, "H")
+            advance = table.throw(rows, symbols, self._finished, numbers)
+            self._outcome.totals.late += advance.late
+            for at, event in advance.events:
+                place = start + (at if places is None else places.item(at))
+                yield place if part.places is None else part.places.item(place), event
 
     def _judge_by_die(self, part: Part) -> Iterator[tuple[int, Event]]:
         """As `_judge_bulk` does, but with one entry in the journal for each die."""
