@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import functools
 import json
+import shutil
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -88,10 +89,12 @@ def million():
         made = packets(throws(rng.integers(1, 7, (len(names), 1)), names=names))
         return worker_rate(made, len(names), "d6", state)
 
-    many, old, few = state_files()
+    folder = Path(tempfile.mkdtemp(dir=FOLDER.name))
+    many, old, few = (Path(shutil.copy(each, folder)) for each in state_files())
     (took, memory), (_, base) = started(many), started(few)
     before, _ = started(old, checked_out("0.2.0").environment)
     row("restart with a million dice", took, "0.2.0", before, "s", most=0.5)
     row("memory a die", (memory - base) / (MILLION - DICE), "the budget", 1_000, "B", most=1)
     large, small = rate(MILLION, many), rate(DICE, few)
     row("a million dice, during a compaction", large, "10,000", small, "/s", least=0.75)
+    shutil.rmtree(folder)
