@@ -1,6 +1,7 @@
 """From a query to plain values, and from values and errors to JSON."""
 
 import asyncio
+import contextlib
 import gzip
 import io
 import re
@@ -51,8 +52,9 @@ def fields_of(request: web.Request, *names: str, lists: Sequence[str] = ()) -> d
 
 async def body_of(request: web.Request) -> bytes:
     """An upload that stalls is given up, or it would hold its memory for as long as it liked."""
+    is_here = request.content.is_eof()  # A timer costs a tenth of a small request.
     try:
-        async with asyncio.timeout(UPLOAD_SECONDS):
+        async with contextlib.nullcontext() if is_here else asyncio.timeout(UPLOAD_SECONDS):
             sent = await request.read()
     except TimeoutError:
         reason = f"the body did not arrive within {UPLOAD_SECONDS} seconds, and nothing counted."
