@@ -26,7 +26,7 @@ from deciban.inference.planning.thresholds import cheapest
 from deciban.present import plan_plot
 from deciban.present.plan_text import describe
 from deciban.present.terminal import printable, say
-from deciban.protocol.commands import faces_in
+from deciban.protocol.checks import faces_in
 from deciban.sources.files.replay import values_in
 from deciban.words import figure, listed
 

@@ -44,7 +44,7 @@ def gate(
     from deciban.cli.gating import wait_alone, wait_at
     from deciban.cli.remote import remote
     from deciban.inference.definition import duration
-    from deciban.protocol.commands import checked_name
+    from deciban.protocol.checks import checked_name
     from deciban.tasks import run
 
     seconds = 0.0 if timeout.strip().rstrip("smhd") == "0" else duration("--timeout", timeout)

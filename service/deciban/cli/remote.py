@@ -19,7 +19,7 @@ from deciban.errors import InputError, ServiceError
 from deciban.inference.models.model import Model
 from deciban.inference.reports import Event, Report
 from deciban.present.terminal import say
-from deciban.protocol.commands import checked_name
+from deciban.protocol.checks import checked_name
 from deciban.protocol.events import Wanted, event_in
 from deciban.protocol.messages import GateReply, HistoryRequest
 from deciban.worker.outbound import TIMEOUT, http_client, is_http_url, proxy_for

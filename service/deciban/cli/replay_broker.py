@@ -22,7 +22,8 @@ from deciban.errors import InputError, shown
 from deciban.inference.models.model import Model
 from deciban.inference.reports import Report
 from deciban.present.terminal import say
-from deciban.protocol.commands import Command, Faces, Reset, checked_name, join_faces
+from deciban.protocol.checks import checked_name
+from deciban.protocol.commands import Command, Faces, Reset, join_faces
 from deciban.protocol.messages import SentFile
 from deciban.sources.files.options import Options
 from deciban.sources.files.replay import replay_files

@@ -119,7 +119,7 @@ def history(
     """List past decisions and alerts."""
     from deciban.cli.remote import remote
     from deciban.present.output import event_printer
-    from deciban.protocol.commands import checked_name
+    from deciban.protocol.checks import checked_name
     from deciban.protocol.messages import HistoryRequest
     from deciban.tasks import run
     from deciban.worker.signals import run_until_stopped

@@ -17,7 +17,7 @@ from deciban.engine.questions import Dice, Question
 from deciban.errors import NoAnswer
 from deciban.inference.models.catalogue import Catalogue
 from deciban.inference.models.model import Model
-from deciban.protocol.commands import MAX_NAME
+from deciban.protocol.checks import MAX_NAME
 from deciban.protocol.messages import Totals
 from deciban.storage.dice import Keeper
 from deciban.storage.history import HistoryTable

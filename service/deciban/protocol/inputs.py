@@ -8,6 +8,7 @@ import msgspec
 
 from deciban.errors import InputError, shown
 from deciban.inference.labels import spelling
+from deciban.protocol.checks import checked_name
 from deciban.protocol.commands import (
     Bundle,
     Command,
@@ -16,7 +17,6 @@ from deciban.protocol.commands import (
     RunningTotals,
     Skip,
     Wrong,
-    checked_name,
     join_faces,
 )
 from deciban.protocol.messages import MAX_THROWS

@@ -6,7 +6,7 @@ import msgspec
 from msgspec import UNSET, Meta, Struct
 
 from deciban.inference.reports import Alert, Decision, Report
-from deciban.protocol.commands import MAX_COUNT, MAX_NAME
+from deciban.protocol.checks import MAX_COUNT, MAX_NAME
 
 MAX_BYTES = 2**20
 TOO_LARGE = "the message is past the limit of 1 MiB."

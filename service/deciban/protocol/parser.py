@@ -11,8 +11,8 @@ from msgspec import UNSET
 
 from deciban.errors import InputError, shown
 from deciban.inference.labels import spelling
+from deciban.protocol.checks import MAX_NAME, checked_name, counts_in, exposure_in, histogram_in
 from deciban.protocol.commands import (
-    MAX_NAME,
     Buckets,
     Command,
     Counts,
@@ -23,10 +23,6 @@ from deciban.protocol.commands import (
     RunningTotals,
     Values,
     Wrong,
-    checked_name,
-    counts_in,
-    exposure_in,
-    histogram_in,
 )
 from deciban.protocol.messages import MAX_SEQ, MAX_THROWS, Numbering, ThrowMessage
 

@@ -9,7 +9,8 @@ from urllib.parse import unquote
 import msgspec
 
 from deciban.errors import InputError, shown
-from deciban.protocol.commands import Close, Command, Reset, Retract, Skip, checked_name, mark_of
+from deciban.protocol.checks import checked_name
+from deciban.protocol.commands import Close, Command, Reset, Retract, Skip, mark_of
 from deciban.protocol.events import Wanted
 from deciban.protocol.inputs import Input, bundled
 from deciban.protocol.messages import (

@@ -12,6 +12,7 @@ from deciban.errors import InputError, shown
 from deciban.inference.models.catalogue import Catalogue
 from deciban.inference.models.model import Model
 from deciban.inference.reports import Raised
+from deciban.protocol.checks import checked_name, counts_in, histogram_in
 from deciban.protocol.commands import (
     Buckets,
     Close,
@@ -27,9 +28,6 @@ from deciban.protocol.commands import (
     Tallied,
     Values,
     as_fields,
-    checked_name,
-    counts_in,
-    histogram_in,
 )
 from deciban.protocol.parser import parse_one, timestamp
 from deciban.storage.dice import Keeper

@@ -11,7 +11,8 @@ from deciban.errors import InputError, shown
 from deciban.inference.arrays import Ints, as_index
 from deciban.inference.compiler import Compiled
 from deciban.inference.models.model import Model
-from deciban.protocol.commands import Bulk, Numbers, exposure_in
+from deciban.protocol.checks import exposure_in
+from deciban.protocol.commands import Bulk, Numbers
 from deciban.tracking.roster import Roster
 from deciban.tracking.table import DiceTable
 

@@ -13,6 +13,7 @@ from deciban.inference.arrays import Ints
 from deciban.inference.models.catalogue import Catalogue
 from deciban.inference.models.model import Model, Overrides
 from deciban.inference.reports import Event, Report
+from deciban.protocol.checks import checked_name, counts_in, exposure_in, faces_in
 from deciban.protocol.commands import (
     Bulk,
     Close,
@@ -23,10 +24,6 @@ from deciban.protocol.commands import (
     Reading,
     Reset,
     Values,
-    checked_name,
-    counts_in,
-    exposure_in,
-    faces_in,
 )
 from deciban.protocol.parser import seconds
 from deciban.tracking.applier import Applier

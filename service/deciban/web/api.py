@@ -15,7 +15,8 @@ from deciban.engine.delivery import MAX_FAULTS, Delivery, Excerpt, Origin
 from deciban.errors import InputError, ServiceError, shown
 from deciban.inference.reports import Report
 from deciban.protocol import openapi
-from deciban.protocol.commands import Command, Reset, checked_name
+from deciban.protocol.checks import checked_name
+from deciban.protocol.commands import Command, Reset
 from deciban.protocol.messages import (
     MAX_BYTES,
     TOO_LARGE,

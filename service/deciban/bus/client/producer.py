@@ -12,18 +12,8 @@ from deciban.bus.client.requests import act, reports_from
 from deciban.bus.client.sender import Sender
 from deciban.inference.models.model import Model
 from deciban.inference.reports import Report
-from deciban.protocol.commands import (
-    MAX_NAME,
-    Command,
-    Counts,
-    Faces,
-    Reading,
-    Values,
-    checked_name,
-    counts_in,
-    exposure_in,
-    faces_in,
-)
+from deciban.protocol.checks import MAX_NAME, checked_name, counts_in, exposure_in, faces_in
+from deciban.protocol.commands import Command, Counts, Faces, Reading, Values
 from deciban.protocol.messages import Progress
 from deciban.words import counted
 

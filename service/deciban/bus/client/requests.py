@@ -17,7 +17,7 @@ from deciban.errors import InputError, ServiceError
 from deciban.inference.models.catalogue import Catalogue
 from deciban.inference.models.model import Model
 from deciban.inference.reports import Report
-from deciban.protocol.commands import checked_name
+from deciban.protocol.checks import checked_name
 
 PATIENCE, AGAIN = 10.0, 2.0
 CATCHING_UP = "The worker is catching up on a backlog. Waiting for it."

@@ -19,7 +19,8 @@ from deciban.bus.dispatch import Pace, Publication
 from deciban.bus.link import ROOMY, Link, LinkDown
 from deciban.errors import InputError, ServiceError, shown
 from deciban.inference.models.model import Model
-from deciban.protocol.commands import Command, Counts, Faces, as_fields, checked_name, faces_in
+from deciban.protocol.checks import checked_name, faces_in
+from deciban.protocol.commands import Command, Counts, Faces, as_fields
 from deciban.protocol.messages import Progress, Receipt
 from deciban.tasks import first, stop
 from deciban.tracking.journal import translated

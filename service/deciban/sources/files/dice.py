@@ -6,7 +6,8 @@ from functools import cache
 from deciban.errors import InputError, shown
 from deciban.inference.models.catalogue import NO_MODEL
 from deciban.inference.models.model import Model
-from deciban.protocol.commands import Command, Kind, checked_name
+from deciban.protocol.checks import checked_name
+from deciban.protocol.commands import Command, Kind
 from deciban.sources.files.cells import Row, answer_in, as_face, folded
 from deciban.sources.files.input_file import InputFile
 from deciban.sources.files.layouts.columns import Column, sides_in

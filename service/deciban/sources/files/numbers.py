@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from deciban.errors import InputError, shown
-from deciban.protocol.commands import MAX_COUNT
+from deciban.protocol.checks import MAX_COUNT
 from deciban.sources.files.input_file import InputFile
 from deciban.sources.files.options import Doubt, Mark, Way
 

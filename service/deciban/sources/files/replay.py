@@ -11,7 +11,8 @@ from pathlib import Path
 from deciban.errors import InputError
 from deciban.inference.models.catalogue import Catalogue
 from deciban.inference.models.model import Model
-from deciban.protocol.commands import MAX_NAME, Bulk, Command, Faces
+from deciban.protocol.checks import MAX_NAME
+from deciban.protocol.commands import Bulk, Command, Faces
 from deciban.sources.files.applying import apply_parsed, judge_what_waits
 from deciban.sources.files.capture import is_capture, read_capture
 from deciban.sources.files.cells import KnownFaces, folded

@@ -7,7 +7,8 @@ from itertools import groupby, pairwise
 import numpy as np
 
 from deciban.errors import InputError, shown
-from deciban.protocol.commands import Command, Counts, RunningTotals, counts_in
+from deciban.protocol.checks import counts_in
+from deciban.protocol.commands import Command, Counts, RunningTotals
 from deciban.sources.files.cells import Row, as_face, is_blank, whole
 from deciban.sources.files.dice import Dice
 from deciban.sources.files.input_file import InputFile

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from deciban.errors import InputError
 from deciban.inference.arrays import Ints
-from deciban.protocol.commands import exposure_in
+from deciban.protocol.checks import exposure_in
 from deciban.sources.files.cells import Row, extent, folded
 from deciban.sources.files.dice import Dice
 from deciban.sources.files.formats.rows import Cells, Chunk

@@ -7,7 +7,8 @@ from deciban.inference.models.model import Model
 from deciban.inference.planning.remaining import throws_to_clear
 from deciban.inference.reports import Report, noun_of
 from deciban.present import report_text
-from deciban.protocol.commands import MARKS, Command, Retract, checked_name
+from deciban.protocol.checks import checked_name
+from deciban.protocol.commands import MARKS, Command, Retract
 from deciban.protocol.events import Wanted
 from deciban.protocol.messages import Name, Refused
 from deciban.protocol.parser import converted

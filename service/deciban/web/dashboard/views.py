@@ -12,7 +12,7 @@ from deciban.inference.reports import Alert, Event, Raised, Report, noun_of
 from deciban.inference.watches.alerts import TURNS_KEPT
 from deciban.present import report_text
 from deciban.present.line_charts import line_charts
-from deciban.protocol.commands import MAX_NAME, checked_name
+from deciban.protocol.checks import MAX_NAME, checked_name
 from deciban.protocol.events import Wanted, event_in
 from deciban.protocol.messages import GateRequest, HistoryRequest, ShortlistRequest
 from deciban.protocol.parser import converted

@@ -13,7 +13,8 @@ from itertools import accumulate
 
 from deciban.errors import InputError, ServiceError, shown
 from deciban.inference.numbers.histograms import Histogram
-from deciban.protocol.commands import MAX_COUNT, Buckets, Command, Counts, Pulled
+from deciban.protocol.checks import MAX_COUNT
+from deciban.protocol.commands import Buckets, Command, Counts, Pulled
 from deciban.worker.pulls.counters import (
     COUNT,
     SUM,

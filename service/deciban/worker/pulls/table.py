@@ -14,7 +14,7 @@ import msgspec
 from deciban.errors import InputError, shown
 from deciban.inference.labels import Labels
 from deciban.inference.models.catalogue import Catalogue
-from deciban.protocol.commands import checked_name
+from deciban.protocol.checks import checked_name
 from deciban.words import listed
 from deciban.worker.outbound import Variable, is_http_url, value_of
 
