@@ -169,7 +169,8 @@ def test_last_rows_with_no_time_may_be_sums(replayed):
     [
         ("part,bore (in)", "{},{}", 25.4),
         ("part,bore\n,cm", "{},{}", 10),
-        ("part,bore,unit", "{},{},cm", 10),
+        ("part,bore,UoM", "{},{},cm", 10),
+        ("part,bore_cm_measured", "{},{}", 10),
     ],
 )
 def test_a_unit_is_converted_wherever_it_is_said(replayed, top, row, scale):
@@ -199,6 +200,8 @@ def test_machines_are_never_pooled_unasked(replayed):
     with pytest.raises(Doubt) as asked:
         replayed(table("filler,bore", rows), BORE)
     assert [way.flags[-1] for way in asked.value.ways] == ["filler", "--one-die"]
+    with pytest.raises(Doubt, match="'cavity' could tell dice apart"):
+        replayed(table("cavity,bore", ([name[1], bore] for name, bore in rows)), BORE)
 
 
 def test_a_day_s_revenue_is_offered_only_over_its_visitors(replayed, tmp_path):
@@ -212,11 +215,14 @@ def test_a_day_s_revenue_is_offered_only_over_its_visitors(replayed, tmp_path):
     ]
     way = only_way(replayed, table("date,group,visitors,revenue", rows), str(model))
     assert way.flags == ["--value-column", "revenue", "--exposure-column", "visitors"]
+    way = only_way(replayed, table("date,group,visitors,revenue per visitor", rows), str(model))
+    assert way.flags == ["--value-column", "revenue per visitor"]
 
 
-def test_each_arm_may_have_several_columns(replayed):
-    rows = [[START + timedelta(minutes=at), 100, 900 + at % 3, 5, 9] for at in range(10)]
-    header = "time,canary_requests,baseline_requests,errors canary,errors baseline"
+@pytest.mark.parametrize("more", ["note", "total", "total_requests", "canary error rate"])
+def test_each_arm_may_have_several_columns(replayed, more):
+    rows = [[START + timedelta(minutes=at), 1_000, 100, 900, 5, 9 + at % 3] for at in range(10)]
+    header = f"time,{more},canary_requests,baseline_requests,errors canary,errors baseline"
     [report] = replayed(table(header, rows), CANARY).reports
     assert report.overall.arms["canary"] == {"ok": 855, "error": 45}  # The last minute waits.
 
@@ -228,3 +234,9 @@ def test_a_name_in_the_header_may_be_a_face(replayed):
     ]
     [report] = replayed(table("user_id,group,error", rows), CANARY).reports
     assert report.overall.arms["canary"] == {"ok": 20, "error": 10}
+
+
+def test_a_count_with_two_possible_totals_is_asked_about(replayed):
+    text = minutes(range(9), "time,track,total,requests,errors", [[5_000]])
+    with pytest.raises(Doubt, match="could be out of any of 'total' and 'requests'"):
+        replayed(text, CANARY)

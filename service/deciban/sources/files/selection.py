@@ -8,7 +8,8 @@ from deciban.errors import InputError, shown
 from deciban.sources.files.cells import KnownFaces, Row, folded, is_blank, plain
 from deciban.sources.files.formats.rows import Chunk, Numbered, Table, chunked
 from deciban.sources.files.input_file import InputFile
-from deciban.sources.files.layouts.columns import key, place_of
+from deciban.sources.files.layouts.columns import Role, key, place_of, role_of
+from deciban.sources.files.layouts.totals import is_total
 
 
 def chosen(header: Row | None, chunks: Iterable[Chunk], infile: InputFile) -> Iterator[Chunk]:
@@ -75,12 +76,12 @@ def columns_by_arm(header: Row, faces: KnownFaces, infile: InputFile) -> dict[st
     for arm in arms.names:
         names = [f" {key(name)} ".replace(f" {key(arm)} ", " ", 1).strip() for name in header]
         found[arm] = {name: at for at, name in enumerate(names) if name and name != key(header[at])}
-    first = found[arms.names[0]]
-    are_apart = len({at for each in found.values() for at in each.values()}) == len(arms) * len(
-        first
-    )
-    are_alike = all(each.keys() == first.keys() for each in found.values())
-    return found if first and are_alike and are_apart else {}
+    first, places = found[arms.names[0]], [at for each in found.values() for at in each.values()]
+    common = [name for name in first if all(name in each for each in found.values())]
+    others = {name for each in found.values() for name in each if name not in common}
+    if len(set(places)) < len(places) or any(role_of(each) is not Role.DERIVED for each in others):
+        return {}
+    return {arm: {name: each[name] for name in common} for arm, each in found.items() if common}
 
 
 def side_by_side(
@@ -89,7 +90,14 @@ def side_by_side(
     """With a row for each arm that has anything in its columns."""
     names = list(next(iter(by_arm.values())))
     own = {place for each in by_arm.values() for place in each.values()}
-    shared = [place for place in range(len(header)) if place not in own]
+    # A column of both arms together, such as `total_requests`, is of neither.
+    words = {word for name in names for word in name.split()}
+    shared = [
+        place
+        for place, name in enumerate(header)
+        if place not in own
+        and (role_of(name) is Role.TIME or not (is_total(name) or words & set(key(name).split())))
+    ]
 
     def rows() -> Iterator[Numbered]:
         for line, row in (each for chunk in chunks for each in chunk.rows):

@@ -20,7 +20,7 @@ from deciban.sources.files.selection import chosen, columns_by_arm, side_by_side
 from deciban.sources.files.throws import Collector
 
 _SUMMARY = re.compile(
-    r"(\w+ )?totals?|sum|overall|all|mean|average|median|mode|max|min|%"
+    r"(\w+ ?)?totals?|sum|summe|aggregated|overall|all( \w+s)?|mean|average|median|mode|max|min|%"
     r"|avg|maximum|minimum|range|variance|sd|sigma|st(andard|d)?\.? ?dev\w*|[cp]pk?|[ul][sc]l"
     r"|(cumulative|expected|relative|percent|proportion|probability).*"
 )

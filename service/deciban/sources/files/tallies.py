@@ -155,7 +155,7 @@ class Tallies:
         if infile.options.unordered and not self._layout.counts:
             return  # These were single throws.
         if not infile.options.as_is and _are_running_totals([counts for _, counts in blocks]):
-            reason = f"the counts of {name} only rise, as running totals do."
+            reason = f"the counts of {name} only rise, as running totals do. If not, add --as-is."
             raise Doubt(str(infile.error(reason)), [Way("running totals", {"totals": True})])
         if not infile.options.as_is and _has_a_sum([counts for _, counts in blocks]):
             reason = f"a row of {name} is the sum of the others. Call it Total, or remove it."

@@ -142,9 +142,15 @@ def _tally(survey: Survey) -> Layout | None:
     if survey.total:
         raise InputError("say which face is counted, as in --count-column H=heads.")
 
-    for part, face, total in [] if counts or survey.given else parts_of_totals(survey):
-        if faces.place(key(part.name).removesuffix("s")) is not None:
-            return replace(_tallied(survey, [], {part: face}), total=total)
+    parts = [] if counts or survey.given else list(parts_of_totals(survey))
+    for part, face, total in parts:
+        if faces.place(key(part.name).removesuffix("s")) is None:
+            continue
+        if len(totals := [str(each) for own, _, each in parts if own is part]) > 1:
+            raise Doubt(f"{part} could be out of any of {listed(totals)}.")
+        return replace(_tallied(survey, [], {part: face}), total=total)
+    if parts and not any(each.holds(faces) for each in survey.free):
+        raise Doubt(f"{parts[0][0]} could count one face, out of {parts[0][2]}.")
     counting = list(counts) or _named_as_counts(survey)
     if counting:
         listing = _listing_faces(survey, counting)

@@ -20,8 +20,14 @@ _EXPOSURE = re.compile(
 _IDENTIFIER = re.compile(
     r"(\w+ )*(id|code|status|port|zip|pid|sample|subgroup|week|threads)|uid|userid"
 )
-_PEOPLE = re.compile(r"(n |number of |total |unique )?(visitors|users|customers|visits|sessions)")
-_OF_DICE = re.compile(r"(machine|station|batch|lot)( \w+)?")
+_PEOPLE = re.compile(
+    r"(n |number of |total |unique )?(visitors|users|customers|visits|sessions|traffic)"
+)
+_A_MEAN = re.compile(r"\b(per|avg|average|mean|rate|arpu|rpv|aov)\b")
+_OF_DICE = re.compile(
+    r"(machine|station|batch|lot|operator|shift|cavity|spindle|head|line|tool)"
+    r"( (id|no|number|name))?"
+)
 
 
 def layout_of_numbers(survey: Survey) -> Layout:
@@ -122,7 +128,8 @@ def _possible(survey: Survey) -> list[Column]:
     measured = [
         each
         for each in rest
-        if not _IDENTIFIER.fullmatch(key(each.name)) and each not in survey.clock
+        if not _IDENTIFIER.fullmatch(key(each.name))
+        and each not in (*survey.clock, *_groups(survey))
     ]
     return measured or (numbers if len(survey.free) == 1 else [])
 
@@ -140,6 +147,8 @@ def _named(survey: Survey, name: str) -> Column | None:
 
 def _exposures(survey: Survey, values: Column) -> list[Column]:
     others = [each for each in survey.free if each is not values and each.holds(survey.faces)]
+    if _A_MEAN.search(key(values.name)):
+        return []
     if not values.could_count:
         others = [each for each in others if key(each.name) != "size"]
     return [each for each in others if _sounds_exposed(each, survey)]
@@ -147,8 +156,8 @@ def _exposures(survey: Survey, values: Column) -> list[Column]:
 
 def _sounds_exposed(column: Column, survey: Survey) -> bool:
     """Beside a user's id, a count of visits only describes that user."""
-    is_of_people = not survey.unit and _PEOPLE.fullmatch(key(column.name))
-    return bool(is_of_people or _EXPOSURE.fullmatch(key(column.name)))
+    is_of_people = _PEOPLE.fullmatch(key(column.name)) or (survey.arm and key(column.name) == "n")
+    return bool((is_of_people and not survey.unit) or _EXPOSURE.fullmatch(key(column.name)))
 
 
 def _groups(survey: Survey) -> list[Column]:

@@ -21,7 +21,7 @@ _SIZES = (
 """Of time, of length and of mass."""
 _MEASURED = re.compile(
     r"(characteristic|measure(ment)?|metric|parameter|feature|quantity|variable|dimension|unit)"
-    r"( name)?"
+    r"( name)?|uo ?m|unit of measure"
 )
 
 
@@ -35,15 +35,17 @@ def scale_of(layout: Layout, under_names: dict[str, str]) -> float:
     wanted = layout.known.models[0].definition.get("unit") or ""
     if not (layout.decimal and (target := _unit(wanted))):
         return 1
-    beside = [each.filled[0] for each in layout.ignored if key(each.name) == "unit" and each.filled]
+    beside = [each.filled[0] for each in layout.ignored if describes(each) and each.filled]
     scales = set()
     for column in layout.faces:
         *rest, last = re.findall(r"\w+", key(column.name)) or [""]
         said = [under_names.get(key(column.name), ""), *beside, last * bool(rest or last[1:])]
+        said += [word for word in rest[1:] if word[1:] and word != "in"]
         quantity, size = next(filter(None, map(_unit, said)), target)
         if quantity != target[0]:
             raise InputError(
-                f"{column} is in a unit that is no measure of {wanted}. Check --model."
+                f"{column} is in a unit that is no measure of {wanted}. "
+                "Check --model, or add --as-is."
             )
         scales.add(size / target[1])
     if len(scales) > 1:
