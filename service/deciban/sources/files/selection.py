@@ -101,12 +101,12 @@ def side_by_side(
 
     def rows() -> Iterator[Numbered]:
         for line, row in (each for chunk in chunks for each in chunk.rows):
+            if row == header:  # Files were joined end to end.
+                continue
             cells = [*row, *[""] * len(header)]
             for arm, places in by_arm.items():
-                if (
-                    not is_blank(of_arm := [cells[places[name]] for name in names])
-                    and row != header
-                ):
+                of_arm = [cells[places[name]] for name in names]
+                if not is_blank(of_arm):
                     yield line, [arm, *(cells[at] for at in shared), *of_arm, *row[len(header) :]]
 
     return ["arm", *(header[place] for place in shared), *names], chunked(rows())

@@ -79,7 +79,10 @@ class Tallies:
         for (die, source), rows in self._rows.items():
             in_turn = [(turns[period], face, count) for period, face, count in rows]
             blocks = list(_blocks(sorted(in_turn, key=lambda each: each[0])))
-            (self._check_totals if are_totals else self._check)(die, blocks)
+            if are_totals:
+                self._check_totals(die, [counts for _, counts in blocks])
+            else:
+                self._check(die, [counts for _, counts in blocks])
             for place, (turn, counts) in enumerate(blocks):
                 if are_totals:
                     merged[turn if times else place, die, source or "file"] = counts
@@ -138,9 +141,9 @@ class Tallies:
         turns = {periods[place]: turn for turn, place in enumerate(order)}
         return turns, (times[order] * are_real).tolist()
 
-    def _check_totals(self, die: int, blocks: list[Block]) -> None:
+    def _check_totals(self, die: int, blocks: list[Counter[str]]) -> None:
         """A counter that starts again falls with all the others, and by much."""
-        steps = list(pairwise(counts for _, counts in blocks))
+        steps = list(pairwise(blocks))
         odd = sum(not old <= new and 2 * new.total() > old.total() for old, new in steps)
         if odd > max(2, len(steps) / 8) and not self._infile.options.as_is:
             raise self._infile.error(
@@ -150,20 +153,20 @@ class Tallies:
         if self._layout.clock and self._dice.models[die].period:
             self._infile.note_once("origin", "running totals count from their first reading on.")
 
-    def _check(self, die: int, blocks: list[Block]) -> None:
+    def _check(self, die: int, blocks: list[Counter[str]]) -> None:
         infile, name = self._infile, shown(self._dice.names[die])
         if infile.options.unordered and not self._layout.counts:
             return  # These were single throws.
-        if not infile.options.as_is and _are_running_totals([counts for _, counts in blocks]):
+        if not infile.options.as_is and _are_running_totals(blocks):
             reason = f"the counts of {name} only rise, as running totals do. If not, add --as-is."
             raise Doubt(str(infile.error(reason)), [Way("running totals", {"totals": True})])
-        if not infile.options.as_is and _has_a_sum([counts for _, counts in blocks]):
+        if not infile.options.as_is and _has_a_sum(blocks):
             reason = f"a row of {name} is the sum of the others. Call it Total, or remove it."
             timeless = [{"where": [f"{each.argument}!="]} for each in self._layout.periods[:1]]
             ways = [Way("without the rows that have no time", each) for each in timeless]
             raise Doubt(str(infile.error(reason)), ways)
         faces = () if infile.options.as_is else self._dice.models[die].faces.names
-        for face in (each for each in faces if _runs_alone(each, [counts for _, counts in blocks])):
+        for face in (each for each in faces if _runs_alone(each, blocks)):
             raise infile.error(
                 f"the counts of {shown(face)} in {name} only rise, as a running total does, and "
                 "the others do not keep pace. Give each period's own counts in every column. If "
@@ -212,7 +215,8 @@ def _has_a_sum(blocks: list[Counter[str]]) -> bool:
 def _runs_alone(face: str, blocks: list[Counter[str]]) -> bool:
     """Whether one face's counts seem to be running totals, among others that are not."""
     counts = np.array([block[face] for block in blocks])
-    steps, falls = np.diff(counts), np.flatnonzero(np.diff(counts) < 0)
+    steps = np.diff(counts)
+    falls = np.flatnonzero(steps < 0)
     are_restarts = 8 * len(falls) <= len(steps) and all(2 * counts[falls + 1] < counts[falls])
     if len(blocks) < 6 or (steps > 0).sum() < (15 if len(falls) else 4) or not are_restarts:
         return False
