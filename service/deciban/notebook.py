@@ -1,7 +1,7 @@
 """`replay` for Python: the command's own readers, and a result that shows well in a notebook."""
 
 import html
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import fields
 from functools import partial
 from itertools import chain
@@ -20,13 +20,12 @@ from deciban.present.output import flat
 from deciban.present.summary import answer, ranked_rows, summarise
 from deciban.present.tape import Tape
 from deciban.present.terminal import say
-from deciban.sources.files.applying import apply_parsed, judge_what_waits
 from deciban.sources.files.formats.frames import frame
 from deciban.sources.files.formats.rows import Table, typed
 from deciban.sources.files.input_file import Found, InputFile
-from deciban.sources.files.messages import read_json
+from deciban.sources.files.judging import judge, judge_what_waits
+from deciban.sources.files.objects import read_json
 from deciban.sources.files.options import Doubt, Mark, Options, Shape
-from deciban.sources.files.questions import asking
 from deciban.sources.files.replay import replay_files, usual_faces
 from deciban.sources.files.tables import read_table
 from deciban.tracking.tracker import Tracker
@@ -122,14 +121,15 @@ def _judge(source: Any, tracker: Tracker, options: Options) -> None:
     is_named = hasattr(source, "to_frame") and source.name not in (None, "count")
     die = str(source.name) if is_named else "die"
     infile = InputFile("the data", options, say, die, tracker.catalogue, unit="item")
-    apply_parsed(asking(partial(_read, source), infile), tracker, infile)
+    judge(partial(_read, source), tracker, infile)
     return judge_what_waits(tracker)
 
 
-def _read(source: Any, infile: InputFile) -> Iterator[Found]:
+def _read(source: Any, infile: InputFile) -> Found:
     faces = usual_faces(infile)
     if hasattr(source, "to_frame") or hasattr(source, "itertuples"):
-        return read_table(frame(source, infile, faces), infile, faces)
+        infile.unit = "row"
+        return read_table(frame(source, faces), infile, faces)
     if isinstance(source, np.ndarray):
         source = source.tolist()
     if not isinstance(source, list | tuple):

@@ -132,7 +132,7 @@ def test_the_examples_show_what_they_were_simulated_from(name, model, options, v
 
 
 def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch):
-    monkeypatch.setattr("deciban.sources.files.throws.BATCH", 2_000)
+    monkeypatch.setattr("deciban.sources.files.ordering.BATCH", 2_000)
 
     def peak(rows):
         path = tmp_path / "long.csv"

@@ -1,12 +1,13 @@
 import io
 from dataclasses import dataclass, field
+from functools import partial
 
 import pytest
 
 from deciban.inference.models.catalogue import Catalogue
 from deciban.inference.models.model import overrides_from
-from deciban.sources.files.applying import apply_parsed
 from deciban.sources.files.input_file import InputFile
+from deciban.sources.files.judging import judge
 from deciban.sources.files.options import Doubt, Options
 from deciban.sources.files.replay import read
 from deciban.tracking.tracker import Tracker
@@ -45,7 +46,7 @@ def replayed():
         infile = InputFile(
             "rolls", Options(**options), result.notes.append, "rolls", tracker.catalogue
         )
-        apply_parsed(read(io.BufferedReader(io.BytesIO(data)), infile), tracker, infile)
+        judge(partial(read, io.BufferedReader(io.BytesIO(data))), tracker, infile)
         result.reports = list(tracker.rounds())
         return result
 

@@ -168,7 +168,7 @@ def test_totals_that_fit_the_model_are_pointed_out(replayed, offered, last):
 )
 def test_tally_marks_are_refused(replayed, gap, mark):
     text = "".join(f"{face}{gap}{mark * n}\n" for face, n in enumerate([4, 3, 5, 2, 1, 8], 1))
-    with pytest.raises(InputError, match="tally marks"):
+    with pytest.raises(InputError, match=r"tally marks|or no counts"):
         replayed(text)
 
 

@@ -148,7 +148,7 @@ def test_single_throws_that_run_backwards_are_wrong_now(judged):
 
 
 def test_a_file_too_large_to_sort_says_so_if_it_is_out_of_order(replayed, monkeypatch):
-    monkeypatch.setattr("deciban.sources.files.throws.MOST_SORTED", 1_000)
+    monkeypatch.setattr("deciban.sources.files.ordering.MOST_SORTED", 1_000)
     rows = [[START + timedelta(minutes=m), random.Random(m).randint(1, 6)] for m in range(3_000)]
     assert replayed(table("time,roll", rows)).counts
     with pytest.raises(InputError, match="out of order, and too many to sort"):

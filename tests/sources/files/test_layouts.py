@@ -246,3 +246,8 @@ def test_the_reading_is_stated(replayed):
         "If 'set' tells dice apart, add --die-column set --die-column die.",
         "rolls: took all down to line 1, 'Log', for titles.",
     ]
+
+
+def test_a_row_that_is_commented_out_without_a_space_is_no_further_die(replayed):
+    with pytest.raises(InputError, match="line 3: '#red' and 'red' would be two dice"):
+        replayed("die,face\nred,6\n#red,2\n")

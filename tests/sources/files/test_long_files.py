@@ -14,8 +14,8 @@ START = datetime(2026, 3, 1, tzinfo=UTC)
 
 @pytest.fixture(autouse=True)
 def _small_blocks(monkeypatch):
-    monkeypatch.setattr("deciban.sources.files.formats.text.BLOCK", 4_096)
-    monkeypatch.setattr("deciban.sources.files.formats.delimited.LONG", 500)
+    monkeypatch.setattr("deciban.sources.files.formats.content.BLOCK", 4_096)
+    monkeypatch.setattr("deciban.sources.files.formats.delimited.MANY_LINES", 500)
     monkeypatch.setattr("deciban.sources.files.times.MANY", 500)
 
 

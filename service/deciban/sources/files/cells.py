@@ -6,24 +6,19 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import chain
 
-from deciban.inference.labels import spelling
 from deciban.inference.models.model import Model
-from deciban.sources.files.numbers import is_amount
+from deciban.sources.files.numbers import amounts_in, numbers_in
 
 Row = Sequence[str]
 
-_ANSWERS = dict.fromkeys(("yes", "y", "true", "1", "1.0"), True)
-_ANSWERS |= dict.fromkeys(("no", "n", "false", "0", "0.0"), False)
-_NUMBER = re.compile(r"[+-]?\d+([.,]\d*)?(e[+-]?\d{1,2})?", re.IGNORECASE)
-_DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d\d?")
+ANSWERS = dict.fromkeys(("yes", "y", "true", "1", "1.0"), True)
+ANSWERS |= dict.fromkeys(("no", "n", "false", "0", "0.0"), False)
 _BETWEEN = re.compile(r"[\s,;\[\]\"']+|(?<=\d)-(?=\d)")
-_THOUSANDS = re.compile(r"\d{1,3}[.,]\d{3}")
-_MISSING = re.compile(r"n/?a|nan|-?inf(inity)?|null|\?+|-+|#N/A|#[A-Z/0]+[!?]", re.IGNORECASE)
+_MISSING = re.compile(r"(?i) *(n/?a|nan|-?inf(inity)?|null|\?+|-+|#N/A|#[A-Z/0]+[!?]) *")
 _MOMENT = re.compile(
-    r"\d[-/.]\d\d?[-/.]\d|\d:\d\d|\d(st|nd|rd|th|\.)?[- /]?[a-z]{3,9}[- ,./]+\d\d"
+    r"(?i)\d[-/.]\d\d?[-/.]\d|\d:\d\d|\d(st|nd|rd|th|\.)?[- /]?[a-z]{3,9}[- ,./]+\d\d"
     r"|[a-z]{3,9}\.? \d\d?(st|nd|rd|th)?,? \d{4}|^20\d\d(0[1-9]|1[0-2])[0-3]\d(T\d+Z?|\d{6})?$"
-    r"|^1\d{15}(\d{3})?$",
-    re.IGNORECASE,
+    r"|^1\d{15}(\d{3})?$"
 )
 
 
@@ -34,37 +29,21 @@ def folded(cell: str) -> str:
 
 def plain(cell: str) -> str:
     """A number without the forms that spreadsheets give it, such as `6,0` and `6E+00`."""
-    text = unicodedata.normalize("NFKC", cell).strip()
-    if _DECIMAL_COMMA.fullmatch(text):
-        return text.replace(",", ".")
-    if "e" in text.lower() and _NUMBER.fullmatch(text):
-        return str(float(text.replace(",", ".")))
-    return text
-
-
-def whole(cell: str) -> int | None:
-    """The number from 0 up that a cell surely holds. `1.000` might be one or a thousand."""
-    digits = spelling(plain(cell)) or ""
-    if digits.isascii() and digits.isdigit() and len(digits) < 19:
-        return None if _THOUSANDS.fullmatch(cell.strip()) else int(digits)
-    return None
+    numbers = set(numbers_in(cell).values())
+    return str(numbers.pop()) if len(numbers) == 1 else folded(cell)
 
 
 def is_number(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell.strip()))
+    return bool(numbers_in(cell))
 
 
 def is_missing(cell: str) -> bool:
     """Whether a cell stands for a value that is not there."""
-    return bool(_MISSING.fullmatch(cell.strip()))
+    return bool(_MISSING.fullmatch(cell))
 
 
 def is_moment(cell: str) -> bool:
     return bool(_MOMENT.search(cell))
-
-
-def is_blank(row: Row) -> bool:
-    return not any(map(str.strip, row))
 
 
 def extent(row: Row) -> int:
@@ -77,31 +56,23 @@ def most(answers: Iterable[bool]) -> bool:
     return 2 * sum(votes) > len(votes)
 
 
-def answer_in(cell: str) -> bool | None:
-    return _ANSWERS.get(folded(cell))
-
-
-def as_face(cell: str, model: Model) -> str:
-    """The cell as it is, unless only its plain form is a face, or it is a yes or a no."""
-    if model.faces.find(cell) is None and model.faces.find(plain(cell)) is not None:
-        return plain(cell)
-    if model.faces.find(cell) is None and (answer := answer_in(cell)) is not None:
-        names = model.faces.names if len(model.faces) == 2 else ()
-        return next((name for name in names if answer_in(name) is answer), cell.strip())
-    return cell.strip()
+def face_in(cell: str, model: Model) -> int | None:
+    """Its place: as the cell stands, or in its plain form, or as a yes or a no."""
+    places = [model.faces.find(cell), model.faces.find(plain(cell))]
+    if len(model.faces) == 2 and (answer := ANSWERS.get(folded(cell))) is not None:
+        places += [at for at in (0, 1) if ANSWERS.get(folded(model.faces.names[at])) is answer]
+    return next((place for place in places if place is not None), None)
 
 
 class KnownFaces:
     """Recognises the faces of some models."""
 
     def __init__(self, models: Sequence[Model]) -> None:
-        self.models, self.size = models, len(models[0].faces)
+        self._models, self.model, self.size = models, models[0], len(models[0].faces)
         self.place = lru_cache(maxsize=10_000)(self._place)
-        names = models[0].faces.names
-        letters = (
-            name for name in (*names, *models[0].definition.get("aliases", ())) if len(name) == 1
-        )
-        self._have_letters = len(set(map(models[0].faces.find, letters))) == len(names)
+        names, aliases = self.model.faces.names, self.model.definition.get("aliases", ())
+        letters = [name for name in (*names, *aliases) if len(name) == 1]
+        self._have_letters = len(set(map(self.model.faces.find, letters))) == len(names)
         self._longer = [name for name in names if len(name) > 1]
 
     def __contains__(self, cell: str) -> bool:
@@ -132,7 +103,7 @@ class KnownFaces:
         return list(filter(None, chain.from_iterable(parts)))
 
     def _place(self, cell: str) -> int | None:
-        if self.models[0].takes_numbers:
-            return 0 if is_amount(cell) else None
-        places = (model.faces.find(as_face(cell, model)) for model in self.models)
+        if self.model.takes_numbers:
+            return 0 if amounts_in(cell) else None
+        places = (face_in(cell, model) for model in self._models)
         return next((place for place in places if place is not None), None)

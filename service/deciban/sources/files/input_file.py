@@ -1,6 +1,7 @@
 """One file that is being read: what every reader needs, and how it speaks to the user."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -10,6 +11,8 @@ from deciban.protocol.commands import Bulk, Command
 from deciban.sources.files.options import Options
 
 SHOWN_SKIPS = 5
+Record = tuple[int, object]
+"""A line of JSON, and its value or the InputError that says why it has none."""
 
 
 class Parsed(NamedTuple):
@@ -20,10 +23,10 @@ class Parsed(NamedTuple):
 
 
 class Export(NamedTuple):
-    records: Iterator[tuple[int, object]]
+    records: Iterator[Record]
 
 
-Found = Parsed | Export
+Found = Iterator[Parsed | Export]
 
 
 @dataclass
@@ -50,29 +53,38 @@ class InputFile:
     skipped: int = 0
     is_export: bool = False
     _said: set[str] = field(default_factory=set)
+    _lines: dict[InputError, int] = field(default_factory=dict)
 
     def are_arms(self, names: Sequence[str]) -> bool:
         """Whether some files or sheets are named after the model's arms."""
         arms = self.catalogue.default and self.catalogue.default.arms
         return bool(arms and len(names) > 1 and None not in map(arms.find, names))
 
-    def note(self, text: str) -> None:
-        self.say(f"{self.label}: {text}")
+    def note(self, text: str, subject: str = "") -> None:
+        """Each text is said once, and so is each subject."""
+        if (subject or text) not in self._said:
+            self._said.add(subject or text)
+            self.say(f"{self.label}: {text}")
 
-    def note_once(self, subject: str, text: str) -> None:
-        if subject not in self._said:
-            self._said.add(subject)
-            self.note(text)
+    def at(self, line: int, reason: str | InputError) -> InputError:
+        error = InputError(reason) if isinstance(reason, str) else reason
+        self._lines[error] = line
+        return error
 
-    def error(self, reason: object, line: int | None = None) -> InputError:
-        place = f"{self.label}, {self.unit} {line}" if line else self.label
-        return InputError(f"{place}: {reason}")
-
-    def refuse(self, reason: object, line: int) -> None:
+    def refuse(self, line: int, reason: str | InputError) -> None:
         """Stop at a bad row, or count it and go on. That is never advised: the rows that are bad
         are seldom a random sample."""
         if not self.options.skip_invalid:
-            raise self.error(reason, line)
+            raise self.at(line, reason)
         self.skipped += 1
         if self.skipped <= SHOWN_SKIPS:
-            self.say(str(self.error(f"skipped: {reason}", line)))
+            self.say(f"{self.label}, {self.unit} {line}: skipped: {reason}")
+
+    @contextmanager
+    def named_in_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            line = f", {self.unit} {self._lines[error]}" if error in self._lines else ""
+            error.args = (f"{self.label}{line}: {error}",)
+            raise

@@ -1,93 +1,99 @@
-"""JSON in a file, with the meaning that it has on the bus."""
+"""Messages in a file, with the meaning that they have on the bus: as JSON, or as `mosquitto_sub -v`
+prints them."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
 
 from deciban.errors import InputError, shown
 from deciban.protocol.commands import Command
-from deciban.protocol.messages import ThrowMessage
 from deciban.protocol.parser import parse_one
-from deciban.sources.files.cells import KnownFaces
-from deciban.sources.files.formats.records import Record
-from deciban.sources.files.formats.rows import CHUNK
-from deciban.sources.files.input_file import Export, InputFile, Parsed
-from deciban.sources.files.layouts.columns import Role, role_of, sides_in, sounds_counted
-from deciban.sources.files.objects import read_objects, unwrapped
-from deciban.storage.export import is_model
+from deciban.protocol.router import Asked, Router
+from deciban.protocol.topics import Topics
+from deciban.sources.files.formats.content import Text
+from deciban.sources.files.input_file import Found, InputFile, Parsed, Record
 from deciban.words import listed
 
 BATCH = 10_000
-_THROWN = {"face", "faces", "evidence"}
-_MEASURED = {"value", "values", "buckets"}
-_OF_NUMBERS = {*_MEASURED, "exposure", "sum"}
-_TELLING = (Role.FACE, Role.TOTAL, Role.SIDES, Role.ADVANTAGE)
+_THROWS = re.compile(r'^([^\s",;]+?)/throws(?:/\S+)? (?!.*"log_odds")', re.MULTILINE)
+_MESSAGE = re.compile(r'^[^\s",;{\[#]+/[^\s",;]+ (?:[{\[]|online$|offline$)', re.MULTILINE)
+Meant = Iterator[tuple[int, Command | InputError]]
 
 
-def batched(
-    found: Iterable[tuple[int, Command | InputError]], infile: InputFile
-) -> Iterator[Parsed]:
+def read_messages(records: Iterable[Record], infile: InputFile, die: str | None) -> Found:
+    def meant() -> Meant:
+        for line, value in records:
+            try:
+                if isinstance(value, InputError):
+                    raise value
+                is_named = isinstance(value, dict) and "die" in value
+                yield from ((line, each) for each in parse_one(value, None if is_named else die))
+            except InputError as error:
+                yield line, error
+
+    return _batched(meant(), infile)
+
+
+def is_capture(head: str) -> bool:
+    start = "\n".join(line for line in head.split("\n", 50)[:50] if not line.startswith("#"))
+    return bool(_THROWS.search(start) or _MESSAGE.search(start))
+
+
+def read_capture(text: Text, infile: InputFile) -> Found:
+    found = _THROWS.search(text.head)
+    prefix = infile.options.prefix or (found[1] if found else "deciban")
+    infile.note(
+        f"read as a capture of MQTT messages: throws from {prefix}/throws, "
+        f"resets from {prefix}/request/reset."
+    )
+    router, ignored = Router(Topics(prefix)), Counter[str]()
+
+    def meant() -> Meant:
+        for line, message in _captured(text):
+            topic, _, payload = "".join(message).strip().partition(" ")
+            kind, rest = router.topics.split(topic) or (None, "")
+            verb = rest if kind == "request" else None
+            if infile.to_send and verb == "retract":
+                raise InputError("a capture that takes a throw back cannot be sent. Take both out.")
+            is_wanted = kind == "throws" or verb in ("reset", "close", "retract")
+            try:
+                if not (is_wanted and (read := router.reader(topic.encode()))):
+                    ignored[f"{prefix}/{kind}" if kind else topic.partition("/")[0]] += 1
+                    continue
+                for each in read(payload.encode()):
+                    if command := each.action() if isinstance(each, Asked) else each:
+                        yield line, command
+            except InputError as error:
+                yield line, error
+
+    yield from _batched(meant(), infile)
+    if topics := listed(f"{count:,} under {shown(topic)}" for topic, count in ignored.items()):
+        infile.note(f"ignored messages that are not throws: {topics}. See --prefix.")
+
+
+def _captured(text: Text) -> Iterator[tuple[int, list[str]]]:
+    """Each message's first line, and its lines: indented JSON goes on over several."""
+    start, parts = 0, list[str]()
+    for line, content in text.lines():
+        if parts and content.startswith((" ", "\t", "}", "]")):
+            parts.append(content)
+        elif content.strip() and not content.startswith("#"):
+            if parts:
+                yield start, parts
+            start, parts = line, [content]
+    if parts:
+        yield start, parts
+
+
+def _batched(meant: Meant, infile: InputFile) -> Found:
     commands, lines = list[Command](), list[int]()
-    for line, command in found:
-        if not isinstance(command, InputError):
-            commands.append(command)
-            lines.append(line)
-        if commands and (len(commands) >= BATCH or isinstance(command, InputError)):
+    for line, command in meant:
+        if len(commands) >= BATCH or isinstance(command, InputError):
             yield Parsed(commands, lines)  # An earlier line may be wrong too.
             commands, lines = [], []
         if isinstance(command, InputError):
-            infile.refuse(command, line)
+            infile.refuse(line, command)
+        else:
+            commands.append(command)
+            lines.append(line)
     yield Parsed(commands, lines)
-
-
-def read_json(
-    records: Iterator[Record], infile: InputFile, faces: KnownFaces
-) -> Iterator[Parsed | Export]:
-    sample = list(islice(records, CHUNK))
-    if sample and is_model(sample[0][1]):
-        yield Export(chain(sample, records))
-        return
-    if (
-        len(sample) == 1
-        and isinstance(whole := sample[0][1], dict)
-        and _THROWN.isdisjoint(whole)
-        and not (faces.size == 1 and _MEASURED & whole.keys())
-    ):
-        sample = [(sample[0][0], value) for value in unwrapped(whole, infile)]
-    values, options = [value for _, value in sample], infile.options
-    objects = [value for value in values if isinstance(value, dict)]
-    keys = list(dict.fromkeys(chain.from_iterable(objects)))
-    takes_numbers = faces.models[0].takes_numbers
-    ours = set(ThrowMessage.__struct_fields__) - (set() if takes_numbers else _OF_NUMBERS)
-    ignored = [name for name in keys if name not in ours]
-    is_numbered = not _MEASURED.isdisjoint(keys) and (takes_numbers or "seq" in keys)
-    is_ours = (
-        is_numbered
-        or not _THROWN.isdisjoint(keys)
-        or any(type(v.get("counts", v.get("totals"))) is dict for v in objects)
-    )
-    # What the bus would pass over, but could change the answer, makes it a table like any other.
-    matters = any(sounds_counted(name) or role_of(name) in _TELLING for name in ignored)
-    kinds = {sides_in(str(each.get("die"))) for each in objects} - {None, faces.size}
-    matters |= bool(kinds) and {"model", "faces", "counts", "totals", "evidence"}.isdisjoint(keys)
-    asked = (
-        options.columns or options.layout or options.one_die or options.unordered or options.where
-    )
-    if keys and (asked or not is_ours or (matters and "seq" not in keys)):
-        yield from read_objects(chain(sample, records), objects, keys, infile, faces)
-        return
-
-    die = None if "die" in keys else infile.die
-    clauses = ["die from 'die'" if die is None else f"one die, {shown(die)}"]
-    clauses += [f"ignored {listed(map(shown, ignored))}"] * bool(ignored)
-    infile.note(f"read as JSON throws, as on the bus: {'; '.join(clauses)}.")
-    found = ((n, each) for n, value in chain(sample, records) for each in _commands(value, die))
-    yield from batched(found, infile)
-
-
-def _commands(value: object, die: str | None) -> Sequence[Command | InputError]:
-    if isinstance(value, InputError):
-        return [value]
-    try:
-        return parse_one(value, None if isinstance(value, dict) and "die" in value else die)
-    except InputError as error:
-        return [error]

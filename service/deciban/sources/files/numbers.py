@@ -1,86 +1,76 @@
-"""A column of numbers, whichever mark it has for decimals and for thousands."""
+"""Numbers, whichever mark they have for decimals and for thousands."""
 
 import re
 import unicodedata
-from collections.abc import Iterable
 from contextlib import suppress
+from functools import lru_cache
 
 from deciban.errors import InputError, shown
 from deciban.protocol.checks import MAX_COUNT
 from deciban.sources.files.input_file import InputFile
 from deciban.sources.files.options import Doubt, Mark, Way
 
-_NUMBER = re.compile(r"[+-]?[$€£¥]?(\d[\d.,' ]*|[.,]\d+)(e[+-]?\d+)? ?[$€£¥]?", re.IGNORECASE)
+_SHAPES = {
+    Mark.POINT: r"(?=\.?\d)([1-9]\d{0,2}([,' ]\d\d\d?)*[,' ]\d{3}|\d*)(\.\d*)?",
+    Mark.COMMA: r"(?=,?\d)([1-9]\d{0,2}([.' ]\d{3})+|\d*)(,\d*)?",
+}
 _IN_ACCOUNTS = re.compile(r"\(([$€£¥].+|.+[$€£¥]|[\d,]+\.\d\d)\)")
 """A loss, as in ($20.00)."""
-_EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
-_GROUPED = {
-    Mark.POINT: re.compile(r"[+-]?(\d{1,3}([,' ]\d{2,3})*[,' ]\d{3}|\d*)(\.\d*)?(e[+-]?\d+)?"),
-    Mark.COMMA: re.compile(r"[+-]?(\d{1,3}([.' ]\d{3})+|\d*)(,\d*)?(e[+-]?\d+)?"),
-}
+_SIGNS = str.maketrans("\N{MINUS SIGN}\N{RIGHT SINGLE QUOTATION MARK}", "-'")
 
 
-def is_amount(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(_normal(cell)))
+@lru_cache(maxsize=10_000)
+def numbers_in(cell: str) -> dict[Mark, float]:
+    """What it is, under each decimal mark that makes it a number: `2,742` is one under both."""
+    text, found = unicodedata.normalize("NFKC", cell[:400]).strip().translate(_SIGNS), {}
+    for mark, shape in _SHAPES.items():
+        if re.fullmatch(rf"[+-]?{shape}([eE][+-]?\d\d?)?", text):
+            bare = re.sub("[,' ]" if mark is Mark.POINT else "[.' ]", "", text)
+            found[mark] = float(bare.replace(",", "."))
+    return found
 
 
-def marks_that_fit(cells: Iterable[str]) -> list[Mark]:
-    """One if the cells settle it, or it makes no difference; both if `2,742` could be either."""
-    texts = [_bare(cell) for cell in cells if is_amount(cell)]
-    if not any("," in text for text in texts):
-        is_grouped = any(text.count(".") > 1 for text in texts)
-        return [Mark.COMMA if is_grouped else Mark.POINT]
-    fitting = [mark for mark in Mark if all(_GROUPED[mark].fullmatch(text) for text in texts)]
-    if len(fitting) > 1 and not all(_EITHER.fullmatch(text) for text in texts if "," in text):
-        return [Mark.COMMA]
-    return fitting or [Mark.POINT]
+def amounts_in(cell: str) -> dict[Mark, float]:
+    """The same, of what may be money."""
+    text = f"-{cell.strip()[1:-1]}" if _IN_ACCOUNTS.fullmatch(cell.strip()) else cell
+    return numbers_in(re.sub("[$€£¥]", "", text))
 
 
-def amount_in(cell: str, mark: Mark) -> float:
-    text = _bare(cell)
-    if not (is_amount(cell) and _GROUPED[mark].fullmatch(text)):
-        what = f"{shown(cell)} is not a number" if text else "the value is empty"
-        raise InputError(f"{what}{f' with a decimal {mark}' if is_amount(cell) else ''}.")
-    plain = re.sub("[,' ]" if mark is Mark.POINT else "[.' ]", "", text)
-    return float(plain.replace(",", "."))
+def whole(cell: str) -> int | None:
+    """The number from 0 up that a cell surely holds. `1.000` might be one or a thousand."""
+    number, *others = set(numbers_in(cell).values()) or [-1]
+    return int(number) if not others and 0 <= number < 2**63 and number % 1 == 0 else None
 
 
-def _normal(cell: str) -> str:
-    text = unicodedata.normalize("NFKC", cell).strip()
-    if _IN_ACCOUNTS.fullmatch(text):
-        text = f"-{text[1:-1]}"
-    return text.replace("\N{MINUS SIGN}", "-").replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
-
-
-def _bare(cell: str) -> str:
-    return re.sub("[$€£¥]", "", _normal(cell)).strip().lower()
-
-
-def amounts_in(cells: list[str], mark: Mark, scale: float) -> list[float]:
+def values_in(cells: list[str], mark: Mark) -> list[float]:
     if mark is Mark.POINT and "_" not in "".join(cells):
         with suppress(ValueError):
-            return [scale * each for each in map(float, cells)]
-    return [scale * amount_in(cell, mark) for cell in cells]
+            return list(map(float, cells))
+    values = []
+    for cell in cells:
+        if mark not in (amounts := amounts_in(cell)):
+            what = f"{shown(cell)} is not a number" if cell.strip() else "the value is empty"
+            raise InputError(f"{what} with a decimal {mark}." if amounts else f"{what}.")
+        values.append(amounts[mark])
+    return values
 
 
 def count_in(cell: str, infile: InputFile) -> int:
     """An empty one is 0. A file between commas does not have them for decimals too."""
-    if cell.isascii() and cell.isdigit() and len(cell) < 19:
+    if cell.isascii() and cell.isdigit() and len(cell) < 13:
         return int(cell)
-    text, options = _normal(cell), infile.options
-    if not text:
-        return 0
-    if not is_amount(text) or _bare(text) != text.lower() or text.startswith("-"):
-        raise InputError(f"{shown(cell)} is not a count.")
-    mark, rounded = options.decimal or marks_that_fit([text])[0], Way("rounded", {"round": True})
-    if _EITHER.fullmatch(text) and not options.decimal:
-        own, other = (Mark.COMMA, Mark.POINT) if "," in text else (Mark.POINT, Mark.COMMA)
+    options, numbers = infile.options, numbers_in(cell.strip() or "0")
+    own, other = (Mark.COMMA, Mark.POINT) if "," in cell else (Mark.POINT, Mark.COMMA)
+    mark, rounded = options.decimal or next(iter(numbers), own), Way("rounded", {"round": True})
+    if len(set(numbers.values())) > 1 and not options.decimal:
         mark = Mark.POINT if own is Mark.COMMA and infile.separator == "," else own
         if mark is own and not options.round:
-            ways = [Way(f"thousands after a {own}", {"decimal": other}), rounded]
-            raise Doubt(f"{shown(cell)} is not a count, unless its {own} marks thousands.", ways)
-    if (number := amount_in(text, mark)) > MAX_COUNT:
+            reason = f"{shown(cell)} is not a count, unless its {own} marks thousands."
+            raise Doubt(reason, Way(f"thousands after a {own}", {"decimal": other}), rounded)
+    if (number := numbers.get(mark, -1)) < 0:
+        raise InputError(f"{shown(cell)} is not a count.")
+    if number > MAX_COUNT:
         raise InputError(f"{shown(cell)} is past the limit of a million million.")
     if number % 1 and not options.round:
-        raise Doubt(f"{shown(cell)} is not a count: it has a fraction.", [rounded])
+        raise Doubt(f"{shown(cell)} is not a count: it has a fraction.", rounded)
     return round(number)

@@ -68,6 +68,12 @@ class Options:
             raise InputError("give --day-first or --month-first, not both.")
         if self.one_die and self.die_column:
             raise InputError("give --one-die or --die-column, not both.")
+        if not all(self.by_arm.values()) or len({*self.by_arm.values()}) < len(self.arm):
+            raise InputError("give each --arm its own name and file or sheet: --arm NAME=FILE.")
+
+    @property
+    def by_arm(self) -> dict[str, str]:
+        return dict(each.partition("=")[::2] for each in self.arm)
 
     @property
     def columns(self) -> list[str]:
@@ -77,8 +83,7 @@ class Options:
 
 
 class Way(NamedTuple):
-    """One possible reading of a file, and the further options that choose it. Until it has been
-    tried, `meaning` has only what its layout will not say."""
+    """One possible reading of a file, and the further options that choose it."""
 
     meaning: str
     options: dict[str, Any]
@@ -88,7 +93,8 @@ class Way(NamedTuple):
         words = []
         for name, given in self.options.items():
             for value in given if isinstance(given, list) else [given]:
-                words += [f"--{name.replace('_', '-')}"] + [str(value)] * (value is not True)
+                flag = f"--{name.replace('_', '-')}"
+                words += [flag] if value is True else [flag, str(value)]
         return words
 
 
@@ -98,7 +104,7 @@ UNORDERED = Way("judged on its totals, which misleads if the rates have moved", 
 class Doubt(InputError):
     """A file that could be read in several ways, or that does not bear out its names."""
 
-    def __init__(self, reason: str, ways: Sequence[Way] = (), cells: Sequence[str] = ()) -> None:
+    def __init__(self, reason: str, *ways: Way, cells: Sequence[str] = ()) -> None:
         super().__init__(reason)
-        self.ways, self.cells = ways, cells
+        self.ways, self.cells = list(ways), cells
         """`cells` has a line for each column, with its first few."""

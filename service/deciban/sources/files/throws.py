@@ -1,7 +1,6 @@
-"""A table's rows into throws, a column at a time. Each distinct cell is read once."""
+"""A table's rows into throws, counts or values. Each distinct cell of a column is read once."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import repeat
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,126 +9,134 @@ from numpy.typing import NDArray
 from deciban.errors import InputError
 from deciban.inference.arrays import Ints
 from deciban.protocol.checks import exposure_in
-from deciban.sources.files.cells import Row, extent, folded
-from deciban.sources.files.dice import Dice
+from deciban.sources.files.cells import Row, extent, face_in, folded
+from deciban.sources.files.checks import Checker
+from deciban.sources.files.dice import Dice, Label, Texts, Throws
 from deciban.sources.files.formats.rows import Cells, Chunk
-from deciban.sources.files.input_file import InputFile, Parsed
+from deciban.sources.files.input_file import InputFile
 from deciban.sources.files.layouts.columns import Column
 from deciban.sources.files.layouts.layout import Layout
-from deciban.sources.files.lookout import Lookout
-from deciban.sources.files.numbers import amount_in, amounts_in, count_in
-from deciban.sources.files.options import Doubt, Mark, Shape
-from deciban.sources.files.ordering import Ordering, Throws
-from deciban.sources.files.tallies import Tallies
-
-BATCH = 2**18
-"""Throws in one command."""
-MOST_SORTED = 2_000_000
+from deciban.sources.files.layouts.names import Hint
+from deciban.sources.files.numbers import count_in, values_in
+from deciban.sources.files.options import Mark, Shape
 
 
-class Collector:
+class ThrowReader:
     def __init__(
-        self, layout: Layout, header: Row | None, lookout: Lookout, infile: InputFile
+        self, layout: Layout, header: Row | None, checker: Checker, infile: InputFile
     ) -> None:
-        self._layout, self._infile, self._dice = layout, infile, Dice(layout, infile)
-        self._header = header and list(map(folded, header[: extent(header)]))
-        self._width, self._lookout = len(layout.columns), lookout
-        self._tallies = Tallies(layout, self._dice, infile)
-        self._ordering = Ordering(layout, self._dice, self._tallies, lookout, infile)
-        self._gathered: list[Throws] = []
-        self._size = 0
+        self._layout, self._checker, self._infile = layout, checker, infile
+        self._header = list(map(folded, header[: extent(header)])) if header else None
+        self.dice = Dice(layout, infile)
         self._faults: dict[int, InputError] = {}
         """By throw, of the chunk in hand."""
 
-    def take(self, chunk: Chunk) -> None:
-        self._lookout.check_rows(chunk)
-        is_strict = self._infile.options.skip_invalid and not self._layout.open_ended
-        if is_strict and chunk.width > self._width:
-            chunk = self._without_long_rows(chunk)
-        if self._layout.shape is not Shape.TALLY:
-            self._take_throws(chunk)
-            return
-        for line, row in chunk.rows:
-            if self._is_header(row):
-                continue
-            try:
-                self._tallies.take([*row, *repeat("", self._width - len(row))])
-            except InputError as error:
-                self._refuse(error, line)
-
-    def batches(self, *, at_end: bool = False) -> Iterator[Parsed]:
-        layout, options = self._layout, self._infile.options
-        is_shuffled = layout.decimal and (options.unordered or layout.counts)
-        # Only the whole of a table shows whether its faces are sorted by arm.
-        may_have_runs = layout.known.models[0].arms and not (layout.decimal or layout.clock)
-        is_full = self._size >= (MOST_SORTED if layout.clock or layout.unit else BATCH)
-        is_due = is_full and not (is_shuffled or may_have_runs or options.unit_column)
-        if self._size and (at_end or is_due):
-            throws, self._gathered, self._size = Throws.joined(self._gathered), [], 0
-            yield Parsed(self._ordering.commands(throws))
-        if at_end:
-            self._lookout.check_the_whole(self._dice)
-            yield Parsed(self._tallies.commands())
-
-    def _take_throws(self, chunk: Chunk) -> None:
-        layout, dice, self._faults = self._layout, self._dice, {}
-        rows, labels, cells = self._throws_in(chunk)
-        for column in dice.naming:
+    def throws_in(self, chunk: Chunk) -> Throws:
+        layout, dice, self._faults = self._layout, self.dice, {}
+        is_tally = layout.shape is Shape.TALLY
+        rows, labels, cells = self._counts_in(chunk) if is_tally else self._faces_in(chunk)
+        for column in filter(None, (*layout.dice, layout.arm, layout.model)):
             labels = labels.beside(chunk.column(column.place).at(rows))
-        which = self._read(labels, lambda some: list(map(dice.number_of, some)))
+        throws = Throws(self._read(labels, _each(dice.number_of)))
 
-        if layout.decimal:
-            arms = self._read(labels, lambda some: [dice.firsts[dice.number_of(e)] for e in some])
-            throws = Throws(which, arms, self._read(cells, self._values))
-        elif len(dice.kinds) == 1:
-            symbols = self._read(cells, lambda some: [dice.symbol_of(0, each) for each in some])
-            throws = Throws(which, symbols)
+        if is_tally:
+            throws.counts = self._read(cells, _each(lambda cell: count_in(cell, self._infile)))
+            self._tally(throws, labels, chunk, rows)
+        elif layout.decimal:
+            throws.symbols = self._read(labels, _each(lambda e: dice.firsts[dice.number_of(e)]))
+            throws.values = self._read(cells, self._values)
+        elif layout.model or layout.by_sides or layout.known.model.arms:
+            throws.symbols = self._read(labels.beside(cells), _each(self._symbol))
         else:
-            throws = Throws(which, self._read(labels.beside(cells), self._symbols))
-
+            throws.symbols = self._read(
+                cells, _each(lambda e: dice.place_of(layout.known.model, e))
+            )
         if layout.exposure:
             cells = chunk.column(layout.exposure.place).at(rows)
             throws.exposures = self._read(cells, self._exposures).astype(float)
-        for column in layout.counts:
-            throws.repeats = self._read(chunk.column(column.place).at(rows), self._counts)
+        if layout.decimal and layout.counts:
+            cells = chunk.column(next(iter(layout.counts)).place).at(rows)
+            throws.counts = self._read(cells, _each(lambda cell: count_in(cell, self._infile)))
+        senders = [each for each in layout.ignored if is_tally and Hint.SENDER.fits(each.name)]
+        throws.owners = _texts(chunk, [layout.unit] if layout.unit else senders, rows)
         throws.stamps = _texts(chunk, layout.clock, rows)
-        throws.units = _texts(chunk, [layout.unit] if layout.unit else [], rows)
-        if self._faults:
-            throws = throws.at(
-                self._sound(chunk, np.arange(chunk.height) if rows is None else rows)
-            )
-        if len(throws.which):
-            self._gathered.append(throws)
-            self._size += len(throws.which)
+        throws.periods = _texts(chunk, layout.periods, rows)
+        return throws.at(self._sound(chunk, rows)) if self._faults else throws
 
-    def _throws_in(self, chunk: Chunk) -> tuple[Ints | None, Cells, Cells]:
-        """By throw: its row, unless each row has one; how its die's label begins; and its face."""
+    def _faces_in(self, chunk: Chunk) -> tuple[Ints | None, Cells, Cells]:
+        """By throw: its row, unless each row has one; how its die's label begins; and its cell."""
         layout = self._layout
         if layout.shape is Shape.ROWS:
             return None, _nameless(chunk.height), chunk.column(layout.faces[0].place)
         if layout.shape is Shape.FACES:
             lines = [self._along(row) for _, row in chunk.rows]
-            rows = np.arange(chunk.height).repeat([len(each) for each in lines])
+            rows: Ints = np.arange(chunk.height).repeat([len(each) for each in lines])
             return rows, _nameless(len(rows)), Cells.of(cell for each in lines for cell in each)
-        columns = [chunk.column(each.place) for each in layout.faces]
-        faces = Cells.of(cell.strip() for each in columns for cell in each.distinct)
-        starts = np.cumsum([0, *(len(each.distinct) for each in columns[:-1])])
-        grid = faces.codes[np.column_stack([each.codes for each in columns]) + starts]
-        empty = faces.distinct.index("") if "" in faces.distinct else -1
-        filled = np.flatnonzero(grid != empty)
-        names = Cells.of(map(self._dice.own_name, layout.faces))
-        rows, places = np.divmod(filled, len(columns))
-        return rows, names.at(places), Cells(faces.distinct, grid.ravel()).at(filled)
+        rows, labels, cells = self._across(chunk, layout.faces)
+        filled = np.flatnonzero(np.array(list(map(bool, cells.distinct)))[cells.codes])
+        return rows[filled], labels.at(filled), cells.at(filled)
+
+    def _counts_in(self, chunk: Chunk) -> tuple[Ints | None, Cells, Cells]:
+        self._checker.check_overlap(chunk)
+        return self._across(chunk, [*self._layout.counts, *filter(None, [self._layout.total])])
+
+    def _across(self, chunk: Chunk, columns: Sequence[Column]) -> tuple[Ints, Cells, Cells]:
+        """The same, of every cell of some columns, row by row."""
+        own = [chunk.column(each.place) for each in columns]
+        cells = Cells.of(cell.strip() for each in own for cell in each.distinct)
+        starts = np.cumsum([0, *(len(each.distinct) for each in own[:-1])])
+        codes = cells.codes[np.column_stack([each.codes for each in own]) + starts].ravel()
+        rows, places = np.divmod(np.arange(len(codes)), len(columns))
+        names = Cells.of(map(self._name, columns) if self._layout.column_dice else [()] * len(own))
+        return rows, Cells(names.distinct, names.codes[places]), Cells(cells.distinct, codes)
+
+    def _name(self, column: Column) -> Label:
+        name = column.name or self._infile.die
+        return (name if column.name and column.is_unique else f"{name} {column.place + 1}",)
 
     def _along(self, row: Row) -> Sequence[str]:
         layout = self._layout
         cells = [row[each.place] for each in layout.faces if each.place < len(row)]
-        cells += row[self._width :] if layout.open_ended else ()
+        cells += row[len(layout.columns) :] if layout.open_ended else ()
         if not layout.unseparated:
             return layout.known.split(cells)
-        runs = " ".join(cells).split()
-        self._lookout.note_runs(runs)
+        self._checker.note_runs(runs := " ".join(cells).split())
         return "".join(runs)
+
+    def _tally(self, throws: Throws, labels: Cells, chunk: Chunk, rows: Ints | None) -> None:
+        """Gives each count its face. A total's is the one that has no column."""
+        layout, names = self._layout, list(self._layout.counts.values())
+        if layout.total:
+            counted = set(map(layout.known.place, names))
+            names += [e for at, e in enumerate(layout.known.model.faces.names) if at not in counted]
+            by_row = throws.counts.reshape(chunk.height, -1)
+            by_row[:, -1] -= by_row[:, :-1].sum(axis=1)
+            short = np.flatnonzero(throws.counts < 0).tolist()
+            error = InputError(f"the counts are more than their total, {layout.total}.")
+            self._faults = dict.fromkeys(short, error) | self._faults
+        faces = Cells(names, np.arange(len(throws.which)) % len(names))
+        faces = chunk.column(layout.faces[0].place).at(rows) if layout.faces else faces
+        throws.faces = self._read(labels.beside(faces), _each(self._face)).astype(object)
+
+    def _symbol(self, throw: tuple[str, ...]) -> int:
+        dice, die = self.dice, self.dice.number_of(throw[:-1])
+        return dice.firsts[die] + dice.place_of(dice.models[die], throw[-1])
+
+    def _face(self, count: tuple[str, ...]) -> str:
+        """One that the model lacks keeps its name, and the tracker reports it."""
+        model, cell = self.dice.models[self.dice.number_of(count[:-1])], count[-1].strip()
+        if (place := face_in(cell, model)) is not None:
+            return model.faces.names[place]
+        if not cell or not all(each.holds_faces for each in self._layout.faces):
+            self.dice.place_of(model, cell)  # It says what is wrong.
+        return cell
+
+    def _values(self, cells: list[str]) -> list[float]:
+        values = values_in(cells, self._layout.decimal or Mark.POINT)
+        return self._layout.known.model.numbers([self._layout.scale * each for each in values])
+
+    def _exposures(self, cells: list[str]) -> list[float | None]:
+        return list(map(exposure_in, values_in(cells, self._layout.decimal or Mark.POINT)))
 
     def _read(self, cells: Cells, read: Callable[[list[Any]], list[Any]]) -> NDArray[Any]:
         """A cell that is wrong gives 0, and its throws go among the faults."""
@@ -147,59 +154,33 @@ class Collector:
             self._faults.setdefault(place, errors[cells.codes[place]])
         return np.array(values)[cells.codes]
 
-    def _symbols(self, throws: list[tuple[str, ...]]) -> list[int]:
-        dice = self._dice
-        return [dice.symbol_of(dice.number_of(each[:-1]), each[-1]) for each in throws]
-
-    def _values(self, cells: list[str]) -> list[float]:
-        layout = self._layout
-        amounts = amounts_in(cells, layout.decimal or Mark.POINT, layout.scale)
-        return layout.known.models[0].numbers(amounts)
-
-    def _exposures(self, cells: list[str]) -> list[float | None]:
-        return [exposure_in(amount_in(each, self._layout.decimal or Mark.POINT)) for each in cells]
-
-    def _counts(self, cells: list[str]) -> list[int]:
-        return [count_in(each, self._infile) for each in cells]
-
-    def _sound(self, chunk: Chunk, rows: Ints) -> Ints:
-        """Refuses the faults. Returns the places of the other throws."""
-        headers = []
+    def _sound(self, chunk: Chunk, rows: Ints | None) -> Ints:
+        """Refuses the faults, and returns the places of the other throws. A tally's row goes
+        whole, and so does a header that comes again where files were joined end to end."""
+        rows, dropped = np.arange(chunk.height) if rows is None else rows, set()
         for place, error in sorted(self._faults.items()):
             line, row = chunk.rows[rows[place]]
-            if self._is_header(row):
-                headers.append(rows[place])
-            else:
-                self._refuse(error, line)
-        is_sound = ~np.isin(rows, headers)
+            names = list(map(folded, row[: extent(row)]))
+            if self._header and names != self._header and sorted(names) == sorted(self._header):
+                raise InputError("its header comes again in another order. Split the file.")
+            if names != self._header and rows[place] not in dropped:
+                self._infile.refuse(line, error)
+            if names == self._header or self._layout.shape is Shape.TALLY:
+                dropped.add(rows[place])
+        is_sound = ~np.isin(rows, list(dropped))
         is_sound[list(self._faults)] = False
         return np.flatnonzero(is_sound)
 
-    def _is_header(self, row: Row) -> bool:
-        """It comes again where files were joined end to end."""
-        names = list(map(folded, row[: extent(row)]))
-        if self._header and names != self._header and sorted(names) == sorted(self._header):
-            raise self._infile.error("its header comes again in another order. Split the file.")
-        return names == self._header
 
-    def _without_long_rows(self, chunk: Chunk) -> Chunk:
-        for line, row in chunk.rows:
-            if extent(row) > self._width:
-                reason = f"the row has {extent(row)} cells, and the table {self._width}."
-                self._infile.refuse(reason, line)
-        return Chunk([each for each in chunk.rows if extent(each[1]) <= self._width])
-
-    def _refuse(self, error: InputError, line: int) -> None:
-        if isinstance(error, Doubt) and not self._infile.options.skip_invalid:
-            raise Doubt(str(self._infile.error(error, line)), error.ways) from None
-        self._infile.refuse(error, line)
+def _each(read: Callable[[Any], Any]) -> Callable[[list[Any]], list[Any]]:
+    return lambda cells: list(map(read, cells))
 
 
 def _nameless(throws: int) -> Cells:
     return Cells([()] if throws else [], np.zeros(throws, np.int64))
 
 
-def _texts(chunk: Chunk, columns: Iterable[Column], rows: Ints | None) -> NDArray[np.object_]:
+def _texts(chunk: Chunk, columns: Iterable[Column], rows: Ints | None) -> Texts:
     """By throw: the cells of some columns, with spaces between."""
     texts = np.empty(0, object)
     for column in columns:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from deciban.inference.arrays import Ints
-from deciban.sources.files.cells import Row, is_blank
+from deciban.sources.files.cells import Row
 
 CHUNK = 500
 """Rows in a chunk that is made of rows."""
@@ -65,7 +65,7 @@ class Chunk:
 
 
 def chunked(rows: Iterable[Numbered]) -> Iterator[Chunk]:
-    rows = (each for each in rows if not is_blank(each[1]))
+    rows = (each for each in rows if any(map(str.strip, each[1])))
     for first in rows:
         yield Chunk([first, *islice(rows, min(CHUNK - 1, MOST_CELLS // (1 + len(first[1]))))])
 
@@ -99,17 +99,12 @@ class Table:
         self.sample: list[Numbered] = []
         """The first rows."""
         cells = 0
-        while len(self.sample) < (CHUNK // 2 if cells < MOST_CELLS else 3) and (
-            chunk := next(self._rest, None)
-        ):
+        for chunk in self._rest:
             self.sample += chunk.rows
             cells += chunk.height * chunk.width
+            if len(self.sample) >= (CHUNK // 2 if cells < MOST_CELLS else 3):
+                break
 
-    def chunks(self, start: int) -> Iterator[tuple[Chunk, bool]]:
-        """From the sample's row `start` on, with whether each is the last."""
-        chunks = chain(chunked(self.sample[start:]), self._rest)
-        chunk = next(chunks, None)
-        while chunk:
-            following = next(chunks, None)
-            yield chunk, following is None
-            chunk = following
+    def chunks(self, start: int = 0) -> Iterator[Chunk]:
+        """From the sample's row `start` on."""
+        return chain(chunked(self.sample[start:]), self._rest)

@@ -1,0 +1,122 @@
+"""The readings of a table for a model that takes numbers, with their marks and units."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from deciban.errors import InputError
+from deciban.sources.files.cells import folded
+from deciban.sources.files.layouts.columns import Column
+from deciban.sources.files.layouts.layout import MOST_NAMED, Layout
+from deciban.sources.files.layouts.names import Hint, Role, key
+from deciban.sources.files.layouts.survey import Survey
+from deciban.sources.files.numbers import amounts_in
+from deciban.sources.files.options import Doubt, Mark, Shape, Way
+
+_UNITS = (
+    {"ns|nanos(econds)?": 1e-9, "[uμ]s(ec)?|micros(econds)?": 1e-6}
+    | {"ms(ecs?)?|millis(econds)?": 1e-3, "s|secs?|seconds": 1, "minutes": 60},
+    {"[uμ]m|microns?": 1e-6, "mm": 1e-3, "cm": 1e-2, "m": 1, "in|inch(es)?": 0.0254},
+    {"mg": 1e-3, "g|grams?": 1, "kg": 1e3, "oz": 28.349523125, "lbs?": 453.59237},
+)
+"""Of time, of length and of mass."""
+
+
+def readings(survey: Survey) -> Iterator[Layout]:
+    layout, shape = survey.layout, survey.options.layout
+    if len(layout.counts) > 1 or layout.total:
+        raise InputError("this model takes numbers, not a tally. Give --value-column.")
+    numbers = [each for each in survey.free if each.holds_faces and each not in layout.clock]
+    exposure = layout.exposure or next((c for c in numbers if key(c.name) == "exposure"), None)
+    layout = replace(layout, exposure=exposure)
+    possible = [c for c in numbers if c in survey.rest or c.role is Role.TOTAL]
+    possible = [c for c in possible if not Hint.IDENTIFIER.fits(c.name) and c is not exposure]
+    possible = [c for c in possible if not (Hint.MACHINE.fits(c.name) and c.repeats)]
+    possible = possible or (numbers if len(survey.free) == 1 else [])
+    if layout.faces or (possible and shape in (Shape.COLUMNS, Shape.FACES)):
+        yield from _of(
+            replace(layout, shape=shape or layout.shape), layout.faces or possible, survey
+        )
+        return
+    # What is measured takes more different values than what only describes a row.
+    measured = [each for each in possible if each.role is not Role.COUNT] or possible
+    measured = [each for each in measured if not _is_an_exposure(each, survey)] or measured
+    measured.sort(key=lambda each: -len(each.distinct))
+    named = [each for each in measured if each.role is Role.FACE]
+    for column in named if len(named) == 1 else measured[:MOST_NAMED]:
+        for each in _of(layout, [column], survey):
+            is_sure = named or len(possible) == 1
+            yield each if is_sure else replace(each, doubt="no name says where the values are.")
+    if measured[1:] and len(named) != 1 and len(measured) == len(possible) and not layout.arm:
+        yield replace(layout, shape=Shape.COLUMNS, faces=sorted(measured, key=lambda c: c.place))
+
+
+def _of(layout: Layout, values: Sequence[Column], survey: Survey) -> Iterator[Layout]:
+    """A value may stand for several, or be a total over something."""
+    options, first = survey.options, values[0]
+    shape = Shape.FACES if values[1:] and layout.shape is Shape.ROWS else layout.shape
+    layout = replace(layout, faces=values, shape=shape)
+    if layout.exposure and shape is not Shape.ROWS:
+        raise InputError("an exposure goes with one column of values.")
+    others = [each for each in layout.ignored if each.holds_faces and each.distinct != {"1"}]
+    counts = [*layout.counts, *(c for c in others if c.role is Role.COUNT and key(c.name) != "n")]
+    if counts:
+        yield replace(layout, counts={counts[0]: ""}, clock=[], unit=None)
+        return
+    exposures = [each for each in others if _is_an_exposure(each, survey)]
+    if options.value_column:
+        exposures = [each for each in exposures if Hint.PEOPLE.fits(each.name)]
+    is_settled = layout.exposure or options.layout or options.as_is or shape is not Shape.ROWS
+    if is_settled or Hint.AVERAGE.fits(first.name):
+        exposures = []
+    for each in exposures:
+        yield replace(layout, exposure=each, doubt=f"each of {first} could be a total over {each}.")
+    if all(key(each.name) == "size" for each in exposures):  # That may be a file's.
+        yield layout
+
+
+def _is_an_exposure(column: Column, survey: Survey) -> bool:
+    """Beside a user's id, a count of visits only describes that user."""
+    name, layout = key(column.name), survey.layout
+    is_of_people = Hint.PEOPLE.fits(name) or (layout.arm and name == "n")
+    return bool(is_of_people and not layout.unit) or Hint.EXPOSURE.fits(name) or name == "size"
+
+
+def with_marks(layout: Layout, survey: Survey) -> Layout:
+    cells = [cell for each in (*layout.faces, layout.exposure) if each for cell in each.distinct]
+    amounts = list(filter(None, map(amounts_in, cells)))
+    marks = [mark for mark in Mark if all(mark in each for each in amounts)] or [Mark.POINT]
+    if marks[1:] and "," in "".join(cells) and not survey.options.decimal:
+        ways = (Way("", {"decimal": mark}) for mark in marks)
+        raise Doubt(f"the commas in {layout.faces[0]} could mark decimals or thousands.", *ways)
+    scales = {_scale(each, layout, survey) for each in layout.faces}
+    if len(scales) > 1:
+        raise InputError("by their names, its columns are in different units. Convert them to one.")
+    return replace(layout, decimal=survey.options.decimal or marks[0], scale=scales.pop())
+
+
+def _scale(column: Column, layout: Layout, survey: Survey) -> float:
+    """To the model's unit, from one under the column's name, beside its values, or in its name."""
+    wanted = layout.known.model.definition.get("unit") or ""
+    if survey.options.as_is or not (target := _unit(wanted)):
+        return 1
+    beside = [each.cells[0] for each in layout.ignored if Hint.QUANTITY.fits(each.name)]
+    first, *words = re.findall(r"\w+", key(column.name)) or [""]
+    # `check_in` and `plan_g_total` name no unit, but `bore (in)` and `mass_g` do.
+    words = [word for word in words if word[1:] or word == words[-1]] or [first * (len(first) > 1)]
+    words = [word for word in words if word != "in" or (target[0] == 1 and word == words[-1])]
+    said = survey.infile.units.get(key(column.name), ""), *beside, *reversed(words)
+    quantity, size = next(filter(None, map(_unit, said)), target)
+    if quantity != target[0]:
+        way = "Check --model, or add --as-is."
+        raise InputError(f"{column} is in a unit that is no measure of {wanted}. {way}")
+    return size / target[1]
+
+
+def _unit(text: str) -> tuple[int, float] | None:
+    """What it measures, and its size."""
+    for quantity, sizes in enumerate(_UNITS):
+        for names, size in sizes.items():
+            if re.fullmatch(names, folded(text).strip("[]()")):
+                return quantity, size
+    return None
