@@ -16,7 +16,7 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from deciban.inference.arrays import Floats, Ints
-from deciban.inference.compiler import Compiled
+from deciban.inference.compiler import Compiled, Inlined
 from deciban.inference.intervals import MISS, significant
 from deciban.inference.reports import Estimate
 
@@ -33,6 +33,8 @@ REACH = 6.0
 NODES = REACH * chebyshev.chebpts2(33)
 UNBOUNDED = 1e9
 """The high end of an interval that has none."""
+WIDE, NOTHING = 40, 1e-17
+"""A standard deviation of the second arm's events, and a term beside the largest."""
 
 _TO_SERIES = np.linalg.inv(chebyshev.chebvander(NODES / REACH, len(NODES) - 1))
 _SPREADS = np.array([0.1, 0.4, 1.6])
@@ -119,21 +121,35 @@ def _sizes(block: Floats) -> tuple[float, float]:
 def _log_total(first: float, second: float, events: float, seen: float, log: float) -> float:
     """The log of the sum of ways x odds ratio^(x - seen), over the second arm's events x."""
     least, most = max(0.0, events - first), min(events, second)
-    low, high = least, most
+    low, high, odds = least, most, math.exp(log)
     while low < high:  # The terms rise up to their mode.
         x = np.floor((low + high) / 2)
-        rises = math.exp(log) * (second - x) * (events - x) > (x + 1) * (first - events + x + 1)
-        low, high = (x + 1, high) if rises else (low, x)
+        low, high = (x + 1, high) if odds * _next_ways(first, second, events, x) > 1 else (low, x)
     precision = 0.0
     for cell in (low, second - low, events - low, first - events + low):
         precision += 1 / (cell + 1)
-    stride = max(1.0, np.floor(precision**-0.5 / 2))  # A bell this wide sums like its integral.
-    top, total = _log_ways(first, second, events, low), 0.0
-    for steps in range(-40, 41):
-        x = low + steps * stride
-        if least <= x <= most:
-            total += math.exp(_log_ways(first, second, events, x) - top + log * (x - low))
-    return float(top + log * (low - seen) + math.log(total * stride))
+    spread, top, total = precision**-0.5, _log_ways(first, second, events, low), 0.0
+    if spread > WIDE:  # Such a bell sums like its integral.
+        stride = np.floor(spread / 2)
+        for steps in range(-20, 21):
+            x = low + steps * stride
+            total += stride * math.exp(_log_ways(first, second, events, x) - top + log * (x - low))
+    else:
+        x, term = low, 1.0
+        while x <= most and term > NOTHING:
+            total += term
+            x, term = x + 1, term * odds * _next_ways(first, second, events, x)
+        x, term = low, 1.0
+        while x > least and term > NOTHING:
+            x, term = x - 1, term / (odds * _next_ways(first, second, events, x - 1))
+            total += term
+    return float(top + log * (low - seen) + math.log(total))
+
+
+@Inlined
+def _next_ways(first: float, second: float, events: float, x: float) -> float:
+    """Those of x + 1, over those of x."""
+    return (second - x) * (events - x) / ((x + 1) * (first - events + x + 1))
 
 
 @Compiled

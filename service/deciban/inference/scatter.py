@@ -5,6 +5,7 @@ nothing. The watch goes by *successive* periods, or else a real step would pass 
 """
 
 import math
+import operator
 from collections.abc import Sequence
 
 import msgspec
@@ -214,4 +215,4 @@ def _surplus(period: list[float]) -> tuple[float, float]:
 
 
 def _plus(sums: list[float], terms: list[float]) -> list[float]:
-    return [total + term for total, term in zip(sums, terms, strict=True)] if sums else list(terms)
+    return list(map(operator.add, sums, terms)) if sums else list(terms)

@@ -138,8 +138,9 @@ class FaceTable(DiceTable):
     def watch_block(self, row: int, compared: Ints, weight: float, is_period: bool) -> list[Event]:
         """The die has counted it already."""
         watch, die = self._watched(row)
-        watch["at"] = die["total"] - compared.sum()
-        if not compared.any():
+        throws = sum(compared.tolist())
+        watch["at"] = die["total"] - throws
+        if not throws:
             return []
         most = watch["recovery"] * step_to_recovery(relapses=int(die["turned"]) // 2)
         is_due = self._views.watch_tally(self.slots.item(row), compared, weight)

@@ -70,7 +70,8 @@ class Periods(msgspec.Struct, array_like=True):
 
     def add(self, arm: int, source: str, block: Block) -> list[Block]:
         """Returns what is now to be judged, in order. Counts that are too late have one arm."""
-        sender, due = self.senders.setdefault(f"{arm} {source}", Sender(arm)), list[Block]()
+        sender = self.senders.setdefault(f"{arm} {source}", Sender(arm))
+        due: list[Block] = []
         if stray := sender.stray:
             sender.stray = None
             if self._agrees(block[0], stray[0], sender):
@@ -99,11 +100,11 @@ class Periods(msgspec.Struct, array_like=True):
         return [each for each in due if any(each[1].counts)]
 
     def _is_far(self, period: int, sender: Sender) -> bool:
-        known = [each for each in self.newest if each is not None]
-        if not known or period in self.waiting:
+        is_near_its_last = sender.last is not None and abs(period - sender.last) <= MOST_WAITING
+        if is_near_its_last or period in self.waiting:
             return False
-        near = max(known), period + MOST_WAITING + 1 if sender.last is None else sender.last
-        return all(abs(period - each) > MOST_WAITING for each in near)
+        known = [each for each in self.newest if each is not None]
+        return bool(known) and abs(period - max(known)) > MOST_WAITING
 
     def _is_a_leap(self, period: int, sender: Sender) -> bool:
         newest = self.newest[sender.arm]
@@ -153,12 +154,13 @@ class Periods(msgspec.Struct, array_like=True):
     def _is_whole(self, period: int) -> bool:
         if len(self.waiting) > MOST_WAITING:
             return True
-        if any(each is None or each <= period for each in (*self.newest, *self.apart.values())):
-            return False
-        return not any(
-            each.last is not None and each.last <= period and self._is_heard(each)
-            for each in self.senders.values()
-        )
+        for newest in (*self.newest, *self.apart.values()):
+            if newest is None or newest <= period:
+                return False
+        for each in self.senders.values():
+            if each.last is not None and each.last <= period and self._is_heard(each):
+                return False
+        return True
 
     def _is_heard(self, sender: Sender) -> bool:
         return sender.heard > (self.newest[sender.arm] or 0) - LATELY

@@ -54,7 +54,7 @@ class SeriesTable(FaceTable):
             self.begin_watch(row)
         if has_counts:
             alerts.note_block(die, counts)
-        events = self._unknown(row, extras, block)
+        events = self._unknown(row, extras, block) if block.unknown else []
         if is_open:
             events += self.judge(row, counts, compared)
         if was_watched and has_counts and self.is_open(row) == is_open:

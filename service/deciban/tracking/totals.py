@@ -1,6 +1,7 @@
 """Running totals: those that are sent as such, and those that are sent as `counts` by mistake."""
 
 import math
+import operator
 
 import msgspec
 
@@ -124,11 +125,9 @@ class Growth(msgspec.Struct, array_like=True, gc=False):
         self.repeats = self.repeats + 1 if counts == self.last else 0
         if self.blocks and 0 < self.repeats <= MOST_REPEATS:
             return
-        rises = [now - before for now, before in zip(counts, self.last, strict=False)]
+        rises = list(map(operator.sub, counts, self.last))
         has_grown = (
-            len(counts) == len(self.last)
-            and min(rises) >= 0
-            and sum(rise > 0 for rise in rises) >= 2
+            len(counts) == len(self.last) and min(rises) >= 0 and len(rises) - rises.count(0) >= 2
         )
         if has_grown:
             self.blocks += 1

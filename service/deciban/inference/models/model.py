@@ -255,7 +255,9 @@ class Model:
         """By symbol: the counts of all of a face's spellings."""
         tally, first = [0] * self.rule.sample.symbols, self.first_symbol(arm)
         for face, count in counts.items():
-            if count or self.faces.find(face) is None:
+            if type(face) is str and face in self._symbols:
+                tally[first + self._symbols[face]] += count
+            elif count or self.faces.find(face) is None:
                 tally[first + self.symbol(face)] += count
         return tally
 

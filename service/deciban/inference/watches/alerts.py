@@ -103,7 +103,7 @@ def alerts_on(state: State, healthy: Floats, likeliest: Floats, wanted: Sequence
 def note_block(die: np.void, counts: Ints) -> None:
     """A block has no order, so `stuck` and `dependent` pass over it."""
     die["seen"][:] += counts
-    die["total"] += counts.sum()
+    die["total"] += sum(counts.tolist())
     die["streak"] = 0
 
 
