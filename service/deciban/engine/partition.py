@@ -20,7 +20,7 @@ MOST_AT_ONCE = 100
 class Compaction:
     """Saves unchanged dice again, so that old commits can go.
 
-    It starts when the log holds twice the dice, and goes twice as fast as they change.
+    It starts when the log holds twice the dice, and goes as fast as they change.
     """
 
     def __init__(self, keeper: Keeper, log: Log, stored: int) -> None:
@@ -43,7 +43,7 @@ class Compaction:
         commit.compaction = self._number
         if self._waiting is None:
             return
-        self._credit += 2 * cost
+        self._credit += cost
         while self._waiting and self._credit > 0:
             changes.saved += self._save_some(self._waiting)
         if not self._waiting:

@@ -9,8 +9,10 @@ A program that judges no throw never pays for importing numba.
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any, Generic, ParamSpec, TypeVar
+
+import numpy as np
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -28,6 +30,7 @@ class Compiled(Generic[P, T]):
 
     def __init__(self, function: Callable[P, T]) -> None:
         self._function = function
+        self._by_types: dict[Hashable, Callable[..., T]] = {}
 
     def __call__(self, *arguments: P.args, **named: P.kwargs) -> T:
         return self._machine_code(*arguments, **named)
@@ -38,10 +41,12 @@ class Compiled(Generic[P, T]):
         import numba
 
         function: Any = self._machine_code
-        if function is not self._function:
+        if function is self._function:
+            return functools.partial(function, *first)
+        if (types := _types_of((*first, *like))) not in self._by_types:
             _introduce_methods()
-            function = function.compile(tuple(map(numba.typeof, (*first, *like))))
-        return functools.partial(function, *first)
+            self._by_types[types] = function.compile(tuple(map(numba.typeof, (*first, *like))))
+        return functools.partial(self._by_types[types], *first)
 
     @functools.cached_property
     def _machine_code(self) -> Callable[P, T]:
@@ -92,6 +97,18 @@ def returns_a_record(method: Callable[P, T]) -> Callable[P, T]:
     """A decorator. numba would return a copy, so such a method is written out where it is used."""
     _written_out.add(method.__name__)
     return method
+
+
+def _types_of(value: object) -> Hashable:
+    """All that its type in numba depends on. numba takes fifty times as long to work that out."""
+    if isinstance(value, tuple):
+        return type(value), *map(_types_of, value)
+    if isinstance(value, np.ndarray):
+        flags = value.flags
+        layout = flags.c_contiguous, flags.f_contiguous, flags.writeable, flags.aligned
+        return value.dtype, value.ndim, *layout
+    assert isinstance(value, int | float | np.number | np.bool_), value
+    return type(value)
 
 
 def _introduce_methods() -> None:

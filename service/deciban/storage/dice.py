@@ -169,8 +169,10 @@ class Keeper:
             if not current:
                 records = self._converted(table, schema, records, len(group))
             rows = table.load([saved.name for saved in group], records)
+            times: dict[float, float] = {}  # The dice of one commit can share one object.
             for saved, row in zip(group, rows, strict=True):
-                die = Die(table, row, saved.begun, saved.sources, saved.time, saved.apart, current)
+                time = times.setdefault(saved.time, saved.time)
+                die = Die(table, row, saved.begun, saved.sources, time, saved.apart, current)
                 self._roster.dice[saved.name] = die
                 if current:  # Another schema's could not be put back.
                     die.tail, die.base = saved.tail, saved.base

@@ -56,7 +56,7 @@ class Records:
             return
         self._on_growth()
         del self._bytes
-        length = self._used * 9 // 8 + min(self._used + 14, 64)
+        length = self._used * 17 // 16 + min(self._used + 14, 64)
         try:
             self.state.resize(length)  # In place, which spares a second copy of a million dice.
         except ValueError:  # numpy has found a view that is still in use.

@@ -14,6 +14,8 @@ from deciban.errors import InputError
 from deciban.sources.files.formats.rows import Cells, Chunk, Numbered, Table, typed
 
 MOST_COLUMNS = 200
+PIECE = 2**18
+"""Bytes for one thread."""
 _CODED = pyarrow.dictionary(pyarrow.int32(), pyarrow.string())
 _AS_TEXT = pyarrow.csv.ConvertOptions(column_types={f"f{at}": _CODED for at in range(MOST_COLUMNS)})
 
@@ -59,17 +61,17 @@ def grid_of(block: str, first_line: int, separator: str) -> Grid | None:
     has_odd_quotes = '"' in block and (block.count('"') % 2 or ' "' in block)
     if has_odd_quotes or separator == " " or not separator.isascii():
         return None
-    data, cut = block.encode(errors="replace"), pyarrow.csv.ParseOptions(delimiter=separator)
-    whole = pyarrow.csv.ReadOptions(
-        use_threads=False, block_size=len(data) + 1, autogenerate_column_names=True
-    )
+    data = block.encode(errors="replace")
+    cut = pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values='"' in block)
+    in_threads = pyarrow.csv.ReadOptions(block_size=PIECE, autogenerate_column_names=True)
     try:
-        table = pyarrow.csv.read_csv(pyarrow.BufferReader(data), whole, cut, _AS_TEXT)
+        table = pyarrow.csv.read_csv(pyarrow.BufferReader(data), in_threads, cut, _AS_TEXT)
     except pyarrow.ArrowInvalid:
         return None
     lines = np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))
     if table.num_rows != lines or table.num_columns > MOST_COLUMNS:
         return None
+    table = table.combine_chunks()
     grid = Grid(block, first_line, separator, table)
     places = sorted(range(grid.width), key=lambda at: len(table.column(at).chunk(0).dictionary))
     return grid if any(all(map(str.strip, grid.column(at).distinct)) for at in places) else None

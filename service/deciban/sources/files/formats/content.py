@@ -20,7 +20,7 @@ from deciban.errors import InputError, shown
 from deciban.sources.files.formats.rows import Table
 from deciban.sources.files.input_file import InputFile
 
-BLOCK, MAX_LINE = 2**18, 10_000_000
+BLOCK, MAX_LINE = 2**20, 10_000_000
 LONG = 2 * 2**20
 """A file of this many bytes gets a progress bar."""
 _GZIP, _PARQUET, _WORKBOOKS = b"\x1f\x8b", b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
