@@ -9,7 +9,7 @@ A program that judges no throw never pays for importing numba.
 
 import functools
 import inspect
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from typing import Any, Generic, ParamSpec, TypeVar
 
 import numpy as np
@@ -30,7 +30,7 @@ class Compiled(Generic[P, T]):
 
     def __init__(self, function: Callable[P, T]) -> None:
         self._function = function
-        self._by_types: dict[Hashable, Callable[..., T]] = {}
+        self._by_types: dict[object, Callable[..., T]] = {}
 
     def __call__(self, *arguments: P.args, **named: P.kwargs) -> T:
         return self._machine_code(*arguments, **named)
@@ -41,12 +41,12 @@ class Compiled(Generic[P, T]):
         import numba
 
         function: Any = self._machine_code
-        if function is self._function:
-            return functools.partial(function, *first)
-        if (types := _types_of((*first, *like))) not in self._by_types:
-            _introduce_methods()
-            self._by_types[types] = function.compile(tuple(map(numba.typeof, (*first, *like))))
-        return functools.partial(self._by_types[types], *first)
+        if function is not self._function:
+            if (types := _types_of((*first, *like))) not in self._by_types:
+                _introduce_methods()
+                self._by_types[types] = function.compile(tuple(map(numba.typeof, (*first, *like))))
+            function = self._by_types[types]
+        return functools.partial(function, *first)
 
     @functools.cached_property
     def _machine_code(self) -> Callable[P, T]:
@@ -99,7 +99,7 @@ def returns_a_record(method: Callable[P, T]) -> Callable[P, T]:
     return method
 
 
-def _types_of(value: object) -> Hashable:
+def _types_of(value: object) -> object:
     """All that its type in numba depends on. numba takes fifty times as long to work that out."""
     if isinstance(value, tuple):
         return type(value), *map(_types_of, value)
