@@ -251,3 +251,13 @@ def test_the_reading_is_stated(replayed):
 def test_a_row_that_is_commented_out_without_a_space_is_no_further_die(replayed):
     with pytest.raises(InputError, match="line 3: '#red' and 'red' would be two dice"):
         replayed("die,face\nred,6\n#red,2\n")
+
+
+def test_a_date_before_a_line_of_faces_is_no_die(replayed):
+    assert replayed("2026-03-01: 6 2\n2026-03-02: 6 4\n").counts == ONE
+
+
+@pytest.mark.parametrize("header", ["0,1,2,3\n", ",1,2,3,4\n"])
+def test_the_numbers_of_a_grids_columns_are_no_throws(offered, header):
+    rows = "".join(f"{f'{row},' * header.startswith(',')}6,2,6,4\n" for row in range(1, 9))
+    assert {"rolls": {"2": 8, "4": 8, "6": 16}} in offered(header + rows)

@@ -238,5 +238,23 @@ def test_a_name_in_the_header_may_be_a_face(replayed):
 
 def test_a_count_with_two_possible_totals_is_asked_about(replayed):
     text = minutes(range(9), "time,track,total,requests,errors", [[5_000]])
-    with pytest.raises(Doubt, match="could be out of any of 'total' and 'requests'"):
+    with pytest.raises(Doubt, match="could be out of any of 'requests' and 'total'"):
         replayed(text, CANARY)
+
+
+def test_a_code_named_result_does_not_win_over_the_measurement(replayed):
+    rows = [[74 + at * 7 % 11 / 1_000, int(at % 9 > 0)] for at in range(60)]
+    for name in ("diameter_mm", "diameter"):
+        with pytest.raises(Doubt) as asked:
+            replayed(table(f"{name},result", rows), BORE)
+        assert asked.value.ways[0].options == {"value_column": [name]}
+
+
+@pytest.mark.parametrize(
+    ("above", "below"), [([["Nominal", 74], ["USL", 74.05]], []), ([], [["", 74.002], ["", 0.004]])]
+)
+def test_limits_and_means_among_the_parts_are_asked_about(replayed, above, below):
+    rows = [*above, *([part, 74 + part * 7 % 5 / 1_000] for part in range(1, 41)), *below]
+    text = table("part no,value", rows)
+    way = only_way(replayed, text, BORE)
+    assert replayed(text, BORE, **way.options).reports[0].summary["count"] == 40

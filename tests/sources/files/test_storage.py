@@ -118,3 +118,12 @@ def test_a_file_longer_than_a_batch_loses_nothing(replayed):
 
 def test_one_line_of_faces_may_be_longer_than_a_block(replayed):
     assert replayed("HHT" * 100_000, "coin").counts == {"rolls": {"H": 200_000, "T": 100_000}}
+
+
+def test_a_label_that_is_merged_over_several_rows_is_in_each(replayed):
+    book, stream = openpyxl.Workbook(), io.BytesIO()
+    for row in [["die", "face"], ["rød", 6], [None, 2], ["blue", 3]]:
+        book.active.append(row)
+    book.active.merge_cells("A2:A3")
+    book.save(stream)
+    assert replayed(stream.getvalue()).counts == COUNTS

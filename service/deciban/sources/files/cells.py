@@ -64,6 +64,14 @@ def face_in(cell: str, model: Model) -> int | None:
     return next((place for place in places if place is not None), None)
 
 
+def place_by_flag(cell: str, flag: str, model: Model) -> int | None:
+    """In a column of true and false, where true means the face `flag`."""
+    if (answer := ANSWERS.get(folded(cell))) is None:
+        return face_in(cell, model)
+    place = model.faces.names.index(flag)
+    return place if answer else 1 - place
+
+
 class KnownFaces:
     """Recognises the faces of some models."""
 

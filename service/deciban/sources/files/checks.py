@@ -17,6 +17,7 @@ from deciban.sources.files.dice import Dice, Throws
 from deciban.sources.files.formats.rows import Chunk
 from deciban.sources.files.input_file import InputFile
 from deciban.sources.files.layouts.columns import Column
+from deciban.sources.files.layouts.header import SUMMARY
 from deciban.sources.files.layouts.layout import Layout
 from deciban.sources.files.layouts.names import Hint, Role
 from deciban.sources.files.options import Doubt, Shape, Way
@@ -49,9 +50,8 @@ class Checker:
             return
         for column in layout.ignored:
             cells = sorted(column.distinct)
-            sums = [cell for cell in cells if _SUBTOTAL.fullmatch(folded(cell))]
-            if layout.shape is Shape.TALLY and 0 < len(sums) < len(cells):
-                reason = f"the rows whose {column} is {shown(sums[0])} could be sums of the others."
+            if sums := _labels_of_sums(column, layout):
+                reason = f"the rows whose {column} is {shown(sums[0])} could be about the others."
                 without = [f"{column.argument}!={each}" for each in sums]
                 raise Doubt(reason, Way("without those rows", {"where": without}))
             are_several = column.repeats and len(cells) > 1 and not most(map(is_number, cells))
@@ -164,6 +164,19 @@ class Checker:
                 "its lines differ in length, and none begins with 0, as when a spreadsheet has "
                 "dropped the leading zeros. Put them back."
             )
+
+
+def _labels_of_sums(column: Column, layout: Layout) -> list[str]:
+    """The cells of the rows that are subtotals of a tally, or limits or means among values."""
+    if layout.shape is Shape.TALLY:
+        sums = [cell for cell in column.distinct if _SUBTOTAL.fullmatch(folded(cell))]
+    elif layout.decimal and most(map(is_number, column.filled)):
+        sums = [cell for cell in column.distinct if SUMMARY.fullmatch(folded(cell))]
+        ends_early = all(column.cells[: len(column.filled)]) and not column.cells[-1]
+        sums += [""] if ends_early and column.counts_up() else []
+    else:
+        return []
+    return sorted(sums) if len(sums) < len(column.distinct) else []
 
 
 def _check_time(column: Column, *, is_sorted: bool) -> None:

@@ -15,7 +15,7 @@ from deciban.inference.models.catalogue import NO_MODEL
 from deciban.inference.models.model import Model
 from deciban.protocol.checks import checked_name
 from deciban.protocol.commands import Command, Kind
-from deciban.sources.files.cells import ANSWERS, face_in, folded
+from deciban.sources.files.cells import face_in, folded, place_by_flag
 from deciban.sources.files.input_file import InputFile
 from deciban.sources.files.layouts.layout import Layout
 from deciban.sources.files.layouts.names import sides_in
@@ -133,14 +133,17 @@ class Dice:
         """Among the model's faces."""
         if not (cell := cell.strip()):
             raise InputError("the face is empty.")
-        if (flag := self._layout.flag) and folded(cell) in ANSWERS:
-            return model.symbol(flag) if ANSWERS[folded(cell)] else 1 - model.symbol(flag)
-        place = face_in(cell, model)
+        flag = self._layout.flag
+        place = place_by_flag(cell, flag, model) if flag else face_in(cell, model)
         try:
             place = model.symbol(cell if place is None else model.faces.names[place])
         except InputError as error:
             way = "Correct it, or check --model. A model's [aliases] can give it other spellings."
             raise InputError(f"{error} {way}") from None
-        if cell.isdigit() and not (name := model.faces.names[place]).lstrip("-").isdigit():
+        if (
+            cell.isdigit()
+            and not flag
+            and not (name := model.faces.names[place]).lstrip("-").isdigit()
+        ):
             self._infile.note(f"took {cell} for {name}.", f"alias {name}")
         return place

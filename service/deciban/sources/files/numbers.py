@@ -10,6 +10,7 @@ from deciban.protocol.checks import MAX_COUNT
 from deciban.sources.files.input_file import InputFile
 from deciban.sources.files.options import Doubt, Mark, Way
 
+EMPTY = "the value is empty. If that means 0, write 0."
 _SHAPES = {
     Mark.POINT: r"(?=\.?\d)([1-9]\d{0,2}([,' ]\d\d\d?)*[,' ]\d{3}|\d*)(\.\d*)?",
     Mark.COMMA: r"(?=,?\d)([1-9]\d{0,2}([.' ]\d{3})+|\d*)(,\d*)?",
@@ -49,8 +50,8 @@ def values_in(cells: list[str], mark: Mark) -> list[float]:
     values = []
     for cell in cells:
         if mark not in (amounts := amounts_in(cell)):
-            what = f"{shown(cell)} is not a number" if cell.strip() else "the value is empty"
-            raise InputError(f"{what} with a decimal {mark}." if amounts else f"{what}.")
+            how = f" with a decimal {mark}" if amounts else ""
+            raise InputError(f"{shown(cell)} is not a number{how}." if cell.strip() else EMPTY)
         values.append(amounts[mark])
     return values
 

@@ -125,11 +125,14 @@ class ThrowReader:
     def _face(self, count: tuple[str, ...]) -> str:
         """One that the model lacks keeps its name, and the tracker reports it."""
         model, cell = self.dice.models[self.dice.number_of(count[:-1])], count[-1].strip()
-        if (place := face_in(cell, model)) is not None:
-            return model.faces.names[place]
-        if not cell or not all(each.holds_faces for each in self._layout.faces):
-            self.dice.place_of(model, cell)  # It says what is wrong.
-        return cell
+        place, layout = face_in(cell, model), self._layout
+        if (
+            layout.flag
+            or not cell
+            or (place is None and not all(c.holds_faces for c in layout.faces))
+        ):
+            place = self.dice.place_of(model, cell)
+        return cell if place is None else model.faces.names[place]
 
     def _values(self, cells: list[str]) -> list[float]:
         values = values_in(cells, self._layout.decimal or Mark.POINT)

@@ -1,9 +1,9 @@
 """The sheets of a workbook that hold the throws."""
 
 import io
-import warnings
 import zipfile
 from collections.abc import Callable
+from typing import Any
 
 from python_calamine import CalamineError, CalamineWorkbook
 
@@ -54,8 +54,17 @@ def _tables(data: bytes, asked: list[str]) -> dict[str, Table]:
         if not (name := known.get(folded(wanted))):
             only = listed(map(shown, book.sheet_names))
             raise InputError(f"there is no sheet {shown(wanted)}, only {only}.")
-        # The library warns of a coming change to merged cells, which are not used here.
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-            rows = book.get_sheet_by_name(name).to_python(False, preserve_errors=True)
+        rows = _rows(book, name, knows_merges=b"opendocument" not in data[:100])
         tables[name] = Table(f"sheet {shown(name)}", typed(rows))
     return tables
+
+
+def _rows(book: CalamineWorkbook, name: str, *, knows_merges: bool) -> list[list[Any]]:
+    """A label that is merged down over several rows is in each of them. A number stands once."""
+    sheet = book.get_sheet_by_name(name, load_merged_cells=knows_merges)
+    rows: list[list[Any]] = sheet.to_python(False, preserve_errors=True)
+    for (top, place), (bottom, _) in sheet.merged_cell_ranges if knows_merges else ():
+        for row in rows[top + 1 : bottom + 1]:
+            if place < len(row) and not isinstance(rows[top][place], int | float):
+                row[place] = rows[top][place]
+    return rows

@@ -7,8 +7,24 @@ from functools import cached_property
 from itertools import pairwise
 
 from deciban.errors import shown
-from deciban.sources.files.cells import ANSWERS, KnownFaces, folded, is_moment, is_number, most
-from deciban.sources.files.layouts.names import Hint, Role, key, role_of, sides_in
+from deciban.sources.files.cells import (
+    ANSWERS,
+    KnownFaces,
+    folded,
+    is_moment,
+    is_number,
+    most,
+    place_by_flag,
+)
+from deciban.sources.files.layouts.names import (
+    Hint,
+    Role,
+    face_meant_by,
+    key,
+    role_of,
+    sides_in,
+    sounds_counted,
+)
 from deciban.sources.files.numbers import numbers_in, whole
 
 _FORMULA = re.compile(
@@ -24,13 +40,21 @@ class Column:
         self.place, self.name, self.cells, self._known = place, name, cells, known
         self.is_unique = is_unique
         """Whether no other column has its name."""
-        self.role = role_of(name)
         self.filled = list(filter(None, cells))
         self.distinct = set(self.filled)
         self.repeats = len(self.distinct) < len(self.filled)
-        self.faces_shown = len(set(map(known.place, self.distinct)) - {None})
-        self.holds_faces = most(cell in known for cell in self.filled)
-        self.holds_only_faces = self.holds_faces and all(cell in known for cell in self.distinct)
+        self.is_answers = bool(self.filled) and all(folded(e) in ANSWERS for e in self.distinct)
+        """Whether it holds only yes and no, or the like."""
+        is_a_flag = self.is_answers and not (sounds_counted(name) or Hint.OUT_OF.fits(name))
+        self.flag = face_meant_by(name, known) if is_a_flag else None
+        """The face that true means, by its name."""
+        self.role = role_of(name)
+        if self.flag and self.role is Role.ASIDE:  # Such as `is_error`.
+            self.role = Role.UNKNOWN
+        self._places = {cell: self._place_of(cell) for cell in self.distinct}
+        self.faces_shown = len(set(self._places.values()) - {None})
+        self.holds_faces = most(self._places[cell] is not None for cell in self.filled)
+        self.holds_only_faces = self.holds_faces and None not in self._places.values()
 
     def __str__(self) -> str:
         return shown(self.name) if self.name and self.is_unique else f"column {self.place + 1}"
@@ -60,12 +84,7 @@ class Column:
     def is_words(self) -> bool:
         """Whether nothing in it could be a throw or a count."""
         thrown = (is_number(cell) or self._known.are_in(cell) for cell in self.distinct)
-        return bool(self.filled) and not any(thrown) and not self.is_moments
-
-    @property
-    def is_answers(self) -> bool:
-        """Whether it holds only yes and no, or the like."""
-        return all(folded(cell) in ANSWERS for cell in self.distinct)
+        return bool(self.filled) and not (any(thrown) or self.is_moments or self.flag)
 
     @property
     def is_packed(self) -> bool:
@@ -109,7 +128,7 @@ class Column:
 
     def lists_faces(self, *by: "Column") -> bool:
         """Whether it gives no face twice in a group of rows, as a tally does."""
-        groups = [list(map(self._known.place, group)) for group in self.grouped(*by)]
+        groups = [list(map(self._places.get, group)) for group in self.grouped(*by)]
         is_grouped = 0 < 3 * len(groups) <= 2 * len(self.filled)
         return is_grouped and self.holds_faces and all(len({*g}) == len(g) for g in groups)
 
@@ -122,6 +141,11 @@ class Column:
     def counts_up(self, *by: "Column") -> bool:
         """Through the table, or die by die, as throws hardly would."""
         return _counts_up([self.filled]) or (bool(by) and _counts_up(self.grouped(*by)))
+
+    def _place_of(self, cell: str) -> int | None:
+        if self.flag is None:
+            return self._known.place(cell)
+        return place_by_flag(cell, self.flag, self._known.model)
 
 
 def are_sorted(columns: Sequence[Column]) -> bool:

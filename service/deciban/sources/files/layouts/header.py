@@ -23,10 +23,10 @@ _UNIT = re.compile(
     r"(?i)[\[(].*[])]|[mµunck]?[msg]|in|inch|lbs?|oz|secs?|seconds|°.|%|#|-|utc|usd|eur|pcs"
     r"|counts?|units|users|requests|visitors|y+-mm-dd.*|hh:mm.*|\w{1,8}/(s|min|h|day)"
 )
-_SUMMARY = re.compile(
+SUMMARY = re.compile(
     r"(\w+ ?)?totals?|sum|summe|aggregated|overall|all( \w+s)?|mean|average|median|mode|max|min|%"
     r"|avg|maximum|minimum|range|variance|sd|sigma|st(andard|d)?\.? ?dev\w*|[cp]pk?|[ul][sc]l"
-    r"|(cumulative|expected|relative|percent|proportion|probability).*"
+    r"|nominal|target|(cumulative|expected|relative|percent|proportion|probability).*"
 )
 
 
@@ -94,8 +94,13 @@ def find_top(table: Table, faces: KnownFaces, options: Options) -> tuple[int, bo
     numbers = [cell.strip() for cell in row[1:200] if cell.strip()]
     is_numbered = len(numbers) > 3 and numbers == list(map(str, range(1, len(numbers) + 1)))
     is_named = names(words) and not _recurs(words, below) and extent(row) >= width
-    could_head = below and not table.labelled and (is_named or (is_numbered and words[0]))
-    if options.header or could_head or _heads_a_tally(row, below, faces, options):
+    could_head = (
+        below and not table.labelled and (is_named or (is_numbered and not is_value(row[0])))
+    )
+    is_from_pandas = (
+        len(row) > 2 and list(row) == list(map(str, range(len(row)))) and "0" not in faces
+    )
+    if options.header or could_head or is_from_pandas or _heads_a_tally(row, below, faces, options):
         return first, True
     # A row that is data but for its face must be refused, not passed over as a title.
     while first and extent(rows[first - 1]) == width and _recurs(rows[first - 1], rows[first:]):
@@ -117,7 +122,7 @@ def summary_rows(rows: Sequence[Row], faces: KnownFaces) -> int:
 
     def label(row: Row) -> str:
         words = (folded(cell[:50]).rstrip(":") for cell in row[:3] if cell not in faces)
-        return next(filter(_SUMMARY.fullmatch, words), "")
+        return next(filter(SUMMARY.fullmatch, words), "")
 
     def is_worded(row: Row) -> bool:
         return not (is_number(row[0]) or is_moment(row[0]))

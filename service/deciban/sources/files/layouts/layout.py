@@ -36,8 +36,6 @@ class Layout:
     """Together they give each row's time."""
     periods: Sequence[Column] = ()
     """What else tells a tally's minutes, or the like, apart."""
-    flag: str | None = None
-    """The face that true means, in a column of true and false."""
     by_sides: bool = False
     """Whether each column follows the preset that its name gives."""
     unseparated: bool = False
@@ -56,6 +54,10 @@ class Layout:
         used = {*self.faces, *self.counts, *self.dice, *self.clock, *self.periods}
         used.update(filter(None, [self.total, self.exposure, self.model, self.arm]))
         return [each for each in self.columns if each not in used and (each.name or each.filled)]
+
+    @property
+    def flag(self) -> str | None:
+        return self.faces[0].flag if len(self.faces) == 1 else None
 
     @property
     def column_dice(self) -> Sequence[Column]:

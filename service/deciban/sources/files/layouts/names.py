@@ -73,7 +73,9 @@ class Hint(Enum):
         r"|users|visitors|subjects|samples|hits)\b.*"
     )
     EXPOSURE = r"exposure|(n |number of )?(units|items|pieces|hours|minutes|seconds)( \w+)?|area"
-    IDENTIFIER = r"(\w+ )*(id|code|status|port|zip|pid|sample|subgroup|week|threads)|uid|userid"
+    IDENTIFIER = (
+        r"(\w+ )*(id|code|status|port|zip|pid|serial|sample|subgroup|week|threads)|uid|userid"
+    )
     IN_THOUSANDS = r".*\b(k|thousands?|millions?|000 ?s?)"
     MACHINE = (
         r"(machine|station|batch|lot|operator|shift|cavity|spindle|head|line|tool)"
@@ -142,6 +144,8 @@ def face_meant_by(name: str, faces: KnownFaces) -> str | None:
     for synonyms in _SYNONYMS:
         if synonyms.search(text) and not said:
             said = {face for face in names if synonyms.search(key(face))}
+    if re.search(r"\w ?(free|less)$", text) and said:  # Such as `error_free`.
+        said = set(names) - said
     return said.pop() if len(said) == 1 else None
 
 

@@ -24,7 +24,7 @@ from deciban.sources.files.options import Shape
 from deciban.words import listed
 
 _STROKES = re.compile(r"(?i)([|/\\ilx*#])(\1|[ /])*|1+")
-_PLURAL = re.compile(r"(?i)(s|rolled)$")
+_PLURAL = re.compile(r"(?i)([^s]s|rolled)$")
 _NO_COUNTS = {*ASIDE, Role.DERIVED} - {Role.TOTAL}
 
 
@@ -51,7 +51,8 @@ def readings(survey: Survey) -> tuple[list[Layout], bool]:
             doubt = "the cells under the faces could be counts, or throws."
             return [_of(survey, [], counts, doubt if could_be_throws else "")], could_be_throws
         if parts := _parts_of_totals(survey):
-            return parts, False
+            # A column of 0 and 1 under a name such as `converted` may flag single throws.
+            return parts, any(_is_a_flag(part) for each in parts for part in each.counts)
     return _beside_their_faces(survey)
 
 
@@ -70,15 +71,28 @@ def _parts_of_totals(survey: Survey) -> list[Layout]:
     known, found = survey.known, []
     numbers = [c for c in survey.free[:50] if c.could_count and c.role is not Role.DERIVED]
     faces = {each: face for each in numbers if (face := face_meant_by(each.name, known))}
-    totals = [c for c in numbers if c not in faces and Hint.OUT_OF.fits(c.name)]
-    totals = [c for c in totals if not (c.holds_faces or Hint.ARM.fits(key(c.name).split()[0]))]
-    exact = [each for each in faces if key(each.name).removesuffix("s") in known]
-    for part, total in product(exact[:1] or faces, totals):
-        doubt = "" if exact else f"{part} could count one face, out of {total}."
+    totals = [c for c in numbers if Hint.OUT_OF.fits(c.name) or c.role is Role.COUNT]
+    totals = [c for c in totals if not (c in faces or c.holds_faces or _is_of_an_arm(c))]
+    totals.sort(key=lambda each: sum(whole(cell) or 0 for cell in each.filled))
+    parts = [each for each in faces if not (each.flag and survey.layout.unit)]
+    parts = [each for each in parts if not (_is_a_flag(each) and _is_tallied(each, survey))]
+    exact = [each for each in parts if key(each.name).removesuffix("s") in known]
+    for part, total in product(exact[:1] or parts, totals):
+        is_sure = exact and not (_is_a_flag(part) or survey.layout.unit)
+        doubt = "" if is_sure else f"{part} could count one face, out of {total}."
         if totals[1:]:
             doubt = f"{part} could be out of any of {listed(map(str, totals))}."
         found.append(_of(survey, [], {part: faces[part]}, doubt, total))
     return found
+
+
+def _is_a_flag(column: Column) -> bool:
+    """One with a name such as `errors` only happens to have no more than 1."""
+    return bool(column.flag) and not _PLURAL.search(column.name)
+
+
+def _is_of_an_arm(column: Column) -> bool:
+    return Hint.ARM.fits(key(column.name).partition(" ")[0])
 
 
 def _beside_their_faces(survey: Survey) -> tuple[list[Layout], bool]:
@@ -88,14 +102,14 @@ def _beside_their_faces(survey: Survey) -> tuple[list[Layout], bool]:
     listing = [c for c in listing if c.role not in (Role.ASIDE, Role.DERIVED)]
     tallied = [each for each in layout.faces or listing if _is_tallied(each, survey)]
     listing = tallied or listing or [each for each in others if each.role in THROWN]
-    named = [each for each in listing if each.role in THROWN or not each.could_count]
+    named = [each for each in listing if each.role in THROWN or each.flag or not each.could_count]
     for face in layout.faces[:1] or named or listing:
         counts = [*layout.counts] or _could_count(face, survey, is_tallied=face in tallied)
         for count in [] if layout.counts else counts[:3]:
             # All the faces, beside numbers that are none, can hardly be anything else.
             has_all = face.faces_shown == size or len(face.filled) >= 4 * size
             is_plain = face in tallied and has_all and not count.holds_faces
-            is_named = sounds_counted(count.name) and not face.could_count
+            is_named = sounds_counted(count.name) and (face.flag or not face.could_count)
             is_bare = is_plain and not survey.header and len(survey.free) == 2
             if face not in tallied and face.holds_faces and len(face.cells) > 1:
                 doubt = f"{count} sounds like counts, yet {face} has a face twice."
@@ -107,8 +121,10 @@ def _beside_their_faces(survey: Survey) -> tuple[list[Layout], bool]:
                 doubt = f"{face} has no face twice, so {count} could hold counts."
             found.append(_of(survey, [face], {count: ""}, doubt))
             could_be_throws &= bool(doubt) and not is_plain
+        counts = [each for each in counts if layout.counts or each.role is not Role.TOTAL]
         if layout.counts or 1 < len(counts) <= MOST_NAMED:
-            found.append(_of(survey, [face], dict.fromkeys(counts, "")))
+            place = 0 if all(each.role is Role.ONE_DIE for each in counts) else len(found)
+            found.insert(place, _of(survey, [face], dict.fromkeys(counts, "")))
     return found, could_be_throws
 
 
@@ -117,6 +133,7 @@ def _could_count(face: Column, survey: Survey, *, is_tallied: bool) -> list[Colu
     numbers = [c for c in others if c.could_count or (c.role is Role.COUNT and not c.is_words)]
     numbers = [c for c in numbers if c.role not in _NO_COUNTS]
     counted = [each for each in numbers if sounds_counted(each.name)]
+    counted = [] if survey.layout.unit and not is_tallied else counted  # They describe each user.
     counted = [each for each in counted if not (survey.numbers_rows(each) and face.repeats)]
     if counted or not is_tallied or sides_in(face.name) not in (None, survey.known.size):
         return [each for each in counted if each.role is Role.COUNT] or counted
@@ -137,6 +154,8 @@ def _is_tallied(face: Column, survey: Survey) -> bool:
     """Whether a column gives each face once: for each die, or each day, or the like."""
     own = [*survey.layout.dice, *filter(None, [survey.layout.arm])]
     periods = [c for c in survey.free[:20] if c.repeats and not sounds_counted(c.name)]
+    half = len(face.filled) * 2 / survey.known.size  # Its groups would list half of the faces.
+    periods = [each for each in periods if each.is_period or len(each.distinct) <= half]
     periods = periods if len(face.filled) >= min(6, 2 * survey.known.size) else []
     return face.lists_faces(*own) or any(face.lists_faces(*own, each) for each in periods)
 

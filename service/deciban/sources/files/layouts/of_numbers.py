@@ -18,8 +18,9 @@ _UNITS = (
     | {"ms(ecs?)?|millis(econds)?": 1e-3, "s|secs?|seconds": 1, "minutes": 60},
     {"[uμ]m|microns?": 1e-6, "mm": 1e-3, "cm": 1e-2, "m": 1, "in|inch(es)?": 0.0254},
     {"mg": 1e-3, "g|grams?": 1, "kg": 1e3, "oz": 28.349523125, "lbs?": 453.59237},
+    {"cents?|pence": 0.01, "eur|usd|gbp": 1},
 )
-"""Of time, of length and of mass."""
+"""Of time, of length, of mass and of money."""
 
 
 def readings(survey: Survey) -> Iterator[Layout]:
@@ -41,8 +42,11 @@ def readings(survey: Survey) -> Iterator[Layout]:
     # What is measured takes more different values than what only describes a row.
     measured = [each for each in possible if each.role is not Role.COUNT] or possible
     measured = [each for each in measured if not _is_an_exposure(each, survey)] or measured
-    measured.sort(key=lambda each: -len(each.distinct))
+    measured.sort(key=lambda each: (not _is_the_models(each, survey), -len(each.distinct)))
     named = [each for each in measured if each.role is Role.FACE]
+    if len(named) == 1 and named[0] is not measured[0]:
+        is_a_code = len(named[0].distinct) <= min(5, len(measured[0].distinct) / 3)
+        named = [] if is_a_code or _is_the_models(measured[0], survey) else named
     for column in named if len(named) == 1 else measured[:MOST_NAMED]:
         for each in _of(layout, [column], survey):
             is_sure = named or len(possible) == 1
@@ -73,6 +77,13 @@ def _of(layout: Layout, values: Sequence[Column], survey: Survey) -> Iterator[La
         yield replace(layout, exposure=each, doubt=f"each of {first} could be a total over {each}.")
     if all(key(each.name) == "size" for each in exposures):  # That may be a file's.
         yield layout
+
+
+def _is_the_models(column: Column, survey: Survey) -> bool:
+    """Whether its name has the model's own, or a unit of the model's quantity."""
+    model, words = survey.known.model, key(column.name).split()
+    wanted, own = _unit(model.definition.get("unit") or ""), _unit("".join(words[1:][-1:]))
+    return key(model.name) in words or bool(wanted and own and wanted[0] == own[0])
 
 
 def _is_an_exposure(column: Column, survey: Survey) -> bool:

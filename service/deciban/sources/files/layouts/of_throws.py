@@ -8,9 +8,7 @@ from deciban.sources.files.layouts.columns import Column, are_sorted
 from deciban.sources.files.layouts.layout import MOST_NAMED, Layout
 from deciban.sources.files.layouts.names import (
     THROWN,
-    Hint,
     Role,
-    face_meant_by,
     key,
     sides_in,
     sounds_counted,
@@ -26,8 +24,6 @@ def readings(survey: Survey) -> Iterator[Layout]:
     possible = [each for each in survey.rest if not each.is_words]
     if layout.by_sides:
         yield _of(survey, [each for each in survey.columns if sides_in(each.name)], Shape.COLUMNS)
-    elif len(flags := _flags(survey)) == 1:
-        yield replace(_of(survey, flags), flag=face_meant_by(flags[0].name, survey.known))
     elif layout.faces:
         yield _of(survey, layout.faces, shape or layout.shape)
     elif not survey.header and survey.rest and (shape is Shape.FACES or _runs_along(survey)):
@@ -40,6 +36,9 @@ def readings(survey: Survey) -> Iterator[Layout]:
 
 def _by_names(survey: Survey, possible: list[Column]) -> Iterator[Layout]:
     named = [each for each in possible if each.role in (*THROWN, Role.ONE_DIE)]
+    holding = [each for each in possible if each.holds_faces]
+    if not named and len(holding) == 1 and holding[0].flag:
+        named = holding
     few = [each for each in survey.free if each.role is Role.THROW and len(each.filled) < 8]
     if len(only := survey.rest or few or survey.free) == 1:
         named = only
@@ -106,17 +105,6 @@ def _against(column: Column, survey: Survey) -> str:
     return ""
 
 
-def _flags(survey: Survey) -> list[Column]:
-    """Columns such as `success`, of true and false, whose names say which face is true."""
-    filled = [each for each in survey.layout.faces or survey.rest if each.filled]
-    flags = [each for each in filled if each.is_answers]
-    flags = [c for c in flags if not (sounds_counted(c.name) or Hint.OUT_OF.fits(c.name))]
-    # Where only one face is a yes or a no, a flag holds faces in part.
-    if any(each.holds_only_faces if each in flags else each.holds_faces for each in filled):
-        return []
-    return [each for each in flags if face_meant_by(each.name, survey.known)]
-
-
 def _runs_along(survey: Survey) -> bool:
     """Whether the lengths of the lines show that these are not columns."""
     sizes, different, first = survey.sizes, len(set(survey.sizes)), survey.free[0]
@@ -124,8 +112,10 @@ def _runs_along(survey: Survey) -> bool:
     is_short = len(survey.rest) < 2 or survey.width - first.place < 2
     if survey.options.layout or is_numbered or is_short:
         return False
+    if survey.labelled:
+        return survey.rest[0].place == 1
     if survey.layout.dice:
-        return first.place == 1 and (survey.labelled or different > 1 or survey.width > 4)
+        return first.place == 1 and (different > 1 or survey.width > 4)
     is_uneven = different > 2 and sorted(sizes) not in (sizes, sizes[::-1])
     return is_uneven or len(sizes) == different < 3
 

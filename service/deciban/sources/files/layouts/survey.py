@@ -174,7 +174,7 @@ class Survey:
 
     def _dice_by_words(self) -> list[Column]:
         if self.labelled and max(self.sizes) > 2 and self.free[:1] == self.columns[:1]:
-            return self.free[:1]
+            return [] if self.free[0].is_moments else self.free[:1]
         words = [each for each in self.free if all(each.cells) and each.is_words]
         return words if len(words) == 1 and not words[0].counts_up() else []
 
