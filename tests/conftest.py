@@ -32,6 +32,19 @@ def pytest_configure(config):
             os.environ[name] = value
 
 
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    """Each process gets an equal stretch of the tests. Those that wait go near the start of one,
+    or the run would end with idle processors."""
+    processes = getattr(config, "workerinput", {}).get("workercount", 1)
+    waiting = [each for each in items if each.get_closest_marker("waits")]
+    stretch = len(items) // processes
+    items[:] = [each for each in items if each not in waiting]
+    for process in range(processes):
+        start = process * (stretch + 1)
+        items[start:start] = waiting[process::processes]
+
+
 def pytest_collection_finish():
     gc.freeze()
 

@@ -55,6 +55,7 @@ def test_a_worker_comes_online_and_misses_no_throw(behind, bus, limits):
 
 
 @says_why
+@pytest.mark.waits
 def test_all_of_awss_limits_at_once(behind, bus, mosquitto, started, deciban, says_why):
     hosted, worker = behind(**AWS, says_why=says_why)
     decide(bus, 401)
@@ -135,6 +136,7 @@ def assert_stalled(worker, web, part):
 
 
 @says_why
+@pytest.mark.waits
 def test_an_outbox_that_gets_nowhere_says_so_and_goes_on_when_it_can(behind, bus, says_why):
     hosted, worker = behind("--http", (web := Web()).port, says_why=says_why)
     caught_up(worker)
@@ -147,6 +149,7 @@ def test_an_outbox_that_gets_nowhere_says_so_and_goes_on_when_it_can(behind, bus
     bus.metrics(stalls=0)
 
 
+@pytest.mark.waits
 def test_an_intake_that_gets_nowhere_says_so(behind, bus):
     hosted, worker = behind("--http", (web := Web()).port)
     hosted.limits.swallows = b"/read"

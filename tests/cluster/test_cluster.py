@@ -115,6 +115,7 @@ def test_a_gateway_is_offline_while_nats_is(mosquitto, bus, started, tmp_path):
     cluster.output("init", "--model=tub", "--partitions=1")
     cluster.node("worker").start()
     cluster.node("gateway", "--broker", mosquitto.url).start()
+    until(lambda: b"online" in bus.raw("deciban/status"))
     nats.kill()
     until(lambda: bus.raw("deciban/status")[-1] == b"offline", timeout=15)
     bus.throw("red", *[6] * 14)

@@ -81,6 +81,7 @@ def test_all_that_a_partition_knows_outlives_compactions_and_its_worker(cluster,
     bus.metrics(throws=2_040, duplicates=40)
 
 
+@pytest.mark.waits
 def test_a_log_that_has_been_cut_outlives_a_crash_of_idle_servers(broker, bus, started, tmp_path):
     """NATS 2.9 would repeat a purge as one of the whole stream."""
     nats, web = started(Nats(tmp_path)), Web()

@@ -9,6 +9,7 @@ from tests.over_http import Web
 from tests.programs import until
 
 
+@pytest.mark.waits
 def test_a_partition_that_makes_no_progress_is_neither_silent_nor_ready(cluster, broker, bus):
     cluster.output("init", "--model=tub", "--partitions=2")
     gateway = cluster.node("gateway", "--broker", broker.url, "--http", (web := Web()).port).start()
@@ -27,6 +28,7 @@ def test_a_partition_that_makes_no_progress_is_neither_silent_nor_ready(cluster,
 
 @pytest.mark.parametrize("verb", ["init", "worker"])
 @pytest.mark.parametrize("lacking", ["the server", "the account"])
+@pytest.mark.waits
 def test_a_nats_without_jetstream_is_named(started, tmp_path, lacking, verb):
     accounts = "accounts { A: { users: [{ user: a }] } }\nno_auth_user: a"
     nats = Nats(tmp_path, 1, accounts * (lacking == "the account"), lacking == "the account")

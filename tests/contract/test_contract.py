@@ -123,7 +123,7 @@ def test_duplicates_are_dropped_across_a_restart(service, bus):
 def test_throws_sent_while_it_is_down_count(service, mosquitto, bus, how, status):
     service.start()
     assert service.front.stop(how) == status
-    until(lambda: bus.raw("deciban/status")[-1] == b"offline")
+    until(lambda: bus.raw("deciban/status")[-1:] == [b"offline"])
     for _ in range(3):
         bus.throw("red", 6)
     service.front.start()

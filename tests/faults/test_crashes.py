@@ -48,6 +48,7 @@ def test_kills_deep_in_a_backlog_of_equal_throws_double_none(mosquitto, serve, s
     assert report["throws"] + report["late"] == 300_000
 
 
+@pytest.mark.waits
 def test_the_cluster_outlives_workers_its_gateway_and_a_server(mosquitto, bus, started, tmp_path):
     nats = started(Nats(tmp_path))
     cluster = started(Cluster(nats.url, tmp_path))

@@ -6,11 +6,15 @@ import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from tests.gate.rig import Pod, Prometheus, Worker, config_for, exporter, fetch
 from tests.gate.stand_ins import TOKEN, actions, argo, flagger
 from tests.programs import until
 
 RELEASES = {"failing": {"errors": 0.1}, "slow": {"slower": 1.3}, "healthy": {}}
+
+pytestmark = pytest.mark.waits
 
 
 def scraped(started, tmp_path, pods):

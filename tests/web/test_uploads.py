@@ -54,6 +54,7 @@ def test_the_limit_is_of_the_body_when_unpacked(web, encoding, pack):
     assert web.status("/v1/throws/red", "POST", body, **{"Content-Encoding": encoding}) == 413
 
 
+@pytest.mark.waits
 def test_uploads_that_stall_time_out_and_hold_up_no_other(web):
     head = b"POST /v1/throws/red HTTP/1.1\r\nHost: localhost\r\nContent-Length: 1000000\r\n\r\n"
     with contextlib.ExitStack() as stack:

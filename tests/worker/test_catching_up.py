@@ -61,6 +61,7 @@ def test_decisions_flow_and_get_waits_while_a_backlog_drains(mosquitto, serve, s
     assert_no_alarm(bus, worker)
 
 
+@pytest.mark.waits
 def test_a_slow_link_with_a_backlog_stays_up_and_is_not_taken_for_dead(started, deciban, tmp_path):
     # The broker shortens the keep-alive time, so that two of them pass within the test.
     mosquitto = started(Mosquitto(tmp_path, "allow_anonymous true\nmax_keepalive 10"))
