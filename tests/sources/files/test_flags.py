@@ -57,3 +57,22 @@ def test_errors_that_never_pass_one_are_still_counts(replayed):
     assert readings(replayed, text, CANARY) == [
         {"baseline": {"ok": 500, "error": 0}, "canary": {"ok": 399, "error": 1}}
     ]
+
+
+def test_a_column_is_the_face_of_its_very_name(replayed, tmp_path):
+    model = tmp_path / "lots.toml"
+    model.write_text(
+        'kind = "mean"\nfaces = ["good", "D"]\nvalues = [0, 1]\ntarget = 0.2\n'
+        "stop = { tolerance = 0.05, alpha = 0.05, beta = 0.05 }"
+    )
+    assert replayed("lot,D,size\n1,12,50\n2,15,50\n", str(model)).counts == {
+        "rolls": {"good": 73, "D": 27}
+    }
+
+
+def test_no_hint_would_split_the_arms_or_go_by_another_flag(replayed):
+    pages = [("control", "old"), ("variant", "new")]
+    rows = [[*pages[at % 2], at % 3 == 0, at % 5 == 0] for at in range(60)]
+    read = replayed(table("group,page,returned,converted", rows), CONVERSION)
+    assert read.reports[0].arms["control"] == {"left": 24, "converted": 6}
+    assert "--die-column" not in read.said

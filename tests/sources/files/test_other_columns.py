@@ -258,3 +258,16 @@ def test_limits_and_means_among_the_parts_are_asked_about(replayed, above, below
     text = table("part no,value", rows)
     way = only_way(replayed, text, BORE)
     assert replayed(text, BORE, **way.options).reports[0].summary["count"] == 40
+
+
+def test_each_cell_may_have_its_own_unit(replayed):
+    bore = str(ROOT / "examples/models/bore.toml")
+    text = "part,diameter_cm\nA,74.5 mm\nB,7.3cm\nC,0.0745 m\nD,7.4\n"
+    assert replayed(text, bore).reports[0].summary["mean"] == pytest.approx(74)
+    with pytest.raises(InputError, match="line 3: '7 kg' is not a number"):
+        replayed(text.replace("7.3cm", "7 kg"), bore)
+
+
+def test_a_count_with_an_exponent_has_no_thousands(replayed):
+    read = replayed("face,count\nH,2.742E+03\nT,2.7E+03\n", "coin")
+    assert read.counts == {"rolls": {"H": 2742, "T": 2700}}

@@ -8,6 +8,7 @@ from itertools import chain
 
 from deciban.inference.models.model import Model
 from deciban.sources.files.numbers import amounts_in, numbers_in
+from deciban.sources.files.units import measure_in
 
 Row = Sequence[str]
 
@@ -112,6 +113,6 @@ class KnownFaces:
 
     def _place(self, cell: str) -> int | None:
         if self.model.takes_numbers:
-            return 0 if amounts_in(cell) else None
+            return 0 if amounts_in(measure_in(cell, self.model)[0]) else None
         places = (face_in(cell, model) for model in self._models)
         return next((place for place in places if place is not None), None)

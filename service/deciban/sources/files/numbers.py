@@ -15,6 +15,7 @@ _SHAPES = {
     Mark.POINT: r"(?=\.?\d)([1-9]\d{0,2}([,' ]\d\d\d?)*[,' ]\d{3}|\d*)(\.\d*)?",
     Mark.COMMA: r"(?=,?\d)([1-9]\d{0,2}([.' ]\d{3})+|\d*)(,\d*)?",
 }
+_SCIENTIFIC = {Mark.POINT: r"(\d+\.?\d*|\.\d+)", Mark.COMMA: r"\d+,?\d*"}
 _IN_ACCOUNTS = re.compile(r"\(([$€£¥].+|.+[$€£¥]|[\d,]+\.\d\d)\)")
 """A loss, as in ($20.00)."""
 _SIGNS = str.maketrans("\N{MINUS SIGN}\N{RIGHT SINGLE QUOTATION MARK}", "-'")
@@ -25,7 +26,7 @@ def numbers_in(cell: str) -> dict[Mark, float]:
     """What it is, under each decimal mark that makes it a number: `2,742` is one under both."""
     text, found = unicodedata.normalize("NFKC", cell[:400]).strip().translate(_SIGNS), {}
     for mark, shape in _SHAPES.items():
-        if re.fullmatch(rf"[+-]?{shape}([eE][+-]?\d\d?)?", text):
+        if re.fullmatch(rf"[+-]?({shape}|{_SCIENTIFIC[mark]}[eE][+-]?\d\d?)", text):
             bare = re.sub("[,' ]" if mark is Mark.POINT else "[.' ]", "", text)
             found[mark] = float(bare.replace(",", "."))
     return found
@@ -67,7 +68,9 @@ def count_in(cell: str, infile: InputFile) -> int:
         mark = Mark.POINT if own is Mark.COMMA and infile.separator == "," else own
         if mark is own and not options.round:
             reason = f"{shown(cell)} is not a count, unless its {own} marks thousands."
-            raise Doubt(reason, Way(f"thousands after a {own}", {"decimal": other}), rounded)
+            thousands = Way(f"{shown(cell)} is {numbers[other]:.0f}", {"decimal": other})
+            rounded = Way(f"{shown(cell)} is rounded to {numbers[own]:.0f}", {"round": True})
+            raise Doubt(reason, thousands, rounded)
     if (number := numbers.get(mark, -1)) < 0:
         raise InputError(f"{shown(cell)} is not a count.")
     if number > MAX_COUNT:

@@ -65,7 +65,8 @@ def replay_files(
 
     # On the bus, and so in JSON, ids are exact: a slip in one makes a second die.
     for die in tracker:
-        if (first := spellings.setdefault(folded(die).strip(".,;:"), die)) != die:
+        bare = " ".join(word.strip(".,;:") for word in folded(die).split())
+        if (first := spellings.setdefault(bare, die)) != die:
             say(f"{first!a} and {die!a} look alike, but count as two dice.")
             break
 

@@ -137,7 +137,7 @@ def _held_to(
 
 
 def _hint(layout: Layout) -> str:
-    groups = [each for each in could_name_dice(layout) if each.is_words]
+    groups = [each for each in could_name_dice(layout) if each.is_words and not each.is_answers]
     if not groups or layout.shape is not Shape.ROWS or layout.one_die:
         return ""
     options = (f"--die-column {shlex.quote(each.argument)}" for each in (groups[0], *layout.dice))

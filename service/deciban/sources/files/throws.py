@@ -1,6 +1,7 @@
 """A table's rows into throws, counts or values. Each distinct cell of a column is read once."""
 
 from collections.abc import Callable, Iterable, Sequence
+from operator import mul
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from deciban.sources.files.layouts.layout import Layout
 from deciban.sources.files.layouts.names import Hint
 from deciban.sources.files.numbers import count_in, values_in
 from deciban.sources.files.options import Mark, Shape
+from deciban.sources.files.units import measure_in
 
 
 class ThrowReader:
@@ -135,8 +137,15 @@ class ThrowReader:
         return cell if place is None else model.faces.names[place]
 
     def _values(self, cells: list[str]) -> list[float]:
-        values = values_in(cells, self._layout.decimal or Mark.POINT)
-        return self._layout.known.model.numbers([self._layout.scale * each for each in values])
+        layout, model = self._layout, self._layout.known.model
+        mark = layout.decimal or Mark.POINT
+        try:
+            values = [layout.scale * each for each in values_in(cells, mark)]
+        except InputError:
+            measures = [measure_in(cell, model) for cell in cells]
+            scales = [scale or layout.scale for _, scale in measures]
+            values = list(map(mul, scales, values_in([number for number, _ in measures], mark)))
+        return model.numbers(values)
 
     def _exposures(self, cells: list[str]) -> list[float | None]:
         return list(map(exposure_in, values_in(cells, self._layout.decimal or Mark.POINT)))

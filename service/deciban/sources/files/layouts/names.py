@@ -141,6 +141,8 @@ def face_meant_by(name: str, faces: KnownFaces) -> str | None:
     words = re.findall(r"[^\W\d]{2,}", text)
     words += [word.removesuffix("s") for word in words]
     said = {names[place] for place in map(faces.place, words) if place is not None}
+    if role_of(name) is Role.UNKNOWN and not text.isdigit():
+        said |= {face for face in names if key(face) == text}  # Such as `D`, or `retention_7`.
     for synonyms in _SYNONYMS:
         if synonyms.search(text) and not said:
             said = {face for face in names if synonyms.search(key(face))}

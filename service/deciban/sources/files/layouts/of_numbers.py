@@ -5,22 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from deciban.errors import InputError
-from deciban.sources.files.cells import folded
 from deciban.sources.files.layouts.columns import Column
 from deciban.sources.files.layouts.layout import MOST_NAMED, Layout
 from deciban.sources.files.layouts.names import Hint, Role, key
 from deciban.sources.files.layouts.survey import Survey
 from deciban.sources.files.numbers import amounts_in
 from deciban.sources.files.options import Doubt, Mark, Shape, Way
-
-_UNITS = (
-    {"ns|nanos(econds)?": 1e-9, "[uμ]s(ec)?|micros(econds)?": 1e-6}
-    | {"ms(ecs?)?|millis(econds)?": 1e-3, "s|secs?|seconds": 1, "minutes": 60},
-    {"[uμ]m|microns?": 1e-6, "mm": 1e-3, "cm": 1e-2, "m": 1, "in|inch(es)?": 0.0254},
-    {"mg": 1e-3, "g|grams?": 1, "kg": 1e3, "oz": 28.349523125, "lbs?": 453.59237},
-    {"cents?|pence": 0.01, "eur|usd|gbp": 1},
-)
-"""Of time, of length, of mass and of money."""
+from deciban.sources.files.units import LENGTH, measure_in, unit_in, unit_of
 
 
 def readings(survey: Survey) -> Iterator[Layout]:
@@ -82,8 +73,8 @@ def _of(layout: Layout, values: Sequence[Column], survey: Survey) -> Iterator[La
 def _is_the_models(column: Column, survey: Survey) -> bool:
     """Whether its name has the model's own, or a unit of the model's quantity."""
     model, words = survey.known.model, key(column.name).split()
-    wanted, own = _unit(model.definition.get("unit") or ""), _unit("".join(words[1:][-1:]))
-    return key(model.name) in words or bool(wanted and own and wanted[0] == own[0])
+    wanted, own = unit_of(model), unit_in("".join(words[1:][-1:]))
+    return key(model.name) in words or bool(wanted and own and wanted.quantity == own.quantity)
 
 
 def _is_an_exposure(column: Column, survey: Survey) -> bool:
@@ -95,6 +86,7 @@ def _is_an_exposure(column: Column, survey: Survey) -> bool:
 
 def with_marks(layout: Layout, survey: Survey) -> Layout:
     cells = [cell for each in (*layout.faces, layout.exposure) if each for cell in each.distinct]
+    cells = [measure_in(cell, layout.known.model)[0] for cell in cells]
     amounts = list(filter(None, map(amounts_in, cells)))
     marks = [mark for mark in Mark if all(mark in each for each in amounts)] or [Mark.POINT]
     if marks[1:] and "," in "".join(cells) and not survey.options.decimal:
@@ -109,25 +101,18 @@ def with_marks(layout: Layout, survey: Survey) -> Layout:
 def _scale(column: Column, layout: Layout, survey: Survey) -> float:
     """To the model's unit, from one under the column's name, beside its values, or in its name."""
     wanted = layout.known.model.definition.get("unit") or ""
-    if survey.options.as_is or not (target := _unit(wanted)):
+    if survey.options.as_is or not (target := unit_in(wanted)):
         return 1
     beside = [each.cells[0] for each in layout.ignored if Hint.QUANTITY.fits(each.name)]
     first, *words = re.findall(r"\w+", key(column.name)) or [""]
     # `check_in` and `plan_g_total` name no unit, but `bore (in)` and `mass_g` do.
     words = [word for word in words if word[1:] or word == words[-1]] or [first * (len(first) > 1)]
-    words = [word for word in words if word != "in" or (target[0] == 1 and word == words[-1])]
+    words = [
+        word for word in words if word != "in" or (target.quantity == LENGTH and word == words[-1])
+    ]
     said = survey.infile.units.get(key(column.name), ""), *beside, *reversed(words)
-    quantity, size = next(filter(None, map(_unit, said)), target)
-    if quantity != target[0]:
+    quantity, size = next(filter(None, map(unit_in, said)), target)
+    if quantity != target.quantity:
         way = "Check --model, or add --as-is."
         raise InputError(f"{column} is in a unit that is no measure of {wanted}. {way}")
-    return size / target[1]
-
-
-def _unit(text: str) -> tuple[int, float] | None:
-    """What it measures, and its size."""
-    for quantity, sizes in enumerate(_UNITS):
-        for names, size in sizes.items():
-            if re.fullmatch(names, folded(text).strip("[]()")):
-                return quantity, size
-    return None
+    return size / target.size

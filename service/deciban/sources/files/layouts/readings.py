@@ -44,6 +44,8 @@ def could_name_dice(layout: Layout) -> list[Column]:
             continue
         if is_by_rows and (column.decides(layout.faces[0]) or layout.faces[0].decides(column)):
             continue
+        if layout.arm and column.decides(layout.arm):  # Each of its dice would have one arm.
+            continue
         is_numbered = len(column.distinct) < 10 and column.faces_shown < layout.known.size
         is_numbered &= not (column.is_answers or column.only_rises)
         is_beside_faces = len(layout.faces) == 1 and layout.faces[0].holds_faces
