@@ -14,6 +14,8 @@ Row = Sequence[str]
 
 ANSWERS = dict.fromkeys(("yes", "y", "true", "1", "1.0"), True)
 ANSWERS |= dict.fromkeys(("no", "n", "false", "0", "0.0"), False)
+FLAGS = ANSWERS | {"t": True, "f": False}
+"""Only under a name that says what is true, since T may be tails."""
 _BETWEEN = re.compile(r"[\s,;\[\]\"']+|(?<=\d)-(?=\d)")
 _MISSING = re.compile(r"(?i) *(n/?a|nan|-?inf(inity)?|null|\?+|-+|#N/A|#[A-Z/0]+[!?]) *")
 _MOMENT = re.compile(
@@ -67,7 +69,7 @@ def face_in(cell: str, model: Model) -> int | None:
 
 def place_by_flag(cell: str, flag: str, model: Model) -> int | None:
     """In a column of true and false, where true means the face `flag`."""
-    if (answer := ANSWERS.get(folded(cell))) is None:
+    if (answer := FLAGS.get(folded(cell))) is None:
         return face_in(cell, model)
     place = model.faces.names.index(flag)
     return place if answer else 1 - place

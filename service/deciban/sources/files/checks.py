@@ -4,7 +4,7 @@ make a die look loaded. `--as-is` turns them off."""
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from itertools import groupby
+from itertools import groupby, takewhile
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from deciban.sources.files.layouts.layout import Layout
 from deciban.sources.files.layouts.names import Hint, Role
 from deciban.sources.files.options import Doubt, Shape, Way
 from deciban.tracking.totals import Growth
+from deciban.words import listed
 
 KINDS, MOST_DICE = (4, 6, 8, 10, 12, 20), 2_000
 LONGEST_NUMBER = 15
@@ -48,12 +49,14 @@ class Checker:
                 _check_time(column, is_sorted=column in layout.periods)
         if self._options.as_is:
             return
-        for column in layout.ignored:
-            cells = sorted(column.distinct)
+        for column in (*layout.ignored, *layout.dice):
             if sums := _labels_of_sums(column, layout):
                 reason = f"the rows whose {column} is {shown(sums[0])} could be about the others."
                 without = [f"{column.argument}!={each}" for each in sums]
-                raise Doubt(reason, Way("without those rows", {"where": without}))
+                way = Way(f"without {listed(map(shown, sums))}", {"where": without})
+                raise Doubt(f"{reason} If not, add --as-is.", way)
+        for column in layout.ignored:
+            cells = sorted(column.distinct)
             are_several = column.repeats and len(cells) > 1 and not most(map(is_number, cells))
             if layout.decimal and Hint.QUANTITY.fits(column.name) and are_several:
                 ways = (
@@ -115,6 +118,8 @@ class Checker:
     def note_throws(self, throws: Throws) -> None:
         which, own = throws.which, throws.values if self._layout.decimal else throws.symbols
         self._throws += len(which)
+        if len(throws.exposures) and not (self._options.as_is or self._options.totals):
+            _check_exposures(throws)
         if not self._layout.decimal:
             width = int(own.max()) + 1
             counts = np.bincount(np.minimum(which, MOST_DICE) * width + own)
@@ -141,6 +146,11 @@ class Checker:
         has_steps = more >= 3 * count and self._throws >= 30 * count
         has_one_step = count <= more < 2 * count and rarest >= 15  # As with two faces.
         if fewer < count and (has_steps or has_one_step) and not self._options.unordered:
+            if self._layout.decimal and self._layout.clock:
+                raise InputError(
+                    "the values keep rising or falling, as a running total does. Give each "
+                    "period's own. If they are that already, add --as-is."
+                )
             by = "value" if self._layout.decimal else "face"
             way = Way("judged in no order", {"unordered": True})
             raise Doubt(f"the rows are sorted by {by}, which would mislead the test.", way)
@@ -167,16 +177,47 @@ class Checker:
 
 
 def _labels_of_sums(column: Column, layout: Layout) -> list[str]:
-    """The cells of the rows that are subtotals of a tally, or limits or means among values."""
+    """The cells of the rows that are subtotals, or limits or means among values."""
+    parts = {cell: cell.rpartition(" ") for cell in column.distinct}
+    sums = {
+        cell
+        for cell, (group, _, word) in parts.items()
+        if group in parts and SUMMARY.fullmatch(folded(word))  # Such as `M1 Average`.
+    }
+    if column in layout.dice:
+        return sorted(sums)
     if layout.shape is Shape.TALLY:
-        sums = [cell for cell in column.distinct if _SUBTOTAL.fullmatch(folded(cell))]
+        sums |= {cell for cell in column.distinct if _SUBTOTAL.fullmatch(folded(cell))}
     elif layout.decimal and most(map(is_number, column.filled)):
-        sums = [cell for cell in column.distinct if SUMMARY.fullmatch(folded(cell))]
+        sums |= {cell for cell in column.distinct if SUMMARY.fullmatch(folded(cell))}
         ends_early = all(column.cells[: len(column.filled)]) and not column.cells[-1]
-        sums += [""] if ends_early and column.counts_up() else []
-    else:
-        return []
+        sums |= {""} if ends_early and column.counts_up() else set()
+    if layout.decimal and column.place < 2:
+        sums |= _unnumbered_ends(column.cells)
     return sorted(sums) if len(sums) < len(column.distinct) else []
+
+
+def _unnumbered_ends(cells: list[str]) -> set[str]:
+    """The labels above and below a run of parts that are numbered, as 1 or P-1 is."""
+    are_numbers = most(map(is_number, cells))
+
+    def is_a_label(cell: str) -> bool:
+        return bool(cell) and not (is_number(cell) if are_numbers else re.search(r"\d", cell))
+
+    ends = [*takewhile(is_a_label, cells), *takewhile(is_a_label, cells[::-1])]
+    are_all = len(ends) == sum(map(is_a_label, cells)) < len(cells) / 2
+    return set(ends) if are_all and len(set(ends)) == len(ends) else set()
+
+
+def _check_exposures(throws: Throws) -> None:
+    for die in np.unique(throws.which)[:20]:
+        own = throws.at(np.flatnonzero(throws.which == die))
+        if len(own.which) < 4 or own.exposures[-1] < 1.5 * own.exposures[1]:
+            return
+        if min(np.diff(own.exposures).min(), np.diff(own.values).min()) < 0:
+            return
+    reason = "its values and exposures only rise, as running totals do. If not, add --as-is."
+    raise Doubt(reason, Way("running totals", {"totals": True}))
 
 
 def _check_time(column: Column, *, is_sorted: bool) -> None:

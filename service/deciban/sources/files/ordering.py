@@ -32,7 +32,9 @@ class Ordering:
         may_have_runs = self._model.arms and not (layout.decimal or layout.clock)
         self.batch: float = MOST_SORTED if layout.clock or layout.unit else BATCH
         """How many throws it takes at once."""
-        if layout.counts or may_have_runs or self._options.unordered or self._options.unit_column:
+        options = self._options
+        needs_all = options.unordered or options.unit_column or options.totals
+        if layout.counts or may_have_runs or needs_all:
             self.batch = np.inf
 
     def commands(self, throws: Throws) -> Sequence[Command | Bulk]:
@@ -40,6 +42,8 @@ class Ordering:
         if layout.shape is Shape.TALLY:
             return blocks_of(throws, layout, self._dice, self._checker, self._infile)
         order = self._by_time(throws) if layout.clock else None
+        if self._options.totals:
+            order = _differenced(throws, order)
         if layout.unit:
             order = self._each_unit_once(throws, layout.unit, order)
         if layout.counts:
@@ -151,3 +155,18 @@ class Ordering:
             counts = Counter((throws.symbols[start:stop] - self._dice.firsts[die]).tolist())
             names = self._dice.models[die].faces.names
             yield self._dice.command(die, Counts({names[at]: n for at, n in counts.items()}))
+
+
+def _differenced(throws: Throws, order: Ints | None) -> Ints:
+    """Turns running totals into their rises. Returns the places of the rows that have any."""
+    if not len(throws.exposures):
+        raise InputError("--totals is for a tally, or for values with their --exposure-column.")
+    order = np.arange(len(throws.which)) if order is None else order
+    by_die = order[throws.which[order].argsort(kind="stable")]
+    goes_on = np.diff(throws.which[by_die]) == 0
+    for each in (throws.values, throws.exposures):
+        each[by_die[1:][goes_on]] = np.diff(each[by_die])[goes_on]
+    is_still = throws.exposures <= 0
+    if throws.exposures.min() < 0 or throws.values[is_still].any():
+        raise InputError("its exposures do not rise with its values, as running totals would.")
+    return order[~is_still[order]]

@@ -1,13 +1,17 @@
-"""Tables made of other tables: some of their rows, or all their arms one under another."""
+"""Tables made of other tables: some of their rows, their labels in every row, or all their arms
+one under another."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
 
 from deciban.errors import InputError, shown
 from deciban.inference.labels import Labels
-from deciban.sources.files.cells import Row, plain
+from deciban.sources.files.cells import KnownFaces, Row, is_number, plain
 from deciban.sources.files.formats.rows import Chunk, Numbered, Table, chunked
 from deciban.sources.files.layouts.names import Hint, Role, key, place_of, role_of
+
+_PERIODS = ("time", "date", "hour", "day", "week", "month", "period")
 
 
 def chosen(header: Row, chunks: Iterable[Chunk], where: Iterable[str]) -> Iterator[Chunk]:
@@ -27,6 +31,37 @@ def chosen(header: Row, chunks: Iterable[Chunk], where: Iterable[str]) -> Iterat
         )
 
     return chunked(each for chunk in chunks for each in chunk.rows if passes(each[1]))
+
+
+def labels_written_once(header: Row, rows: Sequence[Row], faces: KnownFaces) -> list[int]:
+    """The places of the columns that name a group of rows only in its first, as people write
+    them, and as merged cells are saved."""
+    places, groups = list[int](), [0] * len(rows)
+    for place, name in enumerate(header[:4]):
+        cells = [row[place].strip() if place < len(row) else "" for row in rows]
+        labels = [(group, cell) for group, cell in zip(groups, cells, strict=True) if cell]
+        is_once = len(set(labels)) == len(labels) and 2 * len(labels) <= len(cells) > 3
+        if not (is_once and cells[0]) or Hint.ANNOTATION.fits(name):
+            continue
+        are_words = not any(is_number(cell) or faces.are_in(cell) for _, cell in labels)
+        is_named = Hint.MACHINE.fits(name) or Hint.ARM.fits(name) or key(name) in _PERIODS
+        if is_named or (are_words and (place == len(places) or role_of(name) is Role.DIE)):
+            places.append(place)
+            numbers = accumulate(map(bool, cells), initial=0)
+            groups = list(numbers)[1:]
+    return places
+
+
+def filled_down(chunks: Iterable[Chunk], places: Sequence[int]) -> Iterator[Chunk]:
+    def rows() -> Iterator[Numbered]:
+        above = dict.fromkeys(places, "")
+        for line, row in (each for chunk in chunks for each in chunk.rows):
+            cells = [*row, *[""] * (places[-1] + 1 - len(row))]
+            for place in places:
+                cells[place] = above[place] = cells[place].strip() or above[place]
+            yield line, cells
+
+    return chunked(rows())
 
 
 def stacked(parts: Iterable[tuple[str, Row | None, Iterable[Chunk]]]) -> Table:

@@ -16,8 +16,15 @@ from deciban.sources.files.layouts.readings import could_name_dice, layout_of
 from deciban.sources.files.layouts.survey import Survey
 from deciban.sources.files.options import Shape
 from deciban.sources.files.ordering import Ordering
-from deciban.sources.files.reshaping import by_arm, chosen, stacked
+from deciban.sources.files.reshaping import (
+    by_arm,
+    chosen,
+    filled_down,
+    labels_written_once,
+    stacked,
+)
 from deciban.sources.files.throws import ThrowReader
+from deciban.words import listed
 
 MOST_SURPRISES = 20
 """A column with more new cells than this, and no harm in them, is not steady after all."""
@@ -100,7 +107,12 @@ def _body(
             notes.append(f"ignored the totals or the like from {unit} {last.rows[-count][0]} on.")
         yield from chunked(last.rows[: last.height - count])
 
-    return header, chunks()
+    rows = [row for _, row in table.sample[start:]]
+    if not (header and (places := labels_written_once(header, rows, faces))):
+        return header, chunks()
+    labels = listed(shown(header[place]) for place in places)
+    notes.append(f"took each empty cell of {labels} to be as the one above it.")
+    return header, filled_down(chunks(), places)
 
 
 def _held_to(

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from deciban.errors import shown
 from deciban.sources.files.cells import (
-    ANSWERS,
+    FLAGS,
     KnownFaces,
     folded,
     is_moment,
@@ -43,7 +43,7 @@ class Column:
         self.filled = list(filter(None, cells))
         self.distinct = set(self.filled)
         self.repeats = len(self.distinct) < len(self.filled)
-        self.is_answers = bool(self.filled) and all(folded(e) in ANSWERS for e in self.distinct)
+        self.is_answers = bool(self.filled) and all(folded(e) in FLAGS for e in self.distinct)
         """Whether it holds only yes and no, or the like."""
         is_a_flag = self.is_answers and not (sounds_counted(name) or Hint.OUT_OF.fits(name))
         self.flag = face_meant_by(name, known) if is_a_flag else None

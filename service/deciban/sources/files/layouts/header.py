@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from itertools import islice, takewhile
 
 from deciban.sources.files.cells import (
+    FLAGS,
     KnownFaces,
     Row,
     extent,
@@ -16,7 +17,7 @@ from deciban.sources.files.cells import (
     most,
 )
 from deciban.sources.files.formats.rows import Table
-from deciban.sources.files.layouts.names import is_known, key
+from deciban.sources.files.layouts.names import Hint, is_known, key
 from deciban.sources.files.options import Options, Shape
 
 _UNIT = re.compile(
@@ -61,7 +62,8 @@ def find_top(table: Table, faces: KnownFaces, options: Options) -> tuple[int, bo
         is_wide = extent(row) >= width or (len(row) >= width and names(row) > 1)
         if table.spaced and below:
             is_wide = extent(row) == extent(below[0])
-        return is_wide and not _recurs(row, list(filter(is_data, below)))
+        data = list(filter(is_data, below))
+        return is_wide and (_names_an_arm(row, data) or not _recurs(row, data))
 
     def rank(place: int) -> tuple[bool, int, int]:
         has_values = 3 * sum(map(is_value, rows[place][:200])) >= extent(rows[place])
@@ -94,12 +96,13 @@ def find_top(table: Table, faces: KnownFaces, options: Options) -> tuple[int, bo
     numbers = [cell.strip() for cell in row[1:200] if cell.strip()]
     is_numbered = len(numbers) > 3 and numbers == list(map(str, range(1, len(numbers) + 1)))
     is_named = names(words) and not _recurs(words, below) and extent(row) >= width
+    is_named = is_named or _names_an_arm(row, below)
     could_head = (
         below and not table.labelled and (is_named or (is_numbered and not is_value(row[0])))
     )
-    is_from_pandas = (
-        len(row) > 2 and list(row) == list(map(str, range(len(row)))) and "0" not in faces
-    )
+    places = list(map(str, range(len(row))))
+    is_from_pandas = len(row) > 2 and list(row) == places and "0" not in faces
+    is_from_pandas |= len(row) > 1 and list(row) == ["", *places[:-1]]  # With its index.
     if options.header or could_head or is_from_pandas or _heads_a_tally(row, below, faces, options):
         return first, True
     # A row that is data but for its face must be refused, not passed over as a title.
@@ -151,6 +154,18 @@ def _heads_a_tally(row: Row, below: Sequence[Row], faces: KnownFaces, options: O
     is_in_words = not any(is_number(row[at]) for at in places)
     are_counts = firsts and all(map(is_number, firsts)) and (is_in_words or not could_be_throws)
     return bool(are_counts) or options.layout is Shape.TALLY
+
+
+def _names_an_arm(row: Row, below: Sequence[Row]) -> bool:
+    """`variant` may be both a column's name and an arm. Then words above numbers tell which."""
+
+    def is_value(cell: str) -> bool:
+        return is_number(cell) or is_moment(cell) or is_missing(cell) or folded(cell) in FLAGS
+
+    if not any(map(Hint.ARM.fits, row[:20])) or any(map(is_value, row[:20])):
+        return False
+    columns = zip(row[:20], *below, strict=False)
+    return any(name and cells and all(map(is_value, cells)) for name, *cells in columns)
 
 
 def _recurs(row: Row, below: Sequence[Row]) -> bool:

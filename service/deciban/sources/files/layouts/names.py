@@ -33,7 +33,7 @@ class Role(Enum):
     ONE_DIE = rf"({_COLOURS})( (die|dice|coin))?|(\w+ )?d \d+( \w+)?|(die|dice|coin) \w|die \d+"
     LABEL = r"name|id"
     """A die, unless it names rows or faces."""
-    COUNT = r"counts?|n|freq|frequency|tally|times|occurrences|observed"
+    COUNT = r"counts?|cnt|n|freq|frequency|tally|times|occurrences|observed"
     MODEL = r"model"
     SIDES = r"(number of |n )?sides"
     ADVANTAGE = r"(dis)?adv(antage)?"
@@ -73,8 +73,11 @@ class Hint(Enum):
         r"|users|visitors|subjects|samples|hits)\b.*"
     )
     EXPOSURE = r"exposure|(n |number of )?(units|items|pieces|hours|minutes|seconds)( \w+)?|area"
+    FLAG = r"((is|has|was|did|had|user|request|req) )*[^\W\d]+( (\d+|flag|free|up))?"
+    """Unlike `cache_ok`, it is about the throw itself."""
     IDENTIFIER = (
         r"(\w+ )*(id|code|status|port|zip|pid|serial|sample|subgroup|week|threads)|uid|userid"
+        r"|part|piece"
     )
     IN_THOUSANDS = r".*\b(k|thousands?|millions?|000 ?s?)"
     MACHINE = (
@@ -92,11 +95,13 @@ class Hint(Enum):
         r"(user|visitor|customer|client|account|member|anonymous|cookie)( (\w+ )?id|id)?|uu?id"
         r"|(device|distinct) id|e ?mail"
     )
+    PIECE = r"(x|obs|observation|reading|meas|measurement|piece|part|sample) \d+"
     QUANTITY = (
         r"(characteristic|measure(ment)?|metric|parameter|feature|quantity|variable|dimension|unit)"
         r"( name)?|uo ?m|unit of measure"
     )
     SENDER = r"(pod|instance|host|source|server|replica)( \w+)?|name"
+    STATUS = r"(\w+ )?(status|response)( code)?|code"
     WHEN = r"|.*(time|date|day|epoch|\b(ts|at)\b).*"
 
     def fits(self, name: str) -> bool:

@@ -139,6 +139,10 @@ def _could_count(face: Column, survey: Survey, *, is_tallied: bool) -> list[Colu
         return [each for each in counted if each.role is Role.COUNT] or counted
     numbers = [each for each in numbers if not (each.only_rises or each.is_period)]
     numbers = [each for each in numbers if not survey.numbers_rows(each)]
+    if not numbers and face.repeats and face.faces_shown == survey.known.size:
+        # pandas gives counts the name of the column that it has counted.
+        ids = [c for c in (*others, survey.layout.unit) if c and key(c.name).endswith(" id")]
+        return [each for each in ids if each.could_count and not each.counts_up()]
     if survey.numbers_rows(face):  # Then a few rows of throws would look like a tally too.
         is_named = any(
             c.role in (Role.FACE, Role.DIE) and not _PLURAL.search(c.name) for c in numbers

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from deciban.errors import InputError
 from deciban.sources.files.layouts.columns import Column
 from deciban.sources.files.layouts.layout import MOST_NAMED, Layout
-from deciban.sources.files.layouts.names import Hint, Role, key
+from deciban.sources.files.layouts.names import Hint, Role, key, sounds_counted
 from deciban.sources.files.layouts.survey import Survey
 from deciban.sources.files.numbers import amounts_in
 from deciban.sources.files.options import Doubt, Mark, Shape, Way
@@ -30,6 +31,12 @@ def readings(survey: Survey) -> Iterator[Layout]:
             replace(layout, shape=shape or layout.shape), layout.faces or possible, survey
         )
         return
+    pieces = [each for each in possible if Hint.PIECE.fits(each.name)]
+    if pieces[1:] and not layout.arm:
+        doubt = "each row could hold the values of several pieces."
+        for way in (Shape.FACES, Shape.COLUMNS):
+            yield replace(layout, shape=way, faces=pieces, doubt=doubt)
+        return
     # What is measured takes more different values than what only describes a row.
     measured = [each for each in possible if each.role is not Role.COUNT] or possible
     measured = [each for each in measured if not _is_an_exposure(each, survey)] or measured
@@ -42,6 +49,8 @@ def readings(survey: Survey) -> Iterator[Layout]:
         for each in _of(layout, [column], survey):
             is_sure = named or len(possible) == 1
             yield each if is_sure else replace(each, doubt="no name says where the values are.")
+            if each.counts:  # The other numbers are no values, then.
+                return
     if measured[1:] and len(named) != 1 and len(measured) == len(possible) and not layout.arm:
         yield replace(layout, shape=Shape.COLUMNS, faces=sorted(measured, key=lambda c: c.place))
 
@@ -58,6 +67,13 @@ def _of(layout: Layout, values: Sequence[Column], survey: Survey) -> Iterator[La
     if counts:
         yield replace(layout, counts={counts[0]: ""}, clock=[], unit=None)
         return
+    counts = [c for c in others if c.could_count and c.role is Role.UNKNOWN and not c.is_period]
+    counts = [c for c in counts if sounds_counted(c.name) or Hint.OUT_OF.fits(c.name)]
+    is_open = shape is Shape.ROWS and not (layout.exposure or layout.clock or options.as_is)
+    if counts and is_open and _lists_values(first, layout):
+        doubt = f"{counts[0]} could say how often each of {first} came up."
+        yield replace(layout, counts={counts[0]: ""}, unit=None, doubt=doubt)
+        return
     exposures = [each for each in others if _is_an_exposure(each, survey)]
     if options.value_column:
         exposures = [each for each in exposures if Hint.PEOPLE.fits(each.name)]
@@ -68,6 +84,15 @@ def _of(layout: Layout, values: Sequence[Column], survey: Survey) -> Iterator[La
         yield replace(layout, exposure=each, doubt=f"each of {first} could be a total over {each}.")
     if all(key(each.name) == "size" for each in exposures):  # That may be a file's.
         yield layout
+
+
+def _lists_values(column: Column, layout: Layout) -> bool:
+    """As a table of frequencies does: rising, and in even steps or the same for each group."""
+    groups = column.grouped(*layout.dice, *filter(None, [layout.arm]))
+    values = [[min(amounts_in(cell).values(), default=0) for cell in each] for each in groups]
+    steps = [round(after - before, 9) for each in values for before, after in pairwise(each)]
+    are_shared = 3 * len(column.distinct) <= 2 * len(column.filled)
+    return len(steps) > 3 and min(steps) > 0 and (are_shared or len(set(steps)) == 1)
 
 
 def _is_the_models(column: Column, survey: Survey) -> bool:

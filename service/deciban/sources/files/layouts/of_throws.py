@@ -8,6 +8,7 @@ from deciban.sources.files.layouts.columns import Column, are_sorted
 from deciban.sources.files.layouts.layout import MOST_NAMED, Layout
 from deciban.sources.files.layouts.names import (
     THROWN,
+    Hint,
     Role,
     key,
     sides_in,
@@ -37,7 +38,7 @@ def readings(survey: Survey) -> Iterator[Layout]:
 def _by_names(survey: Survey, possible: list[Column]) -> Iterator[Layout]:
     named = [each for each in possible if each.role in (*THROWN, Role.ONE_DIE)]
     holding = [each for each in possible if each.holds_faces]
-    if not named and len(holding) == 1 and holding[0].flag:
+    if not named and len(holding) == 1 and holding[0].flag and not _is_a_side_flag(holding[0]):
         named = holding
     few = [each for each in survey.free if each.role is Role.THROW and len(each.filled) < 8]
     if len(only := survey.rest or few or survey.free) == 1:
@@ -86,10 +87,19 @@ def _is_a_rival(column: Column, named: list[Column], survey: Survey) -> bool:
     if any(each.role in (Role.FACE, Role.THROW) for each in named):
         is_as_wide = column.faces_shown >= max(2, *(each.faces_shown for each in named))
         return fullest > 9 and is_as_wide and column.holds_only_faces and column in survey.rest
+    if _is_a_side_flag(column) and any(Hint.STATUS.fits(each.name) for each in survey.free):
+        return False
     if column.role is Role.TOTAL:
         return column.holds_only_faces
     is_thrown = (column.holds_faces and not column.is_narrow) or column.is_packed
     return is_thrown and column in survey.rest and not sounds_counted(column.name)
+
+
+def _is_a_side_flag(column: Column) -> bool:
+    """Such as `cache_ok`, which may say nothing of the throw itself."""
+    if column.flag is None:
+        return False
+    return key(column.flag) != key(column.name) and not Hint.FLAG.fits(column.name)
 
 
 def _against(column: Column, survey: Survey) -> str:

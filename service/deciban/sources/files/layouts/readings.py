@@ -49,6 +49,8 @@ def could_name_dice(layout: Layout) -> list[Column]:
         is_numbered = len(column.distinct) < 10 and column.faces_shown < layout.known.size
         is_numbered &= not (column.is_answers or column.only_rises)
         is_beside_faces = len(layout.faces) == 1 and layout.faces[0].holds_faces
+        if layout.counts and is_beside_faces:  # Each die would list half of the faces.
+            is_beside_faces = 2 * len(column.cells) > layout.known.size * len(column.distinct)
         if column.is_words or (is_numbered and is_beside_faces):
             groups.append(column)
     return groups

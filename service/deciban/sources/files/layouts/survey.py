@@ -194,7 +194,7 @@ class Survey:
         noun = re.escape(key(model.definition.get("noun", "die")))
         for each in self.free:
             is_named = re.fullmatch(rf"{noun}( (id|no|number|name))?", key(each.name))
-            if is_named and all(each.cells) and (model.takes_numbers or not each.holds_faces):
+            if is_named and each.filled and (model.takes_numbers or not each.holds_faces):
                 return [each]
         labels = [each for each in self.free if each.role is Role.LABEL]
         labels = [each for each in labels if not any(map(each.decides, layout.faces))]

@@ -1,0 +1,114 @@
+"""Tables as people lay them out in a sheet, and as pandas writes them."""
+
+import numpy as np
+import pytest
+
+from deciban import InputError
+from deciban.sources.files.options import Doubt
+from tests.programs import ROOT
+from tests.sources.files.tables import table
+
+BORE, LOTS, CANARY, CONVERSION, LATENCY = (
+    str(ROOT / f"examples/models/{name}.toml")
+    for name in ("bore", "lots", "canary", "conversion", "latency")
+)
+SIZES = np.random.default_rng(1).normal(74, 0.01, 30).round(3).tolist()
+
+
+@pytest.fixture
+def answers(replayed):
+    """The reports of each reading that is offered."""
+
+    def run(text, model):
+        with pytest.raises(Doubt) as asked:
+            replayed(text, model)
+        return [replayed(text, model, **way.options).reports for way in asked.value.ways]
+
+    return run
+
+
+def test_a_label_that_is_written_once_holds_for_its_group(replayed):
+    rows = [
+        [lot * (at == 0), at, "fail" if at < fails else "pass"]
+        for lot, fails in (("L1", 0), ("L2", 4))
+        for at in range(20)
+    ]
+    assert replayed(table("lot,item,result", rows), LOTS, as_is=True).counts == {
+        "L1": {"pass": 20},
+        "L2": {"pass": 16, "fail": 4},
+    }
+
+
+def test_a_label_that_is_only_missing_is_not_made_up(replayed):
+    rows = [["M1" if at % 3 == 0 else "", size] for at, size in enumerate(SIZES)]
+    with pytest.raises(InputError, match="line 3: the die's name is empty"):
+        replayed(table("machine,diameter", rows), BORE)
+
+
+@pytest.mark.parametrize("part", ["{}", "P-{}"])
+def test_limits_under_any_labels_are_no_values(answers, part):
+    limits = [["Zeichnung", 74], ["Upper limit", 74.025], ["-Tol", -0.025]]
+    rows = [[part.format(at), size] for at, size in enumerate(SIZES, 1)]
+    [[report]] = answers(table("part,value", limits + rows), BORE)
+    assert report.summary["mean"] == pytest.approx(np.mean(SIZES))
+
+
+def test_a_machines_average_is_no_machine(answers):
+    rows = [*(["M1", size] for size in SIZES), ["M1 Average", 74], ["M2", 74.01]]
+    [reports] = answers(table("machine,diameter", rows), BORE)
+    assert [each.die for each in reports] == ["M1", "M2"]
+
+
+def test_a_subgroups_pieces_are_pooled_without_its_mean_and_range(answers):
+    rows = [[*own, np.mean(own), np.ptp(own)] for own in np.reshape(SIZES, (-1, 3))]
+    [report], _ = answers(table("X1,X2,X3,Xbar,R", rows), BORE)
+    assert (report.summary["count"], report.summary["mean"]) == (30, pytest.approx(np.mean(SIZES)))
+
+
+@pytest.mark.parametrize(("no", "yes"), [(0, 1), (False, True), ("f", "t")])
+@pytest.mark.parametrize("header", ["user_id,variant,converted", "variant,converted"])
+def test_a_header_may_have_the_names_of_an_arm_and_a_face(replayed, header, no, yes):
+    rows = [[at, ["control", "variant"][at % 2], no if at % 5 else yes] for at in range(100)]
+    read = replayed(table(header, [row[2 - header.count(",") :] for row in rows]), CONVERSION)
+    assert read.reports[0].arms["variant"] == {"left": 40, "converted": 10}
+
+
+def test_counts_may_have_the_name_of_what_was_counted(answers):
+    text = "group,converted,user_id\ncontrol,0,1337\ncontrol,1,150\nvariant,0,1243\nvariant,1,270\n"
+    [[report]] = answers(text, CONVERSION)
+    assert report.arms["variant"] == {"left": 1243, "converted": 270}
+
+
+def test_a_flag_of_something_else_does_not_stand_in_for_the_status(answers):
+    rows = [
+        [["baseline", "canary"][at % 2], 500 - 300 * (at % 7 > 0), at % 3 > 0] for at in range(40)
+    ]
+    assert answers(table("track,status,cache_ok", rows), CANARY) == []
+
+
+def test_a_table_of_frequencies_is_offered_as_that_alone(answers):
+    counts = {50: 7, 100: 40, 150: 22, 200: 9}
+    rows = [[arm, *each] for arm in ("baseline", "canary") for each in counts.items()]
+    [[report]] = answers(table("track,latency_ms,requests", rows), LATENCY)
+    assert report.summary["canary"]["count"] == 78
+
+
+def test_running_totals_of_values_are_judged_by_their_rises(replayed, tmp_path):
+    model = tmp_path / "defects.toml"
+    model.write_text('kind = "mean"\ntarget = 1\nstop = { tolerance = 1, alpha = 0.1, beta = 0.1 }')
+    days = np.array([[12, 10], [7, 8], [15, 11], [9, 10], [11, 12]])
+    plain, running = (table("value,exposure", each.tolist()) for each in (days, days.cumsum(0)))
+    with pytest.raises(Doubt, match="running totals"):
+        replayed(running, str(model))
+    assert replayed(running, str(model), totals=True).reports == replayed(plain, str(model)).reports
+    with pytest.raises(InputError, match="do not rise"):
+        replayed(plain, str(model), totals=True)
+
+
+def test_further_counts_are_never_offered_as_the_names_of_dice(offered):
+    text = "face,monday,tuesday\n1,21,12\n2,18,19\n3,16,15\n4,12,19\n5,15,20\n6,18,15\n"
+    assert {len(counts) for reading in offered(text) for counts in reading.values()} == {6}
+
+
+def test_the_header_of_a_series_from_pandas_is_no_throw(replayed):
+    assert replayed(",0\n0,5\n1,4\n2,4\n3,1\n").counts == {"rolls": {"1": 1, "4": 2, "5": 1}}
