@@ -33,6 +33,7 @@ class FaceTable(DiceTable):
         self.watches = Records(self.watch.fields, self._drop_views)
         self.slots = np.empty(0, np.int64)
         """By row: the die's row in `watches`."""
+        self._one_throw = np.zeros(1, np.int64), np.zeros(1, np.uint16)
 
     def saved_watch(self, row: int) -> bytes:
         slot = self.slots.item(row)
@@ -99,6 +100,15 @@ class FaceTable(DiceTable):
         self, rows: Ints, symbols: Ints, finished: Finished, numbers: Numbers | None = None
     ) -> Advance:
         return self._drive(lambda place: self._views.run(rows, symbols, place), rows, finished)
+
+    def throw_one(self, row: int, symbol: int) -> None:
+        rows, symbols = self._one_throw
+        rows[0], symbols[0] = row, symbol
+        if self._columns.endings[row] != OPEN:
+            self.throw(rows, symbols, None)
+        elif why := self._views.run(rows, symbols, 0)[1]:  # An open round pauses only after it.
+            self._events(row, why)
+        self.note_progress(row, None)
 
     def read(self, row: int, counts: Ints, finished: Finished) -> Advance:
         self.renew(row, finished)

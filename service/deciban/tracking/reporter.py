@@ -41,7 +41,7 @@ class Reporter:
         counts = self._counts[row]
         if model.arms:
             own["arms"], counts = by_arm(model, counts.tolist()), by_face(model, counts)
-        if ending != OPEN:
+        if ending != OPEN and self._turned[row]:
             own["watch"] = watch_of(model, ending, has_changed(ending, self._turned[row]))
         report = msgspec.structs.replace(
             self._blanks[ending],
@@ -92,6 +92,7 @@ def blank_report(model: Model, ending: int) -> Report:
         lower=None if bounds.lower is None else round(bounds.lower, 6),
         upper=round(bounds.upper, 6),
         model_digest=model.digest,
+        watch=watch_of(model, ending, is_changed=False),
     )
 
 

@@ -67,7 +67,6 @@ class DiceTable(ABC):
         """By row, for the dice that have any."""
         self.timelines: dict[int, Timeline] = {}
         """Likewise."""
-        self._one_throw = np.zeros(1, np.int64), np.zeros(1, np.uint16)
         self._has_timelines = not model.repeat and model.rule.sample.symbols <= MOST_SYMBOLS
         self.open = 0
         """How many of the dice are undecided."""
@@ -146,7 +145,7 @@ class DiceTable(ABC):
     def note_progress(self, row: int, time: float | None, *, is_a_turn: bool = False) -> None:
         """For the chart over time. Most dice end too soon to have one."""
         total, timeline = self._columns.totals[row], self.timelines.get(row)
-        is_due = total >= (timeline.due if timeline else FIRST_POINT) or (is_a_turn and timeline)
+        is_due = total >= FIRST_POINT if timeline is None else total >= timeline.due or is_a_turn
         if is_due and self._has_timelines:
             self.timelines[row] = (timeline or Timeline()).then((total, time, self.levels(row)))
 
@@ -213,9 +212,7 @@ class DiceTable(ABC):
 
     def throw_one(self, row: int, symbol: int) -> None:
         """Of a model with faces, and without `repeat`."""
-        rows, symbols = self._one_throw
-        rows[0], symbols[0] = row, symbol
-        self.throw(rows, symbols, None)
+        self.throw(np.array([row]), np.array([symbol], np.uint16), None)
         self.note_progress(row, None)
 
     @abstractmethod
