@@ -12,8 +12,10 @@ from deciban.inference.intervals import face_intervals
 from deciban.inference.models.model import Model
 from deciban.inference.reports import Report
 from deciban.inference.rules.base import Bars, Ranges
+from deciban.present.faces_text import faces_most_off
 from deciban.present.line_charts import LineChart
-from deciban.present.report_text import all_counts, current, faces_most_off, lately, verdict_word
+from deciban.present.report_text import verdict_word
+from deciban.present.stretches import all_counts, current, lately
 from deciban.protocol.messages import Progress
 from deciban.words import chance_label, decimals, factor_label
 

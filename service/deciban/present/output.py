@@ -12,7 +12,7 @@ from deciban.inference.models.model import Model
 from deciban.inference.planning.remaining import throws_to_clear
 from deciban.inference.reports import Alert, Event, Report
 from deciban.present.event_text import told
-from deciban.present.report_text import faces_most_off
+from deciban.present.faces_text import faces_most_off
 from deciban.present.summary import summarise
 from deciban.present.terminal import print_json, printable
 

@@ -1,26 +1,27 @@
 """One report in plain words, for a person who knows no statistics."""
 
-import math
 import textwrap
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 import msgspec
-import numpy as np
 
 from deciban.errors import shown
 from deciban.inference.blocks import FEWEST
-from deciban.inference.intervals import average
 from deciban.inference.models.model import Model
 from deciban.inference.planning.remaining import throws_to_clear
-from deciban.inference.reports import Estimate, Event, Report, Share, Stretch, is_inexact, noun_of
-from deciban.inference.rules.number_words import summary_table
+from deciban.inference.reports import Event, Report, is_inexact, noun_of
+from deciban.present.faces_text import bias_lines, face_table, faces_most_off
+from deciban.present.stretches import (
+    as_of,
+    current,
+    has_recovered,
+    has_turned,
+    is_contradicted,
+)
 from deciban.present.terminal import printable, table
-from deciban.tracking.reporter import with_shares
-from deciban.words import counted, decimals, listed, odds, percent, rate
+from deciban.words import counted, listed, odds, percent
 
 WIDTH = 100
-MOST_FACES = 8
 
 _ALERTS = {
     "changed": "its latest throws look wrong. It may have been swapped or damaged.",
@@ -65,41 +66,13 @@ _HOLDS = {
 }
 
 
-@dataclass(frozen=True)
-class Face:
-    """How often a face came up, beside how often it should."""
-
-    name: str
-    seen: Share
-    fair: float
-
-    def written(self, share: float) -> str:
-        """With enough digits for a rare face."""
-        if share and not self.fair:
-            return rate(share, 2)
-        return f"{share:.{min(max(1, decimals(100 * min(self.fair, 1 - self.fair), 2)), 5)}%}"
-
-    @property
-    def surprise(self) -> float:
-        return abs(self.seen.share - self.fair) / math.sqrt(self.fair * (1 - self.fair) + 1e-12)
-
-    @property
-    def surely_off(self) -> bool:
-        is_forbidden = self.seen.share > 0 and not self.fair
-        return is_forbidden or not self.seen.low - 1e-6 <= self.fair <= self.seen.high + 1e-6
-
-    @property
-    def worst_case(self) -> float:
-        return max(self.seen.high - self.fair, self.fair - self.seen.low)
-
-
 def describe(report: Report, model: Model) -> str:
     """What is known about one die."""
     lines = [headline(in_its_words(report, model))]
     for sentence in sentences(report, model):
         lines += wrapped(sentence)
     if report.throws and faces_most_off(report, model):
-        lines += _bias(report, model)
+        lines += bias_lines(report, model)
     if report.summary and (report.comparisons or "quantiles" in model.definition):
         rows = face_table(report, model)
         lines += [f"    {line}" for line in table(rows, "l".ljust(len(rows[0]), "r"))]
@@ -136,7 +109,7 @@ def _sentences(report: Report, model: Model) -> Iterator[str]:
     if report.change:
         yield f"Now {report.change}."
     elif report.recent and report.recent.throws and report.recent.estimate and report.now != 1:
-        since = model.rule.explain(_as_of(report, report.recent)).bias
+        since = model.rule.explain(as_of(report, report.recent)).bias
         if since:
             latest = counted(report.recent.throws, noun_of(report))
             yield f"In the {latest} since it recovered, {since}."
@@ -156,50 +129,9 @@ def _sentences(report: Report, model: Model) -> Iterator[str]:
     is_inside = report.lower is not None and report.lower < report.log_odds < report.upper
     if report.code and is_inside and model.bounds.decides_at_max:
         yield "The round reached max_throws, so its verdict is only the likelier side."
-    if _is_contradicted(report):
+    if is_contradicted(report):
         yield "That speaks against its verdict. To test it afresh, reset it and go on."
     yield from (*_diagnosis(report), *_alerts(report))
-
-
-def _is_contradicted(report: Report) -> bool:
-    """Whether all its throws are past the other bound, although the watch has not turned."""
-    if report.lower is None or report.overall is None or has_turned(report):
-        return False
-    log_odds = report.overall.log_odds
-    return (
-        log_odds >= report.upper
-        if report.code < 0
-        else report.code > 0 and log_odds <= report.lower
-    )
-
-
-def current(report: Report) -> Report:
-    """With the figures of all its throws in place of those of its verdict."""
-    return _as_of(report, report.overall) if report.overall and report.late else report
-
-
-def lately(report: Report, model: Model) -> Report:
-    """With the figures since the watch last turned; or if it has not, of all its throws."""
-    if not (report.recent and report.recent.throws) or report.comparisons:
-        return current(report)
-    return with_shares(_as_of(report, report.recent), model)
-
-
-def _as_of(report: Report, stretch: Stretch) -> Report:
-    names = "throws", "counts", "log_odds", "estimate", "arms", "summary"
-    fields = {name: getattr(stretch, name) for name in names}
-    if report.posterior is not None:
-        fields["posterior"] = (1 + math.tanh(stretch.log_odds / 2)) / 2
-    return msgspec.structs.replace(report, **fields, late=0, late_counts=None)
-
-
-def has_turned(report: Report) -> bool:
-    return report.watch == "changed" or has_recovered(report)
-
-
-def has_recovered(report: Report) -> bool:
-    """Of a die that was flagged."""
-    return report.code > 0 and report.now == -1
 
 
 def _gaps(report: Report, model: Model) -> Iterator[str]:
@@ -237,37 +169,6 @@ def _gaps(report: Report, model: Model) -> Iterator[str]:
         )
 
 
-def face_table(
-    report: Report, model: Model, faces: Sequence[Face] | None = None
-) -> list[list[str]]:
-    """With its header. Of all the faces in order, unless some are given."""
-    if report.summary is not None:
-        return summary_table(model.number_rule.question, report.summary, bool(model.arms))
-    if arms := current(report).arms:
-        by_arm = arms.items()
-        return [
-            ["arm", *report.counts],
-            *([arm, *map("{:,}".format, n.values())] for arm, n in by_arm),
-        ]
-    is_stated = model.rule.scenarios[0].stated
-    counts = dict(zip(report.counts, all_counts(report), strict=True))
-    rows = [["face", "throws", "came up", "should be", "true share (95% sure)", ""]]
-    for face in _faces(report, model) if faces is None else faces:
-        seen, note = face.seen, "too often" if face.seen.share > face.fair else "too seldom"
-        share, fair, low, high = map(face.written, (seen.share, face.fair, seen.low, seen.high))
-        rows.append(
-            [
-                face.name,
-                f"{counts[face.name]:,}",
-                share,
-                fair,
-                f"{low} to {high}",
-                note * face.surely_off,
-            ]
-        )
-    return [row if is_stated else [*row[:3], row[4]] for row in rows] if report.throws else []
-
-
 def progress(report: Report, model: Model) -> str:
     """Where a round stands, in a line."""
     if report.decision != "open":
@@ -295,7 +196,7 @@ def headline(report: Report) -> str:
         state += f", but {report.silent} is silent"
     elif report.code and report.held:
         state += ", but its latest throws could not all be judged"
-    elif _is_contradicted(report):
+    elif is_contradicted(report):
         state += ", but its later throws disagree"
     return f"{title(report)}: {state} (model {report.model})"
 
@@ -306,37 +207,6 @@ def standing(report: Report) -> str:
     if report.watch == "changed":
         return f"changed (was {verdict})"
     return f"recovered (was {verdict})" if has_recovered(report) else verdict
-
-
-def average_of(report: Report, model: Model) -> Estimate | None:
-    """Over all its throws, if its faces are numbers."""
-    if model.takes_numbers and not model.arms:
-        return current(report).estimate
-    values = model.faces.values if model.rule.sample.values is None else model.rule.sample.values
-    if values is None or model.arms:
-        return None
-    if estimate := current(report).estimate:
-        return estimate
-    return average(np.array(all_counts(report)), np.array(values, float))
-
-
-def all_counts(report: Report) -> list[int]:
-    late = report.late_counts or {}
-    return [count + late.get(face, 0) for face, count in report.counts.items()]
-
-
-def faces_most_off(report: Report, model: Model) -> list[Face]:
-    """None of them, if the model does not say how often each should come up."""
-    faces = _faces(report, model) if model.rule.scenarios[0].stated else []
-    # Of two faces equally far off, as a coin's are, the one that comes too often says more.
-    return sorted(
-        faces, key=lambda f: (not f.surely_off, -round(f.surprise, 3), f.seen.share < f.fair)
-    )
-
-
-def _faces(report: Report, model: Model) -> list[Face]:
-    shares, healthy = (report.shares or {}).items(), model.healthy.tolist()
-    return [Face(*pair, fair) for pair, fair in zip(shares, healthy, strict=False)]
 
 
 def wrapped(text: str, indent: str = "  ") -> list[str]:
@@ -378,16 +248,3 @@ def _alerts(report: Report) -> Iterator[str]:
         if report.summary is not None:
             meaning = meaning.replace("face came up", "value came")
         yield f"Alert at {noun_of(report)} {alert.throw:,}, {alert.kind}: {meaning}"
-
-
-def _bias(report: Report, model: Model) -> Iterator[str]:
-    faces = faces_most_off(report, model)
-    sure = sum(face.surely_off for face in faces)
-    named = faces[: min(max(sure, 3), MOST_FACES)]
-    rows = [[row[0], *row[2:]] for row in face_table(report, model, named)]
-    yield f"  The faces most off, over {counted(report.throws + report.late, 'throw')}:"
-    yield from (f"    {line}" for line in table(rows, "rrrll"))
-    if sure > len(named):
-        yield f"    and {sure - len(named):,} more that are surely off"
-    worst = max(face.worst_case for face in faces)
-    yield f"  At worst, a face is off by {worst * 100:.1f} percentage points."

@@ -8,17 +8,9 @@ from deciban.inference.models.model import Model
 from deciban.inference.odds_ratio import UNBOUNDED
 from deciban.inference.planning.remaining import throws_to_clear
 from deciban.inference.reports import Estimate, Report
-from deciban.present.report_text import (
-    average_of,
-    current,
-    describe,
-    faces_most_off,
-    has_recovered,
-    headline,
-    standing,
-    title,
-    wrapped,
-)
+from deciban.present.faces_text import faces_most_off
+from deciban.present.report_text import describe, headline, standing, title, wrapped
+from deciban.present.stretches import average_of, current, has_recovered
 from deciban.present.terminal import table
 from deciban.words import counted, decimals, figure, listed
 

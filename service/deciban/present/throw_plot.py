@@ -18,7 +18,8 @@ from deciban.inference.reports import Report, noun_of
 from deciban.present.charts import Panel, RangesChart, faces_chart, odds_chart
 from deciban.present.line_charts import LineChart
 from deciban.present.plan_plot import plain
-from deciban.present.report_text import in_its_words, lately, standing
+from deciban.present.report_text import in_its_words, standing
+from deciban.present.stretches import lately
 from deciban.words import counted
 
 LOADED, FAIR, OPEN = "#b93a0a", "#0a7268", "#3457d5"

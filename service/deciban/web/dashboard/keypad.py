@@ -7,6 +7,7 @@ from deciban.inference.models.model import Model
 from deciban.inference.planning.remaining import throws_to_clear
 from deciban.inference.reports import Report, noun_of
 from deciban.present import report_text
+from deciban.present.stretches import has_turned
 from deciban.protocol.checks import checked_name
 from deciban.protocol.commands import MARKS, Command, Retract
 from deciban.protocol.events import Wanted
@@ -84,7 +85,7 @@ def _throw(model: Model, mark: int, symbol: int, value: float | None) -> Section
 
 def _advice(report: Report, model: Model) -> str:
     noun, standing = noun_of(report), report_text.standing(report_text.in_its_words(report, model))
-    if report_text.has_turned(report):
+    if has_turned(report):
         return f"It has {standing}, over {counted(report.throws + report.late, noun)}."
     if report.decision != "open":
         step = f"The next {noun} begins a new round." if model.repeat else "You can stop."

@@ -7,15 +7,8 @@ from deciban.engine.queries import Queries
 from deciban.inference.models.model import Model
 from deciban.inference.reports import Alert, Event, Report, noun_of
 from deciban.present.charts import Walk, faces_chart, odds_chart, odds_label, tone_of
-from deciban.present.report_text import (
-    current,
-    has_recovered,
-    has_turned,
-    in_its_words,
-    lately,
-    plural_of,
-    standing,
-)
+from deciban.present.report_text import in_its_words, plural_of, standing
+from deciban.present.stretches import current, has_recovered, has_turned, lately
 from deciban.protocol.events import Sort, Wanted
 from deciban.tracking.tracker import Tracker
 from deciban.words import counted

@@ -11,7 +11,9 @@ from deciban.inference.models.model import Model
 from deciban.inference.reports import Alert, Event, Raised, Report, noun_of
 from deciban.inference.watches.alerts import TURNS_KEPT
 from deciban.present import report_text
+from deciban.present.faces_text import face_table
 from deciban.present.line_charts import line_charts
+from deciban.present.stretches import lately
 from deciban.protocol.checks import MAX_NAME, checked_name
 from deciban.protocol.events import Wanted, event_in
 from deciban.protocol.messages import GateRequest, HistoryRequest, ShortlistRequest
@@ -138,9 +140,7 @@ class Views:
             "tone": tone_now(report),
             "sentences": list(report_text.sentences(report, model)),
             "watch": None if "is_past" in view else _watch(report, model),
-            "table": report_text.face_table(
-                report_text.lately(report, model) if report.recent else report, model
-            ),
+            "table": face_table(lately(report, model) if report.recent else report, model),
             "charts": charts(report, model, [walk]),
             "lines": lines,
         }
