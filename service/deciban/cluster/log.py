@@ -18,8 +18,9 @@ from deciban.cluster.setup import Setup
 from deciban.errors import StorageTrouble
 from deciban.inference.models.model import Model
 from deciban.protocol.messages import Totals
-from deciban.storage.dice import Keeper, Schema
+from deciban.storage.dice import Keeper
 from deciban.storage.log import Commit, Spool, load_dice, pack, unpack
+from deciban.storage.schemas import Schema
 from deciban.tracking.outcome import Apart
 
 SMALL = 8_192

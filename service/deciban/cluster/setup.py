@@ -10,9 +10,10 @@ from deciban.cluster.streams import Streams
 from deciban.errors import InputError, ServiceError, StorageTrouble, shown
 from deciban.inference.models.catalogue import Catalogue
 from deciban.inference.models.model import Model
-from deciban.storage.dice import Keeper, SavedDie, Schema
+from deciban.storage.dice import Keeper, SavedDie
 from deciban.storage.log import pack, unpack
 from deciban.storage.migrations.records import stored_model
+from deciban.storage.schemas import Schema
 
 LEAD = "main"
 """The name of the gateway that takes requests and publishes."""

@@ -1,19 +1,15 @@
-"""Dice as a store keeps them. A record names its schema, and is loaded by its fields' names."""
+"""Dice as a store keeps them."""
 
-import hashlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 
 import msgspec
 import numpy as np
 
-from deciban.inference.arrays import Field, State, fresh_state, record_of
-from deciban.inference.driver import refresh_each
 from deciban.inference.models.model import Model
-from deciban.inference.rules.base import FaceRule
 from deciban.protocol.commands import Numbers
-from deciban.storage.migrations import FORMAT
 from deciban.storage.migrations import records as old
+from deciban.storage.schemas import Schema, Schemas, schema_of
 from deciban.tracking.extras import Extras
 from deciban.tracking.journal import Ended, Entry, Thrown
 from deciban.tracking.outcome import Apart, Outcome
@@ -31,8 +27,6 @@ LARGE = 1_024
 """A die of more bytes is saved as its new throws, while those are few."""
 THROW_COST = 64
 """The bytes that a throw counts as, for the time that replaying it takes."""
-
-Schema = list[tuple[str, str, tuple[int, ...]]]
 
 
 class SavedDie(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
@@ -81,8 +75,7 @@ class Keeper:
 
     def __init__(self, tracker: Tracker) -> None:
         self.tracker, self._roster = tracker, tracker.roster
-        self._stored_schemas: dict[str, Schema] = {}
-        self._schema_ids: dict[Records, str] = {}
+        self._schemas = Schemas()
 
     @property
     def size(self) -> int:
@@ -99,7 +92,7 @@ class Keeper:
 
     def schemas(self) -> dict[str, Schema]:
         """Of the records that it saves, by id."""
-        return {self._id(store): _schema(store) for store in self._stores()}
+        return {self._schemas.id_of(store): schema_of(store) for store in self._stores()}
 
     def models_after(self, count: int) -> list[Model]:
         """Those that have come since it had so many."""
@@ -108,7 +101,7 @@ class Keeper:
 
     def know(self, models: Iterable[Model], schemas: Mapping[str, Schema]) -> None:
         """What the dice to be loaded name."""
-        self._stored_schemas |= schemas
+        self._schemas.stored |= schemas
         for model in models:
             self._roster.table_of(model)
 
@@ -126,11 +119,11 @@ class Keeper:
 
     def _saved(self, name: str, die: Die) -> SavedDie:
         table, row = die.table, die.row
-        schema = self._schema_ids.get(table.records) or self._id(table.records)
+        schema = self._schemas.id_of(table.records)
         digest, record = table.model.digest, table.records.read(row)
         saved = SavedDie(name, digest, record, die.begun, die.sources, die.time, die.apart, schema)
         if table.watches is not None and (watch := table.saved_watch(row)):
-            saved.watch, saved.watch_schema = watch, self._id(table.watches)
+            saved.watch, saved.watch_schema = watch, self._schemas.id_of(table.watches)
         if row in table.extras:
             saved.extras = _pack(table.extras[row])
         if table.pairs:
@@ -164,10 +157,9 @@ class Keeper:
             alike[saved.model_digest, saved.schema].append(saved)
         for (digest, schema), group in alike.items():
             table = self._roster.tables[digest]
-            records = b"".join([each.record for each in group])
-            current = schema == self._id(table.records)
-            if not current:
-                records = self._converted(table, schema, records, len(group))
+            stored = b"".join([each.record for each in group])
+            records = self._schemas.dice(table, schema, stored, len(group))
+            current = schema == self._schemas.id_of(table.records)
             rows = table.load([saved.name for saved in group], records)
             times: dict[float, float] = {}  # The dice of one commit can share one object.
             for saved, row in zip(group, rows, strict=True):
@@ -241,11 +233,11 @@ class Keeper:
         if saved.extras:
             table.extras[row] = _unpack_extras(saved.extras)
         if saved.watch and table.watches is not None:
-            table.load_watch(row, self._watch(table.watches, saved))
+            table.load_watch(
+                row, self._schemas.watch(table.watches, saved.watch_schema, saved.watch)
+            )
         for pair, own in zip(table.pairs, saved.pairs, strict=True) if saved.pairs else ():
-            is_current = own.schema == self._id(pair.records)
-            record = own.record if is_current else self._converted(pair, own.schema, own.record, 1)
-            pair.records.write(row, record)
+            pair.records.write(row, self._schemas.dice(pair, own.schema, own.record, 1))
             self._load_beside_record(pair, row, own)
 
     def _stores(self) -> Iterator[Records]:
@@ -254,49 +246,6 @@ class Keeper:
                 yield each.records
                 if each.watches is not None:
                     yield each.watches
-
-    def _id(self, store: Records) -> str:
-        if store not in self._schema_ids:
-            text = msgspec.json.encode(_schema(store))
-            self._schema_ids[store] = f"{FORMAT}.{hashlib.sha256(text).hexdigest()[:6]}"
-        return self._schema_ids[store]
-
-    def _converted(self, table: DiceTable, schema: str, records: bytes, dice: int) -> bytes:
-        """A field that the records lack starts afresh; the rule's own are made from the counts."""
-        model = table.model
-        if old.is_current(schema):
-            columns = self._columns(schema, records)
-        elif schema:
-            columns = old.die_columns(model, self._columns(schema, records))
-        else:
-            columns = old.die_columns(model, old.columns_of_format_1(model, records, dice))
-        state, missing = _by_name(table.records.fields, columns, dice)
-        if isinstance(model.rule, FaceRule) and not missing.isdisjoint(model.rule.fields):
-            refresh_each(model.rule.test(state), np.zeros(0, np.int64), dice)
-        return state[:dice].tobytes()
-
-    def _watch(self, watches: Records, saved: SavedDie) -> bytes:
-        if saved.watch_schema == self._id(watches):
-            return saved.watch
-        columns = old.watch_columns(self._columns(saved.watch_schema, saved.watch))
-        state, _ = _by_name(watches.fields, columns, 1)
-        return state[:1].tobytes()
-
-    def _columns(self, schema: str, records: bytes) -> old.Columns:
-        kind = record_of([Field(*each) for each in self._stored_schemas[schema]])
-        stored = np.frombuffer(records, kind)
-        return {name: stored[name] for name in kind.names or ()}
-
-
-def _by_name(fields: Sequence[Field], columns: old.Columns, dice: int) -> tuple[State, set[Field]]:
-    """Records with those of the columns that fit, and the fields that none fits."""
-    state, missing = fresh_state(fields, dice + 1), set()  # One would be another type to numba.
-    for each in fields:
-        if each.name in columns and columns[each.name].shape[1:] == each.shape:
-            state[each.name][:dice] = columns[each.name]
-        else:
-            missing.add(each)
-    return state, missing
 
 
 def _size(die: Die) -> int:
@@ -314,7 +263,3 @@ def _throw_again(table: DiceTable, row: int, saved: SavedDie) -> None:
 
 def _largest(table: DiceTable) -> int:
     return table.records.size + (table.watches.size if table.watches else 0)
-
-
-def _schema(store: Records) -> Schema:
-    return [each[:3] for each in store.fields]

@@ -18,8 +18,9 @@ import msgspec
 from deciban.inference.models.model import Model
 from deciban.protocol.events import OutboxEntry
 from deciban.protocol.messages import Totals
-from deciban.storage.dice import Keeper, SavedDie, Schema, cost_of_replaying
+from deciban.storage.dice import Keeper, SavedDie, cost_of_replaying
 from deciban.storage.history import Row
+from deciban.storage.schemas import Schema
 from deciban.storage.session import Packets
 from deciban.tracking.journal import Entry
 from deciban.tracking.outcome import Apart

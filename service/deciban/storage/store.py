@@ -17,11 +17,12 @@ from deciban.protocol.messages import Totals
 from deciban.protocol.parser import timestamp
 from deciban.storage import statefile
 from deciban.storage.compression import Damaged, compressor, expanded, expanded_size
-from deciban.storage.dice import Keeper, Schema
+from deciban.storage.dice import Keeper
 from deciban.storage.history import INSERT, HistoryTable
 from deciban.storage.log import TOGETHER, Changes, Commit, Spool, load_dice, pack, unpack
 from deciban.storage.migrations.records import entries_in, stored_model
 from deciban.storage.migrations.tables import has_schemas
+from deciban.storage.schemas import Schema
 from deciban.storage.session import MEMORY, Packets, Session, Shelf
 from deciban.tracking.journal import Entry
 
