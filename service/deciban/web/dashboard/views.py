@@ -59,15 +59,16 @@ class Views:
         throw |= {} if catalogue.default else {"model": model.name}
         door = f"Publish {{}} to {prefix}/throws" if prefix else "POST {} to v1/throws"
         twins = [f"{name}:mean" for name in COMMON if catalogue.knows(f"{name}:mean")]
+        own = [each.name for each in catalogue.served]
         setup = {
             "where": self._worker.address + f" · {prefix}/#" * bool(prefix),
             "writes": self._may_write,
             "nouns": nouns_of(catalogue.served),
             "example": door.replace("{}", msgspec.json.encode(throw).decode(), 1),
             "kinds": {
-                "This worker's models": [each.name for each in catalogue.served],
-                "Is it fair?": COMMON,
-                "Is it right on average? (quicker)": twins,
+                "This worker's models": own,
+                "Is it fair?": [each for each in COMMON if each not in own],
+                "Is it right on average? (quicker)": [each for each in twins if each not in own],
             },
         }
         return json_reply(setup)
