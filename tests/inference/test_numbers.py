@@ -69,6 +69,17 @@ def test_a_real_difference_is_found_soon(stop, later, most, random):
     assert all(each.estimate.low > 1 for each in found if not each.found_in)
     if later is slow_tail:
         assert np.mean([each.found_in == "p99" for each in found]) > 0.8
+    elif "quantiles" in stop:
+        assert np.mean([each.found_in == "bulk" for each in found]) > 0.8
+
+
+def test_a_far_slower_tail_is_not_said_to_be_in_the_bulk(random):
+    def draw(size):
+        first, second = random.lognormal(0, 0.2, (2, *size))
+        return in_turn(first, second * np.where(random.random(size) < 0.1, 20, 1))
+
+    reports = until_decided(arms_model(**LATENCY), draw, 50, 500)
+    assert np.mean([each.found_in in ("p95", "p99") for each in reports]) > 0.8
 
 
 def test_intervals_cover_the_truth_however_often_one_looks(random):

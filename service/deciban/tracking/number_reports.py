@@ -66,7 +66,8 @@ class NumberReporter:
         if place != "bulk" or not (by_arm > 0).all():
             return place
         shifts, least = abs(np.log(by_arm[1] / by_arm[0])), np.log1p(self._question.tolerance)
-        is_in_the_tail = shifts[levels.index(0.5)] < least / 2 and shifts.max() > 2 * least
+        middle, most = shifts[levels.index(0.5)], shifts.max()
+        is_in_the_tail = most > 2 * least and middle < max(least / 2, most / 10)
         return f"p{100 * levels[shifts.argmax()]:g}" if is_in_the_tail else place
 
     def now(
