@@ -7,7 +7,7 @@ import pytest
 from deciban.inference.models.catalogue import Catalogue
 from deciban.inference.models.model import overrides_from
 from deciban.sources.files.input_file import InputFile
-from deciban.sources.files.judging import judge
+from deciban.sources.files.judging import judge, judge_what_waits
 from deciban.sources.files.options import Doubt, Options
 from deciban.sources.files.replay import read
 from deciban.tracking.tracker import Tracker
@@ -47,6 +47,7 @@ def replayed():
             "rolls", Options(**options), result.notes.append, "rolls", tracker.catalogue
         )
         judge(partial(read, io.BufferedReader(io.BytesIO(data))), tracker, infile)
+        judge_what_waits(tracker)
         result.reports = list(tracker.rounds())
         return result
 

@@ -73,7 +73,7 @@ def test_exports_that_overlap_are_refused(replayed):
     with pytest.raises(InputError, match="line 32: it repeats earlier rows"):
         replayed(minutes([*range(14), *range(6, 20)]), CANARY)
     [report] = replayed(minutes(range(20), parts=[(), ()]), CANARY).reports
-    assert sum(report.overall.arms["canary"].values()) == 2 * 19_018  # The last minute waits.
+    assert sum(report.overall.arms["canary"].values()) == 2 * 20_019
 
 
 @pytest.mark.parametrize("name", ["user_pseudo_id", "distinct_id", "email", "cookie"])
@@ -224,7 +224,7 @@ def test_each_arm_may_have_several_columns(replayed, more):
     rows = [[START + timedelta(minutes=at), 1_000, 100, 900, 5, 9 + at % 3] for at in range(10)]
     header = f"time,{more},canary_requests,baseline_requests,errors canary,errors baseline"
     [report] = replayed(table(header, rows), CANARY).reports
-    assert report.overall.arms["canary"] == {"ok": 855, "error": 45}  # The last minute waits.
+    assert report.overall.arms["canary"] == {"ok": 950, "error": 50}
 
 
 def test_a_name_in_the_header_may_be_a_face(replayed):

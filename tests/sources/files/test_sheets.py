@@ -1,5 +1,7 @@
 """Tables as people lay them out in a sheet, and as pandas writes them."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 
@@ -112,3 +114,59 @@ def test_further_counts_are_never_offered_as_the_names_of_dice(offered):
 
 def test_the_header_of_a_series_from_pandas_is_no_throw(replayed):
     assert replayed(",0\n0,5\n1,4\n2,4\n3,1\n").counts == {"rolls": {"1": 1, "4": 2, "5": 1}}
+
+
+@pytest.mark.parametrize("count", ["0", "f0_", "user_id"])
+def test_counts_that_are_grouped_by_several_columns_are_no_single_throws(answers, count):
+    days, sizes = (f"2026-03-0{day}" for day in range(1, 8)), np.random.default_rng(2)
+    groups = product(days, ["control", "variant"], ["phone", "desktop"], [0, 1])
+    rows = [[*group, sizes.integers(20, 300)] for group in groups]
+    converted = sum(row[-1] for row in rows if row[1] == "variant" and row[3])
+    [report], *_ = answers(table(f"date,group,device,converted,{count}", rows), CONVERSION)
+    assert (report.overall or report).arms["variant"]["converted"] == converted
+
+
+@pytest.mark.parametrize("count", ["parts", "pcs", "0"])
+def test_evenly_spaced_values_may_have_counts_of_any_name(answers, count):
+    rows = zip([73.98, 73.99, 74, 74.01, 74.02], [3, 14, 30, 21, 7], strict=True)
+    [[report]] = answers(table(f"value,{count}", rows), BORE)
+    assert report.summary["count"] == 75
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "latency_ms,baseline,canary\n10,4,1\n20,90,70\n40,31,52\n80,2,9\n",
+        "track,le,value\nbaseline,0.1,90\nbaseline,+Inf,99\ncanary,0.1,70\ncanary,+Inf,98\n",
+    ],
+)
+def test_a_histograms_counts_are_never_its_values(replayed, text):
+    with pytest.raises(InputError, match="seems to list values"):
+        replayed(text, LATENCY)
+
+
+def test_as_many_numbered_rows_as_faces_could_be_a_tally(offered):
+    counts = np.random.default_rng(3).integers(5, 16, (20, 2))
+    rows = [[at, *own] for at, own in enumerate(counts, 1)]
+    sizes = [sum(each["red"].values()) for each in offered(table("Roll,red,blue", rows), "d20")]
+    assert sizes[:2] == [counts[:, 0].sum(), 20]
+
+
+def test_a_ditto_mark_is_no_machine(replayed):
+    rows = [[f"M{at // 10}" if at % 10 == 0 else "''", size] for at, size in enumerate(SIZES)]
+    reports = replayed(table("machine,diameter", rows), BORE).reports
+    assert [(each.die, each.summary["count"]) for each in reports] == [
+        (f"M{n}", 10) for n in range(3)
+    ]
+
+
+@pytest.mark.parametrize(("earlier", "counted"), [(0, 7), (50, 6)])
+def test_running_totals_that_start_from_nothing_count_their_first_day(replayed, earlier, counted):
+    rows = [
+        [f"2026-03-0{day}", arm, 990 * (earlier + day), 10 * (earlier + day)]
+        for day in range(1, 8)
+        for arm in ("baseline", "canary")
+    ]
+    text = table("date,arm,ok,error", rows)
+    [report] = replayed(text, CANARY, totals=True).reports
+    assert report.throws + report.late == 2_000 * counted

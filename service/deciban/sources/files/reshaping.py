@@ -11,6 +11,7 @@ from deciban.sources.files.cells import KnownFaces, Row, is_number, plain
 from deciban.sources.files.formats.rows import Chunk, Numbered, Table, chunked
 from deciban.sources.files.layouts.names import Hint, Role, key, place_of, role_of
 
+_DITTOS = ('"', "''", "\N{DITTO MARK}", "ditto")
 _PERIODS = ("time", "date", "hour", "day", "week", "month", "period")
 
 
@@ -38,7 +39,7 @@ def labels_written_once(header: Row, rows: Sequence[Row], faces: KnownFaces) -> 
     them, and as merged cells are saved."""
     places, groups = list[int](), [0] * len(rows)
     for place, name in enumerate(header[:4]):
-        cells = [row[place].strip() if place < len(row) else "" for row in rows]
+        cells = [_label(row[place]) if place < len(row) else "" for row in rows]
         labels = [(group, cell) for group, cell in zip(groups, cells, strict=True) if cell]
         is_once = len(set(labels)) == len(labels) and 2 * len(labels) <= len(cells) > 3
         if not (is_once and cells[0]) or Hint.ANNOTATION.fits(name):
@@ -58,10 +59,14 @@ def filled_down(chunks: Iterable[Chunk], places: Sequence[int]) -> Iterator[Chun
         for line, row in (each for chunk in chunks for each in chunk.rows):
             cells = [*row, *[""] * (places[-1] + 1 - len(row))]
             for place in places:
-                cells[place] = above[place] = cells[place].strip() or above[place]
+                cells[place] = above[place] = _label(cells[place]) or above[place]
             yield line, cells
 
     return chunked(rows())
+
+
+def _label(cell: str) -> str:
+    return "" if cell.strip().casefold() in _DITTOS else cell.strip()
 
 
 def stacked(parts: Iterable[tuple[str, Row | None, Iterable[Chunk]]]) -> Table:

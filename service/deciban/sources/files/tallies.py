@@ -1,6 +1,7 @@
 """A tally's counts, as blocks: one for each minute or the like, or else one for each die."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -34,12 +35,10 @@ def blocks_of(
         is_empty = not column.filled and not counts.counts[counts.faces == face].any()
         if is_empty and is_common and model.rule.scenarios[0].stated:
             raise InputError(f"{column} is empty. If that face never came up, write 0.")
-    if options.totals and layout.clock and model.period:
-        infile.note("running totals count from their first reading on.")
-
     turns, times = _turns(counts, layout, options)
     merged: defaultdict[tuple[int, int, str], Counter[str]] = defaultdict(Counter)
-    for (die, sender), blocks in _by_sender(counts, turns).items():
+    by_sender = _by_sender(counts, turns)
+    for (die, sender), blocks in by_sender.items():
         checker.check_blocks(dice.names[die], dice.models[die], [each for _, each in blocks])
         if blocks[1:] and model.arms and not (times or options.unordered or options.totals):
             raise Doubt(UNPAIRED, UNORDERED)
@@ -59,6 +58,14 @@ def blocks_of(
             elif place is not None and not (block[face] or possible[place]):
                 del block[face]
     commands = []
+    if options.totals and model.period and times and 10**9 <= times[0] < times[-1]:
+        if _start_from_nothing(by_sender.values()):
+            before = times[0] - max(model.period, np.unique(times)[1] - times[0])
+            for (die, sender), blocks in by_sender.items():
+                zeros = RunningTotals(dict.fromkeys(blocks[0][1], 0))
+                commands.append(dice.command(die, zeros, before, sender or "file"))
+        else:
+            infile.note("running totals count from their first reading on.")
     for (turn, die, sender), block in in_order:
         length, time = dice.models[die].period, times[turn] if times else None
         if time is not None and time < 10**9:  # It only numbers or names its periods.
@@ -66,6 +73,14 @@ def blocks_of(
         what = (RunningTotals if options.totals else Counts)(counts_in(block))
         commands.append(dice.command(die, what, time, sender or None))
     return commands
+
+
+def _start_from_nothing(senders: Iterable[list[tuple[int, Counter[str]]]]) -> bool:
+    """Whether each first reading is only one period's worth, as at an experiment's start."""
+    return all(
+        len(blocks) > 1 and 3 * blocks[0][1].total() <= 2 * blocks[1][1].total()
+        for blocks in senders
+    )
 
 
 def _turns(counts: Throws, layout: Layout, options: Options) -> tuple[list[int], list[float]]:

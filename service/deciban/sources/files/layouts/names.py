@@ -68,6 +68,7 @@ class Hint(Enum):
     ANNOTATION = r"(\w+ )?(notes?|comments?|remarks?|status|description|source)"
     ARM = r"(\w+ )?(arm|variant|variation|group|version|treatment|track|bucket|cohort)"
     AVERAGE = r".*\b(per|avg|average|mean|rate|arpu|rpv|aov)\b.*"
+    BIN = r"le|bins?|upper bound"
     COUNTED = (
         r".*\b(counts?|freq(uency)?|tally|times|occurrences|how (many|often)|qty|quantity|number of"
         r"|users|visitors|subjects|samples|hits)\b.*"
@@ -95,7 +96,7 @@ class Hint(Enum):
         r"(user|visitor|customer|client|account|member|anonymous|cookie)( (\w+ )?id|id)?|uu?id"
         r"|(device|distinct) id|e ?mail"
     )
-    PIECE = r"(x|obs|observation|reading|meas|measurement|piece|part|sample) \d+"
+    PIECE = r"((x|obs|observation|reading|meas|measurement|piece|part|sample) )?\d+"
     QUANTITY = (
         r"(characteristic|measure(ment)?|metric|parameter|feature|quantity|variable|dimension|unit)"
         r"( name)?|uo ?m|unit of measure"

@@ -161,7 +161,11 @@ def _is_tallied(face: Column, survey: Survey) -> bool:
     half = len(face.filled) * 2 / survey.known.size  # Its groups would list half of the faces.
     periods = [each for each in periods if each.is_period or len(each.distinct) <= half]
     periods = periods if len(face.filled) >= min(6, 2 * survey.known.size) else []
-    return face.lists_faces(*own) or any(face.lists_faces(*own, each) for each in periods)
+    groupings = [[], *([each] for each in periods)]
+    labels = [each for each in periods if each.is_period or each.is_words]
+    if labels[1:] and len(face.grouped(*own, *labels)) <= half:
+        groupings.append(labels)
+    return any(face.lists_faces(*own, *each) for each in groupings)
 
 
 def _of(

@@ -45,13 +45,15 @@ def readings(survey: Survey) -> Iterator[Layout]:
     if len(named) == 1 and named[0] is not measured[0]:
         is_a_code = len(named[0].distinct) <= min(5, len(measured[0].distinct) / 3)
         named = [] if is_a_code or _is_the_models(measured[0], survey) else named
+    are_alike = len(measured) == len(possible) and not layout.arm
     for column in named if len(named) == 1 else measured[:MOST_NAMED]:
         for each in _of(layout, [column], survey):
             is_sure = named or len(possible) == 1
             yield each if is_sure else replace(each, doubt="no name says where the values are.")
-            if each.counts:  # The other numbers are no values, then.
+            if any(map(_sounds_frequent, each.counts)):  # The other numbers are no values, then.
                 return
-    if measured[1:] and len(named) != 1 and len(measured) == len(possible) and not layout.arm:
+            are_alike &= not each.counts
+    if measured[1:] and len(named) != 1 and are_alike:
         yield replace(layout, shape=Shape.COLUMNS, faces=sorted(measured, key=lambda c: c.place))
 
 
@@ -67,8 +69,8 @@ def _of(layout: Layout, values: Sequence[Column], survey: Survey) -> Iterator[La
     if counts:
         yield replace(layout, counts={counts[0]: ""}, clock=[], unit=None)
         return
-    counts = [c for c in others if c.could_count and c.role is Role.UNKNOWN and not c.is_period]
-    counts = [c for c in counts if sounds_counted(c.name) or Hint.OUT_OF.fits(c.name)]
+    counts = [c for c in others if c.could_count and not (c.is_period or c.counts_up())]
+    counts.sort(key=lambda each: not _sounds_frequent(each))
     is_open = shape is Shape.ROWS and not (layout.exposure or layout.clock or options.as_is)
     if counts and is_open and _lists_values(first, layout):
         doubt = f"{counts[0]} could say how often each of {first} came up."
@@ -86,13 +88,23 @@ def _of(layout: Layout, values: Sequence[Column], survey: Survey) -> Iterator[La
         yield layout
 
 
+def _sounds_frequent(column: Column) -> bool:
+    return sounds_counted(column.name) or Hint.OUT_OF.fits(column.name)
+
+
 def _lists_values(column: Column, layout: Layout) -> bool:
     """As a table of frequencies does: rising, and in even steps or the same for each group."""
+    steps = _steps(column, layout)
+    are_shared = 3 * len(column.distinct) <= 2 * len(column.filled)
+    return len(steps) > 3 and (are_shared or len(set(steps)) == 1)
+
+
+def _steps(column: Column, layout: Layout) -> list[float]:
+    """From each value to the next of its die and arm. None, unless they all rise."""
     groups = column.grouped(*layout.dice, *filter(None, [layout.arm]))
     values = [[min(amounts_in(cell).values(), default=0) for cell in each] for each in groups]
     steps = [round(after - before, 9) for each in values for before, after in pairwise(each)]
-    are_shared = 3 * len(column.distinct) <= 2 * len(column.filled)
-    return len(steps) > 3 and min(steps) > 0 and (are_shared or len(set(steps)) == 1)
+    return steps if min(steps, default=0) > 0 else []
 
 
 def _is_the_models(column: Column, survey: Survey) -> bool:
@@ -107,6 +119,20 @@ def _is_an_exposure(column: Column, survey: Survey) -> bool:
     name, layout = key(column.name), survey.layout
     is_of_people = Hint.PEOPLE.fits(name) or (layout.arm and name == "n")
     return bool(is_of_people and not layout.unit) or Hint.EXPOSURE.fits(name) or name == "size"
+
+
+def check_for_bins(layout: Layout, survey: Survey) -> None:
+    """A histogram's counts must not be taken for its values."""
+    if survey.options.as_is or layout.counts or not all(c.could_count for c in layout.faces):
+        return
+    for each in layout.ignored:
+        is_named = each.role is Role.FACE or _is_the_models(each, survey)
+        are_bins = is_named and len(each.filled) > 3 and _steps(each, layout)
+        if are_bins or Hint.BIN.fits(each.name):
+            raise InputError(
+                f"{each} seems to list values, and {layout.faces[0]} to count them. Give each "
+                "value its own row in each arm, with its own `count`. If not, add --as-is."
+            )
 
 
 def with_marks(layout: Layout, survey: Survey) -> Layout:

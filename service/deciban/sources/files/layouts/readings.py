@@ -30,7 +30,10 @@ def layout_of(survey: Survey) -> Layout:
     if doubts:
         raise _question(survey, found, doubts[0])
     layout = replace(found[0], dice=[]) if options.one_die else found[0]
-    return of_numbers.with_marks(layout, survey) if is_of_numbers else layout
+    if not is_of_numbers:
+        return layout
+    of_numbers.check_for_bins(layout, survey)
+    return of_numbers.with_marks(layout, survey)
 
 
 def could_name_dice(layout: Layout) -> list[Column]:
@@ -66,7 +69,11 @@ def _readings_of_faces(survey: Survey) -> list[Layout]:
     throws = [each for each in of_throws.readings(survey) if shape in (None, each.shape)]
     if len(throws) == 1 and throws[0].faces[1:] and not throws[0].doubt:
         # Beside several columns of throws, only its name makes one a column of counts.
-        tallies = [each for each in tallies if any(sounds_counted(c.name) for c in each.counts)]
+        # But a row for each face may be a tally's, whatever its name.
+        has_all = len(survey.rows) == survey.known.size
+        listing = [each for each in tallies if has_all and each.faces and each.faces[0].counts_up()]
+        named = [each for each in tallies if any(sounds_counted(c.name) for c in each.counts)]
+        tallies = named or [each for each in listing if each.column_dice]
     return tallies + throws
 
 
