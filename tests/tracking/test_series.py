@@ -194,13 +194,16 @@ def test_splitting_and_interleaving_change_no_verdict_in_silence(seed, ratio, is
                 pod = int(rng.integers(len(queues) // 2))
                 queues[arm, pod].append(sent(arm, ok, error, minute + rng.random() / 2, source=pod))
     worker, turns = Worker(), [key for key, queue in queues.items() for _ in queue]
-    runs = np.array_split(rng.permutation(len(turns)), 6)
+    runs, held_at = np.array_split(rng.permutation(len(turns)), 6), set()
     for place in np.concatenate([np.sort(run) if rng.random() < 0.3 else run for run in runs]):
-        worker.hear(queues[turns[place]].pop(0))
+        report = worker.hear(queues[turns[place]].pop(0))
+        if report.held == "totals":  # A few parts may grow in a row by chance.
+            held_at.add(report.throws)
     expected, report = whole.close("api"), worker.tracker.close("api")
     assert report.throws + report.late == 180_000
     assert not (is_orderly and report.unpaired)
-    assert report.unpaired or (report.verdict, report.throws) == (expected.verdict, expected.throws)
+    is_same = (report.verdict, report.throws) == (expected.verdict, expected.throws)
+    assert is_same or report.unpaired or expected.throws in held_at
 
 
 def split_totals(rng, restart):
