@@ -14,6 +14,7 @@ BORE, LOTS, CANARY, CONVERSION, LATENCY = (
     str(ROOT / f"examples/models/{name}.toml")
     for name in ("bore", "lots", "canary", "conversion", "latency")
 )
+ARMS = "baseline", "canary"
 SIZES = np.random.default_rng(1).normal(74, 0.01, 30).round(3).tolist()
 
 
@@ -81,11 +82,46 @@ def test_counts_may_have_the_name_of_what_was_counted(answers):
     assert report.arms["variant"] == {"left": 1243, "converted": 270}
 
 
-def test_a_flag_of_something_else_does_not_stand_in_for_the_status(answers):
+def test_requests_fail_by_their_status_and_not_by_a_flag_of_something_else(replayed):
+    rows = [[arm, 200 if at % 5 else 503, at % 3 > 0] for at in range(40) for arm in ARMS]
+    text = table("track,status,cache_ok", rows)
+    assert replayed(text, CANARY).reports[0].arms["canary"] == {"ok": 32, "error": 8}
+    with pytest.raises(InputError, match=r"line 82: 404 is not a face.*aliases"):
+        replayed(f"{text.strip()}\ncanary,404,True\n", CANARY)
+
+
+def test_counts_may_be_by_status(replayed):
+    text = "track,status,count\nbaseline,200,90\nbaseline,500,4\ncanary,200,70\ncanary,502,9\n"
+    assert replayed(text, CANARY).reports[0].arms["canary"] == {"ok": 70, "error": 9}
+
+
+def test_a_total_that_a_join_has_repeated_is_not_summed(replayed):
     rows = [
-        [["baseline", "canary"][at % 2], 500 - 300 * (at % 7 > 0), at % 3 > 0] for at in range(40)
+        [f"2026-03-01 10:0{at}", arm, kind, 1_000 + 17 * at % 40, at % 3]
+        for at, arm, kind in product(range(6), ARMS, ["slow", "db", "oom"])
     ]
-    assert answers(table("track,status,cache_ok", rows), CANARY) == []
+    with pytest.raises(InputError, match="as if one total were repeated"):
+        replayed(table("minute,track,what,requests,errors", rows), CANARY)
+
+
+def test_subtotals_with_no_label_do_not_count_again(answers):
+    parts = {"/a": (100, 1), "/b": (60, 2), "": (160, 3)}
+    rows = [
+        [f"2026-03-01 10:0{at}", arm, path, *parts[path]]
+        for at, arm, path in product(range(3), ARMS, parts)
+    ]
+    [[report]] = answers(table("minute,track,path,requests,errors", rows), CANARY)
+    assert report.arms["canary"] == {"ok": 471, "error": 9}
+
+
+def test_both_faces_may_be_counted_under_their_usual_names(replayed):
+    text = "lot,passed,failed,yield\nL1,100,0,1.0\nL2,84,16,0.84\n"
+    assert replayed(text, LOTS).counts == {"L1": {"pass": 100}, "L2": {"pass": 84, "fail": 16}}
+
+
+def test_columns_of_limits_are_no_values(replayed):
+    text = table("nominal_mm,actual,LSL,USL", [[74, size, 73.9, 74.1] for size in SIZES])
+    assert replayed(text, BORE).reports[0].summary["mean"] == pytest.approx(np.mean(SIZES))
 
 
 def test_a_table_of_frequencies_is_offered_as_that_alone(answers):

@@ -2,9 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import chain
+from typing import NamedTuple
 
 from deciban.inference.models.model import Model
 from deciban.sources.files.numbers import amounts_in, numbers_in
@@ -16,6 +17,8 @@ ANSWERS = dict.fromkeys(("yes", "y", "true", "1", "1.0"), True)
 ANSWERS |= dict.fromkeys(("no", "n", "false", "0", "0.0"), False)
 FLAGS = ANSWERS | {"t": True, "f": False}
 """Only under a name that says what is true, since T may be tails."""
+STATUSES = {str(code): code >= 500 for code in (*range(100, 400), *range(500, 600))}
+"""Whether an HTTP request has failed. Only the model's aliases can say so of a 4xx."""
 _BETWEEN = re.compile(r"[\s,;\[\]\"']+|(?<=\d)-(?=\d)")
 _MISSING = re.compile(r"(?i) *(n/?a|nan|-?inf(inity)?|null|\?+|-+|#N/A|#[A-Z/0]+[!?]) *")
 _MOMENT = re.compile(
@@ -67,12 +70,21 @@ def face_in(cell: str, model: Model) -> int | None:
     return next((place for place in places if place is not None), None)
 
 
-def place_by_flag(cell: str, flag: str, model: Model) -> int | None:
-    """In a column of true and false, where true means the face `flag`."""
-    if (answer := FLAGS.get(folded(cell))) is None:
-        return face_in(cell, model)
-    place = model.faces.names.index(flag)
-    return place if answer else 1 - place
+class Flag(NamedTuple):
+    """Of a column of true and false, or the like."""
+
+    face: str
+    """The one that true means."""
+    answers: Mapping[str, bool] = FLAGS
+
+    def __str__(self) -> str:
+        return f"{'5xx' if self.answers is STATUSES else 'true'} is {self.face}"
+
+    def place(self, cell: str, model: Model) -> int | None:
+        if (answer := self.answers.get(folded(cell))) is None:
+            return face_in(cell, model)
+        place = model.faces.names.index(self.face)
+        return place if answer else 1 - place
 
 
 class KnownFaces:

@@ -1,10 +1,9 @@
 """Looks for signs that a table's values are not what its layout takes them for. Each of those would
 make a die look loaded. `--as-is` turns them off."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from itertools import groupby, takewhile
+from itertools import groupby
 
 import numpy as np
 
@@ -12,22 +11,17 @@ from deciban.errors import InputError, shown
 from deciban.inference.arrays import Ints
 from deciban.inference.labels import spelling
 from deciban.inference.models.model import Model
-from deciban.sources.files.cells import folded, is_number, most
 from deciban.sources.files.dice import Dice, Throws
 from deciban.sources.files.formats.rows import Chunk
 from deciban.sources.files.input_file import InputFile
-from deciban.sources.files.layouts.columns import Column
-from deciban.sources.files.layouts.header import SUMMARY
 from deciban.sources.files.layouts.layout import Layout
-from deciban.sources.files.layouts.names import Hint, Role
-from deciban.sources.files.options import Doubt, Shape, Way
+from deciban.sources.files.layouts.names import Role
+from deciban.sources.files.options import Doubt, Way
 from deciban.tracking.totals import Growth
-from deciban.words import listed
 
 KINDS, MOST_DICE = (4, 6, 8, 10, 12, 20), 2_000
 LONGEST_NUMBER = 15
 """Digits that a spreadsheet keeps. It leaves a longer line as text."""
-_SUBTOTAL = re.compile(r"\(?((sub|grand) ?)?(totals?|all|overall|sum|aggregated)\)?( \w+s)?")
 
 
 class Checker:
@@ -41,31 +35,6 @@ class Checker:
         self._time, self._stretch, self._repeated = [""], 0, set[int]()
         self._stretches: dict[int, int] = {}
         """By a row's hash: in which stretch of rows with one time it first came."""
-
-    def check_columns(self, layout: Layout) -> None:
-        is_shuffled = self._options.unordered or (layout.decimal and layout.counts)
-        for column in (*layout.periods, *layout.ignored):
-            if not (layout.clock or self._options.in_order or is_shuffled):
-                _check_time(column, is_sorted=column in layout.periods)
-        if self._options.as_is:
-            return
-        for column in (*layout.ignored, *layout.dice):
-            if sums := _labels_of_sums(column, layout):
-                reason = f"the rows whose {column} is {shown(sums[0])} could be about the others."
-                without = [f"{column.argument}!={each}" for each in sums]
-                way = Way(f"without {listed(map(shown, sums))}", {"where": without})
-                raise Doubt(f"{reason} If not, add --as-is.", way)
-        for column in layout.ignored:
-            cells = sorted(column.distinct)
-            are_several = column.repeats and len(cells) > 1 and not most(map(is_number, cells))
-            if layout.decimal and Hint.QUANTITY.fits(column.name) and are_several:
-                ways = (
-                    Way(f"only {shown(e)}", {"where": [f"{column.argument}={e}"]}) for e in cells
-                )
-                raise Doubt(f"by {column}, its rows measure different things.", *ways)
-        for column in filter(None, (*layout.counts, layout.total)):
-            if Hint.IN_THOUSANDS.fits(column.name) and column.name not in layout.known:
-                raise InputError(f"by its name, {column} is in thousands. Give whole counts.")
 
     def check_overlap(self, chunk: Chunk) -> None:
         """A tally's rows of one time may be alike by chance, but it does not go back for them."""
@@ -176,39 +145,6 @@ class Checker:
             )
 
 
-def _labels_of_sums(column: Column, layout: Layout) -> list[str]:
-    """The cells of the rows that are subtotals, or limits or means among values."""
-    parts = {cell: cell.rpartition(" ") for cell in column.distinct}
-    sums = {
-        cell
-        for cell, (group, _, word) in parts.items()
-        if group in parts and SUMMARY.fullmatch(folded(word))  # Such as `M1 Average`.
-    }
-    if column in layout.dice:
-        return sorted(sums)
-    if layout.shape is Shape.TALLY:
-        sums |= {cell for cell in column.distinct if _SUBTOTAL.fullmatch(folded(cell))}
-    elif layout.decimal and most(map(is_number, column.filled)):
-        sums |= {cell for cell in column.distinct if SUMMARY.fullmatch(folded(cell))}
-        ends_early = all(column.cells[: len(column.filled)]) and not column.cells[-1]
-        sums |= {""} if ends_early and column.counts_up() else set()
-    if layout.decimal and column.place < 2:
-        sums |= _unnumbered_ends(column.cells)
-    return sorted(sums) if len(sums) < len(column.distinct) else []
-
-
-def _unnumbered_ends(cells: list[str]) -> set[str]:
-    """The labels above and below a run of parts that are numbered, as 1 or P-1 is."""
-    are_numbers = most(map(is_number, cells))
-
-    def is_a_label(cell: str) -> bool:
-        return bool(cell) and not (is_number(cell) if are_numbers else re.search(r"\d", cell))
-
-    ends = [*takewhile(is_a_label, cells), *takewhile(is_a_label, cells[::-1])]
-    are_all = len(ends) == sum(map(is_a_label, cells)) < len(cells) / 2
-    return set(ends) if are_all and len(set(ends)) == len(ends) else set()
-
-
 def _check_exposures(throws: Throws) -> None:
     for die in np.unique(throws.which)[:20]:
         own = throws.at(np.flatnonzero(throws.which == die))
@@ -218,20 +154,6 @@ def _check_exposures(throws: Throws) -> None:
             return
     reason = "its values and exposures only rise, as running totals do. If not, add --as-is."
     raise Doubt(reason, Way("running totals", {"totals": True}))
-
-
-def _check_time(column: Column, *, is_sorted: bool) -> None:
-    """Rows that may be newest first would turn a fault into a recovery."""
-    if column.role is not Role.TIME or not all(cells := column.cells) or len(column.distinct) < 2:
-        return
-    is_unread = most(any(map(str.isdigit, cell)) for cell in cells)
-    if most(map(is_number, cells)):
-        runs_back = column.only_rises and (len(cells[0]), cells[0]) > (len(cells[-1]), cells[-1])
-        is_unread = runs_back and not is_sorted
-    if is_unread:
-        reason = f"{column} says when, but {shown(cells[0])} is not a time that can be read"
-        way = Way("only if the rows are oldest first", {"in_order": True})
-        raise Doubt(f"{reason}, so the rows cannot be sorted. Write it as 2026-03-01 10:19.", way)
 
 
 def _restarts(counts: Ints) -> Ints | None:

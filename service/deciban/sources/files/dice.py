@@ -15,7 +15,7 @@ from deciban.inference.models.catalogue import NO_MODEL
 from deciban.inference.models.model import Model
 from deciban.protocol.checks import checked_name
 from deciban.protocol.commands import Command, Kind
-from deciban.sources.files.cells import face_in, folded, place_by_flag
+from deciban.sources.files.cells import face_in, folded
 from deciban.sources.files.input_file import InputFile
 from deciban.sources.files.layouts.layout import Layout
 from deciban.sources.files.layouts.names import sides_in
@@ -134,7 +134,7 @@ class Dice:
         if not (cell := cell.strip()):
             raise InputError("the face is empty.")
         flag = self._layout.flag
-        place = place_by_flag(cell, flag, model) if flag else face_in(cell, model)
+        place = flag.place(cell, model) if flag else face_in(cell, model)
         try:
             place = model.symbol(cell if place is None else model.faces.names[place])
         except InputError as error:

@@ -13,6 +13,7 @@ from deciban.sources.files.layouts.header import are_units, find_top, summary_ro
 from deciban.sources.files.layouts.layout import Layout
 from deciban.sources.files.layouts.names import Role, key, role_of
 from deciban.sources.files.layouts.readings import could_name_dice, layout_of
+from deciban.sources.files.layouts.row_checks import check_rows
 from deciban.sources.files.layouts.survey import Survey
 from deciban.sources.files.options import Shape
 from deciban.sources.files.ordering import Ordering
@@ -54,13 +55,13 @@ def read_table(
     survey = Survey(header, rows, table.labelled, infile)
     layout = layout_of(survey)
     checker = Checker(layout, infile)
-    checker.check_columns(layout)
+    check_rows(layout, options)
     infile.reading = "; ".join(layout.clauses(infile.die))
     infile.note(f"read as {table.form}: {infile.reading}.{_hint(layout)}")
 
     reader = ThrowReader(layout, repeatable, checker, infile)
     ordering, gathered, size = Ordering(layout, reader.dice, checker, infile), [], 0
-    for chunk in _held_to(layout, survey, checker, body.chunks()):
+    for chunk in _held_to(layout, survey, body.chunks()):
         if len((throws := reader.throws_in(chunk)).which):
             gathered.append(throws)
         if (size := size + len(throws.which)) >= ordering.batch:
@@ -115,9 +116,7 @@ def _body(
     return header, filled_down(chunks(), places)
 
 
-def _held_to(
-    layout: Layout, survey: Survey, checker: Checker, chunks: Iterable[Chunk]
-) -> Iterator[Chunk]:
+def _held_to(layout: Layout, survey: Survey, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
     """A row that is unlike the first ones is surveyed with them: one that is wider, or has
     something new in an ignored column that was steady."""
     infile, width, rows = survey.infile, len(layout.columns), list(survey.rows)
@@ -140,7 +139,7 @@ def _held_to(
         if news := [each for each in news[:50] if each[1] != survey.header]:
             rows += news if len(rows) < 2_000 else []
             later = layout_of(Survey(survey.header, rows, survey.labelled, infile))
-            checker.check_columns(later)
+            check_rows(later, infile.options)
             if later.options() != layout.options():
                 reason = "the rows from here on are laid out in another way. Split the file."
                 raise infile.at(news[0][0], reason)

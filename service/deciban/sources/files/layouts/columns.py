@@ -9,12 +9,13 @@ from itertools import pairwise
 from deciban.errors import shown
 from deciban.sources.files.cells import (
     FLAGS,
+    STATUSES,
+    Flag,
     KnownFaces,
     folded,
     is_moment,
     is_number,
     most,
-    place_by_flag,
 )
 from deciban.sources.files.layouts.names import (
     Hint,
@@ -46,8 +47,11 @@ class Column:
         self.is_answers = bool(self.filled) and all(folded(e) in FLAGS for e in self.distinct)
         """Whether it holds only yes and no, or the like."""
         is_a_flag = self.is_answers and not (sounds_counted(name) or Hint.OUT_OF.fits(name))
-        self.flag = face_meant_by(name, known) if is_a_flag else None
-        """The face that true means, by its name."""
+        self.is_statuses = Hint.STATUS.fits(name) and most(e in STATUSES for e in self.filled)
+        self.is_statuses &= not any(cell in known for cell in self.distinct & STATUSES.keys())
+        meant = "error" if self.is_statuses else name if is_a_flag else ""
+        face = face_meant_by(meant, known) if meant else None
+        self.flag = Flag(face, STATUSES if self.is_statuses else FLAGS) if face else None
         self.role = role_of(name)
         if self.flag and self.role is Role.ASIDE:  # Such as `is_error`.
             self.role = Role.UNKNOWN
@@ -145,7 +149,7 @@ class Column:
     def _place_of(self, cell: str) -> int | None:
         if self.flag is None:
             return self._known.place(cell)
-        return place_by_flag(cell, self.flag, self._known.model)
+        return self.flag.place(cell, self._known.model)
 
 
 def are_sorted(columns: Sequence[Column]) -> bool:

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from deciban.errors import shown
-from deciban.sources.files.cells import KnownFaces
+from deciban.sources.files.cells import Flag, KnownFaces
 from deciban.sources.files.layouts.columns import Column
 from deciban.sources.files.options import Mark, Shape
 from deciban.words import listed
@@ -56,7 +56,7 @@ class Layout:
         return [each for each in self.columns if each not in used and (each.name or each.filled)]
 
     @property
-    def flag(self) -> str | None:
+    def flag(self) -> Flag | None:
         return self.faces[0].flag if len(self.faces) == 1 else None
 
     @property
@@ -104,7 +104,7 @@ class Layout:
             "each under its own preset": self.by_sides,
             "a letter each": self.unseparated,
             f"out of {self.total}": self.total,
-            f"true is {self.flag}": self.flag,
+            str(self.flag): self.flag,
             f"each as often as {counts} says": self.decimal and counts,
             f"time from {when}": when and self.shape is not Shape.TALLY,
             f"exposure from {self.exposure}": self.exposure,

@@ -28,7 +28,10 @@ class Role(Enum):
         r"((die|dice|roll|face|number|first|second|third) )?"
         r"(faces?|results?|outcomes?|values?|val|side|pips|score|rolled)( \d+)?"
     )
-    THROW = r"((die|dice|coin|first|second|third) )?(roll|throw|toss|flip|spin|draw)(e?s)?( \d+)?"
+    THROW = (
+        r"((die|dice|coin|first|second|third) )?(roll|throw|toss|flip|spin|draw)(e?s)?( \d+)?"
+        r"|natural"
+    )
     """A face, unless it numbers the rows."""
     ONE_DIE = rf"({_COLOURS})( (die|dice|coin))?|(\w+ )?d \d+( \w+)?|(die|dice|coin) \w|die \d+"
     LABEL = r"name|id"
@@ -81,6 +84,8 @@ class Hint(Enum):
         r"|part|piece"
     )
     IN_THOUSANDS = r".*\b(k|thousands?|millions?|000 ?s?)"
+    KIND = r"(\w+ )?(reason|cause|exception)"
+    LIMIT = r"(nominal|target|[ul][sc]l|(upper|lower) (spec|limit)|tolerance)( \w+)?"
     MACHINE = (
         r"(machine|station|batch|lot|operator|shift|cavity|spindle|head|line|tool)"
         r"( (id|no|number|name))?"

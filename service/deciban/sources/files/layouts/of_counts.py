@@ -53,7 +53,20 @@ def readings(survey: Survey) -> tuple[list[Layout], bool]:
         if parts := _parts_of_totals(survey):
             # A column of 0 and 1 under a name such as `converted` may flag single throws.
             return parts, any(_is_a_flag(part) for each in parts for part in each.counts)
+        if both := _both_faces(survey):
+            return [_of(survey, [], both | {c: c.name for c in _strangers(survey, [*both])})], False
     return _beside_their_faces(survey)
+
+
+def _both_faces(survey: Survey) -> dict[Column, str]:
+    """Under names such as `passed` and `failed`."""
+    numbers = [c for c in survey.rest[:50] if c.could_count and not c.is_answers]
+    faces = {each: face for each in numbers if (face := face_meant_by(each.name, survey.known))}
+    are_plain = all(" " not in key(each.name) for each in faces)
+    has_throws = any(each.holds_faces and not each.could_count for each in survey.rest)
+    return (
+        faces if len(faces) == len({*faces.values()}) == 2 and are_plain and not has_throws else {}
+    )
 
 
 def _strangers(survey: Survey, counts: list[Column]) -> list[Column]:
@@ -77,6 +90,10 @@ def _parts_of_totals(survey: Survey) -> list[Layout]:
     parts = [each for each in faces if not (each.flag and survey.layout.unit)]
     parts = [each for each in parts if not (_is_a_flag(each) and _is_tallied(each, survey))]
     exact = [each for each in parts if key(each.name).removesuffix("s") in known]
+    if len(parts) == 1 and re.fullmatch(
+        rf"{re.escape(key(faces[parts[0]])[:6])}\w*", key(parts[0].name)
+    ):
+        exact = parts  # As `conversions` is `converted`.
     for part, total in product(exact[:1] or parts, totals):
         is_sure = exact and not (_is_a_flag(part) or survey.layout.unit)
         doubt = "" if is_sure else f"{part} could count one face, out of {total}."

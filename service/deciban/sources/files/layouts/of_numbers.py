@@ -25,6 +25,7 @@ def readings(survey: Survey) -> Iterator[Layout]:
     possible = [c for c in numbers if c in survey.rest or c.role is Role.TOTAL]
     possible = [c for c in possible if not Hint.IDENTIFIER.fits(c.name) and c is not exposure]
     possible = [c for c in possible if not (Hint.MACHINE.fits(c.name) and c.repeats)]
+    possible = [c for c in possible if not (Hint.LIMIT.fits(c.name) and len(c.distinct) == 1)]
     possible = possible or (numbers if len(survey.free) == 1 else [])
     if layout.faces or (possible and shape in (Shape.COLUMNS, Shape.FACES)):
         yield from _of(
@@ -45,15 +46,15 @@ def readings(survey: Survey) -> Iterator[Layout]:
     if len(named) == 1 and named[0] is not measured[0]:
         is_a_code = len(named[0].distinct) <= min(5, len(measured[0].distinct) / 3)
         named = [] if is_a_code or _is_the_models(measured[0], survey) else named
-    are_alike = len(measured) == len(possible) and not layout.arm
+    are_alike, counts = len(measured) == len(possible) and not layout.arm, list[Column]()
     for column in named if len(named) == 1 else measured[:MOST_NAMED]:
         for each in _of(layout, [column], survey):
             is_sure = named or len(possible) == 1
             yield each if is_sure else replace(each, doubt="no name says where the values are.")
-            if any(map(_sounds_frequent, each.counts)):  # The other numbers are no values, then.
-                return
-            are_alike &= not each.counts
-    if measured[1:] and len(named) != 1 and are_alike:
+            counts += each.counts
+        if any(map(_sounds_frequent, counts)):  # The other numbers are no values, then.
+            return
+    if measured[1:] and len(named) != 1 and are_alike and not counts:
         yield replace(layout, shape=Shape.COLUMNS, faces=sorted(measured, key=lambda c: c.place))
 
 
@@ -72,10 +73,13 @@ def _of(layout: Layout, values: Sequence[Column], survey: Survey) -> Iterator[La
     counts = [c for c in others if c.could_count and not (c.is_period or c.counts_up())]
     counts.sort(key=lambda each: not _sounds_frequent(each))
     is_open = shape is Shape.ROWS and not (layout.exposure or layout.clock or options.as_is)
-    if counts and is_open and _lists_values(first, layout):
+    if counts and is_open and len(_steps(first, layout)) > 3:
         doubt = f"{counts[0]} could say how often each of {first} came up."
-        yield replace(layout, counts={counts[0]: ""}, unit=None, doubt=doubt)
-        return
+        is_a_list = _lists_values(first, layout)
+        if is_a_list or (_sounds_frequent(counts[0]) and not _steps(counts[0], layout)):
+            yield replace(layout, counts={counts[0]: ""}, unit=None, doubt=doubt)
+        if is_a_list:
+            return
     exposures = [each for each in others if _is_an_exposure(each, survey)]
     if options.value_column:
         exposures = [each for each in exposures if Hint.PEOPLE.fits(each.name)]
@@ -93,10 +97,9 @@ def _sounds_frequent(column: Column) -> bool:
 
 
 def _lists_values(column: Column, layout: Layout) -> bool:
-    """As a table of frequencies does: rising, and in even steps or the same for each group."""
-    steps = _steps(column, layout)
+    """Rising values in a table of frequencies go in even steps, or are alike in each group."""
     are_shared = 3 * len(column.distinct) <= 2 * len(column.filled)
-    return len(steps) > 3 and (are_shared or len(set(steps)) == 1)
+    return are_shared or len(set(_steps(column, layout))) == 1
 
 
 def _steps(column: Column, layout: Layout) -> list[float]:

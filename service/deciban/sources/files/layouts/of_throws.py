@@ -38,7 +38,9 @@ def readings(survey: Survey) -> Iterator[Layout]:
 def _by_names(survey: Survey, possible: list[Column]) -> Iterator[Layout]:
     named = [each for each in possible if each.role in (*THROWN, Role.ONE_DIE)]
     holding = [each for each in possible if each.holds_faces]
-    if not named and len(holding) == 1 and holding[0].flag and not _is_a_side_flag(holding[0]):
+    statuses = [each for each in holding if each.is_statuses]
+    holding = [c for c in holding if not (c in statuses or _is_a_side_flag(c))] or statuses
+    if not named and len(holding) == 1 and holding[0].flag:
         named = holding
     few = [each for each in survey.free if each.role is Role.THROW and len(each.filled) < 8]
     if len(only := survey.rest or few or survey.free) == 1:
@@ -84,6 +86,8 @@ def _is_a_rival(column: Column, named: list[Column], survey: Survey) -> bool:
     fullest = max(len(each.filled) for each in survey.free[:LONG_LINE])
     if 3 * len(column.filled) <= fullest and not named:  # It is a summary.
         return False
+    if column.is_statuses and named:
+        return False
     if any(each.role in (Role.FACE, Role.THROW) for each in named):
         is_as_wide = column.faces_shown >= max(2, *(each.faces_shown for each in named))
         return fullest > 9 and is_as_wide and column.holds_only_faces and column in survey.rest
@@ -97,9 +101,9 @@ def _is_a_rival(column: Column, named: list[Column], survey: Survey) -> bool:
 
 def _is_a_side_flag(column: Column) -> bool:
     """Such as `cache_ok`, which may say nothing of the throw itself."""
-    if column.flag is None:
+    if column.flag is None or column.is_statuses:
         return False
-    return key(column.flag) != key(column.name) and not Hint.FLAG.fits(column.name)
+    return key(column.flag.face) != key(column.name) and not Hint.FLAG.fits(column.name)
 
 
 def _against(column: Column, survey: Survey) -> str:
