@@ -54,7 +54,7 @@ class Role(Enum):
     DERIVED = (
         r"(.* )?(cum|cumul\w*|running|so far|to date|share|percent\w*|pct|%|rate|ratio|proportion"
         r"|prob\w*|expected|avg|average|mean|ci|streak|id|uuid|price|cost|revenue|amount|spend"
-        r"|usd|eur|payout|winnings|bet|stake|balance|profit)( .*)?|.*[%$€£].*|p|p value"
+        r"|usd|eur|yield|payout|winnings|bet|stake|balance|profit)( .*)?|.*[%$€£].*|p|p value"
         r"|.+s ?/ ?(s|sec|min|h)"
     )
     """Worked out from the throws, or about something else."""
