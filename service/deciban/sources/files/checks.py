@@ -11,6 +11,7 @@ from deciban.errors import InputError, shown
 from deciban.inference.arrays import Ints
 from deciban.inference.labels import spelling
 from deciban.inference.models.model import Model
+from deciban.sources.files.cells import most
 from deciban.sources.files.dice import Dice, Throws
 from deciban.sources.files.formats.rows import Chunk
 from deciban.sources.files.input_file import InputFile
@@ -146,14 +147,14 @@ class Checker:
 
 
 def _check_exposures(throws: Throws) -> None:
-    for die in np.unique(throws.which)[:20]:
-        own = throws.at(np.flatnonzero(throws.which == die))
-        if len(own.which) < 4 or own.exposures[-1] < 1.5 * own.exposures[1]:
-            return
-        if min(np.diff(own.exposures).min(), np.diff(own.values).min()) < 0:
-            return
-    reason = "its values and exposures only rise, as running totals do. If not, add --as-is."
-    raise Doubt(reason, Way("running totals", {"totals": True}))
+    def only_rise(own: Throws) -> bool:
+        never_fall = min(np.diff(own.exposures).min(), np.diff(own.values).min()) >= 0
+        return bool(never_fall and own.exposures[-1] >= 1.5 * own.exposures[1])
+
+    dice = np.flatnonzero(np.bincount(throws.which) > 3)[:20]
+    if most(only_rise(throws.at(np.flatnonzero(throws.which == die))) for die in dice):
+        reason = "its values and exposures only rise, as running totals do. If not, add --as-is."
+        raise Doubt(reason, Way("running totals", {"totals": True}))
 
 
 def _restarts(counts: Ints) -> Ints | None:

@@ -41,15 +41,15 @@ def labels_written_once(header: Row, rows: Sequence[Row], faces: KnownFaces) -> 
     for place, name in enumerate(header[:4]):
         cells = [_label(row[place]) if place < len(row) else "" for row in rows]
         labels = [(group, cell) for group, cell in zip(groups, cells, strict=True) if cell]
-        is_once = len(set(labels)) == len(labels) and 2 * len(labels) <= len(cells) > 3
+        is_sparse = len(cells) > 3 and 2 * len(labels) <= len(cells)
+        is_once = is_sparse and len(set(labels)) == len(labels)
         if not (is_once and cells[0]) or Hint.ANNOTATION.fits(name):
             continue
         are_words = not any(is_number(cell) or faces.are_in(cell) for _, cell in labels)
         is_named = Hint.MACHINE.fits(name) or Hint.ARM.fits(name) or key(name) in _PERIODS
         if is_named or (are_words and (place == len(places) or role_of(name) is Role.DIE)):
             places.append(place)
-            numbers = accumulate(map(bool, cells), initial=0)
-            groups = list(numbers)[1:]
+            groups = list(accumulate(1 if cell else 0 for cell in cells))
     return places
 
 

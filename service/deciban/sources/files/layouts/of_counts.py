@@ -64,9 +64,8 @@ def _both_faces(survey: Survey) -> dict[Column, str]:
     faces = {each: face for each in numbers if (face := face_meant_by(each.name, survey.known))}
     are_plain = all(" " not in key(each.name) for each in faces)
     has_throws = any(each.holds_faces and not each.could_count for each in survey.rest)
-    return (
-        faces if len(faces) == len({*faces.values()}) == 2 and are_plain and not has_throws else {}
-    )
+    are_both = len(faces) == len(set(faces.values())) == 2
+    return faces if are_both and are_plain and not has_throws else {}
 
 
 def _strangers(survey: Survey, counts: list[Column]) -> list[Column]:
@@ -90,10 +89,8 @@ def _parts_of_totals(survey: Survey) -> list[Layout]:
     parts = [each for each in faces if not (each.flag and survey.layout.unit)]
     parts = [each for each in parts if not (_is_a_flag(each) and _is_tallied(each, survey))]
     exact = [each for each in parts if key(each.name).removesuffix("s") in known]
-    if len(parts) == 1 and re.fullmatch(
-        rf"{re.escape(key(faces[parts[0]])[:6])}\w*", key(parts[0].name)
-    ):
-        exact = parts  # As `conversions` is `converted`.
+    if len(parts) == 1 and _is_a_form_of(faces[parts[0]], parts[0].name):
+        exact = parts
     for part, total in product(exact[:1] or parts, totals):
         is_sure = exact and not (_is_a_flag(part) or survey.layout.unit)
         doubt = "" if is_sure else f"{part} could count one face, out of {total}."
@@ -101,6 +98,11 @@ def _parts_of_totals(survey: Survey) -> list[Layout]:
             doubt = f"{part} could be out of any of {listed(map(str, totals))}."
         found.append(_of(survey, [], {part: faces[part]}, doubt, total))
     return found
+
+
+def _is_a_form_of(face: str, name: str) -> bool:
+    """As `conversions` is of `converted`."""
+    return " " not in key(name) and key(name).startswith(key(face)[:6])
 
 
 def _is_a_flag(column: Column) -> bool:

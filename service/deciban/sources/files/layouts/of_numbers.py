@@ -103,7 +103,7 @@ def _lists_values(column: Column, layout: Layout) -> bool:
 
 
 def _steps(column: Column, layout: Layout) -> list[float]:
-    """From each value to the next of its die and arm. None, unless they all rise."""
+    """From each value to the next of its die and arm. Empty, unless they all rise."""
     groups = column.grouped(*layout.dice, *filter(None, [layout.arm]))
     values = [[min(amounts_in(cell).values(), default=0) for cell in each] for each in groups]
     steps = [round(after - before, 9) for each in values for before, after in pairwise(each)]

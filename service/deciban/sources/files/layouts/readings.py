@@ -68,8 +68,7 @@ def _readings_of_faces(survey: Survey) -> list[Layout]:
         return tallies
     throws = [each for each in of_throws.readings(survey) if shape in (None, each.shape)]
     if len(throws) == 1 and throws[0].faces[1:] and not throws[0].doubt:
-        # Beside several columns of throws, only its name makes one a column of counts.
-        # But a row for each face may be a tally's, whatever its name.
+        # Beside several columns of throws, counts need their name, or a row for each face.
         has_all = len(survey.rows) == survey.known.size
         listing = [each for each in tallies if has_all and each.faces and each.faces[0].counts_up()]
         named = [each for each in tallies if any(sounds_counted(c.name) for c in each.counts)]

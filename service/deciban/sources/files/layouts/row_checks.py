@@ -14,6 +14,7 @@ from deciban.sources.files.numbers import whole
 from deciban.sources.files.options import Doubt, Options, Shape, Way
 from deciban.words import listed
 
+MOST_LABELS = 30
 _SUBTOTAL = re.compile(r"\(?((sub|grand) ?)?(totals?|all|overall|sum|aggregated)\)?( \w+s)?")
 
 
@@ -66,7 +67,7 @@ def _labels_of_sums(column: Column, layout: Layout) -> list[str]:
 
 def _counts_by_label(label: Column, counts: Column, layout: Layout) -> list[dict[str, int]]:
     """For each group of several rows that differ only in that label."""
-    others = [each for each in layout.ignored if each is not label and each.is_words]
+    others = [each for each in layout.ignored[:MOST_LABELS] if each is not label and each.is_words]
     own = *layout.clock, *layout.periods, *layout.dice, *layout.faces, layout.arm
     by = [*filter(None, own), *(each for each in others if all(each.cells))]
     groups: defaultdict[tuple[str, ...], dict[str, int]] = defaultdict(dict)
@@ -77,7 +78,7 @@ def _counts_by_label(label: Column, counts: Column, layout: Layout) -> list[dict
 
 def _sums_by_count(label: Column, layout: Layout) -> set[str]:
     """Whatever they are called. SQL's ROLLUP leaves their label empty."""
-    if not (label.is_words and label.repeats):
+    if not (label.place < MOST_LABELS and label.is_words and label.repeats):
         return set()
     groups = _counts_by_label(label, layout.total or next(iter(layout.counts)), layout)
     groups = [each for each in groups if len(each) > 2 and sum(each.values()) > 40]
@@ -89,7 +90,7 @@ def _sums_by_count(label: Column, layout: Layout) -> set[str]:
 
 def _check_joined_total(label: Column, layout: Layout) -> None:
     """A join gives the whole total again beside each kind of failure."""
-    if not (layout.total and label.is_words):
+    if not (label.place < MOST_LABELS and layout.total and label.is_words):
         return
     totals = [set(each.values()) for each in _counts_by_label(label, layout.total, layout)]
     is_a_kind = Hint.KIND.fits(label.name) or face_meant_by(label.name, layout.known)
