@@ -86,8 +86,10 @@ def test_requests_fail_by_their_status_and_not_by_a_flag_of_something_else(repla
     rows = [[arm, 200 if at % 5 else 503, at % 3 > 0] for at in range(40) for arm in ARMS]
     text = table("track,status,cache_ok", rows)
     assert replayed(text, CANARY).reports[0].arms["canary"] == {"ok": 32, "error": 8}
-    with pytest.raises(InputError, match=r"line 82: 404 is not a face.*aliases"):
-        replayed(f"{text.strip()}\ncanary,404,True\n", CANARY)
+    with pytest.raises(InputError, match=r"line 82: 404 is not a face.*aliases.4xx"):
+        replayed(text := f"{text.strip()}\ncanary,404,True\ncanary,429,True\n", CANARY)
+    read = replayed(text, CANARY, stop={"set": ['aliases.4xx="ok"']})
+    assert read.reports[0].arms["canary"] == {"ok": 34, "error": 8}
 
 
 def test_counts_may_be_by_status(replayed):

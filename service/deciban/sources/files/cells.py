@@ -80,9 +80,13 @@ class Flag(NamedTuple):
     def __str__(self) -> str:
         return f"{'5xx' if self.answers is STATUSES else 'true'} is {self.face}"
 
+    def leaves_open(self, cell: str) -> bool:
+        return self.answers is STATUSES and bool(re.fullmatch(r"4\d\d", cell))
+
     def place(self, cell: str, model: Model) -> int | None:
         if (answer := self.answers.get(folded(cell))) is None:
-            return face_in(cell, model)
+            own = face_in(cell, model)
+            return model.faces.find("4xx") if own is None and self.leaves_open(cell) else own
         place = model.faces.names.index(self.face)
         return place if answer else 1 - place
 

@@ -1,5 +1,6 @@
 """The dice that a table names, and their throws as arrays."""
 
+import shlex
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -123,7 +124,8 @@ class Dice:
             longer = [folded(own) for own in arms.names if len(own) > 3]
             is_a_slip = any(own in folded(each) for own in longer for each in others)
             way = Way(f"without {listed(map(shown, others))}", where)
-            ways = [] if is_a_slip or len(others) > 19 else [way]
+            leaves_none = column.distinct <= set(others)
+            ways = [] if is_a_slip or leaves_none or len(others) > 19 else [way]
             raise Doubt(f"{error} {OTHER_ARMS}", *ways) from None
         if arms:
             self._infile.arms.add(arms.names[first // len(model.faces)])
@@ -139,6 +141,9 @@ class Dice:
             place = model.symbol(cell if place is None else model.faces.names[place])
         except InputError as error:
             way = "Correct it, or check --model. A model's [aliases] can give it other spellings."
+            if flag and flag.leaves_open(cell):
+                sets = (shlex.quote(f'aliases.4xx="{face}"') for face in model.faces.names)
+                way = f"Say what a 4xx is: --set {' or --set '.join(sets)}."
             raise InputError(f"{error} {way}") from None
         if (
             cell.isdigit()

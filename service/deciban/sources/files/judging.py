@@ -23,7 +23,7 @@ MOST_TRIED = (24, 6, 2)
 """Answers to a question, to a question that one of those leads to, and to a third."""
 OPTIONS = (
     " Say what its columns are: --face-column C, --value-column C, --count-column C, or "
-    "--count-column FACE=C with --total-column T."
+    "--count-column FACE=C for each column of counts; with --total-column T, one face needs none."
 )
 
 
