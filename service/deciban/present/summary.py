@@ -9,7 +9,7 @@ from deciban.inference.odds_ratio import UNBOUNDED
 from deciban.inference.planning.remaining import throws_to_clear
 from deciban.inference.reports import Estimate, Report
 from deciban.present.faces_text import faces_most_off
-from deciban.present.report_text import describe, headline, standing, title, wrapped
+from deciban.present.report_text import describe, headline, plural_of, standing, title, wrapped
 from deciban.present.stretches import average_of, current, has_recovered
 from deciban.present.terminal import table
 from deciban.words import counted, decimals, figure, listed
@@ -100,7 +100,9 @@ def answer(reports: Sequence[Report], models: Mapping[str, Model]) -> Iterator[s
         yield headline(ranked[0])
         return
     dice = len({report.die for report in ranked})
-    everything = f"{len(ranked):,} {'dice' if dice == len(ranked) else 'rounds'}"
+    nouns = {models[report.model_digest].definition.get("noun", "die") for report in ranked}
+    plural = plural_of(nouns.pop()) if len(nouns) == 1 else "dice"
+    everything = f"{len(ranked):,} {plural if dice == len(ranked) else 'rounds'}"
     accepted = [each for each in ranked if each.code == 1 and not has_recovered(each)]
     recovered = [title(report) for report in ranked if has_recovered(report)]
     changed = [report for report in ranked if report.code != 1 and report.watch == "changed"]

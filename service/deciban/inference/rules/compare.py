@@ -281,7 +281,8 @@ class Compare(FaceRule):
             return
         lift, points = differences["lift"], differences["difference"]
         span = f"{_points(points.low)} to {_points(points.high)}"
-        sentence = f"The difference is {_points(points.value)} points ({span})"
+        value = _points(points.value)
+        sentence = f"Side by side in time, the difference is {value} points ({span})"
         if lift.value < UNBOUNDED:
             end = f"to {signed_percent(lift.high)}" if lift.high < UNBOUNDED else "up"
             sentence += (
