@@ -145,10 +145,7 @@ class Dice:
                 sets = (shlex.quote(f'aliases.4xx="{face}"') for face in model.faces.names)
                 way = f"Say what a 4xx is: --set {' or --set '.join(sets)}."
             raise InputError(f"{error} {way}") from None
-        if (
-            cell.isdigit()
-            and not flag
-            and not (name := model.faces.names[place]).lstrip("-").isdigit()
-        ):
+        name = model.faces.names[place]
+        if cell.isdigit() and not (flag or name.lstrip("-").isdigit()):
             self._infile.note(f"took {cell} for {name}.", f"alias {name}")
         return place

@@ -60,7 +60,8 @@ def blocks_of(
     commands = []
     if options.totals and model.period and times and 10**9 <= times[0] < times[-1]:
         if _start_from_nothing(by_sender.values()):
-            before = times[0] - max(model.period, np.unique(times)[1] - times[0])
+            second = next(each for each in times if each > times[0])
+            before = times[0] - max(model.period, second - times[0])
             for (die, sender), blocks in by_sender.items():
                 zeros = RunningTotals(dict.fromkeys(blocks[0][1], 0))
                 commands.append(dice.command(die, zeros, before, sender or "file"))
